@@ -1,0 +1,20 @@
+# Each directory adds its targets to these in its Makemodule.am.
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+pkglib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
+	-DSR_PKGLIBDIR='"$(pkglibdir)"' -DSR_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	$(CURL_CFLAGS) $(CJSON_CFLAGS) $(CARES_CFLAGS) $(MOUNT_CFLAGS) $(INIH_CFLAGS) \
+	$(ARCHIVE_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS)
+
+include lib/Makemodule.am
+include cli/Makemodule.am
+include tests/Makemodule.am

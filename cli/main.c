@@ -1,0 +1,73 @@
+/* sregion: the command for admins and users. */
+#include "cli/commands.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const struct command {
+    const char *name;
+    const char *arguments;
+    const char *summary;
+    int (*run)(int argc, char **argv, struct sr_error *err);
+} commands[] = {
+    {"slurm-conf", "[--plugstack]",
+     "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for.",
+     sr_command_slurm_conf},
+};
+
+static void print_usage(FILE *out, const struct command *only)
+{
+    fputs("Usage:\n", out);
+    for (const struct command *command = commands; command < commands + SR_COUNT(commands);
+         command++)
+        if (!only || command == only)
+            fprintf(out, "  sregion %s %s\n      %s\n", command->name, command->arguments,
+                    command->summary);
+    if (!only)
+        fputs("  sregion --help | --version\n\n"
+              "The config is sregion.conf beside slurm.conf, or the file in SREGION_CONF.\n",
+              out);
+}
+
+static bool is_help(const char *word)
+{
+    return sr_equal(word, "--help") || sr_equal(word, "-h");
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct sr_error err;
+    if (is_help(argv[argc - 1])) {
+        print_usage(stdout, command);
+        return EXIT_SUCCESS;
+    }
+    int result = command->run(argc, argv, &err);
+    if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        result = sr_fail(&err, "cannot write the output: %m");
+    if (result == SR_BAD_USAGE) {
+        print_usage(stderr, command);
+        return EXIT_USAGE;
+    }
+    if (result < 0)
+        fprintf(stderr, "sregion: %s\n", err.text);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : NULL;
+    for (size_t i = 0; i < SR_COUNT(commands); i++)
+        if (sr_equal(word, commands[i].name))
+            return run(&commands[i], argc - 1, argv + 1);
+    if (sr_equal(word, "--version")) {
+        puts(PACKAGE_STRING);
+        return EXIT_SUCCESS;
+    }
+    if (word && !is_help(word))
+        fprintf(stderr, "sregion: unknown command \"%s\"\n", word);
+    print_usage(is_help(word) ? stdout : stderr, NULL);
+    return is_help(word) ? EXIT_SUCCESS : EXIT_USAGE;
+}

@@ -1,0 +1,100 @@
+/* sregion slurm-conf: the part of slurm.conf that follows from sregion.conf. */
+#include <getopt.h>
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "lib/config/nodes.h"
+#include "lib/slurm/version.h"
+#include "lib/util/units.h"
+
+static void print_settings(void)
+{
+    puts("# Written by `sregion slurm-conf`. Change sregion.conf and run that again.\n"
+         "# Slurm keeps only the last line for a setting: merge any that slurm.conf has too.\n"
+         "PluginDir=" SR_SLURM_PLUGINDIR ":" SR_PKGLIBDIR "\n"
+         "JobSubmitPlugins=sregion\n"
+         "PrologSlurmctld=" SR_PKGLIBEXECDIR "/sregion-ready\n"
+         "ResumeProgram=" SR_PKGLIBEXECDIR "/sregion-resume\n"
+         "SuspendProgram=" SR_PKGLIBEXECDIR "/sregion-suspend\n"
+         "ResumeFailProgram=" SR_PKGLIBEXECDIR "/sregion-suspend\n"
+         "ResumeRate=0\n"
+         "SuspendRate=0");
+    printf("SlurmctldParameters=enable_configless,idle_on_node_suspend,power_save_interval=1%s\n",
+           SR_SLURM_FORWARDS_ADDRESSES ? "" : ",cloud_reg_addrs");
+    if (!SR_SLURM_FORWARDS_ADDRESSES)
+        printf("CommunicationParameters=NoAddrCache\nTreeWidth=%d\n", SR_MAX_NODES);
+    if (SR_SLURM_HIDES_CLOUD_NODES)
+        puts("PrivateData=cloud");
+}
+
+static int print_nodes(const struct sr_pool *pool, size_t rank, struct sr_strv *hostlists)
+{
+    const char *region = pool->regions.items[rank];
+    if (sr_strv_take(hostlists, sr_pool_hostlist(pool, region)) < 0)
+        return -1;
+    printf("NodeName=%s State=CLOUD CPUs=%" PRId64 " RealMemory=%" PRId64 " Weight=%zu Features=%s",
+           hostlists->items[hostlists->count - 1], pool->cpus, pool->memory / SR_MIB, rank + 1,
+           region);
+    sr_strv_foreach (feature, &pool->features)
+        printf(",%s", feature);
+    putchar('\n');
+    return 0;
+}
+
+/* The power-saving times go on the partition, so that other partitions' nodes never power down. */
+static int print_pool(const struct sr_config *config, const struct sr_pool *pool,
+                      struct sr_strv *all_hostlists)
+{
+    SR_STRV struct sr_strv hostlists = {0};
+    printf("\n# %s: %s\n", pool->section.name, pool->size);
+    for (size_t rank = 0; rank < pool->regions.count; rank++)
+        if (print_nodes(pool, rank, &hostlists) < 0)
+            return -1;
+    SR_FREE char *nodes = sr_strv_join(&hostlists, ",");
+    if (!nodes)
+        return -1;
+    printf("PartitionName=%s Nodes=%s Default=%s SuspendTime=%" PRId64 " ResumeTimeout=%" PRId64
+           " SuspendTimeout=%" PRId64 "\n",
+           pool->section.name, nodes, pool->is_default ? "YES" : "NO", pool->idle_time,
+           config->cluster.resume_timeout, config->cluster.suspend_timeout);
+    return sr_strv_add(all_hostlists, nodes);
+}
+
+static int print_slurm_conf(const struct sr_config *config)
+{
+    SR_STRV struct sr_strv hostlists = {0};
+    print_settings();
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (print_pool(config, &config->pools[i], &hostlists) < 0)
+            return -1;
+    SR_FREE char *nodes = sr_strv_join(&hostlists, ",");
+    if (!nodes)
+        return -1;
+    printf("\n# A job here keeps a VM whose output has not got home; see `sregion held`.\n"
+           "PartitionName=" SR_HELD_PARTITION " Nodes=%s Default=NO Hidden=YES RootOnly=YES"
+           " DisableRootJobs=NO MaxTime=UNLIMITED PriorityTier=65533 PreemptMode=OFF\n",
+           nodes);
+    return 0;
+}
+
+int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
+{
+    static const struct option options[] = {{"plugstack", no_argument, NULL, 'p'}, {0}};
+    bool plugstack = false;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option != 'p')
+            return SR_BAD_USAGE;
+        plugstack = true;
+    }
+    if (optind < argc)
+        return SR_BAD_USAGE;
+    if (plugstack) {
+        /* Slurm ignores the failures of an optional plugin, and the job would look successful. */
+        puts("required " SR_PKGLIBDIR "/spank_sregion.so");
+        return 0;
+    }
+    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
+    if (!config)
+        return -1;
+    return print_slurm_conf(config) < 0 ? sr_fail_memory(err) : 0;
+}

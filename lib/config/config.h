@@ -1,0 +1,189 @@
+/* sregion.conf, parsed and checked. docs/configuration.md describes each key. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+#include "lib/util/strv.h"
+
+enum {
+    SR_MAX_CONFIG_BYTES = 1 << 20,
+    SR_MAX_SECTIONS = 1000,
+    SR_MAX_POOL_REGIONS = 64, /* Slurm takes no more alternatives in one constraint */
+    SR_MAX_NODES = 65533,     /* Slurm's largest TreeWidth */
+};
+
+/* Where a node keeps the settings that its custom data brought. */
+#define SR_NODE_CONF_DIR "/etc/sregion"
+#define SR_NODE_CONF SR_NODE_CONF_DIR "/node.conf"
+
+enum sr_auth {
+    SR_AUTH_MANAGED_IDENTITY,
+    SR_AUTH_CLIENT_SECRET,
+    SR_AUTH_FEDERATED_TOKEN,
+};
+
+enum sr_workdir_mode {
+    SR_WORKDIR_AUTO,
+    SR_WORKDIR_OVERLAY,
+    SR_WORKDIR_SCRATCH,
+    SR_WORKDIR_SHARED,
+};
+
+/* In the enum's order, ending with NULL. */
+extern const char *const sr_workdir_mode_names[];
+
+struct sr_setting {
+    const struct sr_key *key;
+    char *name; /* as "source.westus2", in lower case */
+    char *text; /* as written */
+    int line;
+};
+
+/* The first member of each section below. */
+struct sr_section {
+    const struct sr_section_kind *kind;
+    char *name; /* of a region, pool or mount, in lower case */
+    int line;   /* 0 if the file has no such section */
+    struct sr_setting *settings;
+    size_t setting_count;
+};
+
+/* The values of a key that may also be given as KEY.REGION. */
+struct sr_regional {
+    char *everywhere;
+    struct sr_strv regions;
+    struct sr_strv values;
+};
+
+/* Durations are in seconds and sizes in bytes. A key that is absent and has no default is 0. */
+
+struct sr_cluster_config {
+    struct sr_section section;
+    char *name;
+    char *home_region;
+    char *dns_zone;
+    char *controller;
+    char *state_dir;
+    char *log_file;
+    int64_t resume_timeout;
+    int64_t suspend_timeout;
+};
+
+struct sr_azure_config {
+    struct sr_section section;
+    char *subscription;
+    char *resource_group;
+    char *dns_resource_group;
+    enum sr_auth auth;
+    char *tenant;
+    char *client_id;
+    char *client_secret_file;
+    char *federated_token_file;
+    char *management_endpoint; /* the endpoints have no slash at the end */
+    char *login_endpoint;
+    char *metadata_endpoint;
+    char *dns_server;
+    char *ca_file;
+};
+
+struct sr_node_config {
+    struct sr_section section;
+    char *admin_user;
+    char *ssh_public_key;
+    char *identity;
+    char *munge_key; /* a Key Vault secret's URL, or NULL for the image's own key */
+    char *home_source;
+    char *home_type;
+    char *home_options;
+    char *home_path;
+    struct sr_strv scratch_roots;
+    int64_t scratch_reserve;
+    int64_t deliver_retry;
+    int64_t hold_time;
+    struct sr_strv markers;
+};
+
+/* Only in a node's own settings. */
+struct sr_self_config {
+    struct sr_section section;
+    char *name;
+    char *controller;
+};
+
+struct sr_region {
+    struct sr_section section;
+    char *subnet; /* GROUP/VNET/SUBNET, or a resource id, which starts with a slash */
+    char *resource_group;
+};
+
+struct sr_pool {
+    struct sr_section section;
+    bool is_default;
+    struct sr_strv regions;
+    char *size;
+    int64_t max_cores;
+    int64_t max_nodes; /* in each region; worked out from max_cores if need be */
+    char *image;       /* PUBLISHER:OFFER:SKU:VERSION, or a resource id */
+    int64_t cpus;
+    int64_t memory;
+    struct sr_strv features;
+    enum sr_workdir_mode workdir_mode;
+    int64_t idle_time;
+    int64_t local_disk;
+    int64_t os_disk_size;
+};
+
+struct sr_mount {
+    struct sr_section section;
+    char *type;
+    struct sr_regional source;
+};
+
+struct sr_config {
+    char *path;
+    struct sr_cluster_config cluster;
+    struct sr_azure_config azure;
+    struct sr_node_config node;
+    struct sr_self_config self;
+    struct sr_region *regions;
+    size_t region_count;
+    struct sr_pool *pools;
+    size_t pool_count;
+    struct sr_mount *mounts;
+    size_t mount_count;
+};
+
+enum sr_config_kind {
+    SR_CONFIG_CLUSTER,
+    /* The part that a node is sent. Unknown keys are passed over, so that an image keeps working
+     * under a newer controller. */
+    SR_CONFIG_NODE,
+};
+
+/* SREGION_CONF, else sregion.conf beside slurm.conf. */
+char *sr_config_default_path(void);
+
+struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err);
+struct sr_config *sr_config_load_default(struct sr_error *err);
+/* `path` only names the text in messages. */
+struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
+                                  enum sr_config_kind kind, struct sr_error *err);
+void sr_config_free(struct sr_config *config);
+
+/* Adds the pools that a file names, however broken the rest of it is. */
+int sr_config_pool_names(const char *path, struct sr_strv *names, struct sr_error *err);
+
+const struct sr_region *sr_config_region(const struct sr_config *config, const char *name);
+const struct sr_pool *sr_config_pool(const struct sr_config *config, const char *name);
+
+/* The value for a region, or NULL. */
+const char *sr_regional_value(const struct sr_regional *regional, const char *region);
+
+/* Turns "West US 2" into "westus2", in place. */
+void sr_region_normalize(char *name);
+
+SR_DEFINE_CLEANUP(sr_config_freep, struct sr_config *, sr_config_free)
+#define SR_CONFIG SR_CLEANUP(sr_config_freep)

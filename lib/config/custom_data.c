@@ -1,0 +1,52 @@
+#include "lib/config/custom_data.h"
+
+#include "lib/config/keys.h"
+#include "lib/util/text.h"
+
+enum {
+    MAX_CUSTOM_DATA = 65535
+};
+
+/* Each line starts with '[' or a key's name, so no value can end the here-document. */
+static int append_section(char **script, const struct sr_section *section)
+{
+    if (sr_append(script, "[%s%s%s]\n", section->kind->name, section->name ? " " : "",
+                  section->name ? section->name : "") < 0)
+        return -1;
+    for (size_t i = 0; i < section->setting_count; i++) {
+        const struct sr_setting *setting = &section->settings[i];
+        if (setting->key->on_node && sr_append(script, "%s=%s\n", setting->name, setting->text) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static char *build_script(const struct sr_config *config, const struct sr_node *node,
+                          const char *controller)
+{
+    const struct sr_section *sections[] = {&config->cluster.section, &config->azure.section,
+                                           &config->node.section, &node->region->section,
+                                           &node->pool->section};
+    SR_FREE char *script = sr_format("#!/bin/sh\n"
+                                     "exec '" SR_PKGLIBEXECDIR "/sregion-node' boot <<'END'\n"
+                                     "[self]\nname=%s\ncontroller=%s\n",
+                                     node->name, controller);
+    for (size_t i = 0; i < SR_COUNT(sections); i++)
+        if (!script || append_section(&script, sections[i]) < 0)
+            return NULL;
+    return sr_append(&script, "END\n") < 0 ? NULL : SR_TAKE(script);
+}
+
+char *sr_custom_data(const struct sr_config *config, const struct sr_node *node,
+                     const char *controller, struct sr_error *err)
+{
+    SR_FREE char *script = build_script(config, node, controller);
+    if (!script)
+        sr_error_set(err, "out of memory");
+    else if (strlen(script) > MAX_CUSTOM_DATA)
+        sr_error_set(err, "the settings of %s exceed the %d bytes of custom data", node->name,
+                     MAX_CUSTOM_DATA);
+    else
+        return SR_TAKE(script);
+    return NULL;
+}

@@ -1,0 +1,184 @@
+#include "lib/config/keys.h"
+
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+#define GUID "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+#define LABEL "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
+#define HOST "[a-z0-9.-]+(:[0-9]+)?"
+#define PART "[a-z0-9_.()-]+"
+#define WEEK (INT64_C(7) * 86400)
+#define PETABYTE (SR_GIB << 20)
+
+/* clang-format off */
+static const struct sr_form
+    guid = {"^" GUID "$", "a GUID like 00000000-0000-0000-0000-000000000000"},
+    tenant = {"^[a-z0-9.-]+$", "a tenant's GUID or domain"},
+    name = {"^[a-z]([a-z0-9-]{0,28}[a-z0-9])?$",
+            "a name of at most 30 letters, digits and hyphens that starts with a letter"},
+    identifier = {"^[a-z0-9][a-z0-9_.-]{0,62}$", "a name of letters, digits, '_', '.' and '-'"},
+    region = {"^[a-z][a-z0-9 ]{0,29}$", "a region's name like westus2"},
+    zone = {"^" LABEL "(\\." LABEL ")+$", "a DNS zone like private.example.net"},
+    hosts = {"^" HOST "(," HOST ")*$", "HOST or HOST:PORT"},
+    address = {"^[0-9]{1,3}(\\.[0-9]{1,3}){3}(:[0-9]{1,5})?$", "an IPv4 address, with :PORT or not"},
+    path = {"^/", "an absolute path"},
+    group = {"^" PART "$", "a resource group's name"},
+    https = {"^https://" HOST "/*$", "a URL like https://HOST, with no path"},
+    http = {"^https?://" HOST "/*$", "a URL like http://HOST, with no path"},
+    user = {"^[a-z_][a-z0-9_-]{0,31}$", "a user name"},
+    public_key = {"^ssh-(rsa|ed25519) [a-z0-9+/]+=*( .*)?$",
+                  "an SSH public key; paste the line that starts with ssh-rsa or ssh-ed25519"},
+    identity = {"^/subscriptions/[^ ]+/userAssignedIdentities/[^/ ]+$",
+                "the resource id of a user-assigned identity"},
+    munge_key = {"^(image|https://" HOST "/secrets/[a-z0-9-]+(/[0-9a-f]*)?)$",
+                 "\"image\" or a URL like https://VAULT.vault.azure.net/secrets/NAME"},
+    subnet = {"^(" PART "/" PART "/" PART "|/subscriptions/[^ ]+/subnets/" PART ")$",
+              "GROUP/VNET/SUBNET or a subnet's resource id"},
+    size = {"^[a-z]+_[a-z]+[0-9][a-z0-9_-]*$", "a VM size like Standard_F2s_v2"},
+    image = {"^(/(subscriptions|(shared|community)galleries)/[^ ]+|" PART "(:" PART "){3})$",
+             "an image's resource id or PUBLISHER:OFFER:SKU:VERSION"},
+    mount_type = {"^[a-z0-9.-]+$", "a type of file system"},
+    file_glob = {"^[^/]+$", "a file name, which may have * and ? but no slash"};
+
+static const char *const auth_names[] = {
+    "managed-identity", "client-secret", "federated-token", NULL,
+};
+
+#define KEY(field, value_type) #field, offsetof(SECTION, field), .type = &(value_type)
+
+#define SECTION struct sr_cluster_config
+static const struct sr_key cluster_keys[] = {
+    {KEY(name, sr_lowercase_value), .form = &identifier, .required = true, .on_node = true},
+    {KEY(home_region, sr_region_value), .form = &region, .required = true, .on_node = true},
+    {KEY(dns_zone, sr_lowercase_value), .form = &zone, .required = true, .on_node = true},
+    {KEY(controller, sr_text_value), .form = &hosts},
+    {KEY(state_dir, sr_text_value), .form = &path, .fallback = "/var/lib/sregion"},
+    {KEY(log_file, sr_text_value), .form = &path, .fallback = "/var/log/sregion/sregion.log"},
+    /* Slurm keeps these two in 16 bits. */
+    {KEY(resume_timeout, sr_duration_value), .minimum = 5, .maximum = 65533, .fallback = "15m"},
+    {KEY(suspend_timeout, sr_duration_value), .minimum = 1, .maximum = 65533, .fallback = "5m"},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_azure_config
+static const struct sr_key azure_keys[] = {
+    {KEY(subscription, sr_lowercase_value), .form = &guid, .required = true},
+    {KEY(resource_group, sr_text_value), .form = &group, .required = true},
+    {KEY(dns_resource_group, sr_text_value), .form = &group},
+    {KEY(auth, sr_choice_value), .choices = auth_names, .required = true},
+    {KEY(tenant, sr_text_value), .form = &tenant},
+    {KEY(client_id, sr_text_value), .form = &guid},
+    {KEY(client_secret_file, sr_text_value), .form = &path},
+    {KEY(federated_token_file, sr_text_value), .form = &path},
+    {KEY(management_endpoint, sr_endpoint_value), .form = &https,
+     .fallback = "https://management.azure.com"},
+    {KEY(login_endpoint, sr_endpoint_value), .form = &https,
+     .fallback = "https://login.microsoftonline.com"},
+    {KEY(metadata_endpoint, sr_endpoint_value), .form = &http,
+     .fallback = "http://169.254.169.254", .on_node = true},
+    {KEY(dns_server, sr_text_value), .form = &address, .on_node = true},
+    {KEY(ca_file, sr_text_value), .form = &path, .on_node = true},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_node_config
+static const struct sr_key node_keys[] = {
+    {KEY(admin_user, sr_text_value), .form = &user, .fallback = "sregion"},
+    {KEY(ssh_public_key, sr_text_value), .form = &public_key},
+    {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
+    {KEY(munge_key, sr_text_value), .form = &munge_key, .on_node = true},
+    {KEY(home_source, sr_text_value), .on_node = true},
+    {KEY(home_type, sr_text_value), .form = &mount_type, .fallback = "nfs", .on_node = true},
+    {KEY(home_options, sr_text_value), .on_node = true},
+    {KEY(home_path, sr_text_value), .form = &path, .fallback = "/home", .on_node = true},
+    {KEY(scratch_roots, sr_list_value), .form = &path, .maximum = 16,
+     .fallback = "/mnt/resource, /mnt", .on_node = true},
+    {KEY(scratch_reserve, sr_size_value), .maximum = PETABYTE, .fallback = "1G", .on_node = true},
+    {KEY(deliver_retry, sr_duration_value), .maximum = 3600, .fallback = "2m", .on_node = true},
+    {KEY(hold_time, sr_duration_value), .minimum = 1, .maximum = 52 * WEEK, .fallback = "24h",
+     .on_node = true},
+    {KEY(markers, sr_list_value), .form = &file_glob, .maximum = 100, .on_node = true,
+     .fallback = ".exitcode, *.jobfinished, *.jobfailed, rc, _SUCCESS, *.done"},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_self_config
+static const struct sr_key self_keys[] = {
+    {KEY(name, sr_lowercase_value), .form = &identifier},
+    {KEY(controller, sr_text_value), .form = &hosts},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_region
+static const struct sr_key region_keys[] = {
+    {KEY(subnet, sr_text_value), .form = &subnet, .required = true},
+    {KEY(resource_group, sr_text_value), .form = &group},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_pool
+static const struct sr_key pool_keys[] = {
+    {"default", offsetof(SECTION, is_default), .type = &sr_flag_value},
+    {KEY(regions, sr_region_list_value), .form = &region, .maximum = SR_MAX_POOL_REGIONS,
+     .required = true},
+    {KEY(size, sr_text_value), .form = &size, .required = true},
+    {KEY(max_cores, sr_count_value), .minimum = 1, .maximum = 100000000},
+    {KEY(max_nodes, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
+    {KEY(image, sr_text_value), .form = &image, .required = true},
+    {KEY(cpus, sr_count_value), .minimum = 1, .maximum = 65533},
+    {KEY(memory, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
+    {KEY(features, sr_list_value), .form = &identifier, .maximum = 100},
+    {KEY(workdir_mode, sr_choice_value), .choices = sr_workdir_mode_names, .on_node = true},
+    {KEY(idle_time, sr_duration_value), .minimum = 1, .maximum = 52 * WEEK, .fallback = "5m"},
+    {KEY(local_disk, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
+    {KEY(os_disk_size, sr_size_value), .minimum = SR_GIB, .maximum = 4095 * SR_GIB},
+    {0},
+};
+#undef SECTION
+
+#define SECTION struct sr_mount
+static const struct sr_key mount_keys[] = {
+    {KEY(type, sr_lowercase_value), .form = &mount_type, .required = true},
+    {KEY(source, sr_regional_text)},
+    {0},
+};
+#undef SECTION
+
+const struct sr_section_kind
+    sr_cluster_kind = {"cluster", cluster_keys, NULL},
+    sr_azure_kind = {"azure", azure_keys, NULL},
+    sr_node_kind = {"node", node_keys, NULL},
+    sr_self_kind = {"self", self_keys, NULL},
+    sr_region_kind = {"region", region_keys, &region},
+    sr_pool_kind = {"pool", pool_keys, &name},
+    sr_mount_kind = {"mount", mount_keys, &identifier};
+/* clang-format on */
+
+struct sr_section *sr_config_section_at(const struct sr_config *config, size_t index)
+{
+    const struct sr_section *single[] = {&config->cluster.section, &config->azure.section,
+                                         &config->node.section, &config->self.section};
+    if (index < SR_COUNT(single))
+        return (struct sr_section *)single[index];
+    index -= SR_COUNT(single);
+    if (index < config->region_count)
+        return &config->regions[index].section;
+    index -= config->region_count;
+    if (index < config->pool_count)
+        return &config->pools[index].section;
+    index -= config->pool_count;
+    return index < config->mount_count ? &config->mounts[index].section : NULL;
+}
+
+const struct sr_setting *sr_section_setting(const struct sr_section *section, const char *key_name)
+{
+    for (size_t i = 0; i < section->setting_count; i++)
+        if (sr_equal(section->settings[i].name, key_name))
+            return &section->settings[i];
+    return NULL;
+}

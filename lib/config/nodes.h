@@ -1,0 +1,21 @@
+/* The names of a config's nodes: POOL-REGION-NUMBER, counted from 1. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* A hidden partition of all our nodes. A job in it keeps a VM that holds undelivered output. */
+#define SR_HELD_PARTITION "sregion-held"
+
+struct sr_node {
+    const char *name;
+    const struct sr_pool *pool;
+    const struct sr_region *region;
+    int64_t number; /* may exceed max_nodes, after the pool has shrunk */
+};
+
+/* False if the name is not of that form, or its pool or region is not in the config.
+ * The node points into `name` and `config`. */
+bool sr_node_find(const struct sr_config *config, const char *name, struct sr_node *node);
+
+/* A pool's nodes in one region as a Slurm host list, like "htc-westus2-[1-4]". */
+char *sr_pool_hostlist(const struct sr_pool *pool, const char *region);

@@ -1,0 +1,314 @@
+/* From the text of sregion.conf to sections and keys, through inih. */
+#include <ctype.h>
+#include <ini.h>
+
+#include "lib/config/check.h"
+#include "lib/config/keys.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+enum {
+    MAX_LINE = 16384,
+    MAX_KEYS = 64
+};
+
+/* inih reports neither line numbers nor the start of a section. So we hand it the lines, count
+ * them, and follow each header with a key that no file can hold. */
+#define SECTION_START "\x01"
+
+struct reader {
+    const char *next;
+    int line;
+    bool after_header;
+    bool line_too_long;
+};
+
+struct parser {
+    struct reader reader;
+    struct sr_config *config;
+    enum sr_config_kind kind;
+    struct sr_section *section; /* NULL before the first, and in one that a node passes over */
+    int failed_line;
+    struct sr_error *err;
+};
+
+static char *read_line(char *buffer, int size, void *stream)
+{
+    struct reader *reader = stream;
+    if (reader->after_header) {
+        reader->after_header = false;
+        snprintf(buffer, size, SECTION_START "=");
+        return buffer;
+    }
+    if (!*reader->next)
+        return NULL;
+    reader->line++;
+    size_t length = strcspn(reader->next, "\r\n");
+    reader->line_too_long = length > MAX_LINE;
+    if (reader->line_too_long)
+        return NULL;
+    snprintf(buffer, size, "%.*s", (int)length, reader->next);
+    reader->next += length;
+    reader->next += *reader->next == '\r';
+    reader->next += *reader->next == '\n';
+    reader->after_header = buffer[strspn(buffer, " \t")] == '[';
+    return buffer;
+}
+
+/* Returns 0, or something else if inih or the handler refused a line. */
+static int run_inih(struct reader *reader, const char *text, ini_handler handler, void *context,
+                    bool stop_on_error)
+{
+    static char comment_starts[] = ";#";
+    const char *after_mark = sr_after_prefix(text, "\xef\xbb\xbf");
+    *reader = (struct reader){.next = after_mark ? after_mark : text};
+    ini_max_line = MAX_LINE + 3;
+    ini_allow_multiline = false;
+    ini_inline_comment_prefixes = comment_starts;
+    ini_stop_on_first_error = stop_on_error;
+    return ini_parse_stream(read_line, reader, handler, context);
+}
+
+/* Splits "Pool  HTC" in place into "pool" and "htc". */
+static void split_header(char *header, char **kind, char **name)
+{
+    sr_lowercase(header);
+    *kind = header + strspn(header, " \t");
+    char *end = *kind + strcspn(*kind, " \t");
+    *name = end + strspn(end, " \t\"");
+    for (size_t length = strlen(*name); length > 0 && strchr(" \t\"", (*name)[length - 1]);)
+        (*name)[--length] = '\0';
+    *end = '\0';
+}
+
+static int fail_unknown(const char *what, const char *word, const char *const *known,
+                        struct sr_error *err)
+{
+    const char *closest = sr_closest_word(word, known);
+    if (closest)
+        return sr_fail(err, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, closest);
+    SR_FREE char *all = NULL;
+    for (size_t i = 0; known[i]; i++)
+        if (sr_append(&all, "%s%s", i ? ", " : "", known[i]) < 0)
+            return sr_fail_memory(err);
+    return sr_fail(err, "unknown %s \"%s\"; the choices here are %s", what, word, all);
+}
+
+/* Adds a zeroed element to an array of sections. */
+static void *grow(void *array, size_t *count, size_t size)
+{
+    char *grown = reallocarray(*(void **)array, *count + 1, size);
+    if (!grown)
+        return NULL;
+    *(void **)array = grown;
+    return memset(grown + (*count)++ * size, 0, size);
+}
+
+static struct sr_section *add_named_section(struct sr_config *config,
+                                            const struct sr_section_kind *kind)
+{
+    if (kind == &sr_region_kind)
+        return grow(&config->regions, &config->region_count, sizeof(*config->regions));
+    if (kind == &sr_pool_kind)
+        return grow(&config->pools, &config->pool_count, sizeof(*config->pools));
+    return grow(&config->mounts, &config->mount_count, sizeof(*config->mounts));
+}
+
+static struct sr_section *find_section(const struct sr_config *config,
+                                       const struct sr_section_kind *kind, const char *name)
+{
+    struct sr_section *section;
+    for (size_t i = 0; (section = sr_config_section_at(config, i)); i++)
+        if (section->kind == kind && (!kind->name_form || sr_equal(section->name, name)))
+            return section;
+    return NULL;
+}
+
+static int open_section(struct parser *parser, const struct sr_section_kind *kind, char *name)
+{
+    struct sr_error *err = parser->err;
+    if (!kind->name_form && *name)
+        return sr_fail(err, "[%s] takes no name", kind->name);
+    if (kind->name_form && !*name)
+        return sr_fail(err, "this section needs a name: [%s NAME]", kind->name);
+    if (sr_form_check(kind->name_form, name, err) < 0)
+        return -1;
+    if (kind == &sr_region_kind)
+        sr_region_normalize(name);
+    struct sr_section *section = find_section(parser->config, kind, name);
+    if (section && section->line)
+        return sr_fail(err, "this section already began on line %d; merge the two", section->line);
+    if (sr_config_section_at(parser->config, SR_MAX_SECTIONS))
+        return sr_fail(err, "the file has more than %d sections", SR_MAX_SECTIONS);
+    if (!section && !(section = add_named_section(parser->config, kind)))
+        return sr_fail_memory(err);
+    *section = (struct sr_section){.kind = kind, .line = parser->reader.line};
+    parser->section = section;
+    return *name && !(section->name = strdup(name)) ? sr_fail_memory(err) : 0;
+}
+
+static int start_section(struct parser *parser, const char *header)
+{
+    static const struct sr_section_kind *const kinds[] = {
+        &sr_cluster_kind, &sr_azure_kind, &sr_node_kind,
+        &sr_region_kind,  &sr_pool_kind,  &sr_mount_kind,
+    };
+    const char *known[SR_COUNT(kinds) + 1] = {0};
+    char *kind, *name;
+    SR_FREE char *copy = strdup(header);
+    if (!copy)
+        return sr_fail_memory(parser->err);
+    split_header(copy, &kind, &name);
+    parser->section = NULL;
+    for (size_t i = 0; i < SR_COUNT(kinds); i++) {
+        if (sr_equal(kind, kinds[i]->name))
+            return open_section(parser, kinds[i], name);
+        known[i] = kinds[i]->name;
+    }
+    if (parser->kind == SR_CONFIG_CLUSTER)
+        return fail_unknown("section", kind, known, parser->err);
+    return sr_equal(kind, sr_self_kind.name) ? open_section(parser, &sr_self_kind, name) : 0;
+}
+
+/* Finds the key for "NAME" or, where it may differ by region, "NAME.REGION". */
+static const struct sr_key *find_key(const struct sr_section_kind *kind, const char *name,
+                                     struct sr_error *err)
+{
+    const char *known[MAX_KEYS + 1] = {0};
+    for (size_t i = 0; i < MAX_KEYS && kind->keys[i].name; i++) {
+        const struct sr_key *key = &kind->keys[i];
+        const char *rest = sr_after_prefix(name, key->name);
+        if (rest && (!*rest || (*rest == '.' && key->type == &sr_regional_text)))
+            return key;
+        known[i] = key->name;
+    }
+    (void)fail_unknown("key", name, known, err);
+    return NULL;
+}
+
+static char *copy_unquoted(const char *text)
+{
+    size_t length = strlen(text);
+    bool quoted =
+        length >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + length - 1;
+    return quoted ? strndup(text + 1, length - 2) : strdup(text);
+}
+
+static int store_value(struct sr_section *section, const struct sr_setting *setting,
+                       struct sr_error *err)
+{
+    const struct sr_key *key = setting->key;
+    void *field = (char *)section + key->offset;
+    const char *region = strchr(setting->name, '.');
+    SR_FREE char *text = copy_unquoted(setting->text);
+    if (!text)
+        return sr_fail_memory(err);
+    if (!*text)
+        return sr_fail(err, "the value is empty; give one or remove the line");
+    if (!region)
+        return key->type->store(key, text, field, err);
+    struct sr_regional *regional = field;
+    if (sr_form_check(key->form, text, err) < 0)
+        return -1;
+    if (sr_strv_add(&regional->values, text) < 0 || sr_strv_add(&regional->regions, region + 1) < 0)
+        return sr_fail_memory(err);
+    return 0;
+}
+
+static int add_setting(struct parser *parser, const char *written_name, const char *text)
+{
+    struct sr_section *section = parser->section;
+    struct sr_error *err = parser->err;
+    bool lenient = parser->kind == SR_CONFIG_NODE;
+    if (!section)
+        return lenient ? 0 : sr_fail(err, "\"%s\" comes before the first [section]", written_name);
+    SR_FREE char *name = strdup(written_name);
+    if (!name)
+        return sr_fail_memory(err);
+    sr_lowercase(name);
+    if (strchr(name, '.'))
+        sr_region_normalize(name);
+    const struct sr_key *key = find_key(section->kind, name, err);
+    if (!key)
+        return lenient ? 0 : -1;
+    const struct sr_setting *earlier = sr_section_setting(section, name);
+    if (earlier)
+        return sr_fail(err, "%s is already set on line %d; remove one", name, earlier->line);
+    if (section->setting_count >= SR_MAX_SECTIONS)
+        return sr_fail(err, "the section has more than %d keys", SR_MAX_SECTIONS);
+    struct sr_setting *setting =
+        grow(&section->settings, &section->setting_count, sizeof(*setting));
+    if (!setting)
+        return sr_fail_memory(err);
+    *setting = (struct sr_setting){key, SR_TAKE(name), strdup(text), parser->reader.line};
+    if (!setting->text)
+        return sr_fail_memory(err);
+    return store_value(section, setting, err) < 0 ? sr_fail_within(err, "%s", setting->name) : 0;
+}
+
+static int handle_line(void *context, const char *header, const char *name, const char *text)
+{
+    struct parser *parser = context;
+    int result = sr_equal(name, SECTION_START) ? start_section(parser, header)
+                                               : add_setting(parser, name, text);
+    if (result < 0)
+        parser->failed_line = parser->reader.line;
+    return result == 0;
+}
+
+static int parse_lines(struct parser *parser, const char *text, size_t length)
+{
+    const char *path = parser->config->path;
+    struct sr_error *err = parser->err;
+    if (strlen(text) != length)
+        return sr_fail(err, "%s: the file has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    int refused = run_inih(&parser->reader, text, handle_line, parser, true);
+    if (parser->reader.line_too_long)
+        sr_error_set(err, "the line is longer than %d bytes", MAX_LINE);
+    else if (refused && !parser->failed_line)
+        sr_error_set(err, "expected \"[section]\" or \"key = value\"; comments start with ; or #");
+    else if (!refused)
+        return 0;
+    return sr_fail_within(err, "%s:%d", path, parser->reader.line);
+}
+
+struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
+                                  enum sr_config_kind kind, struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = calloc(1, sizeof(*config));
+    if (config) {
+        config->cluster.section.kind = &sr_cluster_kind;
+        config->azure.section.kind = &sr_azure_kind;
+        config->node.section.kind = &sr_node_kind;
+        config->self.section.kind = &sr_self_kind;
+    }
+    if (!config || !(config->path = strdup(path))) {
+        sr_error_set(err, "out of memory");
+        return NULL;
+    }
+    struct parser parser = {.config = config, .kind = kind, .err = err};
+    if (parse_lines(&parser, text, length) < 0 || sr_config_complete(config, kind, err) < 0)
+        return NULL;
+    return SR_TAKE(config);
+}
+
+static int note_pool(void *names, const char *header, const char *key, const char *text)
+{
+    char *kind, *name;
+    (void)text;
+    SR_FREE char *copy = sr_equal(key, SECTION_START) ? strdup(header) : NULL;
+    if (!copy)
+        return 1;
+    split_header(copy, &kind, &name);
+    return !sr_equal(kind, sr_pool_kind.name) || sr_strv_add(names, name) == 0;
+}
+
+int sr_config_pool_names(const char *path, struct sr_strv *names, struct sr_error *err)
+{
+    struct reader reader;
+    SR_FREE char *text = sr_file_read(path, SR_MAX_CONFIG_BYTES, NULL, err);
+    if (!text)
+        return -1;
+    run_inih(&reader, text, note_pool, names, false);
+    return 0;
+}

@@ -1,0 +1,182 @@
+#include "lib/config/values.h"
+
+#include <inttypes.h>
+#include <regex.h>
+#include <strings.h>
+
+#include "lib/config/config.h"
+#include "lib/config/keys.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+int sr_form_check(const struct sr_form *form, const char *text, struct sr_error *err)
+{
+    regex_t expression;
+    if (!form)
+        return 0;
+    if (regcomp(&expression, form->pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        return sr_fail_memory(err);
+    int mismatch = regexec(&expression, text, 0, NULL, 0);
+    regfree(&expression);
+    return mismatch ? sr_fail(err, "\"%.200s\" is not %s", text, form->description) : 0;
+}
+
+static int store_text(const struct sr_key *key, const char *text, void *field, struct sr_error *err)
+{
+    if (sr_form_check(key->form, text, err) < 0)
+        return -1;
+    *(char **)field = strdup(text);
+    return *(char **)field ? 0 : sr_fail_memory(err);
+}
+
+static int store_lowercase(const struct sr_key *key, const char *text, void *field,
+                           struct sr_error *err)
+{
+    if (store_text(key, text, field, err) < 0)
+        return -1;
+    sr_lowercase(*(char **)field);
+    return 0;
+}
+
+static int store_endpoint(const struct sr_key *key, const char *text, void *field,
+                          struct sr_error *err)
+{
+    if (store_text(key, text, field, err) < 0)
+        return -1;
+    char *url = *(char **)field;
+    for (size_t length = strlen(url); url[length - 1] == '/';)
+        url[--length] = '\0';
+    return 0;
+}
+
+static int store_region(const struct sr_key *key, const char *text, void *field,
+                        struct sr_error *err)
+{
+    if (store_text(key, text, field, err) < 0)
+        return -1;
+    sr_region_normalize(*(char **)field);
+    return 0;
+}
+
+static int store_items(const struct sr_key *key, const char *text, struct sr_strv *list,
+                       void (*normalize)(char *), struct sr_error *err)
+{
+    SR_STRV struct sr_strv items = {0};
+    if (sr_strv_split(&items, text, ',') < 0)
+        return sr_fail_memory(err);
+    if (items.count > (size_t)key->maximum)
+        return sr_fail(err, "the list has more than %" PRId64 " items", key->maximum);
+    sr_strv_foreach (item, &items) {
+        if (sr_form_check(key->form, item, err) < 0)
+            return -1;
+        if (normalize)
+            normalize(item);
+        if (sr_strv_has(list, item))
+            return sr_fail(err, "\"%s\" is listed twice", item);
+        if (sr_strv_add(list, item) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+static int store_list(const struct sr_key *key, const char *text, void *field, struct sr_error *err)
+{
+    return store_items(key, text, field, NULL, err);
+}
+
+static int store_region_list(const struct sr_key *key, const char *text, void *field,
+                             struct sr_error *err)
+{
+    return store_items(key, text, field, sr_region_normalize, err);
+}
+
+static int find_word(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcasecmp(words[i], text) == 0)
+            return i;
+    return -1;
+}
+
+static int store_flag(const struct sr_key *key, const char *text, void *field, struct sr_error *err)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
+    (void)key;
+    int index = find_word(words, text);
+    if (index < 0)
+        return sr_fail(err, "\"%s\" is neither yes nor no", text);
+    *(bool *)field = index % 2;
+    return 0;
+}
+
+static int store_choice(const struct sr_key *key, const char *text, void *field,
+                        struct sr_error *err)
+{
+    *(int *)field = find_word(key->choices, text);
+    if (*(int *)field >= 0)
+        return 0;
+    SR_FREE char *choices = NULL;
+    for (size_t i = 0; key->choices[i]; i++)
+        if (sr_append(&choices, "%s%s", i ? ", " : "", key->choices[i]) < 0)
+            return sr_fail_memory(err);
+    return sr_fail(err, "\"%s\" is not one of %s", text, choices);
+}
+
+static int check_range(const struct sr_key *key, int64_t value, int64_t unit, const char *unit_name,
+                       struct sr_error *err)
+{
+    if (value >= key->minimum && value <= key->maximum)
+        return 0;
+    return sr_fail(err, "the value must be from %" PRId64 "%s to %" PRId64 "%s",
+                   key->minimum / unit, unit_name, key->maximum / unit, unit_name);
+}
+
+static int store_count(const struct sr_key *key, const char *text, void *field,
+                       struct sr_error *err)
+{
+    if (sr_parse_count(text, field, err) < 0)
+        return -1;
+    return check_range(key, *(int64_t *)field, 1, "", err);
+}
+
+static int store_duration(const struct sr_key *key, const char *text, void *field,
+                          struct sr_error *err)
+{
+    if (sr_parse_duration(text, field, err) < 0)
+        return -1;
+    return check_range(key, *(int64_t *)field, 1, "s", err);
+}
+
+static int store_size(const struct sr_key *key, const char *text, void *field, struct sr_error *err)
+{
+    if (sr_parse_size(text, field, err) < 0)
+        return -1;
+    return check_range(key, *(int64_t *)field, SR_MIB, "M", err);
+}
+
+static void clear_list(void *field)
+{
+    sr_strv_clear(field);
+}
+
+static void clear_regional(void *field)
+{
+    struct sr_regional *regional = field;
+    free(regional->everywhere);
+    sr_strv_clear(&regional->regions);
+    sr_strv_clear(&regional->values);
+}
+
+const struct sr_value_type sr_text_value = {store_text, sr_freep};
+const struct sr_value_type sr_lowercase_value = {store_lowercase, sr_freep};
+const struct sr_value_type sr_endpoint_value = {store_endpoint, sr_freep};
+const struct sr_value_type sr_region_value = {store_region, sr_freep};
+/* The plain key goes to the first member; the parser adds those with a region. */
+const struct sr_value_type sr_regional_text = {store_text, clear_regional};
+const struct sr_value_type sr_list_value = {store_list, clear_list};
+const struct sr_value_type sr_region_list_value = {store_region_list, clear_list};
+const struct sr_value_type sr_flag_value = {store_flag, NULL};
+const struct sr_value_type sr_choice_value = {store_choice, NULL};
+const struct sr_value_type sr_count_value = {store_count, NULL};
+const struct sr_value_type sr_duration_value = {store_duration, NULL};
+const struct sr_value_type sr_size_value = {store_size, NULL};

@@ -1,0 +1,33 @@
+/* The types of config values: how each is checked and stored. */
+#pragma once
+
+#include "lib/util/error.h"
+
+struct sr_key;
+
+struct sr_value_type {
+    /* Checks the text against the key's rules and stores it in the field, which is empty. */
+    int (*store)(const struct sr_key *key, const char *text, void *field, struct sr_error *err);
+    void (*clear)(void *field);
+};
+
+extern const struct sr_value_type sr_text_value;        /* char * */
+extern const struct sr_value_type sr_lowercase_value;   /* char * */
+extern const struct sr_value_type sr_endpoint_value;    /* char * */
+extern const struct sr_value_type sr_region_value;      /* char * */
+extern const struct sr_value_type sr_regional_text;     /* struct sr_regional */
+extern const struct sr_value_type sr_list_value;        /* struct sr_strv */
+extern const struct sr_value_type sr_region_list_value; /* struct sr_strv */
+extern const struct sr_value_type sr_flag_value;        /* bool */
+extern const struct sr_value_type sr_choice_value;      /* an enum */
+extern const struct sr_value_type sr_count_value;       /* int64_t */
+extern const struct sr_value_type sr_duration_value;    /* int64_t */
+extern const struct sr_value_type sr_size_value;        /* int64_t */
+
+/* What a text must look like: an extended regular expression that ignores case, and words. */
+struct sr_form {
+    const char *pattern;
+    const char *description;
+};
+
+int sr_form_check(const struct sr_form *form, const char *text, struct sr_error *err);

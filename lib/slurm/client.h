@@ -1,0 +1,14 @@
+/* What every caller of Slurm's API needs. Not for the plugins, which live inside Slurm. */
+#pragma once
+
+#include "lib/util/error.h"
+#include "lib/util/strv.h"
+
+/* Call once before any other sr_slurm_ function. libslurm itself exits if it finds no config. */
+void sr_slurm_start(void);
+
+/* Adds the cause of the Slurm call that just failed to the action. Returns -1. */
+int sr_slurm_fail(struct sr_error *err, const char *format, ...) SR_PRINTF(2);
+
+/* Adds the names in a host list such as "htc-westus2-[1-4],n7". */
+int sr_slurm_expand_hosts(const char *hostlist, struct sr_strv *names, struct sr_error *err);

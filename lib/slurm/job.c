@@ -1,0 +1,105 @@
+#include "lib/slurm/job.h"
+
+#include <signal.h>
+
+#include "lib/slurm/client.h"
+#include "lib/slurm/version.h"
+#include "lib/util/text.h"
+
+SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
+
+static bool copy_text(char **field, const char *text)
+{
+    return (*field = strdup(text ? text : "")) != NULL;
+}
+
+static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_error *err)
+{
+    uint32_t state = info->job_state & JOB_STATE_BASE;
+    *job = (struct sr_job){
+        .id = SR_JOB_ID_OF(info),
+        .uid = info->user_id,
+        .gid = info->group_id,
+        .is_batch = info->batch_flag != 0,
+        .is_array_task = info->array_task_id != NO_VAL,
+        .is_running = state == JOB_RUNNING || state == JOB_SUSPENDED,
+        .is_pending = state == JOB_PENDING,
+        .restart_count = info->restart_cnt,
+        .start_time = info->start_time,
+        .end_time = info->end_time,
+    };
+    if (copy_text(&job->name, info->name) && copy_text(&job->partition, info->partition) &&
+        copy_text(&job->nodes, info->nodes) && copy_text(&job->features, info->features) &&
+        copy_text(&job->work_dir, info->work_dir) && copy_text(&job->comment, info->comment) &&
+        copy_text(&job->admin_comment, info->admin_comment))
+        return 0;
+    return sr_fail_memory(err);
+}
+
+int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
+{
+    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL) != SLURM_SUCCESS &&
+        errno != ESLURM_INVALID_JOB_ID)
+        return sr_slurm_fail(err, "cannot ask slurmctld about job %u", id);
+    /* The id of an array or a heterogeneous job brings all of its members. */
+    for (uint32_t i = 0; list && i < list->record_count; i++)
+        if (SR_JOB_ID_OF(&list->job_array[i]) == id)
+            return copy_job(&list->job_array[i], job, err);
+    errno = ENOENT;
+    return sr_fail(err, "slurmctld has no job %u", id);
+}
+
+void sr_job_clear(struct sr_job *job)
+{
+    free(job->name);
+    free(job->partition);
+    free(job->nodes);
+    free(job->features);
+    free(job->work_dir);
+    free(job->comment);
+    free(job->admin_comment);
+    *job = (struct sr_job){0};
+}
+
+int sr_slurm_jobs_in(const char *partition,
+                     int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
+                     void *context, struct sr_error *err)
+{
+    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    if (slurm_load_jobs(0, &list, SHOW_ALL) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot ask slurmctld for its jobs");
+    for (uint32_t i = 0; i < list->record_count; i++) {
+        SR_JOB_INFO struct sr_job job = {0};
+        if (sr_equal(list->job_array[i].partition, partition) &&
+            (copy_job(&list->job_array[i], &job, err) < 0 || visit(&job, context, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err)
+{
+    if (slurm_complete_job(SR_JOB_TO_COMPLETE(id), exit_status << 8) != SLURM_SUCCESS &&
+        errno != ESLURM_ALREADY_DONE)
+        return sr_slurm_fail(err, "cannot mark job %u as failed", id);
+    return 0;
+}
+
+int sr_slurm_job_cancel(uint32_t id, struct sr_error *err)
+{
+    if (slurm_kill_job(SR_JOB(id), SIGKILL, 0) != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE)
+        return sr_slurm_fail(err, "cannot cancel job %u", id);
+    return 0;
+}
+
+int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err)
+{
+    job_desc_msg_t change;
+    slurm_init_job_desc_msg(&change);
+    SR_JOB_ID_OF(&change) = id;
+    change.comment = (char *)comment;
+    if (slurm_update_job(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot set the comment of job %u", id);
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* One job, as slurmctld sees it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+
+/* The strings are never NULL. */
+struct sr_job {
+    uint32_t id;
+    uid_t uid;
+    gid_t gid;
+    bool is_batch;
+    bool is_array_task;
+    bool is_running; /* also while its nodes boot; not once it is ending or requeued */
+    bool is_pending;
+    unsigned restart_count;
+    time_t start_time;
+    time_t end_time;
+    char *name;
+    char *partition;
+    char *nodes; /* a host list */
+    char *features;
+    char *work_dir;
+    char *comment;
+    char *admin_comment;
+};
+
+/* Sets errno to ENOENT if slurmctld answers that it has no such job. */
+int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err);
+void sr_job_clear(struct sr_job *job);
+#define SR_JOB_INFO SR_CLEANUP(sr_job_clear)
+
+/* Calls `visit` for each job in a partition, hidden or not, until it returns -1. */
+int sr_slurm_jobs_in(const char *partition,
+                     int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
+                     void *context, struct sr_error *err);
+
+/* Ends a running job as FAILED with this exit status, whatever its script returns. */
+int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);
+int sr_slurm_job_cancel(uint32_t id, struct sr_error *err);
+int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err);

@@ -1,0 +1,38 @@
+/* Every difference between the Slurm releases that we build against. */
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+#define SR_SLURM_AT_LEAST(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
+
+#if SR_SLURM_AT_LEAST(23, 11)
+typedef hostlist_t *sr_hostlist;
+#else
+typedef hostlist_t sr_hostlist;
+#endif
+
+#if SR_SLURM_AT_LEAST(25, 11)
+static inline slurm_step_id_t sr_whole_job(uint32_t id)
+{
+    return (slurm_step_id_t){.job_id = id, .step_id = NO_VAL, .step_het_comp = NO_VAL};
+}
+#define SR_JOB_ID_OF(record) ((record)->step_id.job_id)
+#define SR_JOB_TO_COMPLETE(id) ((slurm_step_id_t[]){sr_whole_job(id)})
+#define SR_NAMESPACE_PLUGIN(conf) ((conf)->namespace_plugin)
+#else
+#define SR_JOB_ID_OF(record) ((record)->job_id)
+#define SR_JOB_TO_COMPLETE(id) (id)
+#define SR_NAMESPACE_PLUGIN(conf) ((conf)->job_container_plugin)
+#endif
+
+/* A job as slurm_load_job, slurm_job_node_ready, slurm_notify_job and their like take it. */
+#if SR_SLURM_AT_LEAST(26, 5)
+#define SR_JOB(id) sr_whole_job(id)
+#else
+#define SR_JOB(id) (id)
+#endif
+
+/* Until 23.11 nodes learn each other's addresses from slurm.conf, which has none for ours. */
+#define SR_SLURM_FORWARDS_ADDRESSES SR_SLURM_AT_LEAST(23, 11)
+#define SR_SLURM_HIDES_CLOUD_NODES !SR_SLURM_AT_LEAST(23, 2)

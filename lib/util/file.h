@@ -1,0 +1,23 @@
+/* Small files that sregion itself owns or that an admin wrote. Not for users' paths. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "lib/util/error.h"
+
+/* The content with a NUL after it, or NULL with errno set. `length` may be NULL. */
+char *sr_file_read(const char *path, size_t limit, size_t *length, struct sr_error *err);
+char *sr_file_read_fd(int fd, size_t limit, size_t *length);
+
+/* Readers see the old content or the new, also after a crash. */
+int sr_file_replace(const char *path, const void *data, size_t length, mode_t mode,
+                    struct sr_error *err);
+
+int sr_write_all(int fd, const void *data, size_t length);
+
+/* Like mkdir -p. */
+int sr_make_directories(const char *path, mode_t mode, struct sr_error *err);
+
+/* Creates the file and waits for its lock, which lasts until the returned descriptor is closed. */
+int sr_file_lock(const char *path, struct sr_error *err);

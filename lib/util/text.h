@@ -1,0 +1,28 @@
+/* Strings. Every function that returns `char *` allocates it, and gives NULL without memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "lib/util/error.h"
+
+char *sr_format(const char *format, ...) SR_PRINTF(1);
+
+/* Adds to *text, which may be NULL. Returns -1 without memory, and *text stays as it was. */
+int sr_append(char **text, const char *format, ...) SR_PRINTF(2);
+
+/* The text with control characters as \xNN, so that it stays on one line of a log or terminal. */
+char *sr_printable(const char *text);
+
+void sr_lowercase(char *text);
+
+/* What follows the prefix, or NULL if the text does not start with it. */
+const char *sr_after_prefix(const char *text, const char *prefix);
+
+/* The candidate that `word` is most likely a typo of, or NULL. Candidates end with NULL. */
+const char *sr_closest_word(const char *word, const char *const *candidates);
+
+static inline bool sr_equal(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}

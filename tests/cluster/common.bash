@@ -1,0 +1,89 @@
+# Helpers for the cluster tests, which run as root on a sandbox's head node.
+
+bats_require_minimum_version 1.5.0
+
+# wait_until [-t SECONDS] COMMAND...: the limit only keeps a broken test from hanging.
+wait_until() {
+    local limit=90
+    if [[ $1 == -t ]]; then
+        limit=$2
+        shift 2
+    fi
+    local deadline=$((SECONDS + limit))
+    until "$@" >/dev/null 2>&1; do
+        if ((SECONDS > deadline)); then
+            echo "still not true after $limit s: $*" >&2
+            "$@" >&2
+            return
+        fi
+        sleep 0.2
+    done
+}
+
+# as_user [-u USER] COMMAND...: runs it in a login environment, in the current directory.
+as_user() {
+    local user=user1
+    if [[ $1 == -u ]]; then
+        user=$2
+        shift 2
+    fi
+    runuser -l "$user" -c "cd ${PWD@Q} && exec ${*@Q}"
+}
+
+# Moves to a new directory of user1's at home.
+enter_new_directory() {
+    cd /home/user1 || return
+    cd "$(as_user mktemp -d "$PWD/test.XXXXXX")" || return
+}
+
+# submit SBATCH_OPTION...: prints the job's id. The script's body may come on standard input.
+submit() {
+    if [[ $* == *--wrap* ]]; then
+        as_user sbatch --parsable "$@"
+    else
+        { echo '#!/bin/bash' && cat; } | as_user sbatch --parsable "$@"
+    fi
+}
+
+job_field() {
+    squeue --noheader --all --states=all --jobs="$1" --Format="$2:0"
+}
+
+job_is() {
+    [[ $(job_field "$1" State) == "$2" ]]
+}
+
+job_is_gone() {
+    local left
+    left=$(squeue --noheader --all --jobs="$1") && [[ -z $left ]]
+}
+
+# finish JOB [STATE]: waits until the job has left the queue, and checks how it ended.
+finish() {
+    wait_until job_is_gone "$1"
+    if ! job_is "$1" "${2:-COMPLETED}"; then
+        scontrol show job "$1"
+        tail -n 30 slurm-"$1"*.out
+        return 1
+    fi >&2
+}
+
+job_nodes() {
+    scontrol show hostnames "$(job_field "$1" NodeList)"
+}
+
+# cloud_is JQ_CONDITION: tests what the simulator holds.
+cloud_is() {
+    azsim state | jq --exit-status "$1" >/dev/null
+}
+
+no_node_is_drained() {
+    local unwell
+    unwell=$(sinfo --noheader --list-reasons --states=drain,down,fail)
+    [[ -z $unwell ]] || { echo "$unwell" >&2 && false; }
+}
+
+# For teardown_file: all traffic so far must fit Azure's OpenAPI files, where those are at hand.
+validate_traffic() {
+    azsim validate || (($? == 77))
+}
