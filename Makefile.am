@@ -16,5 +16,7 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS)
 
 include lib/Makemodule.am
+include lib/azure/Makemodule.am
+include lib/state/Makemodule.am
 include cli/Makemodule.am
 include tests/Makemodule.am

@@ -1,0 +1,27 @@
+/* Azure's rate limits, kept by all of our programs together so that they are rarely hit. */
+#pragma once
+
+#include "lib/state/bucket.h"
+
+enum sr_meter {
+    SR_METER_READ,
+    SR_METER_WRITE,
+    SR_METER_DELETE,
+    SR_METER_ZONE_READ,
+    SR_METER_ZONE_WRITE,
+    SR_METER_ZONE_DELETE,
+    SR_METER_COUNT,
+};
+
+struct sr_budget {
+    const char *state_dir;
+    const char *subscription;
+    struct sr_bucket buckets[SR_METER_COUNT];
+    bool has_waiter[SR_METER_COUNT][2]; /* by urgency; only one task of each watches the file */
+};
+
+/* Waits until one request may be sent. False if the task is cancelled. */
+bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent);
+
+/* Notes Azure's word that at most `left` requests may be sent after `delay_ms`. */
+void sr_budget_limit(struct sr_budget *budget, enum sr_meter meter, int64_t left, int64_t delay_ms);

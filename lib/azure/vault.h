@@ -1,0 +1,10 @@
+#pragma once
+
+#include <stddef.h>
+
+#include "lib/config/config.h"
+
+/* Reads a Key Vault secret as the node's managed identity, and decodes it from base64 into *data,
+ * which the caller frees. Blocks through retries. `config` may be a node's. */
+int sr_vault_read_secret(const struct sr_config *config, const char *secret_url,
+                         unsigned char **data, size_t *length, struct sr_error *err);

@@ -1,0 +1,99 @@
+/* What sregion asks of a cloud; lib/azure answers it. Every call waits as a task (util/task.h),
+ * keeps to the shared request budget, retries what is transient, and returns 0 or -1. */
+#pragma once
+
+#include <netinet/in.h>
+#include <time.h>
+
+#include "lib/cloud/outcome.h"
+#include "lib/config/nodes.h"
+
+struct sr_cloud;
+
+/* Sends nothing yet. The config must outlive the cloud. */
+struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err);
+void sr_cloud_close(struct sr_cloud *cloud);
+SR_DEFINE_CLEANUP(sr_cloud_closep, struct sr_cloud *, sr_cloud_close)
+#define SR_CLOUD SR_CLEANUP(sr_cloud_closep)
+
+enum sr_vm_state {
+    SR_VM_ABSENT,
+    SR_VM_CREATING,
+    SR_VM_READY,
+    SR_VM_FAILED,
+    SR_VM_DELETING,
+};
+
+/* Start with only the name set. */
+struct sr_vm {
+    const char *name;
+    enum sr_vm_state state;
+    bool is_ours;                  /* it carries this cluster's and this node's tags */
+    time_t created;                /* by our clock; tells apart the VMs that have had this name */
+    char address[INET_ADDRSTRLEN]; /* empty until known */
+
+    /* The cloud's own notes. */
+    char *group;
+    char *operation;
+    int64_t poll_after_ms;
+    int64_t seen_ms;
+    int64_t read_ms;
+};
+
+void sr_vm_clear(struct sr_vm *vm);
+
+/* Asks for the node's VM. Never changes an existing one: that is SR_FAILURE_CONFLICT. */
+int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const char *custom_data,
+                       struct sr_vm *vm, struct sr_outcome *outcome);
+
+/* Reads the VM that has this name in the region's place, whoever's it is. Absence is no failure. */
+int sr_cloud_vm_read(struct sr_cloud *cloud, const struct sr_region *region, struct sr_vm *vm,
+                     struct sr_outcome *outcome);
+
+/* Looks everywhere for a VM of ours with this name, for when the config has changed under it. */
+int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
+
+/* Waits for the next news of a VM that is being made. Fails with the cause if making it failed. */
+int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
+
+/* Asks for the deletion of a VM with its disk and NIC, and refuses one that is not ours. */
+int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
+int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm,
+                               struct sr_outcome *outcome);
+
+/* Adds the ids of the parts that this node's past VMs have left behind. */
+int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, struct sr_strv *ids,
+                            struct sr_outcome *outcome);
+int sr_cloud_leftover_delete(struct sr_cloud *cloud, const char *id, struct sr_outcome *outcome);
+
+enum sr_record_owner {
+    SR_RECORD_ABSENT,
+    SR_RECORD_OURS,
+    SR_RECORD_AUTOMATIC, /* the cloud keeps it for some VM */
+    SR_RECORD_FOREIGN,
+};
+
+/* A node's address record in the cluster's zone. Start with only the name and urgency set. */
+struct sr_record {
+    const char *name;
+    bool is_urgent; /* goes ahead of others when the zone's rate limit binds */
+    enum sr_record_owner owner;
+    char address[INET_ADDRSTRLEN]; /* empty unless it has exactly one */
+    char *version;
+};
+
+void sr_record_clear(struct sr_record *record);
+#define SR_RECORD SR_CLEANUP(sr_record_clear)
+
+/* Whether the region's network puts its VMs in the zone by itself. */
+int sr_cloud_registers_names(struct sr_cloud *cloud, const struct sr_region *region,
+                             bool *registers, struct sr_outcome *outcome);
+
+int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
+                         struct sr_outcome *outcome);
+
+/* These fail with SR_FAILURE_CONFLICT if the record has changed since it was read. */
+int sr_cloud_record_write(struct sr_cloud *cloud, const struct sr_record *record,
+                          const char *address, struct sr_outcome *outcome);
+int sr_cloud_record_delete(struct sr_cloud *cloud, const struct sr_record *record,
+                           struct sr_outcome *outcome);

@@ -1,0 +1,67 @@
+#include "lib/state/shared.h"
+
+#include "lib/state/lock.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+enum {
+    MAX_FILE_BYTES = 64 << 20,
+    PATIENCE_MS = 60000, /* after which a stopped program no longer holds up the others */
+};
+
+static const char *boot_id(void)
+{
+    static char *id;
+    struct sr_error ignored;
+    if (!id && (id = sr_file_read("/proc/sys/kernel/random/boot_id", 64, NULL, &ignored)))
+        id[strcspn(id, "\n")] = '\0';
+    return id ? id : "unknown";
+}
+
+static cJSON *read_value(int fd, const char *subject)
+{
+    SR_FREE char *text = sr_file_read_fd(fd, MAX_FILE_BYTES, NULL);
+    SR_JSON cJSON *file = cJSON_Parse(text);
+    if (sr_json_integer(file, "format") != SR_STATE_FORMAT ||
+        !sr_json_is(file, "boot", boot_id()) || !sr_json_is(file, "subject", subject))
+        return NULL;
+    return cJSON_DetachItemFromObject(file, "value");
+}
+
+struct sr_shared sr_shared_open(const char *directory, const char *name, const char *subject)
+{
+    struct sr_error ignored;
+    struct sr_shared shared = {.fd = -1, .subject = subject};
+    if (directory && name && subject)
+        shared.fd = sr_state_open_file(directory, name, &ignored);
+    if (shared.fd >= 0 && sr_lock_wait(shared.fd, 0, sr_now_ms() + PATIENCE_MS))
+        shared.value = read_value(shared.fd, subject);
+    else
+        sr_closep(&shared.fd);
+    return shared;
+}
+
+/* In place, because the lock is on this inode. */
+void sr_shared_store(const struct sr_shared *shared, const cJSON *value)
+{
+    SR_JSON cJSON *file = cJSON_CreateObject();
+    if (shared->fd < 0 || !value || !sr_json_put_integer(file, "format", SR_STATE_FORMAT) ||
+        !sr_json_put_text(file, "boot", boot_id()) ||
+        !sr_json_put_text(file, "subject", shared->subject) ||
+        !cJSON_AddItemReferenceToObject(file, "value", (cJSON *)value))
+        return;
+    SR_FREE char *text = cJSON_PrintUnformatted(file);
+    if (!text)
+        return;
+    bool written =
+        lseek(shared->fd, 0, SEEK_SET) == 0 && sr_write_all(shared->fd, text, strlen(text)) == 0;
+    if (ftruncate(shared->fd, written ? (off_t)strlen(text) : 0) < 0)
+        return; /* the parser stops at the end of the value, whatever follows */
+}
+
+void sr_shared_close(struct sr_shared *shared)
+{
+    sr_closep(&shared->fd);
+    cJSON_Delete(SR_TAKE(shared->value));
+}
