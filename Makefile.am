@@ -17,6 +17,10 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 
 include lib/Makemodule.am
 include lib/azure/Makemodule.am
+include lib/dns/Makemodule.am
+include lib/power/Makemodule.am
 include lib/state/Makemodule.am
+include resume/Makemodule.am
+include suspend/Makemodule.am
 include cli/Makemodule.am
 include tests/Makemodule.am

@@ -15,6 +15,8 @@ enum {
     SR_MAX_NODES = 65533,     /* Slurm's largest TreeWidth */
 };
 
+#define SR_DEFAULT_LOG_FILE "/var/log/sregion/sregion.log"
+
 /* Where a node keeps the settings that its custom data brought. */
 #define SR_NODE_CONF_DIR "/etc/sregion"
 #define SR_NODE_CONF SR_NODE_CONF_DIR "/node.conf"
@@ -70,6 +72,7 @@ struct sr_cluster_config {
     char *log_file;
     int64_t resume_timeout;
     int64_t suspend_timeout;
+    int64_t dns_wait;
 };
 
 struct sr_azure_config {
@@ -175,6 +178,9 @@ void sr_config_free(struct sr_config *config);
 
 /* Adds the pools that a file names, however broken the rest of it is. */
 int sr_config_pool_names(const char *path, struct sr_strv *names, struct sr_error *err);
+
+/* The log_file that a file names, however broken the rest of it is, or else the default. */
+char *sr_config_log_file(const char *path);
 
 const struct sr_region *sr_config_region(const struct sr_config *config, const char *name);
 const struct sr_pool *sr_config_pool(const struct sr_config *config, const char *name);

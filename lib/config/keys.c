@@ -53,10 +53,11 @@ static const struct sr_key cluster_keys[] = {
     {KEY(dns_zone, sr_lowercase_value), .form = &zone, .required = true, .on_node = true},
     {KEY(controller, sr_text_value), .form = &hosts},
     {KEY(state_dir, sr_text_value), .form = &path, .fallback = "/var/lib/sregion"},
-    {KEY(log_file, sr_text_value), .form = &path, .fallback = "/var/log/sregion/sregion.log"},
+    {KEY(log_file, sr_text_value), .form = &path, .fallback = SR_DEFAULT_LOG_FILE},
     /* Slurm keeps these two in 16 bits. */
     {KEY(resume_timeout, sr_duration_value), .minimum = 5, .maximum = 65533, .fallback = "15m"},
     {KEY(suspend_timeout, sr_duration_value), .minimum = 1, .maximum = 65533, .fallback = "5m"},
+    {KEY(dns_wait, sr_duration_value), .maximum = 3600, .fallback = "1m"},
     {0},
 };
 #undef SECTION

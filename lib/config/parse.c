@@ -312,3 +312,23 @@ int sr_config_pool_names(const char *path, struct sr_strv *names, struct sr_erro
     run_inih(&reader, text, note_pool, names, false);
     return 0;
 }
+
+static int note_log_file(void *found, const char *header, const char *key, const char *text)
+{
+    char **log_file = found;
+    (void)header;
+    if (!*log_file && strcasecmp(key, "log_file") == 0 && text && *text == '/')
+        *log_file = strdup(text);
+    return 1;
+}
+
+char *sr_config_log_file(const char *path)
+{
+    struct reader reader;
+    struct sr_error ignored;
+    char *log_file = NULL;
+    SR_FREE char *text = sr_file_read(path, SR_MAX_CONFIG_BYTES, NULL, &ignored);
+    if (text)
+        run_inih(&reader, text, note_log_file, &log_file, false);
+    return log_file ? log_file : strdup(SR_DEFAULT_LOG_FILE);
+}

@@ -33,6 +33,12 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
 #define SR_JOB(id) (id)
 #endif
 
+#if SR_SLURM_AT_LEAST(26, 5)
+#define SR_SLURM_FREE_SETTINGS slurm_free_conf
+#else
+#define SR_SLURM_FREE_SETTINGS slurm_free_ctl_conf
+#endif
+
 /* Until 23.11 nodes learn each other's addresses from slurm.conf, which has none for ours. */
 #define SR_SLURM_FORWARDS_ADDRESSES SR_SLURM_AT_LEAST(23, 11)
 #define SR_SLURM_HIDES_CLOUD_NODES !SR_SLURM_AT_LEAST(23, 2)

@@ -94,6 +94,13 @@ void sr_task_finish_while(const bool *flag)
     current->cancel = cancel;
 }
 
+void sr_task_pause(int64_t milliseconds)
+{
+    const bool *cancel = SR_TAKE(current->cancel);
+    sr_task_sleep(milliseconds);
+    current->cancel = cancel;
+}
+
 bool *sr_task_take_turn(bool *busy)
 {
     if (!sr_task_wait_while(busy, SR_FOREVER))

@@ -27,8 +27,9 @@ bool sr_task_is_cancelled(void);
 bool sr_task_sleep(int64_t milliseconds);
 bool sr_task_wait_while(const bool *flag, int64_t deadline);
 
-/* Waits even if cancelled, for I/O that points into the caller's stack. */
+/* These wait even if cancelled, for I/O that points into the caller's stack. */
 void sr_task_finish_while(const bool *flag);
+void sr_task_pause(int64_t milliseconds);
 
 /* Waits until *busy is false, and holds it true to the end of the scope. NULL if cancelled. */
 bool *sr_task_take_turn(bool *busy);

@@ -1,0 +1,60 @@
+#include "lib/azure/client.h"
+
+#include <stdarg.h>
+
+#include "lib/azure/sweep.h"
+#include "lib/util/text.h"
+
+struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err)
+{
+    const struct sr_azure_config *azure = &config->azure;
+    SR_FREE struct sr_cloud *cloud = malloc(sizeof(*cloud));
+    if (!cloud) {
+        sr_error_set(err, "out of memory");
+        return NULL;
+    }
+    *cloud = (struct sr_cloud){
+        .config = config,
+        .arm = {.endpoint = azure->management_endpoint,
+                .credential = {.http = sr_http_new(azure->ca_file, err),
+                               .azure = azure,
+                               .resource = azure->management_endpoint,
+                               .state_dir = config->cluster.state_dir},
+                .budget = &cloud->budget},
+        .budget = {.state_dir = config->cluster.state_dir, .subscription = azure->subscription},
+    };
+    return cloud->arm.credential.http ? SR_TAKE(cloud) : NULL;
+}
+
+void sr_cloud_close(struct sr_cloud *cloud)
+{
+    sr_sweeps_free(cloud->sweeps);
+    sr_strv_clear(&cloud->links.registering);
+    sr_credential_clear(&cloud->arm.credential);
+    sr_http_free(cloud->arm.credential.http);
+    free(cloud);
+}
+
+char *sr_arm_url(const struct sr_cloud *cloud, const char *group, const char *path_format, ...)
+{
+    char *formatted;
+    va_list args;
+    va_start(args, path_format);
+    int length = vasprintf(&formatted, path_format, args);
+    va_end(args);
+    if (length < 0)
+        return NULL;
+    SR_FREE char *path = formatted;
+    return sr_format("%s/subscriptions/%s%s%s/providers/%s", cloud->arm.endpoint,
+                     cloud->config->azure.subscription, group ? "/resourceGroups/" : "",
+                     group ?: "", path);
+}
+
+int sr_arm_read(struct sr_cloud *cloud, const struct sr_request *request, struct sr_reply *reply,
+                struct sr_outcome *outcome)
+{
+    if (sr_rest_send(&cloud->arm, request, reply, outcome) == 0)
+        return 0;
+    sr_reply_clear(reply);
+    return outcome->failure == SR_FAILURE_ABSENT ? 0 : -1;
+}

@@ -1,0 +1,32 @@
+/* The inside of struct sr_cloud, and Resource Manager's URLs. */
+#pragma once
+
+#include "lib/azure/rest.h"
+#include "lib/cloud/cloud.h"
+
+#define SR_COMPUTE_VERSION "api-version=2024-07-01"
+#define SR_NETWORK_VERSION "api-version=2024-05-01"
+#define SR_ZONE_VERSION "api-version=2024-06-01"
+#define SR_VMS "Microsoft.Compute/virtualMachines"
+#define SR_NICS "Microsoft.Network/networkInterfaces"
+
+struct sr_cloud {
+    const struct sr_config *config;
+    struct sr_service arm;
+    struct sr_budget budget;
+    struct sr_sweep *sweeps;
+    struct {
+        bool is_busy;
+        bool is_read;
+        struct sr_strv registering; /* the ids of VNets, in lower case, each with a slash after */
+        struct sr_outcome outcome;
+    } links;
+};
+
+/* The URL of "providers/PATH" in a resource group, or in the subscription if that is NULL. */
+char *sr_arm_url(const struct sr_cloud *cloud, const char *group, const char *path_format, ...)
+    SR_PRINTF(3);
+
+/* A GET for which absence is an answer: then reply->json is NULL. */
+int sr_arm_read(struct sr_cloud *cloud, const struct sr_request *request, struct sr_reply *reply,
+                struct sr_outcome *outcome);

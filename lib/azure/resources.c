@@ -1,0 +1,118 @@
+#include "lib/azure/resources.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+
+#include "lib/util/hash.h"
+#include "lib/util/text.h"
+
+static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
+{
+    return sr_json_is(tags, SR_TAG_CLUSTER, cluster) && sr_json_is(tags, SR_TAG_NODE, node);
+}
+
+static enum sr_vm_state state_of(const cJSON *json)
+{
+    static const struct {
+        const char *word;
+        enum sr_vm_state state;
+    } states[] = {{"Succeeded", SR_VM_READY},
+                  {"Failed", SR_VM_FAILED},
+                  {"Canceled", SR_VM_FAILED},
+                  {"Deleting", SR_VM_DELETING}};
+    for (size_t i = 0; i < SR_COUNT(states); i++)
+        if (sr_json_is(json, "properties.provisioningState", states[i].word))
+            return states[i].state;
+    return json ? SR_VM_CREATING : SR_VM_ABSENT;
+}
+
+void sr_azure_parse_vm(const cJSON *json, const char *cluster, struct sr_vm *vm)
+{
+    vm->state = state_of(json);
+    vm->is_ours = has_our_marks(sr_json_at(json, "tags"), cluster, vm->name);
+    vm->created = sr_json_integer(json, "tags." SR_TAG_CREATED);
+}
+
+const char *sr_azure_vm_nic_id(const cJSON *vm)
+{
+    return sr_json_text(vm, "properties.networkProfile.networkInterfaces.0.id");
+}
+
+static bool is_address(const char *text)
+{
+    struct in_addr address;
+    return text && inet_pton(AF_INET, text, &address) == 1;
+}
+
+void sr_azure_set_address(char field[INET_ADDRSTRLEN], const char *address)
+{
+    snprintf(field, INET_ADDRSTRLEN, "%s", is_address(address) ? address : "");
+}
+
+const char *sr_azure_nic_address(const cJSON *nic)
+{
+    const char *text =
+        sr_json_text(nic, "properties.ipConfigurations.0.properties.privateIPAddress");
+    return is_address(text) ? text : NULL;
+}
+
+bool sr_azure_nic_is_attached(const cJSON *nic)
+{
+    return sr_json_text(nic, "properties.virtualMachine.id") != NULL;
+}
+
+bool sr_azure_parse_record(const cJSON *json, const char *cluster, struct sr_record *record)
+{
+    if (!json)
+        record->owner = SR_RECORD_ABSENT;
+    else if (cJSON_IsTrue(sr_json_at(json, "properties.isAutoRegistered")))
+        record->owner = SR_RECORD_AUTOMATIC;
+    else if (has_our_marks(sr_json_at(json, "properties.metadata"), cluster, record->name))
+        record->owner = SR_RECORD_OURS;
+    else
+        record->owner = SR_RECORD_FOREIGN;
+    const cJSON *addresses = sr_json_at(json, "properties.aRecords");
+    sr_azure_set_address(record->address, cJSON_GetArraySize(addresses) == 1
+                                              ? sr_json_text(addresses, "0.ipv4Address")
+                                              : NULL);
+    const char *etag = sr_json_text(json, "etag") ?: "";
+    free(record->version);
+    record->version = strndup(etag, strcspn(etag, "\r\n")); /* it goes into a header */
+    return record->version != NULL;
+}
+
+const char *sr_azure_link_registers(const cJSON *link)
+{
+    bool registers = cJSON_IsTrue(sr_json_at(link, "properties.registrationEnabled"));
+    return registers ? sr_json_text(link, "properties.virtualNetwork.id") : NULL;
+}
+
+char *sr_azure_group_of(const char *id)
+{
+    static const char marker[] = "/resourceGroups/";
+    const char *group = id ? strcasestr(id, marker) : NULL;
+    if (!group)
+        return NULL;
+    group += strlen(marker);
+    return strndup(group, strcspn(group, "/"));
+}
+
+char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region *region)
+{
+    SR_STRV struct sr_strv parts = {0};
+    if (region->subnet[0] == '/')
+        return strdup(region->subnet);
+    if (sr_strv_split(&parts, region->subnet, '/') < 0 || parts.count != 3)
+        return NULL;
+    return sr_format(
+        "/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Network/virtualNetworks/%s"
+        "/subnets/%s",
+        config->azure.subscription, parts.items[0], parts.items[1], parts.items[2]);
+}
+
+/* Of the 80 characters in a name, this leaves 8 for the time and 9 for a suffix of Azure's. */
+char *sr_azure_part_prefix(const char *cluster, const char *node)
+{
+    SR_FREE char *owner = sr_format("%s/%s", cluster, node);
+    return owner ? sr_format("%.52s-%08" PRIx32 "-", node, (uint32_t)sr_hash(owner)) : NULL;
+}

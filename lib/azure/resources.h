@@ -1,0 +1,37 @@
+/* Azure's resources as JSON, and the marks that prove them ours. Pure. */
+#pragma once
+
+#include "lib/cloud/cloud.h"
+#include "lib/util/json.h"
+
+/* No hyphens: a record's metadata may be stricter than tags are. */
+#define SR_TAG_CLUSTER "sregion_cluster"
+#define SR_TAG_NODE "sregion_node"
+#define SR_TAG_POOL "sregion_pool"
+#define SR_TAG_CREATED "sregion_created"
+
+/* Sets state, is_ours and created from the JSON of a VM, or from NULL for none. */
+void sr_azure_parse_vm(const cJSON *json, const char *cluster, struct sr_vm *vm);
+const char *sr_azure_vm_nic_id(const cJSON *vm);
+
+/* NULL unless the NIC has an IPv4 address yet. */
+const char *sr_azure_nic_address(const cJSON *nic);
+bool sr_azure_nic_is_attached(const cJSON *nic);
+
+/* Sets owner, address and version from a record set, or from NULL. False without memory. */
+bool sr_azure_parse_record(const cJSON *json, const char *cluster, struct sr_record *record);
+
+/* The id of a zone link's VNet if the link registers VMs, else NULL. */
+const char *sr_azure_link_registers(const cJSON *link);
+
+/* The resource group in a resource's id, or NULL. */
+char *sr_azure_group_of(const char *id);
+
+char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region *region);
+
+/* How the names of a node's NICs and disks start. An inline NIC takes no tags, so its name has to
+ * tell whose it is: the prefix ends in a hash of the cluster's and the node's names. */
+char *sr_azure_part_prefix(const char *cluster, const char *node);
+
+/* Copies a valid IPv4 address; anything else, also NULL, leaves the field empty. */
+void sr_azure_set_address(char field[INET_ADDRSTRLEN], const char *address);

@@ -1,0 +1,192 @@
+#include "lib/azure/sweep.h"
+
+#include <sys/param.h>
+
+#include "lib/azure/resources.h"
+#include "lib/state/shared.h"
+#include "lib/util/clock.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+enum {
+    SHORTEST_INTERVAL_MS = 1000,
+    INTERVAL_PER_PAGE_MS = 100, /* under half of the reads, and within Compute's limit on lists */
+    INTERVAL_AFTER_FAILURE_MS = 5000,
+    PATIENCE_MS = 3000, /* callers have another way, so they should hear of trouble soon */
+};
+
+struct sr_sweep {
+    struct sr_sweep *next;
+    char *group; /* in lower case; empty for the subscription */
+    bool is_busy;
+    cJSON *summary;
+    int64_t failed_until_ms;
+    struct sr_outcome failure;
+};
+
+struct collector {
+    const char *cluster;
+    cJSON *vms;
+    cJSON *loose_nics;
+    cJSON *addresses; /* by NIC id */
+};
+
+static bool collect_nic(const cJSON *nic, void *context)
+{
+    struct collector *collector = context;
+    const char *id = sr_json_text(nic, "id");
+    const char *name = sr_json_text(nic, "name");
+    const char *address = sr_azure_nic_address(nic);
+    if (id && address && !cJSON_AddStringToObject(collector->addresses, id, address))
+        return false;
+    return !name || sr_azure_nic_is_attached(nic) ||
+           cJSON_AddItemToArray(collector->loose_nics, cJSON_CreateString(name));
+}
+
+static bool collect_vm(const cJSON *json, void *context)
+{
+    struct collector *collector = context;
+    struct sr_vm vm = {.name = sr_json_text(json, "name")};
+    sr_azure_parse_vm(json, collector->cluster, &vm);
+    if (!vm.is_ours)
+        return true;
+    SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
+    const char *address =
+        cJSON_GetStringValue(cJSON_GetObjectItem(collector->addresses, sr_azure_vm_nic_id(json)));
+    cJSON *entry = cJSON_AddObjectToObject(collector->vms, vm.name);
+    return sr_json_put_integer(entry, "state", vm.state) &&
+           sr_json_put_integer(entry, "created", vm.created) &&
+           sr_json_put_text(entry, "group", group) &&
+           (!address || sr_json_put_text(entry, "address", address));
+}
+
+static int list_all(struct sr_cloud *cloud, const char *group, const char *path,
+                    struct sr_listing *listing, struct sr_outcome *outcome)
+{
+    SR_FREE char *url = sr_arm_url(cloud, group, "%s", path);
+    const struct sr_request request = {.url = url, .is_urgent = true, .patience_ms = PATIENCE_MS};
+    return sr_rest_list(&cloud->arm, &request, listing, outcome);
+}
+
+static int take_listing(struct sr_cloud *cloud, struct sr_sweep *sweep, struct sr_listing *listing,
+                        struct sr_outcome *outcome)
+{
+    const char *group = *sweep->group ? sweep->group : NULL;
+    int64_t began = sr_now_ms();
+    SR_JSON cJSON *summary = cJSON_CreateObject();
+    SR_JSON cJSON *addresses = cJSON_CreateObject();
+    struct collector *collector = listing->context;
+    *collector =
+        (struct collector){cloud->config->cluster.name, cJSON_AddObjectToObject(summary, "vms"),
+                           cJSON_AddArrayToObject(summary, "loose_nics"), addresses};
+    listing->visit = collect_nic;
+    if (group && list_all(cloud, group, SR_NICS "?" SR_NETWORK_VERSION, listing, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot list the NICs");
+    listing->visit = collect_vm;
+    if (list_all(cloud, group, SR_VMS "?" SR_COMPUTE_VERSION, listing, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot list the VMs");
+    int64_t interval = MAX(SHORTEST_INTERVAL_MS, (int64_t)listing->pages * INTERVAL_PER_PAGE_MS);
+    if (!sr_json_put_integer(summary, "began_ms", began) ||
+        !sr_json_put_integer(summary, "next_ms", began + interval))
+        return sr_fail_no_memory(outcome);
+    cJSON_Delete(sweep->summary);
+    sweep->summary = SR_TAKE(summary);
+    return 0;
+}
+
+static int64_t began_ms(const cJSON *summary)
+{
+    return sr_json_integer(summary, "began_ms");
+}
+
+/* Takes over another program's newer listing, or makes one if it is due. The file stays locked
+ * meanwhile, so the others wait for this listing and do not make their own. */
+static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,
+                   struct sr_outcome *outcome)
+{
+    const struct sr_config *config = cloud->config;
+    SR_FREE char *name = sr_format("sweep%s%s.json", *sweep->group ? "-" : "", sweep->group);
+    SR_FREE char *subject = sr_format("%s %s", config->azure.subscription, config->cluster.name);
+    SR_SHARED struct sr_shared shared = sr_shared_open(config->cluster.state_dir, name, subject);
+    if (began_ms(shared.value) > began_ms(sweep->summary)) {
+        cJSON_Delete(sweep->summary);
+        sweep->summary = SR_TAKE(shared.value);
+    }
+    if (began_ms(sweep->summary) > after_ms ||
+        sr_now_ms() < sr_json_integer(sweep->summary, "next_ms"))
+        return 0;
+    struct collector collector;
+    struct sr_listing listing = {.context = &collector};
+    if (take_listing(cloud, sweep, &listing, outcome) == 0) {
+        sr_shared_store(&shared, sweep->summary);
+        return 0;
+    }
+    if (outcome->failure != SR_FAILURE_CANCELLED) {
+        sweep->failure = *outcome;
+        sweep->failed_until_ms =
+            sr_now_ms() + MAX(INTERVAL_AFTER_FAILURE_MS, listing.retry_after_ms);
+    }
+    return -1;
+}
+
+static struct sr_sweep *find_sweep(struct sr_cloud *cloud, const char *group)
+{
+    SR_FREE char *key = strdup(group ?: "");
+    if (!key)
+        return NULL;
+    sr_lowercase(key);
+    for (struct sr_sweep *sweep = cloud->sweeps; sweep; sweep = sweep->next)
+        if (sr_equal(sweep->group, key))
+            return sweep;
+    struct sr_sweep *sweep = calloc(1, sizeof(*sweep));
+    if (!sweep)
+        return NULL;
+    sweep->group = SR_TAKE(key);
+    sweep->next = cloud->sweeps;
+    return cloud->sweeps = sweep;
+}
+
+static int advance(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,
+                   struct sr_outcome *outcome)
+{
+    if (sr_now_ms() < sweep->failed_until_ms) {
+        *outcome = sweep->failure;
+        return -1;
+    }
+    /* The sleep comes before the turn, so that it keeps nobody from a listing that suits them. */
+    int64_t due = sr_json_integer(sweep->summary, "next_ms");
+    if (!sr_task_wait_while(NULL, MAX(due, after_ms + 1)))
+        return sr_fail_cancelled(outcome);
+    if (sweep->is_busy)
+        return sr_task_wait_while(&sweep->is_busy, SR_FOREVER) ? 0 : sr_fail_cancelled(outcome);
+    if (began_ms(sweep->summary) > after_ms || sr_now_ms() < sweep->failed_until_ms)
+        return 0;
+    sweep->is_busy = true;
+    int result = refresh(cloud, sweep, after_ms, outcome);
+    sweep->is_busy = false;
+    return result;
+}
+
+const cJSON *sr_sweep_after(struct sr_cloud *cloud, const char *group, int64_t after_ms,
+                            struct sr_outcome *outcome)
+{
+    struct sr_sweep *sweep = find_sweep(cloud, group);
+    if (!sweep) {
+        (void)sr_fail_no_memory(outcome);
+        return NULL;
+    }
+    while (began_ms(sweep->summary) <= after_ms)
+        if (advance(cloud, sweep, after_ms, outcome) < 0)
+            return NULL;
+    return sweep->summary;
+}
+
+void sr_sweeps_free(struct sr_sweep *sweeps)
+{
+    while (sweeps) {
+        SR_FREE struct sr_sweep *sweep = sweeps;
+        sweeps = sweep->next;
+        cJSON_Delete(sweep->summary);
+        free(sweep->group);
+    }
+}

@@ -1,0 +1,260 @@
+/* A VM's life. Progress comes from the shared listing; a VM is read by itself only where the
+ * listing cannot be trusted, and an operation is polled only to learn why it failed. */
+#include "lib/azure/errors.h"
+#include "lib/azure/resources.h"
+#include "lib/azure/sweep.h"
+#include "lib/azure/vm_body.h"
+#include "lib/util/clock.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+enum {
+    OWN_READ_INTERVAL_MS = 5000, /* Compute allows 12 a minute for each VM */
+};
+
+void sr_vm_clear(struct sr_vm *vm)
+{
+    free(vm->group);
+    free(vm->operation);
+    *vm = (struct sr_vm){.name = vm->name};
+}
+
+static int place_vm(struct sr_vm *vm, const char *group, struct sr_outcome *outcome)
+{
+    char *copy = group ? strdup(group) : NULL;
+    sr_vm_clear(vm);
+    vm->group = copy;
+    return copy ? 0 : sr_fail_no_memory(outcome);
+}
+
+static char *vm_url(const struct sr_cloud *cloud, const struct sr_vm *vm, const char *query)
+{
+    return sr_arm_url(cloud, vm->group, SR_VMS "/%s?%s" SR_COMPUTE_VERSION, vm->name, query);
+}
+
+static void note_operation(struct sr_vm *vm, struct sr_reply *reply)
+{
+    free(vm->operation);
+    vm->operation = SR_TAKE(reply->operation);
+    vm->seen_ms = vm->read_ms = sr_now_ms();
+    vm->poll_after_ms = vm->seen_ms + reply->retry_after_ms;
+}
+
+int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const char *custom_data,
+                       struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    if (place_vm(vm, node->region->resource_group, outcome) < 0)
+        return -1;
+    time_t created = time(NULL);
+    SR_JSON cJSON *body = sr_azure_vm_body(cloud->config, node, custom_data, created);
+    if (!body)
+        return sr_fail_no_memory(outcome);
+    SR_FREE char *url = vm_url(cloud, vm, "");
+    SR_REPLY struct sr_reply reply = {0};
+    const struct sr_request request = {.method = "PUT",
+                                       .url = url,
+                                       .body = body,
+                                       .condition = "If-None-Match: *",
+                                       .meter = SR_METER_WRITE};
+    if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0)
+        return -1;
+    note_operation(vm, &reply);
+    vm->state = SR_VM_CREATING;
+    vm->is_ours = true;
+    vm->created = created;
+    return 0;
+}
+
+static int read_vm(struct sr_cloud *cloud, struct sr_vm *vm, const char *query,
+                   struct sr_reply *reply, struct sr_outcome *outcome)
+{
+    SR_FREE char *url = vm_url(cloud, vm, query);
+    vm->seen_ms = vm->read_ms = sr_now_ms();
+    if (sr_arm_read(cloud, &(struct sr_request){.url = url}, reply, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot read the VM");
+    sr_azure_parse_vm(reply->json, cloud->config->cluster.name, vm);
+    return 0;
+}
+
+static int read_in_group(struct sr_cloud *cloud, const char *group, struct sr_vm *vm,
+                         struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    return place_vm(vm, group, outcome) < 0 ? -1 : read_vm(cloud, vm, "", &reply, outcome);
+}
+
+int sr_cloud_vm_read(struct sr_cloud *cloud, const struct sr_region *region, struct sr_vm *vm,
+                     struct sr_outcome *outcome)
+{
+    return read_in_group(cloud, region->resource_group, vm, outcome);
+}
+
+static const cJSON *find_entry(const cJSON *summary, const struct sr_vm *vm)
+{
+    return cJSON_GetObjectItem(sr_json_at(summary, "vms"), vm->name);
+}
+
+static int list_known_groups(const struct sr_config *config, struct sr_strv *groups)
+{
+    for (size_t i = 0; i < config->region_count; i++)
+        if (sr_strv_add_unique(groups, config->regions[i].resource_group) < 0)
+            return -1;
+    return sr_strv_add_unique(groups, config->azure.resource_group);
+}
+
+/* An identity may lack the right to list the subscription; then the config's groups must do. */
+int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    SR_STRV struct sr_strv groups = {0};
+    const cJSON *summary = sr_sweep_after(cloud, NULL, sr_now_ms(), outcome);
+    const char *listed = sr_json_text(find_entry(summary, vm), "group");
+    if ((listed && sr_strv_add(&groups, listed) < 0) ||
+        (!summary && list_known_groups(cloud->config, &groups) < 0))
+        return sr_fail_no_memory(outcome);
+    sr_strv_foreach (group, &groups) {
+        SR_CLEANUP(sr_vm_clear) struct sr_vm found = {.name = vm->name};
+        if (read_in_group(cloud, group, &found, outcome) < 0)
+            return -1;
+        if (found.is_ours) {
+            sr_vm_clear(vm);
+            *vm = found;
+            found = (struct sr_vm){0};
+            break;
+        }
+    }
+    return 0;
+}
+
+static int read_address(struct sr_cloud *cloud, const char *nic_id, struct sr_vm *vm,
+                        struct sr_outcome *outcome)
+{
+    SR_FREE char *url = sr_format("%s%s?" SR_NETWORK_VERSION, cloud->arm.endpoint, nic_id);
+    SR_REPLY struct sr_reply reply = {0};
+    if (sr_arm_read(cloud, &(struct sr_request){.url = url}, &reply, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot read the VM's NIC");
+    sr_azure_set_address(vm->address, sr_azure_nic_address(reply.json));
+    return 0;
+}
+
+/* If another VM has taken the name, then the one that we knew is gone. */
+static int read_again(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    time_t created = vm->created;
+    bool needs_address = !*vm->address && vm->state != SR_VM_DELETING;
+    SR_REPLY struct sr_reply reply = {0};
+    if (read_vm(cloud, vm, "", &reply, outcome) < 0)
+        return -1;
+    if (!vm->is_ours || vm->created != created)
+        vm->state = SR_VM_ABSENT;
+    const char *nic_id = sr_azure_vm_nic_id(reply.json);
+    return needs_address && vm->is_ours && nic_id ? read_address(cloud, nic_id, vm, outcome) : 0;
+}
+
+static int await_news(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    const cJSON *summary = sr_sweep_after(cloud, vm->group, vm->seen_ms, outcome);
+    const cJSON *entry = find_entry(summary, vm);
+    if (summary)
+        vm->seen_ms = sr_json_integer(summary, "began_ms");
+    else if (!sr_task_wait_while(NULL, vm->read_ms + OWN_READ_INTERVAL_MS))
+        return sr_fail_cancelled(outcome);
+
+    if (entry && sr_json_integer(entry, "created") == vm->created) {
+        vm->state = (enum sr_vm_state)sr_json_integer(entry, "state");
+        if (!*vm->address)
+            sr_azure_set_address(vm->address, sr_json_text(entry, "address"));
+        if (vm->state != SR_VM_READY || *vm->address)
+            return 0;
+    } else if (summary && vm->state == SR_VM_DELETING) {
+        return read_again(cloud, vm, outcome);
+    }
+    bool is_due = sr_now_ms() >= vm->read_ms + OWN_READ_INTERVAL_MS;
+    return is_due ? read_again(cloud, vm, outcome) : 0;
+}
+
+/* As sr_azure_operation_result(). A poll that is not due or not answered tells nothing. */
+static int poll_operation(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    if (!vm->operation || sr_now_ms() < vm->poll_after_ms)
+        return 0;
+    const struct sr_request request = {.url = vm->operation, .patience_ms = OWN_READ_INTERVAL_MS};
+    int sent = sr_rest_send(&cloud->arm, &request, &reply, outcome);
+    vm->poll_after_ms = sr_now_ms() + (reply.retry_after_ms ?: OWN_READ_INTERVAL_MS);
+    return sent < 0 ? 0 : sr_azure_operation_result(reply.json, outcome);
+}
+
+/* The instance view serves when the operation is unknown, or asks us not to poll yet. */
+static int explain_failure(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    if (poll_operation(cloud, vm, outcome) < 0 ||
+        read_vm(cloud, vm, "$expand=instanceView&", &reply, outcome) < 0)
+        return -1;
+    if (vm->state != SR_VM_FAILED)
+        return 0;
+    return sr_azure_fail_from_view(sr_json_at(reply.json, "properties.instanceView"), outcome);
+}
+
+int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    if (await_news(cloud, vm, outcome) < 0) {
+        /* The VM is on its way all the same, and the next look may work. */
+        return outcome->failure == SR_FAILURE_TRANSIENT ? 0 : -1;
+    }
+    if (vm->state == SR_VM_FAILED && explain_failure(cloud, vm, outcome) < 0)
+        return -1;
+    if (vm->state != SR_VM_ABSENT && vm->state != SR_VM_DELETING)
+        return 0;
+    vm->poll_after_ms = 0;
+    if (poll_operation(cloud, vm, outcome) < 0)
+        return -1;
+    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the VM was deleted while it started");
+}
+
+int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    if (!vm->is_ours)
+        return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the VM is not this cluster's");
+    SR_FREE char *url = vm_url(cloud, vm, "forceDeletion=true&");
+    SR_REPLY struct sr_reply reply = {0};
+    const struct sr_request request = {.method = "DELETE", .url = url, .meter = SR_METER_DELETE};
+    if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0 &&
+        outcome->failure != SR_FAILURE_ABSENT)
+        return -1;
+    note_operation(vm, &reply);
+    vm->state = SR_VM_DELETING;
+    return 0;
+}
+
+/* Whether a VM that the listing does not show as deleting is really not being deleted. */
+static int check_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    if (poll_operation(cloud, vm, outcome) < 0)
+        return -1;
+    if (sr_now_ms() < vm->read_ms + OWN_READ_INTERVAL_MS)
+        return 0;
+    vm->state = SR_VM_DELETING;
+    if (read_again(cloud, vm, outcome) < 0)
+        return -1;
+    if (vm->state == SR_VM_DELETING || vm->state == SR_VM_ABSENT)
+        return 0;
+    if (vm->operation && !sr_task_wait_while(NULL, vm->poll_after_ms))
+        return sr_fail_cancelled(outcome);
+    if (poll_operation(cloud, vm, outcome) < 0)
+        return -1;
+    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "Azure has stopped deleting it");
+}
+
+int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    while (vm->state != SR_VM_ABSENT) {
+        vm->state = SR_VM_DELETING;
+        if (await_news(cloud, vm, outcome) < 0)
+            return -1;
+        if (vm->state != SR_VM_DELETING && vm->state != SR_VM_ABSENT &&
+            check_deletion(cloud, vm, outcome) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,116 @@
+#include "lib/power/program.h"
+
+#include <grp.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "lib/slurm/client.h"
+#include "lib/util/backoff.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+
+enum {
+    SLURM_ATTEMPTS = 6
+};
+
+void sr_program_clear(struct sr_program *program)
+{
+    sr_strv_clear(&program->names);
+    sr_config_free(program->config);
+    free(program->controller.servers);
+}
+
+/* slurmctld's children inherit its mask, which blocks SIGTERM. */
+static void reset_process(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    umask(022);
+}
+
+static int reach_controller(struct sr_controller *controller, struct sr_error *err)
+{
+    sr_slurm_start();
+    for (int failures = 1; sr_slurm_controller_load(controller, err) < 0; failures++) {
+        if (failures == SLURM_ATTEMPTS)
+            return -1;
+        sr_sleep_ms(sr_backoff_ms(failures));
+    }
+    return 0;
+}
+
+/* A directory that exists stays as it is. A failure shows when the directory is needed. */
+static void provide_directory(const char *path, const struct passwd *user)
+{
+    struct sr_error ignored;
+    SR_FREE char *copy = path ? strdup(path) : NULL;
+    if (copy && sr_make_directories(dirname(copy), 0755, &ignored) == 0 && mkdir(path, 0755) == 0 &&
+        lchown(path, user->pw_uid, user->pw_gid) < 0)
+        rmdir(path);
+}
+
+static int become_slurm_user(const struct sr_program *program, const char *log_file,
+                             struct sr_error *err)
+{
+    const struct passwd *user = getpwuid(program->controller.uid);
+    if (!user)
+        return sr_fail(err, "this host has no user %u, which is SlurmUser",
+                       program->controller.uid);
+    SR_FREE char *log_copy = strdup(log_file);
+    provide_directory(log_copy ? dirname(log_copy) : NULL, user);
+    provide_directory(program->config ? program->config->cluster.state_dir : NULL, user);
+    if (initgroups(user->pw_name, user->pw_gid) < 0 || setgid(user->pw_gid) < 0 ||
+        setuid(user->pw_uid) < 0)
+        return sr_fail(err, "cannot become %s: %m", user->pw_name);
+    return 0;
+}
+
+static void open_log(const char *log_file)
+{
+    struct sr_error err;
+    if (sr_log_to_file(log_file, &err) < 0)
+        sr_log(LOG_WARNING, "%s; its directory should belong to Slurm's user", err.text);
+}
+
+int sr_program_start(struct sr_program *program, const char *hostlist, struct sr_error *err)
+{
+    struct sr_error broken;
+    reset_process();
+    SR_FREE char *path = sr_config_default_path();
+    SR_FREE char *log_file = path ? sr_config_log_file(path) : NULL;
+    if (!log_file)
+        return sr_fail_memory(err);
+    program->config = sr_config_load(path, SR_CONFIG_CLUSTER, &broken);
+
+    bool is_root = geteuid() == 0;
+    if (!is_root)
+        open_log(log_file);
+    if (reach_controller(&program->controller, err) < 0 ||
+        (is_root && become_slurm_user(program, log_file, err) < 0))
+        return -1;
+    if (is_root)
+        open_log(log_file);
+    if (geteuid() != program->controller.uid)
+        return sr_fail(err, "only root and Slurm's user may start and stop nodes");
+    if (sr_slurm_expand_hosts(hostlist, &program->names, err) < 0) {
+        sr_strv_clear(&program->names);
+        return -1;
+    }
+    return program->config ? 0 : sr_fail(err, "%s", broken.text);
+}
+
+int sr_program_finish(int result, const char *hostlist, const struct sr_error *err)
+{
+    if (result == 0)
+        return EXIT_SUCCESS;
+    sr_log(LOG_ERR, "%.200s: %s", hostlist, err->text);
+    if (!isatty(STDERR_FILENO)) /* on a terminal, the log has shown it */
+        fprintf(stderr, "%s: %s\n", program_invocation_short_name, err->text);
+    return EXIT_FAILURE;
+}

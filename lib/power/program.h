@@ -1,0 +1,22 @@
+/* What sregion-resume and sregion-suspend do before their work. */
+#pragma once
+
+#include "lib/config/config.h"
+#include "lib/slurm/controller.h"
+
+struct sr_program {
+    struct sr_strv names;
+    struct sr_config *config;
+    struct sr_controller controller;
+};
+
+void sr_program_clear(struct sr_program *program);
+#define SR_PROGRAM SR_CLEANUP(sr_program_clear)
+
+/* Opens the log, reaches slurmctld and loads the config. Root becomes Slurm's user, so that it
+ * leaves no file that locks that user out. After a failure, `names` has the nodes only if it was
+ * the config that failed. */
+int sr_program_start(struct sr_program *program, const char *hostlist, struct sr_error *err);
+
+/* Logs a failure, and returns the exit status for the result. */
+int sr_program_finish(int result, const char *hostlist, const struct sr_error *err);

@@ -1,0 +1,229 @@
+#include "lib/power/run.h"
+
+#include <stdarg.h>
+
+#include "lib/state/lock.h"
+#include "lib/util/backoff.h"
+#include "lib/util/clock.h"
+#include "lib/util/hash.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+enum {
+    WATCH_INTERVAL_MS = 2000,
+    SLURM_ATTEMPTS = 8,
+    OVERTIME_SECONDS = 3600, /* a zone takes a quarter of an hour for a thousand records */
+};
+
+struct run {
+    struct sr_power *power;
+    struct sr_strv names;
+    struct sr_power_node *nodes;
+    size_t finished;
+    size_t failed;
+    bool has_work;
+};
+
+static void clear_run(struct run *run)
+{
+    sr_strv_clear(&run->names);
+    free(run->nodes);
+}
+
+void sr_power_log(const struct sr_power_node *node, int priority, const struct sr_outcome *outcome,
+                  const char *format, ...)
+{
+    struct sr_error message;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message.text, sizeof(message.text), format, args);
+    va_end(args);
+    const char *request = outcome ? outcome->request_id : "";
+    sr_log(priority, "node=%s region=%s%s%s: %s", node->place.name,
+           node->place.region ? node->place.region->section.name : "unknown",
+           *request ? " request=" : "", request, message.text);
+}
+
+int sr_power_report(const struct sr_power_node *node, const struct sr_outcome *outcome,
+                    const char *action)
+{
+    if (outcome->failure != SR_FAILURE_CANCELLED)
+        sr_power_log(node, LOG_ERR, outcome, "cannot %s (%s): %s", action,
+                     sr_failure_name(outcome->failure), outcome->error.text);
+    return -1;
+}
+
+static void note_slurm(struct sr_power_node *node, const struct sr_slurm_node *slurm)
+{
+    node->slurm = *slurm;
+    node->was_wanted |= slurm->phase == SR_PHASE_STARTING || slurm->phase == SR_PHASE_UP;
+    node->is_dropped |= !node->power->direction->may_go_on(node);
+}
+
+int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    struct sr_slurm_node slurm;
+    for (int failures = 1; sr_slurm_node_load(node->place.name, &slurm, &outcome->error) < 0;
+         failures++) {
+        outcome->failure = SR_FAILURE_TRANSIENT;
+        if (failures == SLURM_ATTEMPTS)
+            return -1;
+        if (!sr_task_sleep(sr_backoff_ms(failures)))
+            return sr_fail_cancelled(outcome);
+    }
+    note_slurm(node, &slurm);
+    return 0;
+}
+
+void sr_power_unlock(const struct sr_power_node *node)
+{
+    sr_lock_release(node->power->lock_fd, sr_hash(node->place.name));
+}
+
+void sr_power_note_named(struct sr_power_node *node)
+{
+    if (node->is_wide)
+        node->power->has_wide_unnamed = --node->power->wide_unnamed > 0;
+    node->is_wide = false;
+}
+
+/* Slurm is asked after the lock is taken: before that, its answer could go stale. */
+static int work_on(struct sr_power_node *node)
+{
+    const struct sr_direction *direction = node->power->direction;
+    struct sr_outcome outcome = {0};
+    if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->place.name), SR_FOREVER))
+        return -1;
+    if (sr_power_ask_slurm(node, &outcome) < 0)
+        return sr_power_report(node, &outcome, direction->verb);
+    return node->is_dropped ? -1 : direction->work(node);
+}
+
+/* Slurm changing its mind is no failure. */
+static bool explain_drop(const struct sr_power_node *node)
+{
+    static const char *const phases[] = {[SR_PHASE_UNKNOWN] = "no such node",
+                                         [SR_PHASE_OFF] = "it off",
+                                         [SR_PHASE_STARTING] = "it starting",
+                                         [SR_PHASE_UP] = "it up",
+                                         [SR_PHASE_STOPPING] = "it stopping"};
+    const char *verb = node->power->direction->verb;
+    if (node->power->is_overdue) {
+        sr_power_log(node, LOG_ERR, NULL, "cannot %s: out of time; look for its VM", verb);
+        return false;
+    }
+    sr_power_log(node, LOG_INFO, NULL, "will not %s: Slurm has %s", verb,
+                 phases[node->slurm.phase]);
+    return node->slurm.phase != SR_PHASE_UNKNOWN;
+}
+
+static void run_node(struct run *run, struct sr_power_node *node)
+{
+    sr_task_cancel_on(&node->is_dropped);
+    if (work_on(node) < 0 && !(sr_task_is_cancelled() && explain_drop(node)))
+        run->failed++;
+    sr_power_unlock(node);
+    sr_power_note_named(node);
+    sr_vm_clear(&node->vm);
+    run->has_work = ++run->finished < run->names.count;
+}
+
+static void watch_slurm(struct run *run)
+{
+    struct sr_power *power = run->power;
+    int64_t deadline =
+        sr_now_ms() + (power->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
+    SR_FREE struct sr_slurm_node *states = calloc(run->names.count, sizeof(*states));
+    while (sr_task_wait_while(&run->has_work, sr_now_ms() + WATCH_INTERVAL_MS) && run->has_work) {
+        struct sr_error ignored; /* without news, what Slurm said last stands */
+        bool has_news = states && sr_slurm_nodes_load(&run->names, states, &ignored) == 0;
+        power->is_overdue = sr_now_ms() > deadline;
+        for (size_t i = 0; i < run->names.count; i++) {
+            if (has_news)
+                note_slurm(&run->nodes[i], &states[i]);
+            run->nodes[i].is_dropped |= power->is_overdue;
+        }
+    }
+}
+
+static void run_task(size_t index, void *context)
+{
+    struct run *run = context;
+    if (index == 0)
+        watch_slurm(run);
+    else
+        run_node(run, &run->nodes[index - 1]);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static char **sorted_view(const struct sr_strv *list)
+{
+    char **view = calloc(list->count + 1, sizeof(*view));
+    for (size_t i = 0; view && i < list->count; i++)
+        view[i] = list->items[i];
+    if (view)
+        qsort(view, list->count, sizeof(*view), compare_names);
+    return view;
+}
+
+static int add_node(struct run *run, const char *name, bool is_wide)
+{
+    struct sr_power_node *node = &run->nodes[run->names.count];
+    if (sr_strv_add(&run->names, name) < 0)
+        return -1;
+    *node = (struct sr_power_node){.power = run->power, .is_wide = is_wide, .vm.name = name};
+    if (!sr_node_find(run->power->config, name, &node->place))
+        node->place = (struct sr_node){.name = name};
+    run->power->wide_unnamed += is_wide;
+    return 0;
+}
+
+/* Each name once, wide jobs' first. */
+static int add_nodes(struct run *run, const struct sr_strv *names, const struct sr_strv *wide)
+{
+    SR_FREE char **all = sorted_view(names);
+    SR_FREE char **first = sorted_view(wide);
+    run->nodes = calloc(names->count + 1, sizeof(*run->nodes));
+    if (!all || !first || !run->nodes)
+        return -1;
+    for (int pass = 0; pass < 2; pass++)
+        for (char **name = all; *name; name++) {
+            bool is_wide = bsearch(name, first, wide->count, sizeof(*first), compare_names);
+            if (is_wide == (pass == 0) && !sr_equal(name[0], name[1]) &&
+                add_node(run, *name, is_wide) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+int sr_power_run(struct sr_power *power, const struct sr_strv *names, const struct sr_strv *wide,
+                 struct sr_error *err)
+{
+    SR_CLEANUP(clear_run) struct run run = {.power = power, .has_work = true};
+    if (add_nodes(&run, names, wide) < 0)
+        return sr_fail_memory(err);
+    if (run.names.count == 0)
+        return 0;
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(power->config, err);
+    SR_RESOLVER struct sr_resolver *resolver = cloud ? sr_resolver_new(power->config, err) : NULL;
+    if (!resolver)
+        return -1;
+    SR_CLOSE int lock_fd = sr_state_open_file(power->config->cluster.state_dir, "nodes.lock", err);
+    if (lock_fd < 0)
+        sr_log(LOG_WARNING, "%s; working without locks or a shared request budget", err->text);
+    power->cloud = cloud;
+    power->resolver = resolver;
+    power->lock_fd = lock_fd;
+    power->began = time(NULL);
+    power->has_wide_unnamed = power->wide_unnamed > 0;
+    if (sr_tasks_run(run.names.count + 1, run_task, &run, err) < 0)
+        return -1;
+    if (run.failed)
+        return sr_fail(err, "could not %s %zu of %zu nodes", power->direction->verb, run.failed,
+                       run.names.count);
+    return 0;
+}

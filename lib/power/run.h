@@ -1,0 +1,64 @@
+/* One run of resume or suspend: a task for each node, and one that watches Slurm and cancels the
+ * tasks whose node Slurm now wants the other way. A lock for each node keeps programs apart. */
+#pragma once
+
+#include "lib/cloud/cloud.h"
+#include "lib/dns/resolver.h"
+#include "lib/slurm/node.h"
+#include "lib/util/log.h"
+
+struct sr_power_node {
+    struct sr_power *power;
+    struct sr_node place; /* pool and region are NULL if the config does not have them */
+    bool is_wide;         /* starts for a job of several nodes */
+    struct sr_slurm_node slurm;
+    bool was_wanted;
+    bool is_dropped; /* cancels the task */
+    struct sr_vm vm;
+};
+
+struct sr_direction {
+    const char *verb;
+    bool (*may_go_on)(const struct sr_power_node *node);
+    /* Runs with the node locked, and logs its own failures. */
+    int (*work)(struct sr_power_node *node);
+};
+
+extern const struct sr_direction sr_starting;
+extern const struct sr_direction sr_stopping;
+
+struct sr_power {
+    const struct sr_config *config;
+    const struct sr_direction *direction;
+    const char *controller; /* for slurmd's --conf-server */
+
+    /* Set by sr_power_run(). */
+    struct sr_cloud *cloud;
+    struct sr_resolver *resolver;
+    time_t began;
+    int lock_fd;
+    bool is_overdue;
+    size_t wide_unnamed; /* nodes of wide jobs whose names are still to be dealt with */
+    bool has_wide_unnamed;
+};
+
+/* Works on all of the nodes, those in `wide` first. Fails if it did for any. */
+int sr_power_run(struct sr_power *power, const struct sr_strv *names, const struct sr_strv *wide,
+                 struct sr_error *err);
+
+/* Renews node->slurm. Waits through a restart of slurmctld. */
+int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome);
+
+/* Lets another program at the node before its task ends. */
+void sr_power_unlock(const struct sr_power_node *node);
+
+/* Lets narrow jobs' records follow, as far as this node is concerned. */
+void sr_power_note_named(struct sr_power_node *node);
+
+/* A line that starts with the node, its region and the last request, if `outcome` has one. */
+void sr_power_log(const struct sr_power_node *node, int priority, const struct sr_outcome *outcome,
+                  const char *format, ...) SR_PRINTF(4);
+
+/* Logs "cannot ACTION (CLASS): CAUSE", unless the task was merely cancelled. Returns -1. */
+int sr_power_report(const struct sr_power_node *node, const struct sr_outcome *outcome,
+                    const char *action);

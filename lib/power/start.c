@@ -1,0 +1,149 @@
+/* Starting a node: a VM, its address for Slurm, and its name. */
+#include "lib/config/custom_data.h"
+#include "lib/power/names.h"
+#include "lib/power/plan.h"
+#include "lib/power/remove.h"
+#include "lib/util/clock.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+enum {
+    MAX_CREATES = 3, /* each one after the first follows a refusal, so none is paid for twice */
+    MAX_REASON = 400,
+};
+
+/* Returns 1 if the VM that has the node's name will do, and 0 once the name is free. */
+static int meet_existing_vm(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    const struct sr_power *power = node->power;
+    if (sr_cloud_vm_read(power->cloud, node->place.region, &node->vm, outcome) < 0 ||
+        sr_power_ask_slurm(node, outcome) < 0)
+        return -1;
+    if (sr_task_is_cancelled())
+        return sr_fail_cancelled(outcome);
+    switch (
+        sr_plan_vm(&node->vm, &node->slurm, power->began, power->config->cluster.resume_timeout)) {
+    case SR_VM_ADOPT:
+        sr_power_log(node, LOG_INFO, outcome, "its VM exists already");
+        return 1;
+    case SR_VM_LEAVE:
+        return sr_fail_as(outcome, SR_FAILURE_CONFIG,
+                          "a VM that is not this cluster's has its name in resource group %s",
+                          node->place.region->resource_group);
+    case SR_VM_REPLACE:
+        sr_power_log(node, LOG_INFO, outcome, "replacing its old VM");
+        if (sr_power_vm_remove(node, outcome) < 0)
+            return sr_fail_within(&outcome->error, "cannot delete its old VM");
+        return 0;
+    case SR_VM_CREATE:
+        break;
+    }
+    return 0;
+}
+
+static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    const struct sr_power *power = node->power;
+    outcome->failure = SR_FAILURE_CONFIG;
+    if (!node->place.pool ||
+        !sr_strv_has(&node->place.pool->regions, node->place.region->section.name) ||
+        node->place.number > node->place.pool->max_nodes)
+        return sr_fail(&outcome->error, "%s has no such node; run sregion slurm-conf again",
+                       power->config->path);
+    SR_FREE char *custom_data =
+        sr_custom_data(power->config, &node->place, power->controller, &outcome->error);
+    if (!custom_data)
+        return -1;
+    for (int creates = 1;
+         sr_cloud_vm_create(power->cloud, &node->place, custom_data, &node->vm, outcome) < 0;
+         creates++) {
+        if (outcome->failure != SR_FAILURE_CONFLICT || creates == MAX_CREATES)
+            return -1;
+        int met = meet_existing_vm(node, outcome);
+        if (met != 0)
+            return met < 0 ? -1 : 0;
+    }
+    sr_power_log(node, LOG_INFO, outcome, "creating a %s", node->place.pool->size);
+    return 0;
+}
+
+/* False leaves it for the next round: slurmctld may be restarting. */
+static bool pass_on_address(struct sr_power_node *node)
+{
+    struct sr_outcome outcome = {0};
+    if (!*node->vm.address || sr_power_ask_slurm(node, &outcome) < 0 || node->is_dropped)
+        return false;
+    if (sr_slurm_node_set_address(node->place.name, node->vm.address, &outcome.error) < 0) {
+        sr_power_log(node, LOG_WARNING, NULL, "%s", outcome.error.text);
+        return false;
+    }
+    sr_power_log(node, LOG_INFO, NULL, "address %s", node->vm.address);
+    return true;
+}
+
+static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    int64_t deadline = sr_now_ms() + node->power->config->cluster.resume_timeout * 1000;
+    for (bool has_address = false; !has_address || node->vm.state != SR_VM_READY;) {
+        if (sr_now_ms() > deadline)
+            return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "no VM within resume_timeout");
+        if (sr_cloud_vm_follow(node->power->cloud, &node->vm, outcome) < 0)
+            return -1;
+        has_address = has_address || pass_on_address(node);
+    }
+    sr_power_log(node, LOG_INFO, NULL, "VM created");
+    return 0;
+}
+
+static void give_back(const struct sr_power_node *node, const struct sr_outcome *cause)
+{
+    struct sr_error err;
+    SR_FREE char *reason = sr_format("sregion: %s: %.*s", sr_failure_name(cause->failure),
+                                     MAX_REASON, cause->error.text);
+    SR_FREE char *line = reason ? sr_printable(reason) : NULL;
+    if (sr_slurm_node_give_back(node->place.name, line ?: "sregion: cannot start", &err) < 0)
+        sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
+    else
+        sr_power_log(node, LOG_INFO, NULL, "given back to Slurm");
+}
+
+/* A node whose slurmd has registered may be running jobs, whatever the cloud has told us. */
+static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
+{
+    struct sr_outcome outcome = {0};
+    sr_task_cancel_on(&node->power->is_overdue);
+    sr_power_note_named(node);
+    if (sr_power_ask_slurm(node, &outcome) < 0) {
+        sr_power_report(node, &outcome, "give it back");
+        return;
+    }
+    if (node->slurm.phase == SR_PHASE_UP)
+        return;
+    if (node->slurm.phase == SR_PHASE_STARTING)
+        give_back(node, cause);
+    if (!node->vm.is_ours)
+        return;
+    if (sr_power_vm_remove(node, &outcome) < 0)
+        sr_power_report(node, &outcome, "delete the VM");
+    else
+        sr_power_remove_leftovers(node);
+}
+
+static int start_node(struct sr_power_node *node)
+{
+    struct sr_outcome outcome = {0};
+    if (obtain_vm(node, &outcome) == 0 && await_vm(node, &outcome) == 0)
+        return sr_power_name_publish(node);
+    if (sr_task_is_cancelled())
+        return -1; /* Slurm's suspend is waiting for the lock, and will clear up */
+    sr_power_report(node, &outcome, "start");
+    abandon(node, &outcome);
+    return -1;
+}
+
+static bool may_start(const struct sr_power_node *node)
+{
+    return sr_plan_may_start(node->slurm.phase, node->was_wanted);
+}
+
+const struct sr_direction sr_starting = {"start", may_start, start_node};

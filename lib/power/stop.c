@@ -1,0 +1,73 @@
+/* Stopping a node: no address in Slurm, no VM, no record, and nothing left over. Each step is
+ * taken even if an earlier one failed. */
+#include <string.h>
+
+#include "lib/power/names.h"
+#include "lib/power/plan.h"
+#include "lib/power/remove.h"
+
+static bool could_be_ours(const char *name)
+{
+    return name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
+}
+
+/* Slurm hands us every node that it powers down, and an on-premises node needs its address. */
+static int reset_address(const struct sr_power_node *node)
+{
+    struct sr_error err;
+    if (!node->place.pool && !node->slurm.is_cloud)
+        return 0;
+    if (sr_slurm_node_reset_address(node->place.name, &err) == 0)
+        return 0;
+    sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
+    return -1;
+}
+
+/* Leaves node->vm ours or absent. */
+static int find_vm(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    struct sr_cloud *cloud = node->power->cloud;
+    struct sr_vm *vm = &node->vm;
+    if (node->place.region && sr_cloud_vm_read(cloud, node->place.region, vm, outcome) < 0)
+        return -1;
+    if (vm->is_ours)
+        return 0;
+    if (vm->state != SR_VM_ABSENT)
+        sr_power_log(node, LOG_WARNING, outcome, "leaving a VM that is not this cluster's");
+    vm->state = SR_VM_ABSENT;
+    if (sr_cloud_vm_search(cloud, vm, outcome) < 0)
+        return -1;
+    if (vm->state == SR_VM_ABSENT)
+        sr_power_log(node, LOG_INFO, NULL, "it has no VM");
+    return 0;
+}
+
+static int stop_node(struct sr_power_node *node)
+{
+    struct sr_outcome outcome = {0};
+    if (!could_be_ours(node->place.name)) {
+        sr_power_log(node, LOG_WARNING, NULL, "not a sregion node; leaving it alone");
+        return 0;
+    }
+    bool failed = reset_address(node) < 0;
+    bool is_found = find_vm(node, &outcome) == 0 && sr_power_ask_slurm(node, &outcome) == 0;
+    /* The bill stops first, since the zone may keep us waiting. A refusal is met again below. */
+    if (is_found)
+        sr_power_vm_request_removal(node, &outcome);
+    else
+        sr_power_report(node, &outcome, "find the VM, which may still be billing");
+    failed |= sr_power_name_withdraw(node) < 0;
+    if (!is_found)
+        return -1;
+    if (sr_power_vm_remove(node, &outcome) < 0)
+        return sr_power_report(node, &outcome, "delete the VM, which may still be billing");
+    failed |= sr_power_remove_leftovers(node) < 0;
+    return failed ? -1 : 0;
+}
+
+static bool may_stop(const struct sr_power_node *node)
+{
+    return sr_plan_may_stop(node->slurm.phase);
+}
+
+const struct sr_direction sr_stopping = {"stop", may_stop, stop_node};

@@ -1,0 +1,13 @@
+/* What the running slurmctld says about itself. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/util/error.h"
+
+struct sr_controller {
+    uid_t uid;     /* SlurmUser */
+    char *servers; /* each SlurmctldHost as ADDRESS:PORT, with commas between; the caller frees */
+};
+
+int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *err);

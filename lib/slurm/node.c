@@ -1,0 +1,144 @@
+#include "lib/slurm/node.h"
+
+#include <arpa/inet.h>
+
+#include "lib/slurm/client.h"
+#include "lib/slurm/version.h"
+#include "lib/util/text.h"
+
+/* For more nodes than this, one request for all of them is the cheaper. */
+enum {
+    FEW_NODES = 4
+};
+
+SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
+#define NODE_LIST SR_CLEANUP(node_list_freep)
+
+static enum sr_phase phase_of(uint32_t state)
+{
+    if (state & NODE_STATE_POWERING_UP)
+        return SR_PHASE_STARTING;
+    if (state & NODE_STATE_POWERING_DOWN)
+        return SR_PHASE_STOPPING;
+    if (state & NODE_STATE_POWERED_DOWN)
+        return SR_PHASE_OFF;
+    uint32_t base = state & NODE_STATE_BASE;
+    bool is_free = (base == NODE_STATE_IDLE || base == NODE_STATE_DOWN);
+    bool was_forced_down =
+        is_free && state & NODE_STATE_POWER_DOWN && state & NODE_STATE_NO_RESPOND;
+    return was_forced_down ? SR_PHASE_STOPPING : SR_PHASE_UP;
+}
+
+static struct sr_slurm_node summarize(const node_info_t *info)
+{
+    struct sr_slurm_node node = {0};
+    struct in_addr address;
+    if (!info)
+        return node;
+    node.phase = phase_of(info->node_state);
+    node.is_cloud = info->node_state & NODE_STATE_CLOUD;
+    node.slurmd_started = info->slurmd_start_time;
+    if (info->node_addr && inet_pton(AF_INET, info->node_addr, &address) == 1)
+        inet_ntop(AF_INET, &address, node.address, sizeof(node.address));
+    return node;
+}
+
+/* *info points into *list, and is NULL if there is no such node. */
+static int load_one(const char *name, node_info_msg_t **list, const node_info_t **info,
+                    struct sr_error *err)
+{
+    if (slurm_load_node_single(list, (char *)name, SHOW_ALL) != SLURM_SUCCESS &&
+        errno != ESLURM_INVALID_NODE_NAME)
+        return sr_slurm_fail(err, "cannot ask slurmctld about %s", name);
+    bool found = *list && (*list)->record_count > 0 && sr_equal((*list)->node_array->name, name);
+    *info = found ? (*list)->node_array : NULL;
+    return 0;
+}
+
+int sr_slurm_node_load(const char *name, struct sr_slurm_node *node, struct sr_error *err)
+{
+    NODE_LIST node_info_msg_t *list = NULL;
+    const node_info_t *info = NULL;
+    if (load_one(name, &list, &info, err) < 0)
+        return -1;
+    *node = summarize(info);
+    return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const node_info_t *)a)->name ?: "", ((const node_info_t *)b)->name ?: "");
+}
+
+static int load_many(const struct sr_strv *names, struct sr_slurm_node *nodes, struct sr_error *err)
+{
+    NODE_LIST node_info_msg_t *list = NULL;
+    if (slurm_load_node(0, &list, SHOW_ALL) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot ask slurmctld for its nodes");
+    qsort(list->node_array, list->record_count, sizeof(node_info_t), compare_names);
+    for (size_t i = 0; i < names->count; i++) {
+        const node_info_t wanted = {.name = names->items[i]};
+        nodes[i] = summarize(bsearch(&wanted, list->node_array, list->record_count,
+                                     sizeof(node_info_t), compare_names));
+    }
+    return 0;
+}
+
+int sr_slurm_nodes_load(const struct sr_strv *names, struct sr_slurm_node *nodes,
+                        struct sr_error *err)
+{
+    if (names->count > FEW_NODES)
+        return load_many(names, nodes, err);
+    for (size_t i = 0; i < names->count; i++)
+        if (sr_slurm_node_load(names->items[i], &nodes[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+/* One node an update: Slurm 22.05.5 to 22.05.7 mispair names and addresses in lists. */
+static update_node_msg_t change_for(const char *name)
+{
+    update_node_msg_t change;
+    slurm_init_update_node_msg(&change);
+    change.node_names = (char *)name;
+    return change;
+}
+
+int sr_slurm_node_set_address(const char *name, const char *address, struct sr_error *err)
+{
+    update_node_msg_t change = change_for(name);
+    change.node_addr = (char *)address;
+    if (slurm_update_node(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot give slurmctld the address of %s", name);
+    return 0;
+}
+
+int sr_slurm_node_reset_address(const char *name, struct sr_error *err)
+{
+    NODE_LIST node_info_msg_t *list = NULL;
+    const node_info_t *info = NULL;
+    if (load_one(name, &list, &info, err) < 0)
+        return -1;
+    update_node_msg_t change = change_for(name);
+    change.node_addr = change.node_hostname = (char *)name;
+    change.reason = info ? info->reason : NULL; /* an update without it would erase it */
+    if (slurm_update_node(&change) != SLURM_SUCCESS && errno != ESLURM_INVALID_NODE_NAME)
+        return sr_slurm_fail(err, "cannot reset the address of %s", name);
+    return 0;
+}
+
+int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_error *err)
+{
+    /* DOWN alone would leave it powering up until ResumeTimeout; the second is power_down_force. */
+    static const uint32_t states[] = {NODE_STATE_DOWN,
+                                      NODE_STATE_POWER_DOWN | NODE_STATE_POWERED_DOWN};
+    for (size_t i = 0; i < SR_COUNT(states); i++) {
+        update_node_msg_t change = change_for(name);
+        change.node_state = states[i];
+        change.reason = (char *)reason;
+        change.reason_uid = getuid();
+        if (slurm_update_node(&change) != SLURM_SUCCESS)
+            return sr_slurm_fail(err, "cannot give %s back to slurmctld", name);
+    }
+    return 0;
+}

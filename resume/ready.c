@@ -1,0 +1,218 @@
+/* sregion-ready: Slurm's PrologSlurmctld. Slurm looks at a job on new nodes only every 30 s, and
+ * when this program exits; so this exits when the nodes are ready. Any status but 0 would requeue
+ * the job, and no trouble of ours is worth that. */
+#include <sys/param.h>
+
+#include "lib/config/nodes.h"
+#include "lib/dns/resolver.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/slurm/node.h"
+#include "lib/state/lock.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+enum {
+    SHORTEST_INTERVAL_MS = 250,
+    LONGEST_INTERVAL_MS = 4000,
+    INTERVAL_PER_WAITER_MS = 25,
+    OVERTIME_SECONDS = 60, /* Slurm's own ResumeTimeout should end the wait before we do */
+    CANCEL_ATTEMPTS = 5,
+};
+
+struct job {
+    uint32_t id;
+    const struct sr_config *config;
+    struct sr_strv nodes; /* ours only */
+    struct sr_strv regions;
+    int waiters_fd;
+    int64_t interval_ms;
+};
+
+struct name_check {
+    const struct job *job;
+    struct sr_resolver *resolver;
+    struct sr_slurm_node *nodes;
+    bool *is_right;
+};
+
+static int exit_status;
+
+/* libslurm calls exit(1) when it dislikes slurm.conf. */
+static void keep_exit_status(void)
+{
+    _exit(exit_status);
+}
+
+static void clear_job(struct job *job)
+{
+    sr_strv_clear(&job->nodes);
+    sr_strv_clear(&job->regions);
+    sr_closep(&job->waiters_fd);
+}
+
+static int read_job(struct job *job, struct sr_error *err)
+{
+    int64_t id;
+    SR_STRV struct sr_strv all = {0};
+    if (sr_parse_count(getenv("SLURM_JOB_ID") ?: "", &id, err) < 0)
+        return sr_fail(err, "SLURM_JOB_ID names no job; slurmctld runs this as PrologSlurmctld");
+    job->id = (uint32_t)id;
+    if (sr_slurm_expand_hosts(getenv("SLURM_JOB_NODELIST") ?: "", &all, err) < 0)
+        return -1;
+    sr_strv_foreach (name, &all) {
+        struct sr_node node;
+        if (sr_node_find(job->config, name, &node) &&
+            (sr_strv_add(&job->nodes, name) < 0 ||
+             sr_strv_add_unique(&job->regions, node.region->section.name) < 0))
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+/* The submit plugin sees to one region, but a user can change the job afterwards. */
+static int refuse_job(const struct job *job, struct sr_error *err)
+{
+    exit_status = EXIT_FAILURE; /* if the cancel fails, a requeue still keeps it from running */
+    SR_FREE char *regions = sr_strv_join(&job->regions, ", ");
+    SR_FREE char *comment =
+        sr_format("sregion: cancelled, because its nodes were in several regions (%s); submit it "
+                  "again, and leave its Features and Partition as they are",
+                  regions ?: "?");
+    if (!comment)
+        return sr_fail_memory(err);
+    sr_log(LOG_WARNING, "job=%u: %s", job->id, comment);
+    if (sr_slurm_job_set_comment(job->id, comment, err) < 0)
+        sr_log(LOG_WARNING, "job=%u: %s", job->id, err->text);
+    for (int failures = 1; sr_slurm_job_cancel(job->id, err) < 0; failures++) {
+        if (failures == CANCEL_ATTEMPTS)
+            return -1;
+        sr_sleep_ms(LONGEST_INTERVAL_MS);
+    }
+    exit_status = EXIT_SUCCESS;
+    return 0;
+}
+
+/* Each waiter holds the lowest free lock in a file, and so learns how many others wait. The more
+ * there are, the less often it asks slurmctld. */
+static void wait_a_turn(struct job *job)
+{
+    if (!job->interval_ms) {
+        struct sr_error ignored;
+        int64_t place = 0;
+        job->waiters_fd =
+            sr_state_open_file(job->config->cluster.state_dir, "ready.lock", &ignored);
+        while (place * INTERVAL_PER_WAITER_MS < LONGEST_INTERVAL_MS &&
+               !sr_lock_try(job->waiters_fd, place))
+            place++;
+        job->interval_ms = MAX(SHORTEST_INTERVAL_MS, place * INTERVAL_PER_WAITER_MS);
+    }
+    sr_sleep_ms(job->interval_ms);
+}
+
+static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct sr_error *err)
+{
+    int64_t deadline =
+        sr_now_ms() + (job->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
+    for (; sr_now_ms() < deadline; wait_a_turn(job)) {
+        sr_error_set(err, "its nodes are not up after resume_timeout");
+        if (sr_slurm_job_readiness(job->id, readiness, err) == 0 && *readiness != SR_JOB_WAITS)
+            return 0;
+    }
+    return -1;
+}
+
+static void check_name(size_t index, void *context)
+{
+    const struct name_check *check = context;
+    if (!check->is_right[index])
+        check->is_right[index] = sr_resolver_check(check->resolver, check->job->nodes.items[index],
+                                                   check->nodes[index].address) == SR_DNS_RIGHT;
+}
+
+/* Counted from the last node's start, so that a name that stays wrong delays no job on warm
+ * nodes. A zone takes one record a second. */
+static time_t names_deadline(const struct name_check *check)
+{
+    const struct job *job = check->job;
+    time_t latest = 0;
+    for (size_t i = 0; i < job->nodes.count; i++)
+        latest = MAX(latest, check->nodes[i].slurmd_started);
+    return MIN(latest, time(NULL)) + job->config->cluster.dns_wait + (time_t)job->nodes.count;
+}
+
+static bool lacks_an_address(const struct name_check *check)
+{
+    for (size_t i = 0; i < check->job->nodes.count; i++)
+        if (!*check->nodes[i].address)
+            return true;
+    return false;
+}
+
+static bool has_left(const struct job *job)
+{
+    struct sr_error ignored;
+    enum sr_job_readiness readiness;
+    return sr_slurm_job_readiness(job->id, &readiness, &ignored) == 0 &&
+           readiness == SR_JOB_HAS_LEFT;
+}
+
+static int await_names(struct job *job, struct sr_error *err)
+{
+    size_t count = job->nodes.count;
+    SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(job->config, err);
+    if (!resolver)
+        return -1;
+    SR_FREE struct sr_slurm_node *nodes = calloc(count, sizeof(*nodes));
+    SR_FREE bool *is_right = calloc(count, sizeof(*is_right));
+    if (!nodes || !is_right)
+        return sr_fail_memory(err);
+    struct name_check check = {job, resolver, nodes, is_right};
+    if (sr_slurm_nodes_load(&job->nodes, nodes, err) < 0)
+        return -1;
+    for (time_t deadline = names_deadline(&check); time(NULL) < deadline && !has_left(job);) {
+        if ((lacks_an_address(&check) && sr_slurm_nodes_load(&job->nodes, nodes, err) < 0) ||
+            sr_tasks_run(count, check_name, &check, err) < 0)
+            return -1;
+        const bool *wrong = memchr(is_right, false, count);
+        if (!wrong)
+            return 0;
+        wait_a_turn(job);
+        if (time(NULL) >= deadline)
+            return sr_fail(err,
+                           "%s does not resolve to its address after dns_wait; starting anyway",
+                           job->nodes.items[wrong - is_right]);
+    }
+    return 0;
+}
+
+static int hold_job(struct job *job, struct sr_error *err)
+{
+    enum sr_job_readiness readiness;
+    if (read_job(job, err) < 0)
+        return -1;
+    if (job->nodes.count == 0)
+        return 0;
+    sr_log_to_file(job->config->cluster.log_file, err); /* syslog remains if this fails */
+    sr_slurm_start();
+    if (job->regions.count > 1)
+        return refuse_job(job, err);
+    if (await_nodes(job, &readiness, err) < 0)
+        return -1;
+    return readiness == SR_JOB_NODES_ARE_UP && job->nodes.count > 1 ? await_names(job, err) : 0;
+}
+
+int main(void)
+{
+    struct sr_error err;
+    atexit(keep_exit_status);
+    sr_log_start("sregion-ready");
+    SR_CONFIG struct sr_config *config = sr_config_load_default(&err);
+    SR_CLEANUP(clear_job) struct job job = {.config = config, .waiters_fd = -1};
+    if (!config || hold_job(&job, &err) < 0)
+        sr_log(LOG_WARNING, "job=%s: %s", getenv("SLURM_JOB_ID") ?: "none", err.text);
+    return exit_status;
+}

@@ -1,0 +1,65 @@
+/* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+#include "lib/power/program.h"
+#include "lib/power/run.h"
+#include "lib/slurm/resume_file.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+enum {
+    MAX_RESUME_FILE_BYTES = 64 << 20
+};
+
+static void find_wide_nodes(struct sr_strv *wide)
+{
+    struct sr_error err;
+    const char *path = getenv("SLURM_RESUME_FILE");
+    if (!path)
+        return;
+    SR_FREE char *text = sr_file_read(path, MAX_RESUME_FILE_BYTES, NULL, &err);
+    if (!text || sr_resume_file_wide_nodes(text, wide, &err) < 0)
+        sr_log(LOG_WARNING, "ignoring SLURM_RESUME_FILE: %s", err.text);
+}
+
+static void give_all_back(const struct sr_strv *names, const struct sr_error *cause)
+{
+    SR_FREE char *reason = sr_format("sregion: config: %s", cause->text);
+    sr_strv_foreach (name, names) {
+        struct sr_error err;
+        struct sr_slurm_node node;
+        if (sr_slurm_node_load(name, &node, &err) < 0 ||
+            (node.phase == SR_PHASE_STARTING &&
+             sr_slurm_node_give_back(name, reason ?: cause->text, &err) < 0))
+            sr_log(LOG_ERR, "%s", err.text);
+    }
+}
+
+static int resume(const char *hostlist, struct sr_error *err)
+{
+    SR_PROGRAM struct sr_program program = {0};
+    SR_STRV struct sr_strv wide = {0};
+    if (sr_program_start(&program, hostlist, err) < 0) {
+        give_all_back(&program.names, err);
+        return -1;
+    }
+    find_wide_nodes(&wide);
+    struct sr_power power = {
+        .config = program.config,
+        .direction = &sr_starting,
+        .controller = program.config->cluster.controller ?: program.controller.servers,
+    };
+    return sr_power_run(&power, &program.names, &wide, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct sr_error err;
+    sr_log_start("sregion-resume");
+    /* For a job with --reboot, Slurm adds the job's features. */
+    if (argc < 2 || argc > 3 || argv[1][0] == '-') {
+        fputs("Usage: sregion-resume HOSTLIST\n"
+              "Creates the VMs of nodes that Slurm is powering up. slurmctld runs this.\n",
+              stderr);
+        return 2;
+    }
+    return sr_program_finish(resume(argv[1], &err), argv[1], &err);
+}

@@ -1,0 +1,25 @@
+/* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
+#include "lib/power/program.h"
+#include "lib/power/run.h"
+
+static int suspend(const char *hostlist, struct sr_error *err)
+{
+    SR_PROGRAM struct sr_program program = {0};
+    if (sr_program_start(&program, hostlist, err) < 0)
+        return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
+    struct sr_power power = {.config = program.config, .direction = &sr_stopping};
+    return sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct sr_error err;
+    sr_log_start("sregion-suspend");
+    if (argc != 2 || argv[1][0] == '-') {
+        fputs("Usage: sregion-suspend HOSTLIST\n"
+              "Deletes the VMs of nodes that Slurm has powered down. slurmctld runs this.\n",
+              stderr);
+        return 2;
+    }
+    return sr_program_finish(suspend(argv[1], &err), argv[1], &err);
+}
