@@ -1,0 +1,107 @@
+"""The azsim command: inspects and disturbs the simulated Azure."""
+
+import argparse
+import json
+import os
+import sys
+from typing import Any
+
+from .client import CommandError, command
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not KEY=VALUE")
+    return key, value
+
+
+def _show(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def _check_reply(reply: Any) -> None:
+    if reply["status"] >= 400:
+        raise CommandError(f"HTTP {reply['status']}: {json.dumps(reply['body'])}")
+
+
+def _set(args: argparse.Namespace) -> None:
+    settings = command("set", changes=dict(args.changes))
+    if not args.changes:
+        _show(settings)
+
+
+def _fault(args: argparse.Namespace) -> None:
+    command("fault", kind=args.kind, region=args.region, node=args.node, method=args.method,
+            count=args.count)
+
+
+def _request(args: argparse.Namespace) -> None:
+    reply = command("request", method=args.method, path=args.path, body=args.body)
+    _check_reply(reply)
+    if reply["body"] is not None:
+        _show(reply["body"])
+
+
+def _plant(args: argparse.Namespace) -> None:
+    _check_reply(command("plant", name=args.name, region=args.region, tags=dict(args.tag)))
+
+
+def _exec(args: argparse.Namespace) -> None:
+    if not args.argv:
+        raise CommandError("exec needs a command")
+    os.execvp("nsenter", ["nsenter", "--target", str(command("pid", node=args.node)), "--mount",
+                          "--uts", "--ipc", "--net", "--pid", "--", *args.argv])
+
+
+def _validate(args: argparse.Namespace) -> None:
+    from .validate import validate_log
+    sys.exit(validate_log(args.log or command("traffic_log")))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="azsim", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, action: object, summary: str) -> argparse.ArgumentParser:
+        child = commands.add_parser(name, help=summary, description=summary)
+        child.set_defaults(action=action)
+        return child
+
+    add("state", lambda _: _show(command("state")), "print resources and requests as JSON")
+    child = add("set", _set, "change settings, or print them all")
+    child.add_argument("changes", nargs="*", type=_pair, metavar="KEY=VALUE")
+    child = add("fault", _fault, "make something fail")
+    child.add_argument("kind")
+    for option in ("--region", "--node", "--method"):
+        child.add_argument(option)
+    child.add_argument("--count", type=int)
+    add("clear", lambda _: command("clear"), "end all faults")
+    child = add("request", _request, "call Resource Manager as another user of the subscription")
+    child.add_argument("method")
+    child.add_argument("path")
+    child.add_argument("body", nargs="?", default="")
+    child = add("plant", _plant, "make a VM as another user of the subscription")
+    child.add_argument("name")
+    child.add_argument("--region")
+    child.add_argument("--tag", action="append", default=[], type=_pair, metavar="KEY=VALUE")
+    child = add("exec", _exec, "run a command as root in a VM")
+    child.add_argument("node")
+    child.add_argument("argv", nargs=argparse.REMAINDER, metavar="COMMAND")
+    child = add("reboot", lambda args: command("reboot", node=args.node), "reset a VM")
+    child.add_argument("node")
+    child = add("validate", _validate, "check all traffic against Azure's OpenAPI files")
+    child.add_argument("log", nargs="?")
+    return parser
+
+
+def main() -> None:
+    args = _parser().parse_args()
+    try:
+        args.action(args)
+    except CommandError as error:
+        sys.exit(f"azsim: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""All of the simulator's state."""
+
+import asyncio
+from typing import Any, Coroutine, TypeVar
+
+from .faults import Faults
+from .limits import Limits
+from .machines import Hypervisor, Machine
+from .messages import Call, not_found
+from .operations import Operation
+from .resources import Disk, Nic, Record, Resource, Vm
+from .settings import Settings
+from .world import World
+
+VM = "Microsoft.Compute/virtualMachines"
+DISK = "Microsoft.Compute/disks"
+NIC = "Microsoft.Network/networkInterfaces"
+ZONE = "Microsoft.Network/privateDnsZones"
+
+R = TypeVar("R", bound=Resource)
+
+
+class Cloud:
+    """Resources are keyed by id, and records by name, in lower case."""
+
+    def __init__(self, world: World, hypervisor: Hypervisor | None) -> None:
+        self.world = world
+        self.hypervisor = hypervisor
+        self.settings = Settings()
+        self.faults = Faults()
+        self.limits = Limits(self.settings)
+        self.vms: dict[str, Vm] = {}
+        self.nics: dict[str, Nic] = {}
+        self.disks: dict[str, Disk] = {}
+        self.records: dict[str, Record] = {}
+        self.operations: dict[str, Operation] = {}
+        # Machines that Azure knows nothing about, by name.
+        self.on_premises: dict[str, Machine] = {}
+        self.last_registration = 0.0
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def id_of(self, kind: str, call: Call) -> str:
+        return self.world.resource_id(call.args["group"], kind, call.args["name"])
+
+    def find(self, table: dict[str, R], kind: str, call: Call) -> R | None:
+        return table.get(self.id_of(kind, call).lower())
+
+    def require(self, table: dict[str, R], kind: str, call: Call) -> R:
+        found = self.find(table, kind, call)
+        if found is None:
+            raise not_found(kind, call)
+        return found
+
+    def begin(self, provider: str, location: str, node: str) -> Operation:
+        operation = Operation(provider, location, node)
+        self.operations[operation.id] = operation
+        return operation
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        # The event loop holds only a weak reference to a task.
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

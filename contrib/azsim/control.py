@@ -1,0 +1,119 @@
+"""The simulator's side of the azsim command. Each command raises ValueError for a bad argument."""
+
+import dataclasses
+import json
+import urllib.parse
+from typing import Any
+
+from . import arm, privatedns
+from .cloud import VM, ZONE, Cloud
+from .faults import Fault
+from .machines import Machine, MachineSpec
+from .messages import Call, Json
+from .resources import Resource, Vm
+from .samples import plain_vm
+from .traffic import Traffic
+
+
+def _describe(resource: Resource, **more: object) -> Json:
+    return {"name": resource.name, "location": resource.location, **more,
+            "resource_group": resource.group, "tags": resource.tags}
+
+
+def _last_part(resource_id: str | None) -> str | None:
+    return resource_id and resource_id.rsplit("/", 1)[1]
+
+
+class Control:
+    def __init__(self, cloud: Cloud, traffic: Traffic) -> None:
+        self._cloud = cloud
+        self._traffic = traffic
+
+    async def run(self, command: str, arguments: Json) -> Any:
+        return await getattr(self, "do_" + command)(**arguments)
+
+    async def do_state(self) -> Json:
+        cloud = self._cloud
+        return {
+            "vms": [_describe(vm, ip=vm.nic and vm.nic.ip, state=vm.state,
+                              size=vm.properties["hardwareProfile"]["vmSize"])
+                    for vm in cloud.vms.values()],
+            "nics": [_describe(n, ip=n.ip, vm=_last_part(n.vm_id)) for n in cloud.nics.values()],
+            "disks": [_describe(d, vm=_last_part(d.vm_id)) for d in cloud.disks.values()],
+            "records": [{"name": r.name, "ip": next(iter(r.addresses), None),
+                         "automatic": r.automatic, "metadata": r.metadata}
+                        for r in privatedns.all_records(cloud).values()],
+            "faults": [dataclasses.asdict(fault) for fault in cloud.faults.active],
+            "requests": self._traffic.requests,
+        }
+
+    async def do_set(self, changes: dict[str, str]) -> Json:
+        self._cloud.settings.update(changes)
+        return dataclasses.asdict(self._cloud.settings)
+
+    async def do_fault(self, **fault: Any) -> None:
+        regions = sorted({subnet.region for subnet in self._cloud.world.subnets})
+        if fault.get("region") and fault["region"].lower() not in regions:
+            raise ValueError(f"no region '{fault['region']}'; there are {', '.join(regions)}")
+        self._cloud.faults.add(Fault(**fault))
+        await self._update_homes()
+
+    async def do_clear(self) -> None:
+        self._cloud.faults.clear()
+        await self._update_homes()
+
+    async def _update_homes(self) -> None:
+        for vm in list(self._cloud.vms.values()):
+            if vm.machine:
+                await vm.machine.set_home(self._cloud.faults.home_state(vm.location, vm.name))
+
+    async def do_request(self, method: str, path: str, body: str) -> Json:
+        world = self._cloud.world
+        url = urllib.parse.urlsplit(path)
+        full = url.path
+        if full.startswith("A/"):
+            full = world.resource_id(world.zone_group, ZONE, f"{world.zone}/{full}")
+        elif not full.startswith("/"):
+            full = world.resource_id(world.groups[0], *full.split("/", 1))
+        reply = arm.serve_other_user(self._cloud, Call(
+            method.upper(), full, dict(urllib.parse.parse_qsl(url.query)), "",
+            {"content-type": "application/json"}, body))
+        return {"status": reply.status, "body": reply.body}
+
+    async def do_plant(self, name: str, region: str | None, tags: dict[str, str]) -> Json:
+        subnets = [s for s in self._cloud.world.subnets if region in (None, s.region)]
+        if not subnets:
+            raise ValueError(f"no region '{region}'")
+        body = plain_vm(name, subnets[0]) | {"tags": tags}
+        return await self.do_request("PUT", f"{VM}/{name}", json.dumps(body))
+
+    def _vm(self, name: str) -> Vm | None:
+        return next((vm for vm in self._cloud.vms.values() if vm.name == name), None)
+
+    def _machine(self, name: str) -> Machine:
+        vm = self._vm(name)
+        machine = vm.machine if vm else self._cloud.on_premises.get(name)
+        if machine is None or machine.pid is None:
+            raise ValueError(f"no running machine '{name}'")
+        return machine
+
+    async def do_pid(self, node: str) -> int | None:
+        return self._machine(node).pid
+
+    async def do_reboot(self, node: str) -> None:
+        machine, vm = self._machine(node), self._vm(node)
+        await machine.stop()
+        await machine.start(self._cloud.faults.home_state(vm.location, node) if vm else "up")
+
+    async def do_start_on_premises(self, **spec: str) -> None:
+        if self._cloud.hypervisor is None:
+            raise ValueError("this simulator runs no machines")
+        machine = self._cloud.hypervisor(
+            MachineSpec(scratch_size=self._cloud.settings.scratch_size, **spec))
+        self._cloud.on_premises[spec["name"]] = machine
+        world = self._cloud.world
+        world.hosts[f"{spec['name']}.{world.zone}"] = spec["interface"].split("/")[0]
+        await machine.start("up")
+
+    async def do_traffic_log(self) -> str:
+        return str(self._traffic.log)

@@ -1,0 +1,144 @@
+"""What happens to a VM after its request has been accepted."""
+
+import asyncio
+import logging
+import secrets
+import time
+
+from . import network, vm_checks
+from .cloud import DISK, NIC, Cloud
+from .machines import MachineSpec
+from .messages import Json, Refusal, refuse
+from .operations import Operation
+from .resources import Disk, Nic, Vm
+
+INTERNAL_ERROR = {"code": "InternalExecutionError",
+                  "message": "An internal execution error occurred. Please retry later."}
+
+
+def attach_nic(cloud: Cloud, vm: Vm) -> Nic:
+    """Makes the inline NIC, unless the VM has one."""
+    if vm.nic is None:
+        name = vm.nic_entry["name"]
+        if cloud.settings.nic_name == "random":
+            name += "-" + secrets.token_hex(4)
+        nic_id = cloud.world.resource_id(vm.group, NIC, name)
+        vm.nic = claim_nic(cloud.nics.get(nic_id.lower()) or network.create_nic(
+            cloud, nic_id, vm.location, vm.nic_entry["properties"],
+            dict(vm.tags) if cloud.settings.nic_tags else {}), vm)
+    return vm.nic
+
+
+def claim_nic(nic: Nic, vm: Vm) -> Nic:
+    if nic.vm_id:
+        raise network.in_use(nic)
+    nic.vm_id = vm.id
+    return nic
+
+
+def _attach_disk(cloud: Cloud, vm: Vm) -> None:
+    wanted = vm.properties["storageProfile"]["osDisk"]
+    if vm.disk or "diffDiskSettings" in wanted:
+        return
+    disk_id = cloud.world.resource_id(vm.group, DISK, vm.disk_name)
+    if disk_id.lower() in cloud.disks:
+        raise refuse(409, "ConflictingUserInput", f"Disk {vm.disk_name} already exists in resource "
+                     f"group {vm.group.upper()}. Only CreateOption.Attach is supported.")
+    vm.disk = cloud.disks[disk_id.lower()] = Disk(
+        id=disk_id, location=vm.location, tags=dict(vm.tags) if cloud.settings.disk_tags else {},
+        size_gb=wanted.get("diskSizeGB", 30), vm_id=vm.id)
+
+
+def _register(cloud: Cloud, vm: Vm) -> None:
+    settings = cloud.settings
+    due = time.time() + settings.autoregistration_delay
+    if settings.autoregistration_rate:
+        due = max(due, cloud.last_registration + 60 / settings.autoregistration_rate)
+        cloud.last_registration = due
+    vm.registered = due
+
+
+async def _power_on(cloud: Cloud, vm: Vm, nic: Nic) -> None:
+    vm.power = "running"
+    _register(cloud, vm)
+    script = vm_checks.custom_data(vm.properties["osProfile"]).decode(errors="surrogateescape")
+    if cloud.faults.strikes("no-boot", vm.location, vm.name, "PUT"):
+        return
+    if cloud.hypervisor and cloud.settings.guests and script:
+        vm.machine = cloud.hypervisor(MachineSpec(
+            name=vm.name, host_name=vm.host_name,
+            interface=f"{nic.ip}/{nic.subnet.network.prefixlen}",
+            dns_suffix=network.dns_suffix(nic.subnet), scratch_size=cloud.settings.scratch_size,
+            custom_data=script))
+        await vm.machine.start(cloud.faults.home_state(vm.location, vm.name))
+
+
+def _settle(vm: Vm, operation: Operation, error: Json | None = None) -> None:
+    if operation.ended is None:
+        vm.provisioning = "Failed" if error else "Succeeded"
+        vm.error = error
+        vm.version += 1
+        operation.finish(vm.provisioning, error)
+
+
+async def _overtaken(operation: Operation, delay: float) -> bool:
+    """Waits, and says whether a delete has ended the operation meanwhile."""
+    await asyncio.sleep(max(0.0, delay))
+    return operation.ended is not None
+
+
+async def _provision(cloud: Cloud, vm: Vm, operation: Operation) -> None:
+    settings = cloud.settings
+    no_room = cloud.faults.strikes("capacity", vm.location, vm.name, "PUT")
+    if await _overtaken(operation, settings.nic_delay):
+        return
+    nic = attach_nic(cloud, vm)
+    _attach_disk(cloud, vm)
+    if no_room:
+        raise refuse(200, "AllocationFailed", "Allocation failed. We do not have sufficient "
+                     "capacity for the requested VM size in this region.")
+    if await _overtaken(operation, settings.boot_delay - settings.nic_delay):
+        return
+    await _power_on(cloud, vm, nic)
+    await asyncio.sleep(settings.provision_delay)
+
+
+async def create(cloud: Cloud, vm: Vm, operation: Operation) -> None:
+    try:
+        await _provision(cloud, vm, operation)
+        _settle(vm, operation)
+    except Refusal as refusal:
+        _settle(vm, operation, (refusal.reply.body or {})["error"])
+    except OSError:
+        logging.exception("cannot start %s", vm.name)
+        _settle(vm, operation, INTERNAL_ERROR)
+
+
+def _release_parts(cloud: Cloud, vm: Vm) -> None:
+    """A NIC or disk without deleteOption=Delete stays behind."""
+    failed = vm.power is None
+    if vm.nic:
+        vm.nic.vm_id = None
+        if failed and cloud.settings.nic_survives_failure:
+            vm.nic.reserved_until = vm.created + cloud.settings.nic_reserved_delay
+        elif vm.nic_entry.get("properties", {}).get("deleteOption") == "Delete":
+            del cloud.nics[vm.nic.id.lower()]
+    if vm.disk:
+        vm.disk.vm_id = None
+        if vm.properties["storageProfile"]["osDisk"].get("deleteOption") == "Delete":
+            del cloud.disks[vm.disk.id.lower()]
+
+
+async def delete(cloud: Cloud, vm: Vm, operation: Operation) -> None:
+    fails = cloud.faults.strikes("delete-fails", vm.location, vm.name, "DELETE")
+    if cloud.faults.strikes("slow-delete", vm.location, vm.name, "DELETE"):
+        await cloud.faults.wait_until_cleared(cloud.settings.slow_delete_delay)
+    if vm.machine and not fails:
+        await vm.machine.destroy()
+    await asyncio.sleep(cloud.settings.delete_delay)
+    if fails:
+        _settle(vm, operation, INTERNAL_ERROR)
+        return
+    _release_parts(cloud, vm)
+    del cloud.vms[vm.id.lower()]
+    operation.finish()

@@ -1,0 +1,36 @@
+"""What the simulator needs from whatever runs its VMs."""
+
+from dataclasses import dataclass
+from typing import Callable, Protocol
+
+
+@dataclass(frozen=True)
+class MachineSpec:
+    name: str
+    host_name: str
+    # The address with its prefix length. The gateway is the network's first host.
+    interface: str
+    dns_suffix: str
+    scratch_size: str
+    custom_data: str
+
+
+class Machine(Protocol):
+    @property
+    def pid(self) -> int | None:
+        """The id of its init process, while it runs."""
+
+    async def start(self, home_state: str) -> None:
+        """Powers it on. Only the first start runs the custom data."""
+
+    async def stop(self) -> None:
+        """Cuts the power and keeps the disks."""
+
+    async def destroy(self) -> None:
+        """Cuts the power and destroys the disks."""
+
+    async def set_home(self, state: str) -> None:
+        """Breaks or repairs its view of the home directories."""
+
+
+Hypervisor = Callable[[MachineSpec], Machine]

@@ -1,0 +1,163 @@
+"""Microsoft.Network: the private zone, its A records and its links."""
+
+import ipaddress
+import time
+
+from .cloud import ZONE, Cloud
+from .messages import Call, Json, Refusal, Reply, not_found, precondition_holds, refuse
+from .paging import page
+from .resources import Record
+from .routes import GROUP, Route
+from .world import Subnet
+
+VERSIONS = ("2024-06-01",)
+AUTOMATIC_TTL = 10
+MAX_ADDRESSES = 20
+
+
+def all_records(cloud: Cloud) -> dict[str, Record]:
+    """A manual record hides the automatic one of the same name."""
+    now = time.time()
+    automatic = {}
+    for vm in cloud.vms.values():
+        if vm.nic and vm.registered and vm.registered <= now \
+                and cloud.settings.registers(vm.location):
+            name = vm.host_name.lower().split(".")[0]
+            automatic[name] = Record(name=name, addresses=[vm.nic.ip], ttl=AUTOMATIC_TTL,
+                                     automatic=True, etag=vm.guid, created=vm.registered)
+    return automatic | cloud.records
+
+
+def _zone_id(cloud: Cloud) -> str:
+    return cloud.world.resource_id(cloud.world.zone_group, ZONE, cloud.world.zone)
+
+
+def _is_our_zone(cloud: Cloud, group: str, zone: str) -> bool:
+    return cloud.world.resource_id(group, ZONE, zone).lower() == _zone_id(cloud).lower()
+
+
+def _require_zone(cloud: Cloud, call: Call) -> None:
+    if not _is_our_zone(cloud, call.args["group"], call.args["zone"]):
+        raise refuse(404, "ParentResourceNotFound", "Can not perform requested operation on "
+                     f"nested resource. Parent resource '{call.args['zone']}' not found.")
+
+
+def _bare(status: int, code: str, message: str) -> Refusal:
+    """This provider's own errors come without the usual envelope."""
+    return Refusal(Reply(status, {"code": code, "message": message}))
+
+
+def _render(cloud: Cloud, record: Record) -> Json:
+    properties: Json = {"metadata": record.metadata} if record.metadata else {}
+    properties |= {
+        "fqdn": f"{record.name}.{cloud.world.zone}.", "ttl": record.ttl,
+        "aRecords": [{"ipv4Address": address} for address in record.addresses],
+        "isAutoRegistered": record.automatic,
+    }
+    return {"id": f"{_zone_id(cloud)}/A/{record.name}", "name": record.name,
+            "type": f"{ZONE}/A", "etag": record.etag, "properties": properties}
+
+
+def _current(cloud: Cloud, call: Call) -> Record | None:
+    """The record that the path names, once the request's conditions on it hold."""
+    _require_zone(cloud, call)
+    name = call.args["name"]
+    record = all_records(cloud).get(name.lower())
+    if not precondition_holds(call, record.etag if record else None):
+        problem = "has been modified (etag mismatch)" if "if-match" in call.headers else \
+            "exists already and hence cannot be created again"
+        raise _bare(412, "PreconditionFailed", f"The Record set {name} {problem}.")
+    return record
+
+
+def _addresses(properties: Json) -> list[str]:
+    try:
+        found = [str(ipaddress.IPv4Address(str(entry["ipv4Address"])))
+                 for entry in properties.get("aRecords", [])]
+    except ValueError as error:
+        raise _bare(400, "BadRequest", f"The provided ip address is not valid: {error}") from None
+    if len(found) > MAX_ADDRESSES:
+        raise _bare(400, "BadRequest", f"A record set holds at most {MAX_ADDRESSES} records.")
+    return found
+
+
+def put_record(cloud: Cloud, call: Call) -> Reply:
+    old = _current(cloud, call)
+    properties = call.body["properties"]
+    if "ttl" not in properties:
+        raise _bare(400, "BadRequest", "The record set is missing its TTL.")
+    record = Record(name=call.args["name"].lower(), addresses=_addresses(properties),
+                    ttl=int(properties["ttl"]), metadata=properties.get("metadata", {}))
+    cloud.records[record.name] = record
+    return Reply(200 if old else 201, _render(cloud, record), {"ETag": record.etag})
+
+
+def get_record(cloud: Cloud, call: Call) -> Reply:
+    record = _current(cloud, call)
+    if record is None:
+        raise _bare(404, "NotFound", f"The resource record '{call.args['name']}' does not exist "
+                    f"in resource group '{call.args['group']}'.")
+    return Reply(200, _render(cloud, record), {"ETag": record.etag})
+
+
+def delete_record(cloud: Cloud, call: Call) -> Reply:
+    record = _current(cloud, call)
+    if record is None:
+        return Reply(204)
+    # An automatic record stays for as long as its VM does.
+    cloud.records.pop(record.name, None)
+    return Reply(200)
+
+
+def _page_size(cloud: Cloud, call: Call) -> int:
+    top = int(call.query.get("$top", 100))
+    if top < 1:
+        raise _bare(400, "BadRequest", "The value of $top must be positive.")
+    return min(top, 2 * cloud.settings.page_size)
+
+
+def list_records(cloud: Cloud, call: Call) -> Reply:
+    _require_zone(cloud, call)
+    horizon = time.time() - cloud.settings.list_lag
+    visible = {name: r for name, r in all_records(cloud).items() if r.created <= horizon}
+    return page(cloud, call, visible, lambda r: _render(cloud, r), _page_size(cloud, call))
+
+
+def _render_link(cloud: Cloud, subnet: Subnet) -> Json:
+    name = subnet.vnet_id.rsplit("/", 1)[1]
+    return {
+        "id": f"{_zone_id(cloud)}/virtualNetworkLinks/{name}", "name": name,
+        "type": f"{ZONE}/virtualNetworkLinks", "location": "global",
+        "properties": {
+            "provisioningState": "Succeeded", "virtualNetworkLinkState": "Completed",
+            "registrationEnabled": cloud.settings.registers(subnet.region),
+            "virtualNetwork": {"id": subnet.vnet_id},
+        },
+    }
+
+
+def list_links(cloud: Cloud, call: Call) -> Reply:
+    _require_zone(cloud, call)
+    links = {subnet.vnet_id.lower(): subnet for subnet in cloud.world.subnets}
+    return page(cloud, call, links, lambda s: _render_link(cloud, s), _page_size(cloud, call))
+
+
+def get_zone(cloud: Cloud, call: Call) -> Reply:
+    if not _is_our_zone(cloud, call.args["group"], call.args["name"]):
+        raise not_found(ZONE, call)
+    return Reply(200, {
+        "id": _zone_id(cloud), "name": cloud.world.zone, "type": ZONE, "location": "global",
+        "properties": {"maxNumberOfRecordSets": 25000, "provisioningState": "Succeeded",
+                       "numberOfRecordSets": 1 + len(all_records(cloud))},
+    })
+
+
+IN_ZONE = GROUP + ZONE + "/{zone}"
+ROUTES = [
+    Route("PUT", IN_ZONE + "/A/{name}", put_record, VERSIONS, "dns:write"),
+    Route("GET", IN_ZONE + "/A/{name}", get_record, VERSIONS, "dns:get"),
+    Route("DELETE", IN_ZONE + "/A/{name}", delete_record, VERSIONS, "dns:delete"),
+    Route("GET", IN_ZONE + "/(A|ALL)", list_records, VERSIONS, "dns:list"),
+    Route("GET", IN_ZONE + "/virtualNetworkLinks", list_links, VERSIONS, "dns:list"),
+    Route("GET", GROUP + ZONE + "/{name}", get_zone, VERSIONS, "dns:get"),
+]

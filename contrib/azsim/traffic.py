@@ -1,0 +1,28 @@
+"""The record of every request: in brief for 'azsim state', in full for 'azsim validate'."""
+
+import json
+import time
+from pathlib import Path
+
+from .messages import Call, Json, Reply
+
+
+class Traffic:
+    def __init__(self, log: Path) -> None:
+        self.log = log
+        self.requests: list[Json] = []
+        log.touch()
+
+    def add(self, service: str, call: Call, reply: Reply) -> None:
+        brief = {
+            "time": time.time(), "method": call.method, "path": call.path, "status": reply.status,
+            "service": service, "request_id": reply.headers["x-ms-request-id"],
+            "peer": call.peer, "lost": reply.lost,
+        }
+        self.requests.append(brief)
+        # The other services carry secrets, and have no OpenAPI files to be checked against.
+        if service == "management":
+            query = {key: value[:200] for key, value in call.query.items()}
+            full = brief | {"query": query, "request": call.text, "reply": reply.body}
+            with self.log.open("a") as file:
+                file.write(json.dumps(full) + "\n")

@@ -1,0 +1,26 @@
+"""Key Vault: reading a secret."""
+
+import hashlib
+import re
+
+from .identity import Identity
+from .messages import Call, Reply, refuse
+from .world import World
+
+
+def get_secret(world: World, identity: Identity, call: Call) -> Reply:
+    # A token is for all vaults of a cloud: the host without the vault's own name.
+    principal = identity.principal(call, "https://" + call.base.partition(".")[2])
+    match = re.fullmatch(r"/secrets/([^/]+)(/\w*)?", call.path)
+    if not match or call.method != "GET" or not call.query.get("api-version"):
+        raise refuse(400, "BadParameter", "The request's path, method or api-version is invalid.")
+    if principal != world.node_identity.lower():
+        raise refuse(403, "Forbidden", "Caller is not authorized to perform action on resource.")
+    name = match[1].lower()
+    if name not in world.secrets:
+        raise refuse(404, "SecretNotFound",
+                     f"A secret with (name/id) {name} was not found in this key vault.")
+    version = hashlib.sha256(name.encode()).hexdigest()[:32]
+    return Reply(200, {
+        "value": world.secrets[name], "id": f"{call.base}/secrets/{name}/{version}",
+        "attributes": {"enabled": True, "recoveryLevel": "Recoverable"}, "tags": {}})

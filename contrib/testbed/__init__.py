@@ -1,0 +1,1 @@
+"""A Slurm cluster in Linux namespaces: the parts of contrib/sandbox."""

@@ -1,0 +1,36 @@
+"""The process that is the sandbox's Azure: the simulator, with real guests."""
+
+import asyncio
+import logging
+import pickle
+from ipaddress import IPv4Interface, IPv4Network
+from pathlib import Path
+
+from azsim import certificates, client
+from azsim.cloud import Cloud
+from azsim.machines import MachineSpec
+from azsim.server import Server
+
+from . import guest, layout
+from .hypervisor import Guest
+from .plan import Plan
+
+
+async def _serve(plan: Plan) -> None:
+    def make_guest(spec: MachineSpec) -> Guest:
+        if IPv4Interface(spec.interface).network == IPv4Network(layout.ON_PREMISES_NETWORK):
+            return Guest([str(guest.USER_SCRIPT)], spec)
+        return Guest([f"{plan.installation.libexecdir}/sregion/sregion-node", "boot", "--again"],
+                     spec)
+
+    server = Server(Cloud(plan.world, make_guest), layout.LOGS / "traffic.jsonl")
+    tls = certificates.server_context(layout.TLS)
+    for service, address in layout.SERVICES.items():
+        await server.listen(service, address, tls)
+    await server.listen_for_commands(Path(client.SOCKET))
+    await asyncio.Event().wait()
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    asyncio.run(_serve(pickle.loads(layout.PLAN.read_bytes())))

@@ -1,0 +1,60 @@
+"""Builds the product and installs it into the sandbox's image."""
+
+import contextlib
+import fcntl
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator
+
+from .linux import SandboxError, run
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Installation:
+    prefix: Path
+    bindir: Path
+    libexecdir: Path
+
+
+@contextlib.contextmanager
+def _locked(directory: Path) -> Iterator[None]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _run_in(directory: Path, *argv: str | Path) -> str:
+    # Under 'make check' these describe a job server that we cannot reach.
+    env = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
+    return run(*argv, cwd=directory, env=env)
+
+
+def ensure_built() -> Path:
+    """Returns the build directory."""
+    if named := os.environ.get("SREGION_BUILD_DIR"):
+        if not Path(named, "Makefile").exists():
+            raise SandboxError(f"SREGION_BUILD_DIR: '{named}' is not a configured build directory")
+        return Path(named).resolve()
+    directory = CHECKOUT / "build"
+    directory.mkdir(exist_ok=True)
+    with _locked(directory):
+        if not all((CHECKOUT / name).exists() for name in ("configure", "Makefile.in")):
+            _run_in(CHECKOUT, "autoreconf", "-i")
+        if not (directory / "Makefile").exists():
+            _run_in(directory, "../configure")
+        _run_in(directory, "make", f"-j{os.cpu_count()}")
+    return directory
+
+
+def install(directory: Path, root: Path) -> Installation:
+    with _locked(directory):
+        _run_in(directory, "make", "install", f"DESTDIR={root}")
+        rule = "where: ; @printf '%s\\n' '$(prefix)' '$(bindir)' '$(libexecdir)'"
+        places = _run_in(directory, "make", "--silent", "--eval", rule, "where")
+    return Installation(*map(Path, places.splitlines()[-3:]))

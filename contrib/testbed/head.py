@@ -1,0 +1,99 @@
+"""The head node: makes its root, and starts the simulator, munged and slurmctld."""
+
+import os
+import pickle
+import subprocess
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from azsim import client
+
+from . import build, image, layout, linux, network, plan, slurm, system
+from .image import make_directory, write
+from .layout import inside
+
+ROOT = Path("/run/root")
+# A host directory that is, or holds, one of these would hide the sandbox's own.
+OWN_PLACES = [*map(Path, image.EMPTIED), layout.PRIVATE, layout.TOOLS, layout.LOGS, layout.EXPORT,
+              *(Path("/home", user) for user in image.USERS), Path("/proc"), Path("/dev/log")]
+
+
+def _make_image(build_directory: Path, conf: Path) -> plan.Plan:
+    text = conf.read_text(errors="replace")
+    linux.mount_tmpfs(Path("/run"))
+    layout.PRIVATE.mkdir(0o700)
+    image.begin(ROOT)
+    installation = build.install(build_directory, ROOT)
+    # The product judges the file as it was written, so that errors have its name and lines.
+    linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf",
+              env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf)})
+    made = plan.make(text, installation)
+    image.finish(ROOT, made)
+    return made
+
+
+def _show_host_directories(directories: list[Path], made: plan.Plan) -> None:
+    installed = made.installation.prefix
+    shown: list[Path] = []
+    for path in sorted({path for path in directories if path.is_dir()}):
+        if not any(own.is_relative_to(path) for own in OWN_PLACES):
+            image.open_path(ROOT, path)
+            linux.bind(path, inside(ROOT, path), linux.MS_REC)
+            shown.append(path)
+    if any(installed.is_relative_to(path) or path == made.installation.bindir for path in shown):
+        linux.bind(inside(ROOT.with_name("bare"), installed), inside(ROOT, installed))
+
+
+def _enter(made: plan.Plan, host_directories: list[Path]) -> None:
+    system.mount_root(ROOT, layout.PRIVATE / "head")
+    linux.bind(ROOT, ROOT.with_name("bare"))
+    linux.bind(layout.HOMES, ROOT / "home")
+    _show_host_directories(host_directories, made)
+    linux.bind(layout.PRIVATE, inside(ROOT, layout.PRIVATE), linux.MS_REC)
+    linux.change_root(ROOT)
+    layout.DISKS.mkdir()
+    layout.LOGS.mkdir()
+    layout.PLAN.write_bytes(pickle.dumps(made))
+
+
+def _configure(made: plan.Plan) -> None:
+    world = made.world
+    network.set_up_head([IPv4Network(layout.ON_PREMISES_NETWORK),
+                         *(subnet.network for subnet in world.subnets)])
+    system.configure_names(layout.HEAD_NAME, world.zone,
+                           f"{layout.HEAD_ADDRESS} {layout.HEAD_NAME}\n")
+    system.make_log_directories()
+    system.start_syslog(Path("/var/log/syslog"))
+    for directory in ("/var/lib/sregion", "/var/log/sregion"):
+        make_directory(Path(directory), "slurm")
+    write(layout.MUNGE_KEY, made.munge_key, 0o600, "munge")
+    write(layout.SLURM / "sregion.conf", plan.render(made.config))
+    federated = made.config["azure"]["auth"].lower() == "federated-token"
+    credential = world.federated_token if federated else world.client_secret
+    write(plan.SECRET_FILE, credential + "\n", 0o600, "slurm")
+    slurm.install(made)
+    slurm.configure(made)
+
+
+def _start_daemons() -> None:
+    log = layout.LOGS / "azsim.log"
+    with log.open("w") as output:
+        simulator = subprocess.Popen(
+            layout.python_module("testbed.azure"), stdin=subprocess.DEVNULL, stdout=output,
+            stderr=output, env=layout.DAEMON_ENVIRONMENT, start_new_session=True)
+    linux.run("setpriv", "--reuid=munge", "--regid=munge", "--clear-groups", "munged",
+              env=layout.DAEMON_ENVIRONMENT)
+    linux.wait_for(lambda: os.path.exists(client.SOCKET) or simulator.poll() is not None,
+                   "the simulator")
+    if simulator.returncode is not None:
+        raise linux.SandboxError(f"the simulator did not start:\n{log.read_text()}")
+    slurm.start()
+
+
+def start(build_directory: Path, conf: Path, host_directories: list[Path]) -> plan.Plan:
+    """Turns this process, the init of new namespaces, into the running head node."""
+    made = _make_image(build_directory, conf)
+    _enter(made, host_directories)
+    _configure(made)
+    _start_daemons()
+    return made

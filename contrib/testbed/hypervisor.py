@@ -1,0 +1,82 @@
+"""Runs the simulator's VMs as sets of namespaces."""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+import tempfile
+from ipaddress import IPv4Interface
+from pathlib import Path
+
+from azsim.machines import MachineSpec
+
+from . import layout, linux, network
+
+OS_DISK_SIZE = "2G"
+
+
+class Guest:
+    def __init__(self, service: list[str], spec: MachineSpec) -> None:
+        """'service' is what the image runs at each boot after the first."""
+        self._spec = spec
+        self._service = service
+        self._logs = layout.LOGS / "vms" / spec.name
+        self._lock = asyncio.Lock()
+        self._process: asyncio.subprocess.Process | None = None
+        self._pid: int | None = None
+        self._logs.mkdir(parents=True, exist_ok=True)
+        self._disks: Path | None = Path(tempfile.mkdtemp(prefix=f"{spec.name}.", dir=layout.DISKS))
+        linux.mount_tmpfs(self._disks, f"mode=755,size={OS_DISK_SIZE}")
+        linux.mount_tmpfs(self._disks / "scratch", f"mode=755,size={spec.scratch_size}")
+
+    @property
+    def pid(self) -> int | None:
+        return self._pid
+
+    async def _exchange(self, line: str | None) -> bytes:
+        assert self._process and self._process.stdin and self._process.stdout
+        if line is not None:
+            self._process.stdin.write(line.encode() + b"\n")
+        answer = await self._process.stdout.readline()
+        if not answer:
+            raise OSError(f"the init of {self._spec.name} died; see {self._logs}/boot.log")
+        return answer
+
+    async def start(self, home_state: str) -> None:
+        async with self._lock:
+            if self._disks is None or self._process:
+                return
+            with (self._logs / "boot.log").open("a") as log:
+                self._process = await asyncio.create_subprocess_exec(
+                    *layout.python_module("testbed.guest"), stdin=asyncio.subprocess.PIPE,
+                    stdout=asyncio.subprocess.PIPE, stderr=log)
+            pid = int(await self._exchange(None))
+            await asyncio.to_thread(network.plug_in, IPv4Interface(self._spec.interface), pid)
+            await self._exchange(json.dumps(dataclasses.asdict(self._spec) | {
+                "disks": str(self._disks), "logs": str(self._logs), "home_state": home_state,
+                "service": self._service}))
+            self._pid = pid
+
+    async def set_home(self, state: str) -> None:
+        async with self._lock:
+            if self._pid:
+                await self._exchange(state)
+
+    async def _power_off(self) -> None:
+        process, self._process, self._pid = self._process, None, None
+        if process:
+            with contextlib.suppress(ProcessLookupError):
+                process.terminate()
+            await process.wait()
+
+    async def stop(self) -> None:
+        async with self._lock:
+            await self._power_off()
+
+    async def destroy(self) -> None:
+        async with self._lock:
+            await self._power_off()
+            if self._disks:
+                linux.unmount(self._disks)
+                self._disks.rmdir()
+                self._disks = None

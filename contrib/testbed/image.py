@@ -1,0 +1,102 @@
+"""The image that every machine starts from: a private layer over the host's root."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from azsim import certificates
+
+from . import layout, linux
+from .layout import inside
+from .plan import Plan
+
+USERS = {"user1": 61001, "user2": 61002}
+HOME_SIZE = "4G"
+# What the host has in these stays out of sight. Each has its owner and mode.
+EMPTIED = {
+    "/tmp": ("root", 0o1777), "/var/tmp": ("root", 0o1777), "/home": ("root", 0o755),
+    "/mnt": ("root", 0o755), "/srv": ("root", 0o755), "/var/log": ("root", 0o755),
+    "/var/spool": ("root", 0o755), "/etc/slurm": ("root", 0o755), "/etc/munge": ("munge", 0o700),
+    "/var/lib/munge": ("munge", 0o711), "/var/lib/sregion": ("root", 0o755),
+}
+
+
+def make_directory(path: Path, owner: str, mode: int = 0o755) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    shutil.chown(path, owner, owner)
+    path.chmod(mode)
+
+
+def write(path: Path, content: str | bytes, mode: int = 0o644, owner: str = "root") -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # It may be a link to somewhere outside, as resolv.conf often is.
+    path.unlink(missing_ok=True)
+    path.touch(mode)
+    path.write_bytes(content if isinstance(content, bytes) else os.fsencode(content))
+    shutil.chown(path, owner, owner)
+
+
+def begin(root: Path) -> None:
+    """Mounts the new image at 'root', for writing."""
+    linux.bind(Path("/"), layout.HOST_ROOT)
+    linux.mount("none", layout.HOST_ROOT, flags=linux.MS_REMOUNT | linux.MS_BIND | linux.MS_RDONLY)
+    for path, (owner, mode) in EMPTIED.items():
+        make_directory(inside(layout.IMAGE, path), owner, mode)
+        os.setxattr(inside(layout.IMAGE, path), "trusted.overlay.opaque", b"y")
+    linux.mount_overlay(root, [layout.HOST_ROOT], layout.IMAGE)
+
+
+def _add_users(root: Path) -> None:
+    formats = {"passwd": "{0}:x:{1}:{1}::/home/{0}:/bin/bash", "group": "{0}:x:{1}:",
+               "shadow": "{0}:*:19000:0:99999:7:::"}
+    for name, line in formats.items():
+        path = root / "etc" / name
+        kept = [old for old in path.read_text().splitlines() if old.split(":")[0] not in USERS]
+        added = [line.format(user, uid) for user, uid in USERS.items()]
+        path.write_text("\n".join([*kept, *added, ""]))
+
+
+def _add_tools(root: Path, plan: Plan) -> None:
+    tools = inside(root, layout.TOOLS)
+    for package in ("azsim", "testbed"):
+        # Plain copies: distcheck's sources are read-only, and Python wants to write its caches.
+        for source in Path(__file__).parents[1].joinpath(package).glob("*.py"):
+            write(tools / "lib" / package / source.name, source.read_bytes())
+        command = shlex.join(layout.python_module(f"{package}.__main__"))
+        write(tools / "bin" / package, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+    write(root / "etc/profile.d/zz-sandbox.sh", f'PATH={shlex.quote(tool_path(plan))}:"$PATH"\n')
+
+
+def tool_path(plan: Plan) -> str:
+    return f"{plan.installation.bindir}:{layout.TOOLS}/bin"
+
+
+def _make_homes(root: Path) -> None:
+    linux.mount_tmpfs(layout.HOMES, f"mode=755,size={HOME_SIZE}")
+    # An install prefix may be under /home, and must not vanish when that is mounted.
+    shutil.copytree(root / "home", layout.HOMES, symlinks=True, dirs_exist_ok=True)
+    for user, uid in USERS.items():
+        (layout.HOMES / user).mkdir(0o700, exist_ok=True)
+        os.chown(layout.HOMES / user, uid, uid)
+
+
+def open_path(root: Path, path: Path) -> None:
+    """Lets every user pass through the image's directories above that path, such as /root."""
+    for parent in path.parents:
+        directory = inside(root, parent)
+        if directory.exists() and not directory.stat().st_mode & 0o001:
+            directory.chmod(directory.stat().st_mode | 0o011)
+
+
+def finish(root: Path, plan: Plan) -> None:
+    _add_users(root)
+    _add_tools(root, plan)
+    open_path(root, plan.installation.bindir)
+    layout.TLS.mkdir()
+    authority = certificates.create(layout.TLS, list(plan.world.hosts))
+    write(inside(root, layout.CA_FILE), authority.read_bytes())
+    if plan.key_is_in_image:
+        write(inside(root, layout.MUNGE_KEY), plan.munge_key, 0o600, "munge")
+    _make_homes(root)
+    linux.unmount(root)

@@ -1,0 +1,44 @@
+"""Where things are inside the sandbox."""
+
+from pathlib import Path
+
+HEAD_NAME = "head"
+HEAD_ADDRESS = "10.0.0.4"
+DOMAIN = "azure.test"
+SERVICES = {
+    "dns": ("10.0.0.10", 53),
+    "metadata": ("10.0.0.11", 80),
+    "management": ("10.0.0.12", 443),
+    "login": ("10.0.0.13", 443),
+    "vault": ("10.0.0.14", 443),
+}
+ON_PREMISES_NETWORK = "10.255.0.0/24"
+
+# Only root on the head node sees these.
+PRIVATE = Path("/run/sandbox")
+HOST_ROOT = PRIVATE / "host"
+IMAGE = PRIVATE / "image"
+DISKS = PRIVATE / "disks"
+HOMES = PRIVATE / "homes"
+TLS = PRIVATE / "tls"
+PLAN = PRIVATE / "plan.pickle"
+
+TOOLS = Path("/opt/sandbox")
+LOGS = Path("/var/log/sandbox")
+EXPORT = Path("/srv/home")
+CA_FILE = Path("/etc/ssl/certs/sandbox-ca.pem")
+MUNGE_KEY = Path("/etc/munge/munge.key")
+SLURM = Path("/etc/slurm")
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+DAEMON_ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
+
+
+def inside(root: Path, path: Path | str) -> Path:
+    """Where an absolute path of the file system at 'root' is, seen from outside."""
+    return root / Path(path).relative_to("/")
+
+
+def python_module(name: str) -> list[str]:
+    """The command that runs one of the sandbox's modules from its copy in the image."""
+    code = f"import sys; sys.path.insert(0, '{TOOLS}/lib'); from {name} import main; main()"
+    return ["/usr/bin/python3", "-I", "-c", code]

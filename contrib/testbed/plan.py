@@ -1,0 +1,122 @@
+"""From a valid sregion.conf: the Azure that it describes, and a copy that points there."""
+
+import base64
+import ipaddress
+import re
+import secrets
+import urllib.parse
+from dataclasses import dataclass
+from pathlib import Path
+
+from azsim.world import Subnet, World
+
+from . import layout
+from .build import Installation
+
+Section = dict[str, str]
+Config = dict[str, Section]
+
+DEFAULT_CONF = Path(__file__).with_name("default.conf")
+SECRET_FILE = layout.SLURM / "azure-credential"
+SOME_GUID = "11111111-1111-1111-1111-111111111111"
+
+
+@dataclass
+class Plan:
+    config: Config
+    world: World
+    installation: Installation
+    munge_key: bytes
+
+    @property
+    def key_is_in_image(self) -> bool:
+        return not self.world.secrets
+
+
+def parse(text: str) -> Config:
+    config: Config = {"node": {}}
+    section: Section = {}
+    for raw in text.splitlines():
+        line = re.sub(r"(^|\s)[;#].*", "", raw).strip()
+        if header := re.fullmatch(r"\[(.*)\]", line):
+            section = config.setdefault(" ".join(header[1].lower().split()), {})
+        elif setting := re.fullmatch(r"(.*?)\s*[=:]\s*(.*)", line):
+            section[setting[1].lower()] = setting[2]
+    return config
+
+
+def render(config: Config) -> str:
+    return "\n".join(f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in section.items())
+                     for name, section in config.items())
+
+
+def _regions(config: Config) -> dict[str, Section]:
+    return {"".join(name.split()[1:]): section for name, section in config.items()
+            if name.startswith("region ")}
+
+
+def _subnet(subscription: str, number: int, region: str, text: str) -> Subnet:
+    if not text.startswith("/"):
+        group, vnet, name = text.split("/")
+        text = (f"/subscriptions/{subscription}/resourceGroups/{group}/providers"
+                f"/Microsoft.Network/virtualNetworks/{vnet}/subnets/{name}")
+    return Subnet(text, region, ipaddress.IPv4Network(f"10.{number}.0.0/20"))
+
+
+def _world(config: Config) -> World:
+    azure, regions = config["azure"], _regions(config)
+    subnets = [_subnet(azure["subscription"], number, region, section["subnet"])
+               for number, (region, section) in enumerate(regions.items(), 1)]
+    zone = config["cluster"]["dns_zone"].lower()
+    zone_group = azure.get("dns_resource_group", azure["resource_group"])
+    groups = [azure["resource_group"], zone_group, *(s.id.split("/")[4] for s in subnets),
+              *(s["resource_group"] for s in regions.values() if "resource_group" in s)]
+    hosts = {f"{name}.{layout.DOMAIN}": address for name, (address, _) in layout.SERVICES.items()}
+    hosts[f"{layout.HEAD_NAME}.{zone}"] = layout.HEAD_ADDRESS
+    return World(
+        subscription=azure["subscription"], groups=list(dict.fromkeys(groups)), subnets=subnets,
+        zone=zone, zone_group=zone_group, tenant=azure.get("tenant", SOME_GUID),
+        client_id=azure.get("client_id", SOME_GUID),
+        # Characters that a form must escape.
+        client_secret="s3cret~+&=" + secrets.token_urlsafe(24),
+        federated_token="eyJhbGciOiJSUzI1NiJ9." + secrets.token_urlsafe(900),
+        node_identity=config["node"].get("identity", ""), hosts=hosts)
+
+
+def _redirect_vault(plan: Plan) -> None:
+    node = plan.config["node"]
+    url = urllib.parse.urlsplit(node.get("munge_key", ""))
+    if url.hostname:
+        host = f"{url.hostname.split('.')[0]}.vault.{layout.DOMAIN}"
+        node["munge_key"] = f"https://{host}{url.path}"
+        plan.world.hosts[host] = layout.SERVICES["vault"][0]
+        name = url.path.split("/")[2].lower()
+        plan.world.secrets[name] = base64.b64encode(plan.munge_key).decode()
+
+
+def _redirect(config: Config) -> None:
+    azure, node = config["azure"], config["node"]
+    azure |= {
+        "management_endpoint": f"https://management.{layout.DOMAIN}",
+        "login_endpoint": f"https://login.{layout.DOMAIN}",
+        "metadata_endpoint": f"http://{layout.SERVICES['metadata'][0]}",
+        "ca_file": str(layout.CA_FILE),
+    }
+    for key in azure.keys() & {"client_secret_file", "federated_token_file"}:
+        azure[key] = str(SECRET_FILE)
+    if "dns_server" in azure:
+        azure["dns_server"] = layout.SERVICES["dns"][0]
+    for key in ("controller", "state_dir", "log_file"):
+        config["cluster"].pop(key, None)
+    node.pop("home_path", None)
+    node |= {"home_source": str(layout.EXPORT), "home_type": "none", "home_options": "bind"}
+    if "/mnt" not in re.split(r"[,\s]+", node.get("scratch_roots", "/mnt")):
+        node["scratch_roots"] += ", /mnt"
+
+
+def make(text: str, installation: Installation) -> Plan:
+    config = parse(text)
+    plan = Plan(config, _world(config), installation, secrets.token_bytes(128))
+    _redirect(config)
+    _redirect_vault(plan)
+    return plan

@@ -1,0 +1,101 @@
+"""The head node's Slurm: its configuration and its controller."""
+
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from . import layout
+from .image import make_directory, write
+from .linux import SandboxError, run, wait_for
+from .plan import Plan
+
+PORT = 6817
+PID_FILE = Path("/run/slurmctld.pid")
+LOG = Path("/var/log/slurm/slurmctld.log")
+LOCAL_CONF = layout.SLURM / "local.conf"
+
+# Includes have no directory, or configless nodes would not be sent them.
+BASE_CONF = """\
+ClusterName={cluster}
+SlurmctldHost={head}({address})
+SlurmUser=slurm
+StateSaveLocation=/var/spool/slurmctld
+SlurmdSpoolDir=/var/spool/slurmd
+SlurmctldPidFile={pid_file}
+SlurmdPidFile=/run/slurmd.pid
+SlurmctldLogFile={log}
+SlurmdLogFile=/var/log/slurm/slurmd.log
+JobCompType=jobcomp/filetxt
+JobCompLoc=/var/log/slurm/jobcomp.log
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1,bf_interval=2,batch_sched_delay=0
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SlurmdParameters=config_overrides
+ReturnToService=2
+MinJobAge=86400
+KillWait=3
+Include sregion-slurm.conf
+Include local.conf
+"""
+
+
+def install(plan: Plan) -> None:
+    make_directory(Path("/var/spool/slurmctld"), "slurm")
+    write(LOCAL_CONF, "# For a test's own lines. Run 'testbed restart' after a change.\n")
+    write(layout.SLURM / "slurm.conf", BASE_CONF.format(
+        cluster=plan.config["cluster"]["name"].lower(), head=layout.HEAD_NAME,
+        address=layout.HEAD_ADDRESS, pid_file=PID_FILE, log=LOG))
+
+
+def configure(plan: Plan) -> None:
+    """Writes the files that follow from sregion.conf."""
+    for name, options in (("sregion-slurm.conf", []), ("plugstack.conf", ["--plugstack"])):
+        write(layout.SLURM / name, run(plan.installation.bindir / "sregion", "slurm-conf", *options,
+                                       env=layout.DAEMON_ENVIRONMENT))
+
+
+def _is_listening() -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((layout.HEAD_ADDRESS, PORT)) == 0
+
+
+def start() -> None:
+    # In the foreground, so that a failure to start is seen at once, with its message.
+    with LOG.with_suffix(".out").open("w+") as output:
+        process = subprocess.Popen(
+            ["slurmctld", "-D"], stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd="/",
+            env=layout.DAEMON_ENVIRONMENT, start_new_session=True)
+        wait_for(lambda: process.poll() is not None or _answers(), "slurmctld")
+        if process.returncode is not None:
+            output.seek(0)
+            raise SandboxError("slurmctld did not start:\n" + "".join(output.readlines()[-20:]))
+
+
+def _answers() -> bool:
+    return _is_listening() and subprocess.run(
+        ["scontrol", "ping"], capture_output=True, env=layout.DAEMON_ENVIRONMENT).returncode == 0
+
+
+def _running_pid() -> int | None:
+    try:
+        pid = int(PID_FILE.read_text())
+        return pid if Path(f"/proc/{pid}/exe").readlink().name == "slurmctld" else None
+    except (OSError, ValueError):
+        return None
+
+
+def stop() -> None:
+    if pid := _running_pid():
+        os.kill(pid, signal.SIGTERM)
+        wait_for(lambda: not Path(f"/proc/{pid}").exists(), "slurmctld to stop")
+
+
+def restart() -> None:
+    stop()
+    start()
