@@ -55,9 +55,10 @@ def install(plan: Plan) -> None:
 
 def configure(plan: Plan) -> None:
     """Writes the files that follow from sregion.conf."""
-    for name, options in (("sregion-slurm.conf", []), ("plugstack.conf", ["--plugstack"])):
-        write(layout.SLURM / name, run(plan.installation.bindir / "sregion", "slurm-conf", *options,
-                                       env=layout.DAEMON_ENVIRONMENT))
+    command = [str(plan.installation.bindir / "sregion"), "slurm-conf"]
+    files = {"sregion-slurm.conf": command, "plugstack.conf": [*command, "--plugstack"]}
+    for name, argv in files.items():
+        write(layout.SLURM / name, run(*argv, env=layout.DAEMON_ENVIRONMENT))
 
 
 def _is_listening() -> bool:
