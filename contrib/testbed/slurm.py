@@ -47,6 +47,8 @@ Include local.conf
 
 def install(plan: Plan) -> None:
     make_directory(Path("/var/spool/slurmctld"), "slurm")
+    # Detection would look for cgroups, which the machines do not have.
+    write(layout.SLURM / "cgroup.conf", "CgroupPlugin=cgroup/v1\n")
     write(LOCAL_CONF, "# For a test's own lines. Run 'testbed restart' after a change.\n")
     write(layout.SLURM / "slurm.conf", BASE_CONF.format(
         cluster=plan.config["cluster"]["name"].lower(), head=layout.HEAD_NAME,

@@ -31,8 +31,6 @@ def mount_root(root: Path, disk: Path) -> None:
     linux.mount_overlay(root, [layout.IMAGE, layout.HOST_ROOT], disk)
     linux.mount("proc", root / "proc", "proc")
     linux.mount("sysfs", root / "sys", "sysfs", linux.MS_RDONLY)
-    # slurmd insists on a file system here. An empty one keeps it away from the host's cgroups.
-    linux.mount_tmpfs(root / "sys/fs/cgroup")
     _make_devices(root / "dev")
     linux.mount_tmpfs(root / "run")
     make_directory(root / "run/munge", "munge")
