@@ -24,7 +24,7 @@ SR_NEED([CARES], [libcares], [libc-ares-dev])
 SR_NEED([MOUNT], [mount], [libmount-dev])
 SR_NEED([INIH], [inih], [libinih-dev])
 SR_NEED([ARCHIVE], [libarchive], [libarchive-dev])
-PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+PKG_CHECK_MODULES([CMOCKA], [cmocka yaml-0.1], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AC_CHECK_HEADERS([slurm/slurm.h slurm/spank.h], [], [have_slurm=no])

@@ -37,14 +37,12 @@ void sr_cloud_close(struct sr_cloud *cloud)
 
 char *sr_arm_url(const struct sr_cloud *cloud, const char *group, const char *path_format, ...)
 {
-    char *formatted;
     va_list args;
     va_start(args, path_format);
-    int length = vasprintf(&formatted, path_format, args);
+    SR_FREE char *path = sr_vformat(path_format, args);
     va_end(args);
-    if (length < 0)
+    if (!path)
         return NULL;
-    SR_FREE char *path = formatted;
     return sr_format("%s/subscriptions/%s%s%s/providers/%s", cloud->arm.endpoint,
                      cloud->config->azure.subscription, group ? "/resourceGroups/" : "",
                      group ?: "", path);

@@ -5,6 +5,7 @@
 #include "lib/azure/resources.h"
 #include "lib/state/shared.h"
 #include "lib/util/clock.h"
+#include "lib/util/log.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -122,6 +123,8 @@ static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after
         return 0;
     }
     if (outcome->failure != SR_FAILURE_CANCELLED) {
+        sr_log(LOG_WARNING, "request=%s: %s", *outcome->request_id ? outcome->request_id : "none",
+               outcome->error.text);
         sweep->failure = *outcome;
         sweep->failed_until_ms =
             sr_now_ms() + MAX(INTERVAL_AFTER_FAILURE_MS, listing.retry_after_ms);

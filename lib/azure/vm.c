@@ -137,39 +137,47 @@ static int read_address(struct sr_cloud *cloud, const char *nic_id, struct sr_vm
 }
 
 /* If another VM has taken the name, then the one that we knew is gone. */
-static int read_again(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+static int read_again(struct sr_cloud *cloud, struct sr_vm *vm, bool with_address,
+                      struct sr_outcome *outcome)
 {
     time_t created = vm->created;
-    bool needs_address = !*vm->address && vm->state != SR_VM_DELETING;
     SR_REPLY struct sr_reply reply = {0};
     if (read_vm(cloud, vm, "", &reply, outcome) < 0)
         return -1;
     if (!vm->is_ours || vm->created != created)
         vm->state = SR_VM_ABSENT;
     const char *nic_id = sr_azure_vm_nic_id(reply.json);
-    return needs_address && vm->is_ours && nic_id ? read_address(cloud, nic_id, vm, outcome) : 0;
+    return with_address && vm->is_ours && nic_id ? read_address(cloud, nic_id, vm, outcome) : 0;
 }
 
-static int await_news(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+static bool may_read_again(const struct sr_vm *vm)
 {
-    const cJSON *summary = sr_sweep_after(cloud, vm->group, vm->seen_ms, outcome);
-    const cJSON *entry = find_entry(summary, vm);
-    if (summary)
-        vm->seen_ms = sr_json_integer(summary, "began_ms");
-    else if (!sr_task_wait_while(NULL, vm->read_ms + OWN_READ_INTERVAL_MS))
-        return sr_fail_cancelled(outcome);
+    return sr_now_ms() >= vm->read_ms + OWN_READ_INTERVAL_MS;
+}
 
-    if (entry && sr_json_integer(entry, "created") == vm->created) {
-        vm->state = (enum sr_vm_state)sr_json_integer(entry, "state");
-        if (!*vm->address)
-            sr_azure_set_address(vm->address, sr_json_text(entry, "address"));
-        if (vm->state != SR_VM_READY || *vm->address)
-            return 0;
-    } else if (summary && vm->state == SR_VM_DELETING) {
-        return read_again(cloud, vm, outcome);
+enum news {
+    LISTED,
+    UNLISTED,
+    NO_LISTING,
+};
+
+/* Without a listing, this waits until the VM may be read by itself. */
+static enum news await_listing(struct sr_cloud *cloud, struct sr_vm *vm)
+{
+    struct sr_outcome ignored;
+    const cJSON *summary = sr_sweep_after(cloud, vm->group, vm->seen_ms, &ignored);
+    if (!summary) {
+        sr_task_wait_while(NULL, vm->read_ms + OWN_READ_INTERVAL_MS);
+        return NO_LISTING;
     }
-    bool is_due = sr_now_ms() >= vm->read_ms + OWN_READ_INTERVAL_MS;
-    return is_due ? read_again(cloud, vm, outcome) : 0;
+    vm->seen_ms = sr_json_integer(summary, "began_ms");
+    const cJSON *entry = find_entry(summary, vm);
+    if (!entry || sr_json_integer(entry, "created") != vm->created)
+        return UNLISTED;
+    vm->state = (enum sr_vm_state)sr_json_integer(entry, "state");
+    if (!*vm->address)
+        sr_azure_set_address(vm->address, sr_json_text(entry, "address"));
+    return LISTED;
 }
 
 /* As sr_azure_operation_result(). A poll that is not due or not answered tells nothing. */
@@ -198,7 +206,11 @@ static int explain_failure(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_o
 
 int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
-    if (await_news(cloud, vm, outcome) < 0) {
+    bool is_in_doubt =
+        await_listing(cloud, vm) != LISTED || (vm->state == SR_VM_READY && !*vm->address);
+    if (sr_task_is_cancelled())
+        return sr_fail_cancelled(outcome);
+    if (is_in_doubt && may_read_again(vm) && read_again(cloud, vm, !*vm->address, outcome) < 0) {
         /* The VM is on its way all the same, and the next look may work. */
         return outcome->failure == SR_FAILURE_TRANSIENT ? 0 : -1;
     }
@@ -227,34 +239,31 @@ int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
     return 0;
 }
 
-/* Whether a VM that the listing does not show as deleting is really not being deleted. */
+/* Fails if the VM is there and no longer being deleted. */
 static int check_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
-    if (poll_operation(cloud, vm, outcome) < 0)
-        return -1;
-    if (sr_now_ms() < vm->read_ms + OWN_READ_INTERVAL_MS)
-        return 0;
-    vm->state = SR_VM_DELETING;
-    if (read_again(cloud, vm, outcome) < 0)
+    if (read_again(cloud, vm, false, outcome) < 0)
         return -1;
     if (vm->state == SR_VM_DELETING || vm->state == SR_VM_ABSENT)
         return 0;
-    if (vm->operation && !sr_task_wait_while(NULL, vm->poll_after_ms))
-        return sr_fail_cancelled(outcome);
     if (poll_operation(cloud, vm, outcome) < 0)
         return -1;
     return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "Azure has stopped deleting it");
 }
 
+/* Only a read of the VM itself proves it gone. */
 int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
-    while (vm->state != SR_VM_ABSENT) {
-        vm->state = SR_VM_DELETING;
-        if (await_news(cloud, vm, outcome) < 0)
-            return -1;
-        if (vm->state != SR_VM_DELETING && vm->state != SR_VM_ABSENT &&
+    for (enum news last = LISTED; vm->state != SR_VM_ABSENT;) {
+        enum news news = await_listing(cloud, vm);
+        if (sr_task_is_cancelled())
+            return sr_fail_cancelled(outcome);
+        bool has_vanished = news == UNLISTED && last != UNLISTED;
+        bool is_in_doubt = news != LISTED || vm->state != SR_VM_DELETING;
+        if ((has_vanished || (is_in_doubt && may_read_again(vm))) &&
             check_deletion(cloud, vm, outcome) < 0)
             return -1;
+        last = news;
     }
     return 0;
 }

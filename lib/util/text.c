@@ -10,14 +10,19 @@ enum {
     LONGEST_TYPO = 64
 };
 
-char *sr_format(const char *format, ...)
+char *sr_vformat(const char *format, va_list args)
 {
     char *text;
+    return vasprintf(&text, format, args) < 0 ? NULL : text;
+}
+
+char *sr_format(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = sr_vformat(format, args);
     va_end(args);
-    return length < 0 ? NULL : text;
+    return text;
 }
 
 int sr_append(char **text, const char *format, ...)

@@ -1,12 +1,14 @@
 /* Strings. Every function that returns `char *` allocates it, and gives NULL without memory. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "lib/util/error.h"
 
 char *sr_format(const char *format, ...) SR_PRINTF(1);
+char *sr_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 
 /* Adds to *text, which may be NULL. Returns -1 without memory, and *text stays as it was. */
 int sr_append(char **text, const char *format, ...) SR_PRINTF(2);

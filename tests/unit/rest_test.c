@@ -1,0 +1,199 @@
+/* Requests against a server of the test's own that misbehaves. */
+#include "tests/unit/cloud_support.h"
+
+#include "lib/azure/rest.h"
+#include "lib/util/clock.h"
+#include "tests/unit/scripted_server.h"
+
+#define SCRIPT(...) ((const struct scripted_reply[]){__VA_ARGS__, {0}})
+#define REPLY(code, ...)              \
+    {                                 \
+        .status = (code), __VA_ARGS__ \
+    }
+#define OK REPLY(200, .body = "{'value':[1]}")
+
+static struct scripted_server server;
+static struct sr_azure_config azure;
+static struct sr_service service;
+static struct sr_outcome outcome;
+static int items;
+
+static void start(const struct scripted_reply *script)
+{
+    server_start(&server, script);
+    azure = (struct sr_azure_config){.metadata_endpoint = server.url};
+    service = (struct sr_service){.endpoint = server.url,
+                                  .credential = {.http = sr_http_new(NULL, &outcome.error),
+                                                 .azure = &azure,
+                                                 .resource = server.url}};
+    items = 0;
+    setenv("no_proxy", "127.0.0.1", 1);
+}
+
+static int stop(void **state)
+{
+    (void)state;
+    sr_credential_clear(&service.credential);
+    sr_http_free(service.credential.http);
+    server_stop(&server);
+    return 0;
+}
+
+static bool count_item(const cJSON *item, void *context)
+{
+    (void)context;
+    items += cJSON_IsNumber(item);
+    return true;
+}
+
+static int list(const struct scripted_reply *script)
+{
+    start(script);
+    SR_FREE char *url = sr_format("%s/list", server.url);
+    struct sr_listing listing = {.visit = count_item};
+    const struct sr_request request = {.url = url, .patience_ms = 60000};
+    return sr_rest_list(&service, &request, &listing, &outcome);
+}
+
+static void pages_are_followed_past_an_empty_one_on_one_connection(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[1,2],'nextLink':'@/2'}"),
+                                 REPLY(200, .body = "{'value':[],'nextLink':'@/3'}"),
+                                 REPLY(200, .body = "{'value':[3],'nextLink':null}"))),
+                     0);
+    assert_int_equal(items, 3);
+    assert_int_equal(server_saw(&server, "Bearer token-1"), 3);
+    assert_int_equal(server_saw(&server, "connect"), 1);
+    assert_string_equal(outcome.request_id, "id-200");
+}
+
+static void an_endless_list_ends(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[],'nextLink':'@/again'}"))), -1);
+    assert_has(outcome.error.text, "more than 2000 pages");
+}
+
+static void a_link_elsewhere_gets_no_token(void **state)
+{
+    struct scripted_server other;
+    (void)state;
+    server_start(&other, SCRIPT(OK));
+    SR_FREE char *page = sr_format("{'value':[],'nextLink':'%s/2'}", other.url);
+    assert_int_equal(list(SCRIPT(REPLY(200, .body = page))), -1);
+    assert_has(outcome.error.text, "will not follow");
+    assert_int_equal(server_saw(&other, "connect"), 0);
+    server_stop(&other);
+}
+
+static void a_redirect_is_not_followed(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(307, .header = "Location: @/moved"), OK)), -1);
+    assert_int_equal(server_saw(&server, "/moved"), 0);
+}
+
+static void a_refused_token_is_renewed_once(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(401), REPLY(401), OK)), -1);
+    assert_int_equal(outcome.failure, SR_FAILURE_CONFIG);
+    assert_int_equal(server_saw(&server, "Bearer token-1"), 1);
+    assert_int_equal(server_saw(&server, "Bearer token-2"), 1);
+    assert_int_equal(server_saw(&server, "GET /list"), 2);
+}
+
+static void retry_after_is_waited_out(void **state)
+{
+    int64_t began = sr_now_ms();
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(429, .header = "Retry-After: 2"), OK)), 0);
+    assert_true(sr_now_ms() - began >= 2000);
+}
+
+static void a_retry_after_beyond_our_patience_fails_at_once(void **state)
+{
+    (void)state;
+    assert_int_equal(
+        list(SCRIPT(REPLY(429, .header = "Retry-After: Fri, 01 Jan 2100 00:00:00 GMT"), OK)), -1);
+    assert_int_equal(outcome.failure, SR_FAILURE_TRANSIENT);
+    assert_int_equal(server_saw(&server, "GET /list"), 1);
+}
+
+static void a_hang_up_and_a_garbled_reply_are_retried(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(-1), REPLY(-1), REPLY(200, .body = "{'value':["), OK)), 0);
+    assert_int_equal(items, 1);
+}
+
+static void retries_are_bounded(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(503, .header = "Retry-After: 1"))), -1);
+    assert_int_equal(outcome.failure, SR_FAILURE_TRANSIENT);
+    assert_int_equal(server_saw(&server, "GET /list"), 6);
+}
+
+static void a_huge_reply_is_refused(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[]}", .padding = 33 << 20))), -1);
+    assert_has(outcome.error.text, "larger than 32 MiB");
+}
+
+static void the_metadata_service_is_never_asked_through_a_proxy(void **state)
+{
+    struct scripted_server proxy;
+    (void)state;
+    server_start(&proxy, SCRIPT(OK));
+    start(SCRIPT(OK));
+    unsetenv("no_proxy");
+    unsetenv("NO_PROXY");
+    setenv("http_proxy", proxy.url, 1);
+    service.credential.identity = "/an/identity";
+    SR_FREE char *token = sr_credential_token(&service.credential, &outcome);
+    unsetenv("http_proxy");
+    assert_string_equal(token, "token-1");
+    assert_int_equal(server_saw(&proxy, "connect"), 0);
+    assert_int_equal(server_saw(&server, "&msi_res_id=%2Fan%2Fidentity "), 1);
+    assert_int_equal(server_saw(&server, "Metadata: true"), 1);
+    server_stop(&proxy);
+}
+
+/* Nothing is contacted here. */
+static void only_the_same_origin_is_at_an_endpoint(void **state)
+{
+    static const char *const others[] = {"http://arm.test/x",
+                                         "https://arm.test:444/x",
+                                         "https://arm.test.other.test/x",
+                                         "https://arm.test@other.test",
+                                         "https://me@arm.test/x",
+                                         "https://other.test/arm.test",
+                                         "/subscriptions/x",
+                                         ""};
+    (void)state;
+    assert_true(sr_url_is_at("https://ARM.test:443/x?y=1", "https://arm.test"));
+    for (size_t i = 0; i < SR_COUNT(others); i++)
+        assert_false(sr_url_is_at(others[i], "https://arm.test"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(pages_are_followed_past_an_empty_one_on_one_connection, stop),
+        cmocka_unit_test_teardown(an_endless_list_ends, stop),
+        cmocka_unit_test_teardown(a_link_elsewhere_gets_no_token, stop),
+        cmocka_unit_test_teardown(a_redirect_is_not_followed, stop),
+        cmocka_unit_test_teardown(a_refused_token_is_renewed_once, stop),
+        cmocka_unit_test_teardown(retry_after_is_waited_out, stop),
+        cmocka_unit_test_teardown(a_retry_after_beyond_our_patience_fails_at_once, stop),
+        cmocka_unit_test_teardown(a_hang_up_and_a_garbled_reply_are_retried, stop),
+        cmocka_unit_test_teardown(retries_are_bounded, stop),
+        cmocka_unit_test_teardown(a_huge_reply_is_refused, stop),
+        cmocka_unit_test_teardown(the_metadata_service_is_never_asked_through_a_proxy, stop),
+        cmocka_unit_test(only_the_same_origin_is_at_an_endpoint),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,25 @@
+/* An HTTP server on the loopback address that gives fixed replies, for what the simulator, being
+ * honest, never sends. It answers token requests itself, with token-1, token-2 and so on. */
+#pragma once
+
+#include <sys/types.h>
+
+struct scripted_reply {
+    int status;         /* 0 ends the script, whose last reply repeats; -1 hangs up */
+    const char *body;   /* with ' for ", and @ for the server's URL */
+    const char *header; /* likewise; or NULL */
+    size_t padding;     /* blanks after the body */
+};
+
+struct scripted_server {
+    pid_t pid;
+    char *url;
+    int log_fd;
+};
+
+void server_start(struct scripted_server *server, const struct scripted_reply *script);
+
+/* How often the text occurs in the heads of the requests so far. Each connection adds "connect". */
+int server_saw(const struct scripted_server *server, const char *text);
+
+void server_stop(struct scripted_server *server);
