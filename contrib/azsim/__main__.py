@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from .client import CommandError, command
@@ -56,7 +57,7 @@ def _exec(args: argparse.Namespace) -> None:
 
 def _validate(args: argparse.Namespace) -> None:
     from .validate import validate_log
-    sys.exit(validate_log(args.log or command("traffic_log")))
+    sys.exit(validate_log(Path(args.log or command("traffic_log"))))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -99,7 +100,7 @@ def main() -> None:
     args = _parser().parse_args()
     try:
         args.action(args)
-    except CommandError as error:
+    except (CommandError, OSError) as error:
         sys.exit(f"azsim: {error}")
 
 
