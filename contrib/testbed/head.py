@@ -68,9 +68,9 @@ def _configure(made: plan.Plan) -> None:
         make_directory(Path(directory), "slurm")
     write(layout.MUNGE_KEY, made.munge_key, 0o600, "munge")
     write(layout.SLURM / "sregion.conf", plan.render(made.config))
-    federated = made.config["azure"]["auth"].lower() == "federated-token"
-    credential = world.federated_token if federated else world.client_secret
-    write(plan.SECRET_FILE, credential + "\n", 0o600, "slurm")
+    for key, credential in (("client_secret_file", world.client_secret),
+                            ("federated_token_file", world.federated_token)):
+        write(plan.CREDENTIAL_FILES[key], credential + "\n", 0o600, "slurm")
     slurm.install(made)
     slurm.configure(made)
 

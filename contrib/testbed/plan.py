@@ -17,7 +17,8 @@ Section = dict[str, str]
 Config = dict[str, Section]
 
 DEFAULT_CONF = Path(__file__).with_name("default.conf")
-SECRET_FILE = layout.SLURM / "azure-credential"
+CREDENTIAL_FILES = {"client_secret_file": layout.SLURM / "azure-client-secret",
+                    "federated_token_file": layout.SLURM / "azure-federated-token"}
 SOME_GUID = "11111111-1111-1111-1111-111111111111"
 
 
@@ -102,8 +103,8 @@ def _redirect(config: Config) -> None:
         "metadata_endpoint": f"http://{layout.SERVICES['metadata'][0]}",
         "ca_file": str(layout.CA_FILE),
     }
-    for key in azure.keys() & {"client_secret_file", "federated_token_file"}:
-        azure[key] = str(SECRET_FILE)
+    for key in azure.keys() & CREDENTIAL_FILES.keys():
+        azure[key] = str(CREDENTIAL_FILES[key])
     if "dns_server" in azure:
         azure["dns_server"] = layout.SERVICES["dns"][0]
     for key in ("controller", "state_dir", "log_file"):

@@ -46,8 +46,8 @@ static int stop_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
     if (!could_be_ours(node->place.name)) {
-        sr_power_log(node, LOG_WARNING, NULL, "not a sregion node; leaving it alone");
-        return 0;
+        sr_power_log(node, LOG_ERR, NULL, "cannot stop: no sregion node has such a name");
+        return -1;
     }
     bool failed = reset_address(node) < 0;
     bool is_found = find_vm(node, &outcome) == 0 && sr_power_ask_slurm(node, &outcome) == 0;

@@ -136,7 +136,6 @@ int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_erro
         update_node_msg_t change = change_for(name);
         change.node_state = states[i];
         change.reason = (char *)reason;
-        change.reason_uid = getuid();
         if (slurm_update_node(&change) != SLURM_SUCCESS)
             return sr_slurm_fail(err, "cannot give %s back to slurmctld", name);
     }

@@ -1,0 +1,153 @@
+# Helpers for the tests of resume, suspend and ready. Each test starts with no VMs.
+
+CONF=/etc/slurm/sregion.conf
+LOG=/var/log/sregion/sregion.log
+LIBEXEC=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
+
+setup_file() {
+    cp "$CONF" "$BATS_FILE_TMPDIR/sregion.conf"
+    azsim set | jq -r 'to_entries[] | "\(.key)=\(.value)"' >"$BATS_FILE_TMPDIR/settings"
+}
+
+teardown_file() {
+    validate_traffic
+}
+
+setup() {
+    [[ ! -e $LOG ]] || truncate --size=0 "$LOG"
+    forget_requests
+    enter_new_directory
+}
+
+teardown() {
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || { cat "$LOG" && sinfo; }
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    xargs azsim set <"$BATS_FILE_TMPDIR/settings"
+    azsim clear
+    scancel --user=user1
+    local nodes
+    nodes=$(nodes_in '!POWERED_DOWN')
+    [[ -z $nodes ]] || power_down "$nodes"
+}
+
+# nodes_in [!]FLAG: the cloud nodes with or without that flag in their state, with commas.
+nodes_in() {
+    local invert=()
+    [[ $1 != !* ]] || invert=(--invert-match)
+    scontrol show nodes --oneliner | grep ' State=[^ ]*CLOUD' |
+        grep "${invert[@]}" " State=[^ ]*${1#!}" | sed 's/^NodeName=\([^ ]*\).*/\1/' | paste -sd,
+}
+
+node_field() {
+    scontrol show node "$1" | sed -n "s/.* $2=\([^ ]*\).*/\1/p"
+}
+
+node_reason() {
+    scontrol show node "$1" | sed -n 's/^ *Reason=//p'
+}
+
+# nodes_are REGEX HOSTLIST: tests the state of each.
+nodes_are() {
+    local states
+    states=$(node_field "$2" State) && [[ -n $states ]] && ! grep -Evx "$1" <<<"$states"
+}
+
+nodes_are_up() {
+    nodes_are '(IDLE|MIXED|ALLOCATED)\+CLOUD' "$1"
+}
+
+programs_are_done() {
+    ! pgrep --full 'sregion-(resume|suspend) '
+}
+
+ask_for() {
+    scontrol update nodename="$1" state=power_up
+}
+
+power_up() {
+    ask_for "$1"
+    wait_until nodes_are_up "$1"
+    wait_until programs_are_done
+}
+
+# Returns once Slurm has called suspend.
+dismiss() {
+    scontrol update nodename="$1" state=power_down_force
+    wait_until nodes_are '.*POWER(ING|ED)_DOWN.*' "$1"
+}
+
+# Spares the wait for SuspendTimeout.
+make_available() {
+    local node
+    for node in $(scontrol show hostnames "$1"); do
+        scontrol update nodename="$node" state=resume 2>/dev/null ||
+            nodes_are '.*POWERED_DOWN.*' "$node"
+    done
+}
+
+power_down() {
+    dismiss "$1"
+    wait_until programs_are_done
+    make_available "$1"
+}
+
+# as_slurmctld PROGRAM HOSTLIST: runs it as slurmctld does.
+as_slurmctld() {
+    setpriv --reuid=slurm --regid=slurm --init-groups env --ignore-environment \
+        SLURM_CONF=/etc/slurm/slurm.conf "$LIBEXEC/sregion-$1" "$2" <&- >&- 2>&- 3>&-
+}
+
+# set_key SECTION KEY VALUE
+set_key() {
+    sed -i -e "/^\[$1\]/,/^\[/{/^$2 =/d}" "$CONF"
+    sed -i -e "/^\[$1\]/a $2 = $3" "$CONF"
+}
+
+logged() {
+    grep --extended-regexp --quiet "$1" "$LOG"
+}
+
+nothing_went_wrong() {
+    ! grep --extended-regexp 'error:|warning:' "$LOG"
+}
+
+forget_requests() {
+    SINCE=$EPOCHREALTIME
+}
+
+# requests METHOD PATH_REGEX [STATUS]: this test's requests as a JSON list.
+requests() {
+    azsim state | jq --argjson since "$SINCE" --arg method "$1" --arg path "$2" --arg status "${3:-}" '
+        .requests | map(select(.time >= $since and .method == $method and (.path | test($path))
+                               and ($status == "" or (.status | tostring) == $status)))'
+}
+
+count() {
+    requests "$@" | jq length
+}
+
+has_sent() {
+    (($(count "$@") > 0))
+}
+
+vm_field() {
+    azsim state | jq --exit-status --raw-output --arg name "$1" ".vms[] | select(.name == \$name) | .$2"
+}
+
+cloud_is_empty() {
+    cloud_is '.vms + .nics + .disks + .records == []'
+}
+
+# put_record NODE ADDRESS [CLUSTER]: a manual record, with that cluster's marks if one is given.
+put_record() {
+    azsim request PUT "A/$1" "$(jq -n --arg node "$1" --arg address "$2" --arg cluster "${3:-}" '
+        {properties: {ttl: 10, aRecords: [{ipv4Address: $address}], metadata:
+            (if $cluster == "" then {} else {sregion_cluster: $cluster, sregion_node: $node} end)}}')"
+}
+
+# address_of NAME [NODE]: what the name resolves to on the head node, or on NODE.
+address_of() {
+    local on=()
+    [[ -z ${2:-} ]] || on=(azsim exec "$2")
+    "${on[@]}" getent ahostsv4 "$1" | awk 'NR == 1 { print $1 }'
+}

@@ -1,0 +1,102 @@
+# sandbox: --conf tests/cluster/power_config.conf
+# Resume and suspend with every setting in use, and with a config that breaks or changes.
+
+load common
+load power
+
+last_body() {
+    jq --slurp --arg node "$1" '
+        map(select(.method == "PUT" and (.path | endswith("virtualMachines/" + $node))))
+        | last.request | fromjson' /var/log/sandbox/traffic.jsonl
+}
+
+custom_data() {
+    last_body "$1" | jq -r '.properties.osProfile.customData | @base64d'
+}
+
+@test "VMs get the pool's, the region's and the node's settings" {
+    power_up a-westus2-1,b-eastus-1
+    [[ $(vm_field a-westus2-1 resource_group) == main && $(vm_field b-eastus-1 resource_group) == east ]]
+    last_body b-eastus-1 | jq -e '
+        .properties.storageProfile.osDisk.diskSizeGB == 64
+        and (.properties.storageProfile.imageReference.id | endswith("/versions/1.0.0"))
+        and .properties.osProfile.adminUsername == "ops"
+        and (.identity.userAssignedIdentities | keys[0] | endswith("/nodes"))'
+    custom_data b-eastus-1 | grep -x 'controller=10.0.0.4:6817'
+    power_down a-westus2-1,b-eastus-1
+    cloud_is_empty
+    nothing_went_wrong
+}
+
+@test "the controller key overrides SlurmctldHost" {
+    set_key cluster controller head.private.example.net
+    power_up a-westus2-1
+    custom_data a-westus2-1 | grep -x 'controller=head.private.example.net'
+}
+
+@test "a broken config is logged, and the node given back with it as the reason" {
+    set_key 'pool a' sizee 1
+    ask_for a-westus2-1
+    wait_until -t 60 nodes_are '.*POWERING_DOWN.*' a-westus2-1
+    [[ $(node_reason a-westus2-1) == "sregion: config: $CONF:"*sizee* ]]
+    wait_until logged "sregion-resume.*error: a-westus2-1: $CONF:[0-9]+: .*sizee"
+    wait_until logged 'sregion-suspend.*error: a-westus2-1: no VM was deleted'
+    wait_until grep 'sregion-resume.*sizee' /var/log/syslog
+}
+
+@test "a VM that a suspend missed is replaced at the next start" {
+    power_up a-westus2-1
+    old=$(vm_field a-westus2-1 tags.sregion_created)
+    set_key 'pool a' sizee 1
+    power_down a-westus2-1
+    sed -i /^sizee/d "$CONF"
+    power_up a-westus2-1
+    (($(vm_field a-westus2-1 tags.sregion_created) > old))
+    cloud_is '[.vms, .nics, .disks | length] == [1, 1, 1]'
+}
+
+@test "a wrong subnet is reported as that, and tried once" {
+    set_key 'region westus2' subnet net/vnet-wus2/typo
+    ask_for a-westus2-1
+    wait_until -t 60 nodes_are '.*POWERING_DOWN.*' a-westus2-1
+    wait_until programs_are_done
+    [[ $(node_reason a-westus2-1) == "sregion: config: InvalidResourceReference"* ]]
+    (($(count PUT virtualMachines) == 1))
+    cloud_is_empty
+}
+
+@test "nodes whose pool, region and group have left the config are still cleared away" {
+    azsim set autoregistration=no
+    power_up b-eastus-1
+    sed -i -e '/^\[pool b\]/,/^$/d' -e '/^\[region eastus\]/,/^$/d' "$CONF"
+    dismiss b-eastus-1
+    wait_until logged 'node=b-eastus-1 region=unknown: VM deleted'
+    wait_until programs_are_done
+    cloud_is_empty
+    [[ $(node_field b-eastus-1 NodeAddr) == b-eastus-1 ]]
+}
+
+@test "a VM that never boots is deleted at ResumeTimeout" {
+    set_key cluster resume_timeout 8s
+    testbed configure
+    azsim fault no-boot
+    ask_for a-westus2-2
+    wait_until cloud_is '.vms[0].state == "running"'
+    wait_until cloud_is_empty
+    [[ $(node_reason a-westus2-2) == "ResumeTimeout reached"* ]]
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    testbed configure
+}
+
+@test "nothing is deleted while slurmctld does not answer, and the work goes on when it does" {
+    azsim set guests=no
+    as_slurmctld resume a-westus2-1
+    testbed stop
+    as_slurmctld suspend a-westus2-1 &
+    suspend=$!
+    run ! scontrol show node a-westus2-1 # takes as long as the program's own first attempt
+    (($(count DELETE .) == 0))
+    testbed restart 3>&-
+    wait "$suspend"
+    cloud_is_empty
+}
