@@ -45,7 +45,8 @@ def _request(args: argparse.Namespace) -> None:
 
 
 def _plant(args: argparse.Namespace) -> None:
-    _check_reply(command("plant", name=args.name, region=args.region, tags=dict(args.tag)))
+    _check_reply(command("plant", name=args.name, region=args.region, tags=dict(args.tag),
+                         script=args.custom_data))
 
 
 def _exec(args: argparse.Namespace) -> None:
@@ -85,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     child = add("plant", _plant, "make a VM as another user of the subscription")
     child.add_argument("name")
     child.add_argument("--region")
+    child.add_argument("--custom-data", default="", metavar="SCRIPT")
     child.add_argument("--tag", action="append", default=[], type=_pair, metavar="KEY=VALUE")
     child = add("exec", _exec, "run a command as root in a VM")
     child.add_argument("node")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import urllib.parse
+from base64 import b64encode
 from typing import Any
 
 from . import arm, privatedns
@@ -80,11 +81,14 @@ class Control:
             {"content-type": "application/json"}, body))
         return {"status": reply.status, "body": reply.body}
 
-    async def do_plant(self, name: str, region: str | None, tags: dict[str, str]) -> Json:
+    async def do_plant(self, name: str, region: str | None, tags: dict[str, str],
+                       script: str = "") -> Json:
         subnets = [s for s in self._cloud.world.subnets if region in (None, s.region)]
         if not subnets:
             raise ValueError(f"no region '{region}'")
         body = plain_vm(name, subnets[0]) | {"tags": tags}
+        if script:
+            body["properties"]["osProfile"]["customData"] = b64encode(script.encode()).decode()
         return await self.do_request("PUT", f"{VM}/{name}", json.dumps(body))
 
     def _vm(self, name: str) -> Vm | None:
