@@ -17,7 +17,7 @@ def _lookup(cloud: Cloud, name: str, peer: str) -> Record | None:
         return Record(name=name, addresses=[cloud.world.hosts[name]], ttl=NEGATIVE_TTL)
     suffix = "." + cloud.world.zone.lower()
     if name.endswith(suffix):
-        return privatedns.all_records(cloud).get(name.removesuffix(suffix))
+        return privatedns.find_record(cloud, name.removesuffix(suffix))
     return _lookup_internal(cloud, name, peer)
 
 
@@ -28,7 +28,7 @@ def _lookup_internal(cloud: Cloud, name: str, peer: str) -> Record | None:
     if asker is None or suffix != network.dns_suffix(asker.subnet):
         return None
     for vm in cloud.vms.values():
-        if vm.nic and vm.power == "running" and vm.host_name.lower() == host \
+        if vm.nic and vm.power == "running" and vm.dns_label == host \
                 and vm.nic.subnet.vnet_id == asker.subnet.vnet_id:
             return Record(name=name, addresses=[vm.nic.ip], ttl=NEGATIVE_TTL)
     return None

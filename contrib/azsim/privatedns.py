@@ -2,11 +2,12 @@
 
 import ipaddress
 import time
+from typing import Iterable
 
 from .cloud import ZONE, Cloud
 from .messages import Call, Json, Refusal, Reply, not_found, precondition_holds, refuse
 from .paging import page
-from .resources import Record
+from .resources import Record, Vm
 from .routes import GROUP, Route
 from .world import Subnet
 
@@ -15,17 +16,24 @@ AUTOMATIC_TTL = 10
 MAX_ADDRESSES = 20
 
 
+def _automatic(cloud: Cloud, vms: Iterable[Vm]) -> dict[str, Record]:
+    now = time.time()
+    return {
+        vm.dns_label: Record(name=vm.dns_label, addresses=[vm.nic.ip], ttl=AUTOMATIC_TTL,
+                             automatic=True, etag=vm.guid, created=vm.registered)
+        for vm in vms if vm.nic and vm.registered and vm.registered <= now
+        and cloud.settings.registers(vm.location)
+    }
+
+
 def all_records(cloud: Cloud) -> dict[str, Record]:
     """A manual record hides the automatic one of the same name."""
-    now = time.time()
-    automatic = {}
-    for vm in cloud.vms.values():
-        if vm.nic and vm.registered and vm.registered <= now \
-                and cloud.settings.registers(vm.location):
-            name = vm.host_name.lower().split(".")[0]
-            automatic[name] = Record(name=name, addresses=[vm.nic.ip], ttl=AUTOMATIC_TTL,
-                                     automatic=True, etag=vm.guid, created=vm.registered)
-    return automatic | cloud.records
+    return _automatic(cloud, cloud.vms.values()) | cloud.records
+
+
+def find_record(cloud: Cloud, name: str) -> Record | None:
+    namesakes = (vm for vm in cloud.vms.values() if vm.dns_label == name)
+    return cloud.records.get(name) or _automatic(cloud, namesakes).get(name)
 
 
 def _zone_id(cloud: Cloud) -> str:
@@ -62,7 +70,7 @@ def _current(cloud: Cloud, call: Call) -> Record | None:
     """The record that the path names, once the request's conditions on it hold."""
     _require_zone(cloud, call)
     name = call.args["name"]
-    record = all_records(cloud).get(name.lower())
+    record = find_record(cloud, name.lower())
     if not precondition_holds(call, record.etag if record else None):
         problem = "has been modified (etag mismatch)" if "if-match" in call.headers else \
             "exists already and hence cannot be created again"

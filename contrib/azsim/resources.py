@@ -1,5 +1,6 @@
 """The state of each kind of resource."""
 
+import functools
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -72,6 +73,10 @@ class Vm(Resource):
     @property
     def host_name(self) -> str:
         return str(self.properties["osProfile"]["computerName"])
+
+    @functools.cached_property
+    def dns_label(self) -> str:
+        return self.host_name.lower().split(".")[0]
 
     @property
     def spot(self) -> bool:
