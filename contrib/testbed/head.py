@@ -13,9 +13,12 @@ from .image import make_directory, write
 from .layout import inside
 
 ROOT = Path("/run/root")
-# A host directory that is, or holds, one of these would hide the sandbox's own.
-OWN_PLACES = [*map(Path, image.EMPTIED), layout.PRIVATE, layout.TOOLS, layout.LOGS, layout.EXPORT,
-              *(Path("/home", user) for user in image.USERS), Path("/proc"), Path("/dev/log")]
+BARE_ROOT = Path("/run/bare")
+# The cluster's daemons write under these, so no host directory may appear there.
+SYSTEM_TREES = ["/etc", "/run", "/dev", "/proc", "/sys", "/var/log", "/var/spool", "/var/lib/munge",
+                "/var/lib/sregion"]
+OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.EXPORT,
+              *(Path("/home", user) for user in image.USERS)]
 
 
 def _make_image(build_directory: Path, conf: Path) -> plan.Plan:
@@ -32,27 +35,33 @@ def _make_image(build_directory: Path, conf: Path) -> plan.Plan:
     return made
 
 
-def _show_host_directories(directories: list[Path], made: plan.Plan) -> None:
-    installed = made.installation.prefix
-    shown: list[Path] = []
-    for path in sorted({path for path in directories if path.is_dir()}):
-        if not any(own.is_relative_to(path) for own in OWN_PLACES):
-            image.open_path(ROOT, path)
-            linux.bind(path, inside(ROOT, path), linux.MS_REC)
-            shown.append(path)
-    if any(installed.is_relative_to(path) or path == made.installation.bindir for path in shown):
-        linux.bind(inside(ROOT.with_name("bare"), installed), inside(ROOT, installed))
+def _would_intrude(path: Path) -> bool:
+    return (any(own.is_relative_to(path) for own in OWN_PLACES)
+            or any(path.is_relative_to(tree) for tree in SYSTEM_TREES))
+
+
+def _show_host_directories(directories: list[Path], installed: Path) -> None:
+    present = sorted({path for path in directories if path.is_dir()})
+    shown = [path for path in present if not _would_intrude(path)]
+    for path in shown:
+        image.open_path(ROOT, path)
+        linux.bind(path, inside(ROOT, path), linux.MS_REC)
+    for path in present:
+        inside(ROOT, path).mkdir(parents=True, exist_ok=True)
+    # distcheck's prefix is within the source tree, which has just hidden it.
+    if any(installed.is_relative_to(path) for path in shown):
+        linux.bind(inside(BARE_ROOT, installed), inside(ROOT, installed))
 
 
 def _enter(made: plan.Plan, host_directories: list[Path]) -> None:
     system.mount_root(ROOT, layout.PRIVATE / "head")
-    linux.bind(ROOT, ROOT.with_name("bare"))
+    linux.bind(ROOT, BARE_ROOT)
     linux.bind(layout.HOMES, ROOT / "home")
-    _show_host_directories(host_directories, made)
+    _show_host_directories(host_directories, made.installation.prefix)
     linux.bind(layout.PRIVATE, inside(ROOT, layout.PRIVATE), linux.MS_REC)
     linux.change_root(ROOT)
     layout.DISKS.mkdir()
-    layout.LOGS.mkdir()
+    layout.LOGS.mkdir(exist_ok=True)
     layout.PLAN.write_bytes(pickle.dumps(made))
 
 

@@ -147,6 +147,13 @@ footprint_is() {
     footprint_is "$before"
 }
 
+@test "a working directory among the system's logs is not written to" {
+    need_nesting
+    cd /var/log/slurm
+    "$CHECKOUT/contrib/sandbox" -- touch inner
+    [[ ! -e inner ]]
+}
+
 @test "a signal leaves nothing behind" {
     need_nesting
     cd "$BATS_TEST_TMPDIR"
