@@ -86,7 +86,7 @@ class Control:
         subnets = [s for s in self._cloud.world.subnets if region in (None, s.region)]
         if not subnets:
             raise ValueError(f"no region '{region}'")
-        body = plain_vm(name, subnets[0]) | {"tags": tags}
+        body: Json = {**plain_vm(name, subnets[0]), "tags": tags}
         if script:
             body["properties"]["osProfile"]["customData"] = b64encode(script.encode()).decode()
         return await self.do_request("PUT", f"{VM}/{name}", json.dumps(body))
