@@ -88,7 +88,8 @@ def _answers() -> bool:
 def _running_pid() -> int | None:
     try:
         pid = int(PID_FILE.read_text())
-        return pid if Path(f"/proc/{pid}/exe").readlink().name == "slurmctld" else None
+        # Debian's is a link to slurmctld-wlm.
+        return pid if Path(f"/proc/{pid}/exe").readlink().name.startswith("slurmctld") else None
     except (OSError, ValueError):
         return None
 

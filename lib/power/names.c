@@ -16,6 +16,8 @@ enum {
 static enum sr_dns_answer await_answer(const struct sr_power_node *node, int64_t patience_ms,
                                        enum sr_dns_answer also_final)
 {
+    if (!node->power->resolver)
+        return SR_DNS_SILENT;
     for (int64_t deadline = sr_now_ms() + patience_ms;;) {
         enum sr_dns_answer answer =
             sr_resolver_check(node->power->resolver, node->place.name, node->vm.address);

@@ -40,6 +40,7 @@ static int reach_controller(struct sr_controller *controller, struct sr_error *e
     for (int failures = 1; sr_slurm_controller_load(controller, err) < 0; failures++) {
         if (failures == SLURM_ATTEMPTS)
             return -1;
+        sr_log(LOG_WARNING, "%s; trying again", err->text);
         sr_sleep_ms(sr_backoff_ms(failures));
     }
     return 0;

@@ -209,9 +209,11 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     if (run.names.count == 0)
         return 0;
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(power->config, err);
-    SR_RESOLVER struct sr_resolver *resolver = cloud ? sr_resolver_new(power->config, err) : NULL;
-    if (!resolver)
+    if (!cloud)
         return -1;
+    SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(power->config, err);
+    if (!resolver)
+        sr_log(LOG_WARNING, "%s; names will not be checked", err->text);
     SR_CLOSE int lock_fd = sr_state_open_file(power->config->cluster.state_dir, "nodes.lock", err);
     if (lock_fd < 0)
         sr_log(LOG_WARNING, "%s; working without locks or a shared request budget", err->text);

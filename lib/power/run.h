@@ -34,7 +34,7 @@ struct sr_power {
 
     /* Set by sr_power_run(). */
     struct sr_cloud *cloud;
-    struct sr_resolver *resolver;
+    struct sr_resolver *resolver; /* NULL if lookups cannot be set up */
     time_t began;
     int lock_fd;
     bool is_overdue;

@@ -5,6 +5,12 @@
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
+#include "lib/util/backoff.h"
+#include "lib/util/task.h"
+
+enum {
+    MAX_SEARCHES = 15
+};
 
 static bool could_be_ours(const char *name)
 {
@@ -42,6 +48,19 @@ static int find_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     return 0;
 }
 
+/* Giving up would leave a VM billing, so this outlasts a longer outage than one request does. */
+static int find_vm_patiently(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    for (int failures = 1; find_vm(node, outcome) < 0; failures++) {
+        if (outcome->failure != SR_FAILURE_TRANSIENT || failures == MAX_SEARCHES)
+            return -1;
+        sr_power_log(node, LOG_WARNING, outcome, "%s; trying again", outcome->error.text);
+        if (!sr_task_sleep(sr_backoff_ms(failures)))
+            return sr_fail_cancelled(outcome);
+    }
+    return sr_power_ask_slurm(node, outcome);
+}
+
 static int stop_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
@@ -50,7 +69,7 @@ static int stop_node(struct sr_power_node *node)
         return -1;
     }
     bool failed = reset_address(node) < 0;
-    bool is_found = find_vm(node, &outcome) == 0 && sr_power_ask_slurm(node, &outcome) == 0;
+    bool is_found = find_vm_patiently(node, &outcome) == 0;
     /* The bill stops first, since the zone may keep us waiting. A refusal is met again below. */
     if (is_found)
         sr_power_vm_request_removal(node, &outcome);

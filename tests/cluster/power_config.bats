@@ -55,6 +55,16 @@ custom_data() {
     cloud_is '[.vms, .nics, .disks | length] == [1, 1, 1]'
 }
 
+@test "a dns_server that is no address stops no VM from coming or going" {
+    set_key azure dns_server 999.0.0.1
+    azsim set guests=no
+    as_slurmctld resume a-westus2-1
+    as_slurmctld suspend a-westus2-1
+    logged 'check dns_server; names will not be checked'
+    has_sent PUT virtualMachines 201
+    cloud_is_empty
+}
+
 @test "a wrong subnet is reported as that, and tried once" {
     set_key 'region westus2' subnet net/vnet-wus2/typo
     ask_for a-westus2-1
@@ -94,7 +104,7 @@ custom_data() {
     testbed stop
     as_slurmctld suspend a-westus2-1 &
     suspend=$!
-    run ! scontrol show node a-westus2-1 # takes as long as the program's own first attempt
+    wait_until logged 'cannot ask slurmctld.*trying again'
     (($(count DELETE .) == 0))
     testbed restart 3>&-
     wait "$suspend"

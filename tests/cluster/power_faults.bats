@@ -107,6 +107,15 @@ given_back() {
     cloud_is_empty
 }
 
+@test "suspend outlasts an outage that is longer than a request's retries" {
+    azsim set guests=no
+    as_slurmctld resume htc-eastus-4
+    azsim fault server-error --node htc-eastus-4 --method GET --count 6
+    as_slurmctld suspend htc-eastus-4
+    logged 'cannot read the VM: InternalServerError.*trying again'
+    cloud_is_empty
+}
+
 @test "a running node is not given back when a second resume fails" {
     power_up htc-westus2-1
     set_key azure subscription 99999999-0000-0000-0000-000000000000
