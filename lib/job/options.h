@@ -1,0 +1,45 @@
+/* The options that sregion adds to sbatch, srun and salloc. docs/user-guide.md explains them. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* Slurm derives the variables that carry the options from this name. */
+#define SR_SPANK_NAME "sregion"
+
+enum {
+    SR_MAX_OPTION_BYTES = 16384
+};
+
+/* All zeroes is a job without options. */
+struct sr_options {
+    struct sr_strv regions; /* empty for "any" */
+    bool has_region;
+    enum sr_workdir_mode workdir_mode;
+    bool has_workdir_mode;
+    struct sr_strv stage_in;
+    struct sr_strv stage_out; /* empty for "none" */
+    bool has_stage_out;
+    int64_t stage_out_interval;
+};
+
+struct sr_option {
+    const char *name;
+    const char *argument;
+    const char *help;
+    int (*parse)(struct sr_options *options, const char *text, struct sr_error *err);
+};
+
+enum {
+    SR_OPTION_COUNT = 5
+};
+extern const struct sr_option sr_option_table[SR_OPTION_COUNT];
+
+/* Checks and stores one option, by its name without the dashes. */
+int sr_options_set(struct sr_options *options, const char *name, const char *text,
+                   struct sr_error *err);
+void sr_options_clear(struct sr_options *options);
+#define SR_OPTIONS SR_CLEANUP(sr_options_clear)
+
+/* Slurm measures --tmp against a node's TmpFS, which is not where our jobs work. So the submit
+ * plugin moves the request into the job's AdminComment, as this word and a number of MiB. */
+#define SR_TMP_NOTE "sregion:tmp="

@@ -1,0 +1,32 @@
+/* What spank_sregion.so and sregion-node say to each other.
+ *
+ * The plugin runs `sregion-node COMMAND NAME=VALUE...`, and reads lines of "WORD TEXT" back.
+ * Both come from one package, so this is not a public interface. */
+#pragma once
+
+#define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
+
+/* The exit status of a job whose output did not get home: EX_TEMPFAIL. */
+enum {
+    SR_EXIT_UNDELIVERED = 75
+};
+
+/* The value of "role=". */
+#define SR_ROLE_BATCH "batch"     /* the batch script */
+#define SR_ROLE_SOLE "sole"       /* an srun that made its own allocation */
+#define SR_ROLE_STEP "step"       /* any other srun */
+#define SR_ROLE_COLLECT "collect" /* our own last step, which has each node send its files home */
+
+/* Set in srun's environment. The prefix gets them past --export=NONE. */
+#define SR_SOLE_VARIABLE "SLURM_SREGION_SOLE_STEP"
+#define SR_COLLECT_VARIABLE "SLURM_SREGION_COLLECT"
+
+/* The first words of the replies. */
+#define SR_REPLY_ENV "env "             /* NAME=VALUE for the tasks */
+#define SR_REPLY_NAMESPACE "namespace " /* the mount namespace to enter */
+#define SR_REPLY_USUAL_DIR "usual "     /* tasks that would start here, or in /tmp, ... */
+#define SR_REPLY_LOCAL_DIR "local "     /* ... start here instead */
+#define SR_REPLY_KEEPER "keeper "       /* a process group to end with the step */
+#define SR_REPLY_REOPEN "reopen "       /* a descriptor, and the file that is to replace it */
+#define SR_REPLY_SAY "say "             /* a line for the user */
+#define SR_REPLY_FAIL "fail "           /* why the tasks must not start, or the job must fail */

@@ -1,0 +1,23 @@
+/* sregion.conf inside slurmctld: read again only when the file changes. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "lib/config/config.h"
+
+/* All zeroes before the first refresh. */
+struct sr_config_cache {
+    struct sr_config *config; /* NULL while the file is broken */
+    struct sr_error problem;
+    struct sr_strv pools; /* while it is broken: those of the last good file, and any it names */
+    struct stat seen;
+    bool is_filled;
+};
+
+/* Returns true if it read the file. */
+bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path);
+
+/* Whether a comma-separated list of partitions has one that is, or was, a pool. */
+bool sr_config_cache_has_pool(const struct sr_config_cache *cache, const char *partitions);
+
+void sr_config_cache_clear(struct sr_config_cache *cache);

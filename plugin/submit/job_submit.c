@@ -1,0 +1,172 @@
+/* job_submit_sregion.so: applies a placement to each job, under slurmctld's locks. */
+#include <inttypes.h>
+#include <libgen.h>
+#include <pthread.h>
+#include <slurm/spank.h>
+
+#include "lib/job/options.h"
+#include "lib/slurm/daemon.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+#include "plugin/submit/config_cache.h"
+#include "plugin/submit/placement.h"
+
+const char plugin_name[] = "sregion: keeps each job in one region";
+const char plugin_type[] = "job_submit/sregion";
+const uint32_t plugin_version = SLURM_VERSION_NUMBER;
+
+int init(void);
+int fini(void);
+int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message);
+int job_modify(void);
+
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sr_config_cache cache;
+
+static void refresh_config(void)
+{
+    SR_FREE char *slurm_conf_path = strdup(slurm_conf.slurm_conf);
+    SR_FREE char *path =
+        slurm_conf_path ? sr_format("%s/sregion.conf", dirname(slurm_conf_path)) : NULL;
+    if (path && sr_config_cache_refresh(&cache, path) && !cache.config)
+        slurm_error("sregion: jobs for its pools are refused: %s", cache.problem.text);
+}
+
+static const char *region_option(const job_desc_msg_t *job)
+{
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
+        const char *entry = job->spank_job_env[i];
+        const char *unprefixed = sr_after_prefix(entry, "SPANK_");
+        const char *value = sr_after_prefix(unprefixed ? unprefixed : entry,
+                                            "_SLURM_SPANK_OPTION_" SR_SPANK_NAME "_region=");
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+static bool is_at_most_one(uint32_t count)
+{
+    return count == NO_VAL || count <= 1;
+}
+
+static bool is_single_node(const job_desc_msg_t *job)
+{
+    if (job->max_nodes != NO_VAL && job->max_nodes != 0)
+        return job->max_nodes == 1;
+    return is_at_most_one(job->min_nodes) && is_at_most_one(job->num_tasks) && !job->tres_per_job &&
+           !job->req_nodes && !(job->features && strchr(job->features, '*'));
+}
+
+static const char *unless_empty(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+static struct sr_submission read_submission(const job_desc_msg_t *job)
+{
+    const char *named = unless_empty(job->partition);
+    const char *partitions = named ? named : default_part_name;
+    return (struct sr_submission){
+        .partitions = partitions ? partitions : "",
+        .region = region_option(job),
+        .constraint = unless_empty(job->features),
+        .prefer = unless_empty(job->prefer),
+        .tmp_bytes = job->pn_min_tmp_disk == NO_VAL ? 0 : job->pn_min_tmp_disk * SR_MIB,
+        .is_single_node = is_single_node(job),
+        .is_heterogeneous = job->het_job_offset != NO_VAL,
+        .may_change_partition = !named && job->reservation,
+    };
+}
+
+static void replace(char **field, const char *text)
+{
+    if (!text)
+        return;
+    slurm_xfree((void **)field);
+    *field = slurm_xstrdup(text);
+}
+
+static void extend(char **field, const char *separator, const char *text)
+{
+    if (text)
+        slurm_xstrfmtcat(field, "%s%s", unless_empty(*field) ? separator : "", text);
+}
+
+static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
+{
+    replace(&job->partition, placement->partitions);
+    replace(&job->features, placement->constraint);
+    replace(&job->prefer, placement->prefer);
+    extend(&job->exc_nodes, ",", placement->excluded_nodes);
+    if (placement->min_nodes && (job->min_nodes == NO_VAL || job->min_nodes < placement->min_nodes))
+        job->min_nodes = placement->min_nodes;
+    if (placement->takes_over_tmp) {
+        extend(&job->admin_comment, " ", SR_TMP_NOTE);
+        slurm_xstrfmtcat(&job->admin_comment, "%" PRIu32, job->pn_min_tmp_disk);
+        job->pn_min_tmp_disk = NO_VAL;
+    }
+}
+
+static int place(const struct sr_submission *submission, struct sr_placement *placement,
+                 struct sr_error *err)
+{
+    refresh_config();
+    if (cache.config)
+        return sr_place(cache.config, submission, placement, err);
+    /* With no file to name the pools, --region is the only sign that a job is for one. */
+    if (sr_config_cache_has_pool(&cache, submission->partitions) ||
+        (cache.pools.count == 0 && submission->region))
+        return sr_fail(err, "cloud pools take no jobs until an admin mends the config: %s",
+                       cache.problem.text);
+    return 0;
+}
+
+static void tell_user(char **message, const char *text)
+{
+    SR_FREE char *printable = text ? sr_printable(text) : NULL;
+    if (!message || !printable)
+        return;
+    extend(message, "\n", "sregion: ");
+    extend(message, "", printable);
+}
+
+int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
+{
+    (void)submit_uid;
+    struct sr_error err;
+    struct sr_submission submission = read_submission(job);
+    SR_PLACEMENT struct sr_placement placement = {0};
+    pthread_mutex_lock(&cache_lock);
+    int result = place(&submission, &placement, &err);
+    pthread_mutex_unlock(&cache_lock);
+    tell_user(message, result < 0 ? err.text : placement.warning);
+    if (result < 0)
+        return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
+    apply(&placement, job);
+    return SLURM_SUCCESS;
+}
+
+/* Slurm's record of the job is private, so a change cannot be judged here. sregion-ready catches
+ * one that spreads a job over regions. The parameters differ by release, and none is used. */
+int job_modify(void)
+{
+    return SLURM_SUCCESS;
+}
+
+/* A broken config must not keep slurmctld from starting. */
+int init(void)
+{
+    pthread_mutex_lock(&cache_lock);
+    refresh_config();
+    pthread_mutex_unlock(&cache_lock);
+    return SLURM_SUCCESS;
+}
+
+int fini(void)
+{
+    pthread_mutex_lock(&cache_lock);
+    sr_config_cache_clear(&cache);
+    pthread_mutex_unlock(&cache_lock);
+    return SLURM_SUCCESS;
+}

@@ -1,0 +1,211 @@
+#include "plugin/submit/placement.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "lib/config/nodes.h"
+#include "lib/job/options.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+#include "plugin/submit/constraint.h"
+
+struct choice {
+    const struct sr_config *config;
+    const struct sr_submission *job;
+    struct sr_strv partitions; /* those still in the running */
+    struct sr_strv offered;    /* the regions of its pools, in their order */
+    struct sr_strv regions;    /* where the job may run, best first */
+    bool has_pool;
+    bool has_other_partition;
+};
+
+static void choice_clear(struct choice *choice)
+{
+    sr_strv_clear(&choice->partitions);
+    sr_strv_clear(&choice->offered);
+    sr_strv_clear(&choice->regions);
+}
+
+static int add_all(struct sr_strv *list, const struct sr_strv *items)
+{
+    sr_strv_foreach (item, items)
+        if (sr_strv_add_unique(list, item) < 0)
+            return -1;
+    return 0;
+}
+
+static int survey_partitions(struct choice *choice)
+{
+    if (sr_strv_split(&choice->partitions, choice->job->partitions, ',') < 0)
+        return -1;
+    choice->has_other_partition = choice->job->may_change_partition;
+    sr_strv_foreach (name, &choice->partitions) {
+        const struct sr_pool *pool = sr_config_pool(choice->config, name);
+        choice->has_pool |= pool != NULL;
+        choice->has_other_partition |= !pool && *name;
+        if (pool && add_all(&choice->offered, &pool->regions) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* ", or use --partition=X", for the first pool that has the region. */
+static char *suggest_pool(const struct sr_config *config, const char *region)
+{
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_strv_has(&config->pools[i].regions, region))
+            return sr_format(", or use --partition=%s", config->pools[i].section.name);
+    return strdup("");
+}
+
+static int refuse_region(const struct choice *choice, const char *region, struct sr_error *err)
+{
+    SR_FREE char *offered = sr_strv_join(&choice->offered, ", ");
+    SR_FREE char *suggestion = suggest_pool(choice->config, region);
+    if (!offered || !suggestion)
+        return sr_fail_memory(err);
+    return sr_fail(err, "%s region \"%.100s\" in partition %.200s; choose from %s%s",
+                   *suggestion ? "there is no" : "unknown", region, choice->job->partitions,
+                   offered, suggestion);
+}
+
+/* Without --region, the regions that the constraint names come first, as its user expects. */
+static int take_offered_regions(struct choice *choice)
+{
+    SR_STRV struct sr_strv features = {0};
+    if (choice->job->constraint && sr_constraint_features(choice->job->constraint, &features) < 0)
+        return -1;
+    sr_strv_foreach (feature, &features)
+        if (sr_strv_has(&choice->offered, feature) &&
+            sr_strv_add_unique(&choice->regions, feature) < 0)
+            return -1;
+    return add_all(&choice->regions, &choice->offered);
+}
+
+static int choose_regions(struct choice *choice, struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    if (choice->job->region && sr_options_set(&options, "region", choice->job->region, err) < 0)
+        return -1;
+    sr_strv_foreach (region, &options.regions)
+        if (!sr_strv_has(&choice->offered, region))
+            return refuse_region(choice, region, err);
+    if ((options.regions.count ? add_all(&choice->regions, &options.regions)
+                               : take_offered_regions(choice)) < 0)
+        return sr_fail_memory(err);
+    if (choice->regions.count > SR_MAX_POOL_REGIONS)
+        return sr_fail(err, "a job can choose among %d regions at most; name some with --region",
+                       SR_MAX_POOL_REGIONS);
+    return 0;
+}
+
+static const char *first_region_of(const struct sr_pool *pool, const struct sr_strv *regions)
+{
+    sr_strv_foreach (region, regions)
+        if (sr_strv_has(&pool->regions, region))
+            return region;
+    return NULL;
+}
+
+static int64_t room_for_jobs(const struct sr_config *config, const struct sr_pool *pool)
+{
+    return pool->local_disk ? MAX(pool->local_disk - config->node.scratch_reserve, 0) : INT64_MAX;
+}
+
+/* Drops the pools where the job could never run, which EnforcePartLimits would refuse it for. */
+static int narrow_partitions(const struct choice *choice, struct sr_placement *placement,
+                             struct sr_error *err)
+{
+    SR_STRV struct sr_strv kept = {0};
+    int64_t most_room = 0;
+    sr_strv_foreach (name, &choice->partitions) {
+        const struct sr_pool *pool = sr_config_pool(choice->config, name);
+        if (!*name || (pool && !first_region_of(pool, &choice->regions)))
+            continue;
+        int64_t room = pool ? room_for_jobs(choice->config, pool) : INT64_MAX;
+        most_room = MAX(most_room, room);
+        if (room >= choice->job->tmp_bytes && sr_strv_add(&kept, name) < 0)
+            return sr_fail_memory(err);
+    }
+    if (kept.count == 0)
+        return sr_fail(err,
+                       "--tmp=%" PRId64 "M is more than the %" PRId64
+                       "M of local disk that a job can have in partition %.200s",
+                       choice->job->tmp_bytes / SR_MIB, most_room / SR_MIB,
+                       choice->job->partitions);
+    if (kept.count < choice->partitions.count &&
+        !(placement->partitions = sr_strv_join(&kept, ",")))
+        return sr_fail_memory(err);
+    return 0;
+}
+
+static int place_by_constraint(const struct choice *choice, struct sr_placement *placement,
+                               struct sr_error *err)
+{
+    const struct sr_submission *job = choice->job;
+    placement->takes_over_tmp = job->tmp_bytes > 0;
+    placement->constraint =
+        sr_constraint_with_regions(job->constraint, &choice->regions, &placement->min_nodes, err);
+    if (!placement->constraint)
+        return -1;
+    if (!job->prefer)
+        return 0;
+    /* Where --prefer can be met, Slurm uses it in place of the constraint. */
+    uint32_t preferred_nodes = 0;
+    placement->prefer =
+        sr_constraint_with_regions(job->prefer, &choice->regions, &preferred_nodes, err);
+    return placement->prefer ? 0 : -1;
+}
+
+/* A constraint would shut out the other partition's nodes, which have no region. Excluding nodes
+ * cannot say "any one region", so a job that may span nodes keeps one region of each pool. */
+static int place_by_exclusion(const struct choice *choice, struct sr_placement *placement)
+{
+    SR_STRV struct sr_strv excluded = {0};
+    sr_strv_foreach (name, &choice->partitions) {
+        const struct sr_pool *pool = sr_config_pool(choice->config, name);
+        for (size_t i = 0; pool && i < pool->regions.count; i++) {
+            const char *region = pool->regions.items[i];
+            bool allowed = choice->job->is_single_node
+                               ? sr_strv_has(&choice->regions, region)
+                               : sr_equal(region, first_region_of(pool, &choice->regions));
+            if (!allowed && sr_strv_take(&excluded, sr_pool_hostlist(pool, region)) < 0)
+                return -1;
+        }
+    }
+    return excluded.count && !(placement->excluded_nodes = sr_strv_join(&excluded, ",")) ? -1 : 0;
+}
+
+int sr_place(const struct sr_config *config, const struct sr_submission *job,
+             struct sr_placement *placement, struct sr_error *err)
+{
+    SR_CLEANUP(choice_clear) struct choice choice = {.config = config, .job = job};
+    if (survey_partitions(&choice) < 0)
+        return sr_fail_memory(err);
+    if (!choice.has_pool) {
+        if (job->region)
+            placement->warning = sr_format("--region has no effect in partition %.200s, which is "
+                                           "not a cloud pool",
+                                           job->partitions);
+        return 0;
+    }
+    if (job->is_heterogeneous)
+        return sr_fail(err,
+                       "heterogeneous jobs cannot run in partition %.200s, since their parts "
+                       "could land in different regions; submit one job for each part",
+                       job->partitions);
+    if (choose_regions(&choice, err) < 0 || narrow_partitions(&choice, placement, err) < 0)
+        return -1;
+    if (!choice.has_other_partition)
+        return place_by_constraint(&choice, placement, err);
+    return place_by_exclusion(&choice, placement) < 0 ? sr_fail_memory(err) : 0;
+}
+
+void sr_placement_clear(struct sr_placement *placement)
+{
+    free(placement->partitions);
+    free(placement->constraint);
+    free(placement->prefer);
+    free(placement->excluded_nodes);
+    free(placement->warning);
+}

@@ -1,0 +1,34 @@
+/* Where a job may run: a pure function of the config and the request. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* The strings are NULL where the user gave nothing. */
+struct sr_submission {
+    const char *partitions; /* the default one, if the user named none */
+    const char *region;
+    const char *constraint;
+    const char *prefer;
+    int64_t tmp_bytes;
+    bool is_single_node;
+    bool is_heterogeneous;
+    bool may_change_partition; /* a reservation brings its own, which may not be ours */
+};
+
+/* What to change in the job. NULL, 0 and false leave a thing as it is. */
+struct sr_placement {
+    char *partitions;
+    char *constraint;
+    char *prefer;
+    char *excluded_nodes; /* on top of the user's */
+    uint32_t min_nodes;
+    bool takes_over_tmp;
+    char *warning;
+};
+
+/* An error refuses the job, and is worded for its user. */
+int sr_place(const struct sr_config *config, const struct sr_submission *job,
+             struct sr_placement *placement, struct sr_error *err);
+
+void sr_placement_clear(struct sr_placement *placement);
+#define SR_PLACEMENT SR_CLEANUP(sr_placement_clear)
