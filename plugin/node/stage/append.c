@@ -1,0 +1,101 @@
+#include "plugin/node/stage/append.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "lib/util/hash.h"
+#include "plugin/node/stage/copy.h"
+
+enum {
+    TAIL_BYTES = 256
+};
+
+static uint64_t hash_tail(int fd, int64_t offset)
+{
+    char tail[TAIL_BYTES + 1] = {0};
+    int64_t length = MIN(offset, TAIL_BYTES);
+    if (length == 0 || pread(fd, tail, length, offset - length) != length)
+        return length;
+    for (int64_t i = 0; i < length; i++)
+        if (!tail[i])
+            tail[i] = 1;
+    return sr_hash(tail);
+}
+
+void sr_set_offset(struct sr_entry *entry, int local, int64_t offset)
+{
+    entry->offset = offset;
+    entry->tail_hash = hash_tail(local, offset);
+    entry->attempt_end = 0;
+}
+
+bool sr_continues_from_offset(const struct sr_entry *entry, int local)
+{
+    return entry->tail_hash == hash_tail(local, entry->offset);
+}
+
+/* O_APPEND is not atomic on NFS. The lock also makes the client fetch the true size. */
+static int lock_whole_file(int fd, short type)
+{
+    struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
+    if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) == 0)
+        return 0;
+    return errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP ? 0 : -1;
+}
+
+static int settle_earlier_attempt(struct sr_entry *entry, int local, int home, int64_t home_size)
+{
+    if (!entry->attempt_end)
+        return 0;
+    int64_t wanted = entry->attempt_end - entry->offset;
+    int64_t landed = sr_common_length(local, entry->offset, home, entry->attempt_at, wanted);
+    if (landed < 0)
+        return -1;
+    if (landed == wanted || entry->attempt_at + landed == home_size) {
+        entry->sent_bytes += landed;
+        sr_set_offset(entry, local, entry->offset + landed);
+    }
+    return 0;
+}
+
+/* Takes back half an append, so that the next writer does not start in the middle of a line. */
+static int fail_cleanly(struct sr_ledger *ledger, struct sr_entry *entry, int home,
+                        struct sr_error *err)
+{
+    struct sr_error ignored;
+    sr_error_set(err, "%m");
+    if (ftruncate(home, entry->attempt_at) == 0) {
+        entry->attempt_end = 0;
+        sr_ledger_save(ledger, entry, &ignored);
+    }
+    return -1;
+}
+
+static int append_locked(struct sr_ledger *ledger, struct sr_entry *entry, int local, int64_t end,
+                         int home, struct sr_error *err)
+{
+    struct stat status;
+    if (fstat(home, &status) < 0 || settle_earlier_attempt(entry, local, home, status.st_size) < 0)
+        return sr_fail(err, "%m");
+    int64_t length = MAX(end - entry->offset, 0);
+    entry->attempt_at = status.st_size;
+    entry->attempt_end = entry->offset + length;
+    if (sr_ledger_save(ledger, entry, err) < 0)
+        return -1;
+    if (sr_copy_range(local, entry->offset, length, home) < 0 || fsync(home) < 0)
+        return fail_cleanly(ledger, entry, home, err);
+    entry->sent_bytes += length;
+    sr_set_offset(entry, local, entry->offset + length);
+    entry->home = fstat(home, &status) == 0 ? sr_stamp_of(&status) : (struct sr_stamp){0};
+    return sr_ledger_save(ledger, entry, err);
+}
+
+int sr_append_home(struct sr_ledger *ledger, struct sr_entry *entry, int local, int64_t end,
+                   int home, struct sr_error *err)
+{
+    if (lock_whole_file(home, F_WRLCK) < 0)
+        return sr_fail(err, "cannot lock it: %m");
+    int result = append_locked(ledger, entry, local, end, home, err);
+    lock_whole_file(home, F_UNLCK);
+    return result;
+}

@@ -1,0 +1,47 @@
+/* What is in a job's tree on local disk: a scratch directory, or an overlay's upper layer. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+
+enum sr_change_kind {
+    SR_CHANGE_DIRECTORY,
+    SR_CHANGE_FILE,
+    SR_CHANGE_LINK,
+    SR_CHANGE_DELETION,
+    SR_CHANGE_SPECIAL, /* a pipe, socket or device, which stays behind */
+};
+
+struct sr_change {
+    struct sr_change *parent; /* NULL for the tree itself */
+    char *path;
+    enum sr_change_kind kind;
+    struct stat status;
+    char *link_target;
+    char *origin;    /* its path at home, if the job renamed it or a directory above it */
+    bool is_renamed; /* a directory that the job itself renamed */
+    bool is_opaque;  /* a directory that takes nothing over from one of its name at home */
+
+    /* Filled in by the delivery */
+    char *home_path;
+    bool is_selected;
+    bool is_pending;
+    bool is_marker;
+    bool is_entered; /* a directory that is ready at home */
+};
+
+/* Each directory comes before what it holds. */
+struct sr_changes {
+    struct sr_change **items;
+    size_t count;
+};
+
+/* Reads the tree as root, following no links. */
+int sr_changes_scan(int tree, bool is_overlay, struct sr_changes *changes, struct sr_error *err);
+void sr_changes_clear(struct sr_changes *changes);
+
+/* Opens one of the tree's files for reading, and refreshes its status. */
+int sr_change_open(int tree, struct sr_change *change);

@@ -1,0 +1,183 @@
+/* The order of a pass: directories, files, deletions, markers, and the directories' attributes.
+ * Deletions follow the files, since a renamed file is a new one and a deletion. */
+#include "plugin/node/stage/deliver.h"
+
+#include <fcntl.h>
+
+#include "lib/util/text.h"
+#include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/path.h"
+#include "plugin/node/stage/progress.h"
+#include "plugin/node/stage/user.h"
+
+struct failures {
+    size_t count;
+    struct sr_error first;
+};
+
+static void pass_clear(struct sr_pass *pass)
+{
+    sr_closep(&pass->tree);
+    sr_closep(&pass->home);
+    sr_changes_clear(&pass->changes);
+    sr_ledger_closep(&pass->ledger);
+    sr_ledger_closep(&pass->appends);
+    sr_strv_clear(&pass->untouched);
+}
+
+static void note_result(int result, const struct sr_pass *pass, const struct sr_change *change,
+                        const struct sr_error *cause, struct failures *failures)
+{
+    sr_progress();
+    if (result < 0 && failures->count++ == 0)
+        sr_error_set(&failures->first, "cannot send \"%s\" to \"%s\": %s", change->path,
+                     pass->plan->home, cause->text);
+}
+
+static int name_at_home(const struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
+{
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+    if (entry && entry->home_path && entry->kind == SR_ENTRY_DIRECTORY &&
+        change->kind == SR_CHANGE_DIRECTORY)
+        change->home_path = strdup(entry->home_path);
+    else if (change->parent)
+        change->home_path = sr_path_join(change->parent->home_path, sr_path_name(change->path));
+    else
+        change->home_path = strdup(".");
+    return change->home_path ? 0 : sr_fail_memory(err);
+}
+
+static void enter_directories(struct sr_pass *pass, struct failures *failures)
+{
+    struct sr_error cause;
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->parent && !change->parent->is_entered)
+            change->is_pending = false;
+        if (!change->is_pending)
+            continue;
+        int result = name_at_home(pass, change, &cause);
+        if (result == 0 && change->kind == SR_CHANGE_DIRECTORY)
+            result = sr_enter_directory(pass, change, &cause);
+        change->is_pending = result == 0;
+        note_result(result, pass, change, &cause, failures);
+    }
+}
+
+/* In the order that the job finished them, which also serves markers that nobody told us of. */
+static int oldest_first(const void *a, const void *b)
+{
+    int64_t a_time = sr_nanoseconds((*(struct sr_change *const *)a)->status.st_ctim);
+    int64_t b_time = sr_nanoseconds((*(struct sr_change *const *)b)->status.st_ctim);
+    return (a_time > b_time) - (a_time < b_time);
+}
+
+static void place_files(struct sr_pass *pass, bool markers, struct failures *failures)
+{
+    struct sr_error cause;
+    SR_FREE struct sr_change **files = calloc(pass->changes.count, sizeof(void *));
+    size_t count = 0;
+    if (!files) {
+        note_result(sr_fail_memory(&cause), pass, pass->changes.items[0], &cause, failures);
+        return;
+    }
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->is_pending && change->is_marker == markers &&
+            (change->kind == SR_CHANGE_FILE || change->kind == SR_CHANGE_LINK))
+            files[count++] = change;
+    }
+    qsort(files, count, sizeof(void *), oldest_first);
+    for (size_t i = 0; i < count; i++)
+        note_result(sr_place_file(pass, files[i], &cause), pass, files[i], &cause, failures);
+}
+
+static int report(const struct failures *failures, struct sr_error *err)
+{
+    if (failures->count > 1)
+        return sr_fail(err, "%s (and %zu more)", failures->first.text, failures->count - 1);
+    return failures->count ? sr_fail(err, "%s", failures->first.text) : 0;
+}
+
+static int run_before_markers(const struct sr_delivery_plan *plan, struct sr_error *err)
+{
+    SR_AS_ROOT;
+    return plan->before_markers ? plan->before_markers(plan->context, err) : 0;
+}
+
+static int send_changes(struct sr_pass *pass, struct sr_error *err)
+{
+    struct failures failures = {0};
+    if (sr_park_renamed(pass, err) < 0)
+        return -1;
+    enter_directories(pass, &failures);
+    place_files(pass, false, &failures);
+    if (report(&failures, err) < 0)
+        return -1;
+    if (!pass->has_deferred && sr_apply_deletions(pass, err) < 0)
+        return -1;
+    if (run_before_markers(pass->plan, err) < 0)
+        return -1;
+    if (!pass->has_deferred)
+        place_files(pass, true, &failures);
+    return report(&failures, err);
+}
+
+static int leave_directories(struct sr_pass *pass, bool is_complete, struct sr_error *err)
+{
+    for (size_t i = pass->changes.count; i-- > 0;) {
+        const struct sr_change *change = pass->changes.items[i];
+        if (change->is_entered && sr_leave_directory(pass, change, is_complete, err) < 0)
+            return -1;
+        sr_progress();
+    }
+    return 0;
+}
+
+/* Home is opened anew for each pass, since it may have been mounted again. */
+static int run_pass(struct sr_pass *pass, struct sr_error *err)
+{
+    SR_AS_USER;
+    struct sr_error ignored;
+    if (!pass->changes.items[0]->is_pending && !sr_has_withdrawn_files(pass))
+        return run_before_markers(pass->plan, err);
+    pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (pass->home < 0)
+        return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
+    if (send_changes(pass, err) == 0)
+        return leave_directories(pass, !pass->has_deferred, err);
+    leave_directories(pass, false, &ignored);
+    return -1;
+}
+
+static void add_up(const struct sr_ledger *ledger, struct sr_delivery_totals *totals)
+{
+    totals->files = totals->bytes = 0;
+    for (size_t i = 0; i < sr_ledger_count(ledger); i++) {
+        const struct sr_entry *entry = sr_ledger_at(ledger, i);
+        if (entry->kind == SR_ENTRY_FILE && entry->is_seen &&
+            !(entry->flags & SR_ENTRY_STAGED_IN)) {
+            totals->files++;
+            totals->bytes += entry->sent_bytes;
+        }
+    }
+}
+
+int sr_deliver(const struct sr_delivery_plan *plan, struct sr_delivery_totals *totals,
+               struct sr_error *err)
+{
+    SR_CLEANUP(pass_clear)
+    struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .home = -1};
+    if (!(pass.ledger = sr_ledger_open(plan->state_dir, SR_FILES_LEDGER, true, err)) ||
+        !(pass.appends = sr_ledger_open(plan->state_dir, SR_APPENDS_LEDGER, false, err)))
+        return -1;
+    pass.tree = open(plan->tree, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (pass.tree < 0)
+        return sr_fail(err, "cannot open \"%s\": %m", plan->tree);
+    if (sr_changes_scan(pass.tree, plan->is_overlay, &pass.changes, err) < 0)
+        return -1;
+    sr_select_changes(&pass);
+    int result = run_pass(&pass, err);
+    add_up(pass.ledger, totals);
+    return result;
+}

@@ -1,0 +1,101 @@
+/* Small operations at home that the parts of a pass share. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+
+#include "lib/util/text.h"
+#include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/path.h"
+
+enum {
+    MAX_VERSIONS = 10000
+};
+
+void sr_notice(const struct sr_pass *pass, const char *format, ...)
+{
+    struct sr_error line;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line.text, sizeof(line.text), format, args);
+    va_end(args);
+    SR_FREE char *printable = sr_printable(line.text);
+    if (printable)
+        dprintf(pass->plan->notices, "sregion: %s\n", printable);
+}
+
+/* NFS would otherwise answer from a cache that is up to a minute old. */
+int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *status)
+{
+    struct statx fresh;
+    if (statx(pass->home, path, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
+              &fresh) < 0)
+        return -1;
+    *status = (struct stat){
+        .st_ino = fresh.stx_ino,
+        .st_mode = fresh.stx_mode,
+        .st_uid = fresh.stx_uid,
+        .st_gid = fresh.stx_gid,
+        .st_size = (off_t)fresh.stx_size,
+        .st_mtim = {fresh.stx_mtime.tv_sec, fresh.stx_mtime.tv_nsec},
+        .st_ctim = {fresh.stx_ctime.tv_sec, fresh.stx_ctime.tv_nsec},
+    };
+    return 0;
+}
+
+bool sr_changed_at_home(const struct sr_pass *pass, const char *path, const struct stat *status)
+{
+    return sr_nanoseconds(status->st_ctim) >= pass->plan->started &&
+           !sr_strv_has(&pass->untouched, path);
+}
+
+struct sr_entry *sr_entry_of(const struct sr_pass *pass, const struct sr_change *change)
+{
+    struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+    if (entry || !change->origin || change->kind == SR_CHANGE_DIRECTORY)
+        return entry;
+    entry = sr_ledger_find(pass->ledger, change->origin);
+    return entry && !entry->home_path ? entry : NULL;
+}
+
+int sr_home_move(const struct sr_pass *pass, const char *from, const char *to)
+{
+    struct stat status;
+    int home = pass->home;
+    if (renameat2(home, from, home, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL)
+        return -1;
+    /* NFS has no such rename, but a link fails in the same way. */
+    if (linkat(home, from, home, to, 0) == 0)
+        return unlinkat(home, from, 0);
+    if (errno == EEXIST || sr_home_stat(pass, to, &status) == 0) {
+        errno = EEXIST;
+        return -1;
+    }
+    /* What is left is a directory, or a file system without links. */
+    return renameat(home, from, home, to);
+}
+
+char *sr_home_move_beside(const struct sr_pass *pass, const char *from, const char *path,
+                          const char *suffix)
+{
+    const char *name = sr_path_name(path);
+    for (int version = 1; version <= MAX_VERSIONS; version++) {
+        SR_FREE char *ending = sr_format(".sregion-%s-%s", pass->plan->job, suffix);
+        if (!ending || (version > 1 && sr_append(&ending, "-%d", version) < 0))
+            return NULL;
+        int room = (int)(name - path) + NAME_MAX - (int)strlen(ending);
+        SR_FREE char *beside = sr_format("%.*s%s", room, path, ending);
+        if (beside && sr_home_move(pass, from, beside) == 0)
+            return SR_TAKE(beside);
+        if (errno != EEXIST)
+            break;
+    }
+    return NULL;
+}
+
+char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char *suffix)
+{
+    return sr_format("%.*s.sregion-%s-%s.%s", (int)(sr_path_name(path) - path), path,
+                     pass->plan->job, pass->plan->node, suffix);
+}

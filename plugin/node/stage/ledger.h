@@ -1,0 +1,78 @@
+/* What has gone home so far, by path. It lets a delivery be repeated, resumed after a kill, and
+ * tell its own earlier work from a change at home. docs/staging.md has the format. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/error.h"
+
+/* One version of a file. All zeroes matches none. */
+struct sr_stamp {
+    uint64_t inode;
+    int64_t size;
+    int64_t changed; /* ctime, in nanoseconds */
+};
+
+struct sr_stamp sr_stamp_of(const struct stat *status);
+bool sr_stamp_matches(const struct sr_stamp *stamp, const struct stat *status);
+int64_t sr_nanoseconds(struct timespec time);
+
+enum sr_entry_kind {
+    SR_ENTRY_FILE = 'f', /* or a symbolic link */
+    SR_ENTRY_DIRECTORY = 'd',
+    SR_ENTRY_DELETION = 'x',
+    SR_ENTRY_REMARK = 'r', /* something said or done once, under a path that starts with a slash */
+    SR_ENTRY_FORGOTTEN = '-',
+};
+
+enum {
+    SR_ENTRY_CREATED = 1 << 0,   /* nothing had this name at home */
+    SR_ENTRY_STAGED_IN = 1 << 1, /* it came from home, and has not gone back */
+    SR_ENTRY_APPENDS = 1 << 2,   /* others may be adding to it too */
+    SR_ENTRY_SETS_TIMES = 1 << 3,
+};
+
+struct sr_entry {
+    const char *path;
+    const char *home_path; /* NULL unless it has another name at home */
+    char kind;
+    unsigned flags;
+    struct sr_stamp local;
+    struct sr_stamp home;
+    int64_t sent_bytes;
+
+    /* Files that go home by appending */
+    int64_t offset;      /* the local bytes before this one are at home */
+    uint64_t tail_hash;  /* of the last of those, to notice a file that began again */
+    int64_t attempt_at;  /* the size at home when an unconfirmed append began */
+    int64_t attempt_end; /* the local offset that it was to reach, or 0 */
+
+    /* Directories */
+    unsigned local_mode;
+    unsigned home_mode;
+
+    bool is_seen; /* in memory only: the path is in the job's tree now */
+};
+
+struct sr_ledger;
+
+/* Opens DIRECTORY/NAME.ledger, as root. A writer holds its lock until it is closed. */
+struct sr_ledger *sr_ledger_open(const char *directory, const char *name, bool for_writing,
+                                 struct sr_error *err);
+void sr_ledger_close(struct sr_ledger *ledger);
+SR_DEFINE_CLEANUP(sr_ledger_closep, struct sr_ledger *, sr_ledger_close)
+#define SR_LEDGER SR_CLEANUP(sr_ledger_closep)
+
+/* An entry stays at its address until the ledger is closed. */
+struct sr_entry *sr_ledger_find(const struct sr_ledger *ledger, const char *path);
+
+/* Records a copy of the entry in place of any for its path. */
+int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struct sr_error *err);
+int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error *err);
+
+/* Entries in the order of their first saving, forgotten ones among them; NULL after the last. */
+struct sr_entry *sr_ledger_at(const struct sr_ledger *ledger, size_t index);
+size_t sr_ledger_count(const struct sr_ledger *ledger);

@@ -1,0 +1,29 @@
+/* Paths inside a tree: relative, without "..", and "." for the tree itself. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/util/strv.h"
+
+enum {
+    SR_MAX_DEPTH = 256
+};
+
+char *sr_path_join(const char *directory, const char *name);
+char *sr_path_parent(const char *path);
+const char *sr_path_name(const char *path);
+
+/* What is left of `path` below `directory`, "." if they are the same, or NULL. */
+const char *sr_path_below(const char *path, const char *directory);
+
+/* Removes "." parts and extra slashes, by the text alone. NULL if there is a "..". */
+char *sr_path_tidy(const char *path);
+
+/* The path that the kernel has for an open file. */
+char *sr_path_of(int fd);
+
+/* Like openat(), but follows no link on the way, so that root may use it in a user's tree. */
+int sr_open_beneath(int tree, const char *path, int flags);
+
+/* Adds the names in a directory, without "." and "..". */
+int sr_list_names(int directory, struct sr_strv *names);

@@ -1,0 +1,122 @@
+/* Which changes a pass has to send. Looks only at local disk. */
+#include <fnmatch.h>
+
+#include "lib/util/text.h"
+#include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/path.h"
+
+/* As in .gitignore: a glob with a slash starts at the top, and one without fits at any depth. */
+static bool matches(const char *glob, const char *path)
+{
+    SR_FREE char *tidy = sr_path_tidy(glob);
+    if (!tidy)
+        return false;
+    if (strchr(tidy, '/') || sr_after_prefix(glob, "./") || sr_equal(tidy, "."))
+        return fnmatch(tidy, path, FNM_PATHNAME) == 0;
+    return !sr_equal(path, ".") && fnmatch(tidy, sr_path_name(path), 0) == 0;
+}
+
+static bool matches_any(const struct sr_strv *globs, const char *path)
+{
+    sr_strv_foreach (glob, globs)
+        if (matches(glob, path))
+            return true;
+    return false;
+}
+
+/* Says each thing once in a job's life, by an entry under a name that no file can have. */
+static bool is_news(struct sr_pass *pass, const char *topic, const char *subject)
+{
+    struct sr_error ignored;
+    SR_FREE char *key = sr_format("/%s/%s", topic, subject);
+    return key && !sr_ledger_find(pass->ledger, key) &&
+           sr_ledger_save(pass->ledger, &(struct sr_entry){.path = key, .kind = SR_ENTRY_REMARK},
+                          &ignored) == 0;
+}
+
+static void report_unused_globs(struct sr_pass *pass)
+{
+    sr_strv_foreach (glob, pass->plan->selection) {
+        bool used = false;
+        for (size_t i = 0; i < pass->changes.count && !used; i++)
+            used = matches(glob, pass->changes.items[i]->path);
+        if (!used && is_news(pass, "glob", glob))
+            sr_notice(pass, "--stage-out=%s matches nothing that the job wrote on %s", glob,
+                      pass->plan->node);
+    }
+}
+
+static bool is_followed_log(const struct sr_pass *pass, const struct sr_change *change)
+{
+    return (change->kind == SR_CHANGE_DELETION || change->status.st_nlink > 1) &&
+           change->kind != SR_CHANGE_DIRECTORY && sr_strv_has(pass->plan->logs, change->path);
+}
+
+static bool needs_sending(struct sr_pass *pass, const struct sr_change *change,
+                          const struct sr_entry *entry)
+{
+    if (!change->is_selected || is_followed_log(pass, change))
+        return false;
+    if (change->kind == SR_CHANGE_SPECIAL) {
+        if (pass->plan->is_final && change->status.st_mode &&
+            is_news(pass, "special", change->path))
+            sr_notice(pass, "\"%s\" is a pipe, socket or device, and stays behind", change->path);
+        return false;
+    }
+    if (change->kind == SR_CHANGE_DELETION)
+        return !entry || entry->kind != SR_ENTRY_DELETION;
+    return !entry || !sr_stamp_matches(&entry->local, &change->status);
+}
+
+static bool depends_on_rename(const struct sr_change *change, const struct sr_change *renamed)
+{
+    return sr_path_below(change->path, renamed->path) ||
+           sr_path_below(change->path, renamed->origin) ||
+           (change->kind != SR_CHANGE_DIRECTORY && sr_path_below(renamed->origin, change->path));
+}
+
+/* The overlay finds a renamed directory's files under their old name at home, so that must stay
+ * as it is while the job runs. */
+static void defer_rename(struct sr_pass *pass, const struct sr_change *renamed)
+{
+    pass->has_deferred = true;
+    for (size_t i = 0; i < pass->changes.count; i++)
+        if (depends_on_rename(pass->changes.items[i], renamed))
+            pass->changes.items[i]->is_pending = false;
+    if (is_news(pass, "rename", renamed->path))
+        sr_notice(pass, "\"%s\" was renamed to \"%s\", so both go home only when the job ends",
+                  renamed->origin, renamed->path);
+}
+
+static void settle_renames(struct sr_pass *pass)
+{
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->is_renamed && !pass->plan->is_final)
+            defer_rename(pass, change);
+        if (change->is_renamed && !(change->is_selected && pass->plan->is_final)) {
+            change->is_renamed = false;
+            pass->keeps_deleted = true;
+        }
+    }
+}
+
+void sr_select_changes(struct sr_pass *pass)
+{
+    const struct sr_delivery_plan *plan = pass->plan;
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+        if (entry)
+            entry->is_seen = true;
+        change->is_selected = !plan->selection || (change->parent && change->parent->is_selected) ||
+                              matches_any(plan->selection, change->path);
+        change->is_pending = needs_sending(pass, change, entry);
+        change->is_marker = change->is_pending && matches_any(plan->markers, change->path);
+    }
+    settle_renames(pass);
+    for (size_t i = pass->changes.count; i-- > 1;)
+        pass->changes.items[i]->parent->is_pending |= pass->changes.items[i]->is_pending;
+    if (plan->selection && plan->is_final)
+        report_unused_globs(pass);
+}

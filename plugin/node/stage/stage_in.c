@@ -1,0 +1,208 @@
+#include "plugin/node/stage/stage_in.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "lib/util/text.h"
+#include "plugin/node/stage/copy.h"
+#include "plugin/node/stage/deliver.h"
+#include "plugin/node/stage/ledger.h"
+#include "plugin/node/stage/path.h"
+#include "plugin/node/stage/progress.h"
+#include "plugin/node/stage/user.h"
+
+/* The user reads the sources. Root makes the copies, following no links, so that in an overlay
+ * they can keep their owners. */
+struct staging {
+    int tree;
+    bool is_overlay;
+    struct sr_ledger *ledger; /* NULL if this tree does not go home */
+    struct sr_error *err;
+};
+
+static int fail(const struct staging *staging, const char *source)
+{
+    return sr_fail(staging->err, "cannot stage in \"%s\": %m", source);
+}
+
+static int open_parent(const struct staging *staging, const char *path)
+{
+    SR_FREE char *parent = sr_path_parent(path);
+    return parent ? sr_open_beneath(staging->tree, parent, O_PATH | O_DIRECTORY) : -1;
+}
+
+/* Gives the copy its source's attributes, and records that it need not go home as it is. */
+static int finish_copy(const struct staging *staging, const char *source, const struct stat *status,
+                       const char *path)
+{
+    SR_AS_ROOT;
+    const struct timespec times[] = {status->st_atim, status->st_mtim};
+    const char *name = sr_path_name(path);
+    bool keeps_owner = staging->is_overlay;
+    mode_t mode = status->st_mode & (S_ISDIR(status->st_mode) ? ALLPERMS : ACCESSPERMS);
+    struct stat copy;
+    if (!keeps_owner)
+        mode |= S_ISDIR(status->st_mode) ? S_IRWXU : S_IRUSR;
+    SR_CLOSE int parent = open_parent(staging, path);
+    if (parent < 0 ||
+        fchownat(parent, name, keeps_owner ? status->st_uid : sr_user_uid(),
+                 keeps_owner ? status->st_gid : sr_user_gid(), AT_SYMLINK_NOFOLLOW) < 0 ||
+        (!S_ISLNK(status->st_mode) && fchmodat(parent, name, mode, 0) < 0) ||
+        utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstatat(parent, name, &copy, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail(staging, source);
+    const struct sr_entry entry = {
+        .path = path,
+        .kind = S_ISDIR(status->st_mode) ? SR_ENTRY_DIRECTORY : SR_ENTRY_FILE,
+        .flags = SR_ENTRY_STAGED_IN,
+        .local = sr_stamp_of(&copy),
+        .home = sr_stamp_of(status),
+        .local_mode = mode,
+    };
+    return staging->ledger ? sr_ledger_save(staging->ledger, &entry, staging->err) : 0;
+}
+
+static int make_directory(const struct staging *staging, const char *path)
+{
+    SR_AS_ROOT;
+    SR_CLOSE int parent = open_parent(staging, path);
+    if (parent < 0 || (mkdirat(parent, sr_path_name(path), S_IRWXU) < 0 && errno != EEXIST))
+        return -1;
+    SR_CLOSE int made = sr_open_beneath(staging->tree, path, O_PATH | O_DIRECTORY);
+    return made < 0 ? -1 : 0;
+}
+
+static int copy_file(const struct staging *staging, const char *source, struct stat *status,
+                     const char *path)
+{
+    SR_CLOSE int from = open(source, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (from < 0 || fstat(from, status) < 0)
+        return -1;
+    if (!S_ISREG(status->st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    sr_act_as_user(false);
+    SR_CLOSE int to = sr_open_beneath(staging->tree, path, O_WRONLY | O_CREAT | O_TRUNC);
+    sr_act_as_user(true);
+    return to < 0 ? -1 : sr_copy_content(from, to, status->st_size);
+}
+
+static int copy_link(const struct staging *staging, const char *source, const char *path)
+{
+    char target[PATH_MAX] = {0};
+    if (readlink(source, target, sizeof(target) - 1) < 0)
+        return -1;
+    SR_AS_ROOT;
+    SR_CLOSE int parent = open_parent(staging, path);
+    if (parent < 0 || (unlinkat(parent, sr_path_name(path), 0) < 0 && errno != ENOENT))
+        return -1;
+    return symlinkat(target, parent, sr_path_name(path));
+}
+
+static int copy_entry(const struct staging *staging, const char *source, const char *path,
+                      int depth);
+
+static int copy_directory(const struct staging *staging, const char *source, const char *path,
+                          int depth)
+{
+    SR_STRV struct sr_strv names = {0};
+    SR_CLOSE int directory = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    errno = directory < 0 ? errno : ELOOP;
+    if (directory < 0 || depth > SR_MAX_DEPTH || sr_list_names(directory, &names) < 0 ||
+        make_directory(staging, path) < 0)
+        return fail(staging, source);
+    sr_strv_foreach (name, &names) {
+        SR_FREE char *child_source = sr_path_join(source, name);
+        SR_FREE char *child = sr_path_join(path, name);
+        if (!child_source || !child)
+            return sr_fail_memory(staging->err);
+        if (copy_entry(staging, child_source, child, depth + 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A link that the user named is followed; links further down stay links. */
+static int copy_entry(const struct staging *staging, const char *source, const char *path,
+                      int depth)
+{
+    struct stat status;
+    sr_progress();
+    if (fstatat(AT_FDCWD, source, &status, depth ? AT_SYMLINK_NOFOLLOW : 0) < 0)
+        return fail(staging, source);
+    if (S_ISDIR(status.st_mode)) {
+        if (copy_directory(staging, source, path, depth) < 0)
+            return -1;
+    } else if (S_ISLNK(status.st_mode) || S_ISREG(status.st_mode)) {
+        if ((S_ISLNK(status.st_mode) ? copy_link(staging, source, path)
+                                     : copy_file(staging, source, &status, path)) < 0)
+            return fail(staging, source);
+    } else {
+        return depth ? 0
+                     : sr_fail(staging->err, "cannot stage in \"%s\": it is not a file", source);
+    }
+    return sr_equal(path, ".") ? 0 : finish_copy(staging, source, &status, path);
+}
+
+/* Makes the directories above the path on the way down, and finishes them on the way back. */
+static int copy_with_parents(const struct staging *staging, const char *home, const char *path,
+                             const char *rest)
+{
+    const char *slash = strchr(rest, '/');
+    SR_FREE char *directory = strndup(path, slash ? (size_t)(slash - path) : strlen(path));
+    SR_FREE char *source = directory ? sr_path_join(home, directory) : NULL;
+    struct stat status;
+    if (!source)
+        return sr_fail_memory(staging->err);
+    if (!slash)
+        return copy_entry(staging, source, path, 0);
+    if (stat(source, &status) < 0 || make_directory(staging, directory) < 0)
+        return fail(staging, source);
+    if (copy_with_parents(staging, home, path, slash + 1) < 0)
+        return -1;
+    return finish_copy(staging, source, &status, directory);
+}
+
+/* What lies in the working directory keeps its place there. The rest goes to the top of scratch. */
+static int stage_path(const struct sr_stage_in_plan *plan, const struct staging *scratch,
+                      const struct staging *overlay, const char *given, struct sr_strv *top_names)
+{
+    SR_AS_USER;
+    SR_FREE char *source = *given == '/' ? strdup(given) : sr_path_join(plan->home, given);
+    SR_FREE char *real = source ? realpath(source, NULL) : NULL;
+    if (!real)
+        return fail(scratch, given);
+    SR_FREE char *tidy = sr_path_tidy(source);
+    const char *inside = sr_path_below(plan->upper || !tidy ? real : tidy, plan->home);
+    if (inside)
+        return copy_with_parents(plan->upper ? overlay : scratch, plan->home, inside, inside);
+    const char *name = sr_path_name(tidy ? tidy : real);
+    if (!*name || sr_strv_has(top_names, name))
+        return sr_fail(scratch->err, "cannot stage in \"%s\": its name is taken by another input",
+                       given);
+    if (sr_strv_add(top_names, name) < 0)
+        return sr_fail_memory(scratch->err);
+    return copy_entry(scratch, real, name, 0);
+}
+
+int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err)
+{
+    SR_STRV struct sr_strv top_names = {0};
+    if (plan->paths->count == 0)
+        return 0;
+    SR_LEDGER struct sr_ledger *ledger =
+        sr_ledger_open(plan->state_dir, SR_FILES_LEDGER, true, err);
+    if (!ledger)
+        return -1;
+    SR_CLOSE int scratch_tree = open(plan->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_CLOSE int upper_tree =
+        plan->upper ? open(plan->upper, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    const struct staging scratch = {scratch_tree, false, plan->sends_scratch_home ? ledger : NULL,
+                                    err};
+    const struct staging overlay = {upper_tree, true, ledger, err};
+    sr_strv_foreach (path, plan->paths)
+        if (stage_path(plan, &scratch, &overlay, path, &top_names) < 0)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,46 @@
+#include "plugin/node/stage/user.h"
+
+#include <grp.h>
+
+static struct {
+    uid_t uid;
+    gid_t gid;
+    bool is_selected;
+    bool is_acting;
+} current;
+
+int sr_user_select(const struct sr_user *user, struct sr_error *err)
+{
+    if (setgroups(user->group_count, user->groups) < 0)
+        return sr_fail(err, "cannot take the groups of uid %u: %m", user->uid);
+    current.uid = user->uid;
+    current.gid = user->gid;
+    current.is_selected = true;
+    return 0;
+}
+
+uid_t sr_user_uid(void)
+{
+    return current.uid;
+}
+
+gid_t sr_user_gid(void)
+{
+    return current.gid;
+}
+
+bool sr_act_as_user(bool as_user)
+{
+    bool before = current.is_acting;
+    if (as_user == before)
+        return before;
+    int saved = errno;
+    bool switched = as_user ? current.is_selected && !setegid(current.gid) && !seteuid(current.uid)
+                            : !seteuid(0) && !setegid(0);
+    /* No caller could go on safely under the wrong identity. */
+    if (!switched)
+        abort();
+    current.is_acting = as_user;
+    errno = saved;
+    return before;
+}

@@ -1,0 +1,92 @@
+/* The job's version of a file or link: writing it at home, and recognising it there. */
+#include <fcntl.h>
+#include <limits.h>
+
+#include "plugin/node/stage/copy.h"
+#include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/user.h"
+
+#include "lib/util/text.h"
+
+/* A copy belongs to the user, so set-id bits on someone else's file must not come along. */
+mode_t sr_version_mode(const struct sr_change *change)
+{
+    return change->status.st_mode &
+           (change->status.st_uid == sr_user_uid() ? ALLPERMS : ACCESSPERMS);
+}
+
+static int write_link(int home, const char *path, const struct sr_change *change)
+{
+    const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
+    if (symlinkat(change->link_target, home, path) < 0)
+        return -1;
+    /* Not every file system keeps a link's times. */
+    utimensat(home, path, times, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+/* A file in the job's usual group takes the one that home's directory gives it. */
+static mode_t set_group(int fd, const struct sr_change *change)
+{
+    gid_t group = change->status.st_gid;
+    mode_t mode = sr_version_mode(change);
+    if (group == sr_user_gid() && !(mode & S_ISGID))
+        return mode;
+    return fchown(fd, -1, group) == 0 ? mode : mode & ~S_ISGID;
+}
+
+/* Some homes, such as SMB shares, refuse modes or times. The content matters more. */
+static int unless_unsupported(int result)
+{
+    return result < 0 && (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) ? 0 : result;
+}
+
+static int write_file(int home, const char *path, const struct sr_change *change, int local)
+{
+    const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
+    SR_CLOSE int fd = openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || sr_copy_content(local, fd, change->status.st_size) < 0 || fsync(fd) < 0 ||
+        unless_unsupported(fchmod(fd, set_group(fd, change))) < 0 ||
+        unless_unsupported(futimens(fd, times)) < 0)
+        return -1;
+    return close(sr_take_fd(&fd));
+}
+
+static int write_either(int home, const char *path, const struct sr_change *change, int local)
+{
+    return change->kind == SR_CHANGE_LINK ? write_link(home, path, change)
+                                          : write_file(home, path, change, local);
+}
+
+char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
+                       const char *target)
+{
+    SR_FREE char *temporary = sr_home_temporary(pass, target, "part");
+    if (!temporary)
+        return NULL;
+    int result = write_either(pass->home, temporary, change, local);
+    /* An earlier pass was killed here. */
+    if (result < 0 && errno == EEXIST && unlinkat(pass->home, temporary, 0) == 0)
+        result = write_either(pass->home, temporary, change, local);
+    if (result == 0)
+        return SR_TAKE(temporary);
+    int cause = errno;
+    unlinkat(pass->home, temporary, 0);
+    errno = cause;
+    return NULL;
+}
+
+bool sr_is_same_version(const struct sr_pass *pass, const struct sr_change *change, int local,
+                        const char *path, const struct stat *status)
+{
+    if ((status->st_mode & S_IFMT) != (change->status.st_mode & S_IFMT) ||
+        status->st_size != change->status.st_size)
+        return false;
+    if (change->kind == SR_CHANGE_LINK) {
+        char target[PATH_MAX] = {0};
+        return readlinkat(pass->home, path, target, sizeof(target) - 1) >= 0 &&
+               sr_equal(target, change->link_target);
+    }
+    SR_CLOSE int fd = openat(pass->home, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && sr_common_length(local, 0, fd, 0, status->st_size) == status->st_size;
+}
