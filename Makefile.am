@@ -22,5 +22,8 @@ include lib/power/Makemodule.am
 include lib/state/Makemodule.am
 include resume/Makemodule.am
 include suspend/Makemodule.am
+include plugin/Makemodule.am
 include cli/Makemodule.am
 include tests/Makemodule.am
+include tests/sim/Makemodule.am
+include contrib/Makemodule.am

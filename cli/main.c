@@ -16,6 +16,9 @@ static const struct command {
     {"slurm-conf", "[--plugstack]",
      "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for.",
      sr_command_slurm_conf},
+    {"held", "[--json | --release JOB]",
+     "List the output that waits on nodes because it could not go home, or give one job's up.",
+     sr_command_held},
 };
 
 static void print_usage(FILE *out, const struct command *only)

@@ -25,6 +25,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .is_running = state == JOB_RUNNING || state == JOB_SUSPENDED,
         .is_pending = state == JOB_PENDING,
         .restart_count = info->restart_cnt,
+        .node_count = info->num_nodes,
         .start_time = info->start_time,
         .end_time = info->end_time,
     };

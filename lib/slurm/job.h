@@ -18,6 +18,7 @@ struct sr_job {
     bool is_running; /* also while its nodes boot; not once it is ending or requeued */
     bool is_pending;
     unsigned restart_count;
+    unsigned node_count;
     time_t start_time;
     time_t end_time;
     char *name;

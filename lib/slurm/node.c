@@ -37,6 +37,7 @@ static struct sr_slurm_node summarize(const node_info_t *info)
         return node;
     node.phase = phase_of(info->node_state);
     node.is_cloud = info->node_state & NODE_STATE_CLOUD;
+    node.is_draining = info->node_state & (NODE_STATE_DRAIN | NODE_STATE_FAIL);
     node.slurmd_started = info->slurmd_start_time;
     if (info->node_addr && inet_pton(AF_INET, info->node_addr, &address) == 1)
         inet_ntop(AF_INET, &address, node.address, sizeof(node.address));

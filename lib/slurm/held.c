@@ -1,0 +1,110 @@
+#include "lib/slurm/held.h"
+
+#include <sys/param.h>
+#include <time.h>
+
+#include "lib/config/nodes.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/slurm/version.h"
+#include "lib/util/json.h"
+#include "lib/util/spawn.h"
+#include "lib/util/text.h"
+
+/* Slurm limits a comment to 1024 bytes. */
+enum {
+    FORMAT = 1,
+    MEMORY_MIB = 256,
+    DIRECTORY_LIMIT = 400,
+    REASON_LIMIT = 900
+};
+
+static char *describe(const struct sr_held *held)
+{
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    SR_FREE char *printable = sr_printable(held->directory);
+    SR_FREE char *directory = printable ? strndup(printable, DIRECTORY_LIMIT) : NULL;
+    if (json && sr_json_put_integer(json, "format", FORMAT) &&
+        sr_json_put_integer(json, "job", held->job_id) &&
+        sr_json_put_integer(json, "uid", held->uid) && sr_json_put_text(json, "node", held->node) &&
+        sr_json_put_text(json, "directory", directory) &&
+        sr_json_put_integer(json, "until", held->until))
+        return cJSON_PrintUnformatted(json);
+    return NULL;
+}
+
+/* One CPU, which the job that is ending leaves free, and the partition's tier gets it first. */
+int sr_slurm_held_submit(const struct sr_held *held, const char *script, struct sr_error *err)
+{
+    static char *environment[] = {SR_SYSTEM_PATH, NULL};
+    submit_response_msg_t *response = NULL;
+    job_desc_msg_t job;
+    SR_FREE char *name = sr_format("held-%u", held->job_id);
+    SR_FREE char *description = describe(held);
+    SR_FREE char *printable = sr_printable(held->reason);
+    SR_FREE char *reason = printable ? strndup(printable, REASON_LIMIT) : NULL;
+    if (!name || !description || !reason)
+        return sr_fail_memory(err);
+    slurm_init_job_desc_msg(&job);
+    job.name = name;
+    job.comment = reason;
+    job.admin_comment = description;
+    job.partition = SR_HELD_PARTITION;
+    job.req_nodes = (char *)held->node;
+    job.script = (char *)script;
+    job.environment = environment;
+    job.env_size = 1;
+    job.work_dir = "/";
+    job.std_out = "/dev/null";
+    job.user_id = 0;
+    job.group_id = 0;
+    job.min_nodes = job.max_nodes = job.num_tasks = 1;
+    job.pn_min_memory = MEMORY_MIB;
+    job.requeue = 0;
+    job.time_limit = (MAX(held->until - time(NULL), 0) + SR_HOLD_GRACE_SECONDS) / 60;
+    if (slurm_submit_batch_job(&job, &response) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot submit a job to partition " SR_HELD_PARTITION);
+    slurm_free_submit_response_response_msg(response);
+    return 0;
+}
+
+struct listing {
+    int (*visit)(const struct sr_held *held, void *context, struct sr_error *err);
+    void *context;
+};
+
+static int visit_holder(const struct sr_job *job, void *context, struct sr_error *err)
+{
+    const struct listing *listing = context;
+    SR_JSON cJSON *json = cJSON_Parse(job->admin_comment);
+    const struct sr_held held = {
+        .job_id = sr_json_integer(json, "job"),
+        .uid = sr_json_integer(json, "uid"),
+        .node = sr_json_text(json, "node"),
+        .directory = sr_json_text(json, "directory"),
+        .reason = job->comment,
+        .until = sr_json_integer(json, "until"),
+        .holder_id = job->id,
+        .is_holder_running = job->is_running,
+    };
+    if (!(job->is_running || job->is_pending) || !held.node || !held.directory)
+        return 0;
+    return listing->visit(&held, listing->context, err);
+}
+
+int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,
+                                    struct sr_error *err),
+                       void *context, struct sr_error *err)
+{
+    return sr_slurm_jobs_in(SR_HELD_PARTITION, visit_holder, &(struct listing){visit, context},
+                            err);
+}
+
+int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err)
+{
+    if (!held->is_holder_running)
+        return sr_slurm_job_cancel(held->holder_id, err);
+    if (slurm_kill_job(SR_JOB(held->holder_id), SR_RELEASE_SIGNAL, KILL_JOB_BATCH) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot release the output of job %u", held->job_id);
+    return 0;
+}

@@ -1,0 +1,39 @@
+/* The jobs that keep a VM with undelivered output. Slurm's queue is their only registry. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "lib/util/error.h"
+
+/* Asks such a job to try once more, and then to give the output up. */
+#define SR_RELEASE_SIGNAL SIGUSR1
+
+/* How long such a job may outlast the hold, for a copy that is under way. */
+enum {
+    SR_HOLD_GRACE_SECONDS = 3600
+};
+
+struct sr_held {
+    uint32_t job_id; /* whose output it is */
+    uid_t uid;
+    const char *node;
+    const char *directory;
+    const char *reason;
+    time_t until;
+
+    /* Only in a listing */
+    uint32_t holder_id;
+    bool is_holder_running;
+};
+
+int sr_slurm_held_submit(const struct sr_held *held, const char *script, struct sr_error *err);
+
+/* Calls `visit` for each, until it returns -1. */
+int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,
+                                    struct sr_error *err),
+                       void *context, struct sr_error *err);
+
+int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err);

@@ -1,0 +1,62 @@
+/* From a fresh VM to a registered node. slurmd comes last, so a node that fails takes no job. */
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "plugin/node/boot/parts.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/hold.h"
+#include "plugin/node/job/scratch.h"
+#include "plugin/node/mount.h"
+#include "plugin/node/supervise.h"
+
+enum {
+    MOUNT_TIMEOUT_MS = 90000,
+    MOUNT_RETRY_SECONDS = 120
+};
+
+static int save_settings(const char *text, struct sr_error *err)
+{
+    if (sr_make_directories(SR_NODE_CONF_DIR, 0755, err) < 0)
+        return -1;
+    return sr_file_replace(SR_NODE_CONF, text, strlen(text), 0644, err);
+}
+
+static int mount_home_once(void *context, struct sr_error *err)
+{
+    const struct sr_node_config *node = context;
+    if (sr_is_mount_point(node->home_path))
+        return 0;
+    if (sr_make_directories(node->home_path, 0755, err) < 0)
+        return -1;
+    return sr_mount(&(struct sr_mount_request){node->home_source, node->home_path, node->home_type,
+                                               node->home_options, NULL},
+                    err);
+}
+
+static int mount_home(const struct sr_config *config, struct sr_error *err)
+{
+    const struct sr_supervision limits = {.stall_ms = MOUNT_TIMEOUT_MS};
+    if (!config->node.home_source)
+        return 0;
+    if (sr_supervise_with_retries(mount_home_once, (void *)&config->node, limits,
+                                  MOUNT_RETRY_SECONDS, err) < 0)
+        return sr_fail_within(err, "no home at \"%s\"; check home_source and the peering",
+                              config->node.home_path);
+    return 0;
+}
+
+int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err)
+{
+    sr_log(LOG_INFO, "booting %s in %s", config->self.name, config->regions[0].section.name);
+    if ((settings && save_settings(settings, err) < 0) ||
+        sr_add_search_domain(config->cluster.dns_zone, err) < 0 ||
+        sr_install_munge_key(config, err) < 0 || sr_start_munged(err) < 0 ||
+        mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
+        return -1;
+    sr_set_aside_interrupted_jobs();
+    if (sr_start_slurmd(config, err) < 0)
+        return -1;
+    sr_log(LOG_INFO, "slurmd is started");
+    sr_resume_holds(config);
+    return 0;
+}

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "lib/config/config.h"
+
+bool sr_has_systemd(void);
+int sr_systemctl(const char *verb, const char *unit, struct sr_error *err);
+
+/* Makes short node names resolve. Azure's DHCP never hands out a private zone as a suffix. */
+int sr_add_search_domain(const char *zone, struct sr_error *err);
+
+/* The text of a resolv.conf, with the zone first in its search list. */
+char *sr_resolv_conf_with(const char *text, const char *zone);
+
+int sr_install_munge_key(const struct sr_config *config, struct sr_error *err);
+int sr_start_munged(struct sr_error *err);
+int sr_start_slurmd(const struct sr_config *config, struct sr_error *err);

@@ -1,0 +1,206 @@
+#include "plugin/node/job/hold.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <time.h>
+
+#include "lib/job/step.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/held.h"
+#include "lib/slurm/node.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/send.h"
+#include "plugin/node/stage/path.h"
+#include "plugin/node/supervise.h"
+
+enum {
+    RETRY_SECONDS = 5
+};
+
+static void list_runs(const char *directory, struct sr_strv *paths)
+{
+    SR_STRV struct sr_strv names = {0};
+    SR_CLOSE int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    sr_list_names(fd, &names);
+    sr_strv_foreach (name, &names)
+        if (!strstr(name, ".lock"))
+            sr_strv_take(paths, sr_path_join(directory, name));
+}
+
+/* Out of the way of the job's next run, should it be requeued to this node. */
+static int set_aside(struct sr_run *run, const char *reason, struct sr_error *err)
+{
+    SR_FREE char *held = sr_path_join(SR_HELD_DIR, run->label);
+    free(run->hold_reason);
+    if (!held || !(run->hold_reason = strdup(reason)))
+        return sr_fail_memory(err);
+    if (rename(run->state_dir, held) < 0)
+        return sr_fail(err, "cannot rename \"%s\": %m", run->state_dir);
+    free(run->state_dir);
+    run->state_dir = SR_TAKE(held);
+    return 0;
+}
+
+/* A full OS disk must not cost the hold, so the record's failure is only logged. */
+static void start_clock(const struct sr_config *config, struct sr_run *run)
+{
+    struct sr_error err;
+    if (!run->hold_until)
+        run->hold_until = time(NULL) + config->node.hold_time;
+    if (sr_run_save(run, &err) < 0)
+        sr_log(LOG_ERR, "%s", err.text);
+}
+
+static int submit_holder(const struct sr_config *config, const struct sr_run *run,
+                         struct sr_error *err)
+{
+    struct sr_slurm_node node;
+    SR_FREE char *script =
+        sr_format("#!/bin/sh\nexec '" SR_NODE_PROGRAM "' hold job=%" PRId64 " run=%s\n",
+                  run->job_id, run->label);
+    if (!script)
+        return sr_fail_memory(err);
+    if (sr_slurm_node_load(config->self.name, &node, err) < 0)
+        return -1;
+    if (node.is_draining)
+        return sr_fail(err, "the node is drained, and would start no job");
+    const struct sr_held held = {
+        .job_id = run->job_id,
+        .uid = run->user.uid,
+        .node = config->self.name,
+        .directory = run->home ? run->home : run->work_dir,
+        .reason = run->hold_reason ? run->hold_reason : "the node rebooted",
+        .until = run->hold_until,
+    };
+    return sr_slurm_held_submit(&held, script, err);
+}
+
+static int discard(const struct sr_run *run, const char *why, struct sr_error *err)
+{
+    sr_log(LOG_ERR, "job %s: its held output is discarded, because %s", run->label, why);
+    return sr_run_remove(run, err);
+}
+
+/* Returns SR_RELEASE_SIGNAL, SIGTERM, or 0 when the time is up. */
+static int pause_for_signal(void)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SR_RELEASE_SIGNAL);
+    sigaddset(&awaited, SIGTERM);
+    int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = RETRY_SECONDS});
+    return number < 0 ? 0 : number;
+}
+
+/* SIGTERM may mean a reboot, after which the hold goes on, so it discards nothing. */
+static int try_until_settled(const struct sr_config *config, const struct sr_run *run,
+                             struct sr_error *err)
+{
+    struct sr_sending sending = {config, run, SR_AFTER_JOB};
+    SR_CLOSE int lock = open(run->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return sr_fail(err, "cannot lock \"%s\": %m", run->state_dir);
+    for (int signal_number = 0; signal_number != SIGTERM; signal_number = pause_for_signal()) {
+        if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0) {
+            sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
+            return sr_run_remove(run, err);
+        }
+        if (signal_number == SR_RELEASE_SIGNAL)
+            return discard(run, "an admin released it", err);
+        if (time(NULL) >= run->hold_until)
+            return discard(run, "hold_time is up", err);
+    }
+    return 0;
+}
+
+int sr_hold_output(const struct sr_config *config, struct sr_run *run, const char *reason,
+                   struct sr_error *err)
+{
+    sr_log(LOG_ERR, "job %s: its output is held in %s: %s", run->label, run->data_dir, reason);
+    if (set_aside(run, reason, err) < 0)
+        sr_log(LOG_ERR, "%s", err->text);
+    start_clock(config, run);
+    if (sr_path_below(run->state_dir, SR_HELD_DIR) && submit_holder(config, run, err) == 0)
+        return 0;
+    /* Slurm does not power down a node whose job is still completing. */
+    sr_log(LOG_WARNING, "job %s: the epilog waits for home: %s", run->label, err->text);
+    return try_until_settled(config, run, err);
+}
+
+int sr_hold(const struct sr_call *call, struct sr_error *err)
+{
+    SR_RUN struct sr_run run = {0};
+    const char *label = sr_argument(call, "run");
+    SR_FREE char *state_dir = label ? sr_path_join(SR_HELD_DIR, label) : NULL;
+    if (!state_dir)
+        return sr_fail(err, "run=LABEL is missing");
+    if (sr_run_load(state_dir, &run, err) < 0)
+        return -1;
+    start_clock(call->config, &run);
+    return try_until_settled(call->config, &run, err);
+}
+
+void sr_discard_expired_holds(void)
+{
+    struct sr_error err;
+    SR_STRV struct sr_strv paths = {0};
+    list_runs(SR_HELD_DIR, &paths);
+    sr_strv_foreach (path, &paths) {
+        SR_RUN struct sr_run run = {0};
+        SR_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (flock(lock, LOCK_EX | LOCK_NB) == 0 && sr_run_load(path, &run, &err) == 0 &&
+            run.hold_until && time(NULL) > run.hold_until + SR_HOLD_GRACE_SECONDS &&
+            discard(&run, "hold_time is up", &err) < 0)
+            sr_log(LOG_ERR, "%s", err.text);
+    }
+}
+
+void sr_set_aside_interrupted_jobs(void)
+{
+    struct sr_error err;
+    SR_STRV struct sr_strv paths = {0};
+    list_runs(SR_RUNS_DIR, &paths);
+    sr_strv_foreach (path, &paths) {
+        SR_RUN struct sr_run run = {0};
+        if (sr_run_load(path, &run, &err) < 0 || set_aside(&run, "the node rebooted", &err) < 0)
+            sr_log(LOG_ERR, "%s", err.text);
+    }
+}
+
+struct resumption {
+    const struct sr_config *config;
+    const char *state_dir;
+};
+
+static int resume_hold(void *context, struct sr_error *err)
+{
+    const struct resumption *resumption = context;
+    SR_RUN struct sr_run run = {0};
+    if (sr_run_load(resumption->state_dir, &run, err) < 0)
+        return -1;
+    struct sr_sending sending = {resumption->config, &run, SR_AFTER_JOB};
+    /* A temporary disk may come back empty. */
+    if (access(run.data_dir, F_OK) < 0)
+        return discard(&run, "it was lost with the scratch disk", err);
+    if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(resumption->config, 0), err) == 0)
+        return sr_run_remove(&run, err);
+    start_clock(resumption->config, &run);
+    sr_slurm_start();
+    return submit_holder(resumption->config, &run, err);
+}
+
+void sr_resume_holds(const struct sr_config *config)
+{
+    struct sr_error err;
+    SR_STRV struct sr_strv paths = {0};
+    list_runs(SR_HELD_DIR, &paths);
+    sr_strv_foreach (path, &paths)
+        if (sr_supervise_with_retries(resume_hold, &(struct resumption){config, path},
+                                      (struct sr_supervision){.stall_ms = INT64_MAX},
+                                      config->node.deliver_retry, &err) < 0)
+            sr_log(LOG_ERR, "cannot resume the hold in \"%s\": %s", path, err.text);
+}

@@ -1,0 +1,115 @@
+#include "plugin/node/job/keeper.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sysexits.h>
+
+#include "lib/slurm/job.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "plugin/node/job/append_watch.h"
+#include "plugin/node/job/logs.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/job/scratch.h"
+#include "plugin/node/job/send.h"
+#include "plugin/node/stage/path.h"
+
+#define FULL_FLAG "filled-disk"
+
+enum {
+    GUARD_MS = 500,
+    FOLLOW_MS = 1000
+};
+
+void sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error err;
+    if (sr_run_has_flag(run, FULL_FLAG) || sr_scratch_check_room(config, run, &err) == 0)
+        return;
+    if (sr_run_raise_flag(run, FULL_FLAG))
+        sr_tell(run, "%s", err.text);
+    sr_comment_on_job(run->job_id, err.text);
+    if (sr_slurm_job_fail(run->job_id, EX_IOERR, &err) < 0)
+        sr_log(LOG_ERR, "%s", err.text);
+}
+
+/* Says a failure once, and again only after things have worked in between. */
+static void log_change(const struct sr_run *run, int result, const struct sr_error *err,
+                       bool *was_failing)
+{
+    if (result < 0 && !*was_failing)
+        sr_log(LOG_WARNING, "job %s: %s", run->label, err->text);
+    *was_failing = result < 0;
+}
+
+static _Noreturn void follow_logs(const struct sr_run *run)
+{
+    struct sr_error err;
+    for (bool was_failing = false, has_sent;;) {
+        sr_sleep_ms(FOLLOW_MS);
+        log_change(run, sr_logs_send(run, false, &has_sent, &err), &err, &was_failing);
+    }
+}
+
+static _Noreturn void send_at_intervals(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error err;
+    struct sr_sending sending = {config, run, SR_AT_INTERVAL};
+    for (bool was_failing = false;;) {
+        sr_sleep_ms(run->stage_out_interval * 1000);
+        log_change(run, sr_send_home(&sending, &err), &err, &was_failing);
+    }
+}
+
+/* Without the record, no file is merged, and both versions of it are kept. */
+static _Noreturn void watch_appends(const struct sr_run *run, int watch)
+{
+    struct sr_error err;
+    sr_append_watch_run(run, watch, &err);
+    sr_log(LOG_ERR, "job %s: %s", run->label, err.text);
+    _exit(EXIT_FAILURE);
+}
+
+static void start_workers(const struct sr_config *config, const struct sr_run *run)
+{
+    if (fork() == 0)
+        follow_logs(run);
+    if (run->stage_out_interval && run->mode != SR_WORKDIR_SHARED && fork() == 0)
+        send_at_intervals(config, run);
+}
+
+/* Only the workers touch home, so that the disk is guarded even when home hangs. */
+static _Noreturn void keep(const struct sr_config *config, const struct sr_run *run, pid_t stepd)
+{
+    SR_FREE char *lock_path = sr_path_join(run->state_dir, "keeper.lock");
+    int lock = lock_path ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    for (bool is_working = false; kill(stepd, 0) == 0; sr_sleep_ms(GUARD_MS)) {
+        if (!is_working && (is_working = flock(lock, LOCK_EX | LOCK_NB) == 0))
+            start_workers(config, run);
+        if (is_working)
+            sr_guard_disk(config, run);
+    }
+    kill(0, SIGKILL);
+    _exit(EXIT_SUCCESS);
+}
+
+pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                      bool is_batch, struct sr_error *err)
+{
+    bool merges_appends = is_batch && run->is_array_task && run->mode != SR_WORKDIR_SHARED;
+    SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
+    if (merges_appends && watch < 0)
+        sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);
+    pid_t keeper = fork();
+    if (keeper < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    setpgid(keeper, keeper);
+    if (keeper > 0)
+        return keeper;
+    if (watch >= 0 && fork() == 0)
+        watch_appends(run, watch);
+    sr_closep(&watch);
+    keep(config, run, stepd);
+}

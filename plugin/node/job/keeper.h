@@ -1,0 +1,12 @@
+/* The processes that look after a run while a step lasts: they follow its logs, send files at an
+ * interval, and guard the disk. Every step starts them, and those of one step work at a time. */
+#pragma once
+
+#include "plugin/node/job/run.h"
+
+/* Returns their process group, which the plugin ends with the step. */
+pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                      bool is_batch, struct sr_error *err);
+
+/* Fails the job, once, if it has filled the disk. */
+void sr_guard_disk(const struct sr_config *config, const struct sr_run *run);

@@ -1,0 +1,81 @@
+#include "plugin/node/job/namespace.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+#include "plugin/node/mount.h"
+#include "plugin/node/stage/progress.h"
+
+#define RUN_DIR "/run/sregion-node"
+#define PINS_DIR RUN_DIR "/namespaces"
+#define OWN_NAMESPACE "/proc/self/ns/mnt"
+
+char *sr_namespace_path(uint32_t job_id)
+{
+    return sr_format(PINS_DIR "/%u", job_id);
+}
+
+/* The kernel pins a mount namespace only on a mount that propagates nowhere. */
+static int prepare_pins_dir(struct sr_error *err)
+{
+    if (sr_make_directories(PINS_DIR, 0700, err) < 0)
+        return -1;
+    SR_CLOSE int lock = sr_lock_patiently(RUN_DIR, "namespaces", err);
+    if (lock < 0 || sr_is_mount_point(PINS_DIR))
+        return lock < 0 ? -1 : 0;
+    return sr_mount(&(struct sr_mount_request){PINS_DIR, PINS_DIR, "none", "bind,private", NULL},
+                    err);
+}
+
+static int pin(uint32_t job_id, int namespace, struct sr_error *err)
+{
+    SR_FREE char *path = sr_namespace_path(job_id);
+    SR_CLOSE int file = path ? open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (file < 0)
+        return sr_fail(err, "cannot make a file in " PINS_DIR ": %m");
+    return sr_bind(namespace, file, err);
+}
+
+static int go_back(int host, int result, struct sr_error *err)
+{
+    return setns(host, CLONE_NEWNS) < 0 ? sr_fail(err, "cannot leave a mount namespace: %m")
+                                        : result;
+}
+
+int sr_namespace_create(uint32_t job_id, sr_work *mount_all, void *context, struct sr_error *err)
+{
+    if (prepare_pins_dir(err) < 0)
+        return -1;
+    sr_namespace_remove(job_id);
+    SR_CLOSE int host = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    if (host < 0 || unshare(CLONE_NEWNS) < 0)
+        return sr_fail(err, "cannot make a mount namespace: %m");
+    SR_CLOSE int own = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    /* As a slave it still gets the node's later mounts, such as autofs makes. */
+    int result = own < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0
+                     ? sr_fail(err, "cannot set a mount namespace apart: %m")
+                     : mount_all(context, err);
+    return go_back(host, result, err) < 0 ? -1 : pin(job_id, own, err);
+}
+
+int sr_namespace_visit(uint32_t job_id, sr_work *work, void *context, struct sr_error *err)
+{
+    SR_FREE char *path = sr_namespace_path(job_id);
+    SR_CLOSE int host = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    SR_CLOSE int job = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (host < 0 || job < 0 || setns(job, CLONE_NEWNS) < 0)
+        return sr_fail(err, "cannot enter the job's mount namespace: %m");
+    return go_back(host, work(context, err), err);
+}
+
+void sr_namespace_remove(uint32_t job_id)
+{
+    SR_FREE char *path = sr_namespace_path(job_id);
+    if (!path)
+        return;
+    umount2(path, MNT_DETACH);
+    unlink(path);
+}

@@ -1,0 +1,142 @@
+#include "plugin/node/job/send.h"
+
+#include <inttypes.h>
+
+#include "lib/job/options.h"
+#include "lib/job/step.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/collect.h"
+#include "plugin/node/job/destination.h"
+#include "plugin/node/job/logs.h"
+#include "plugin/node/job/namespace.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/job/overlay.h"
+#include "plugin/node/stage/deliver.h"
+
+#define SUMMARY_FLAG "summarised"
+
+struct sent {
+    const struct sr_sending *sending;
+    struct sr_delivery_totals own;
+    struct sr_delivery_totals others;
+    bool has_sent_logs;
+};
+
+static bool is_final(const struct sr_sending *sending)
+{
+    return sending->occasion >= SR_AT_LAST_STEP;
+}
+
+/* A marker tells its reader that all else is there: the other nodes' files, and the logs. */
+static int before_markers(void *context, struct sr_error *err)
+{
+    struct sent *sent = context;
+    const struct sr_sending *sending = sent->sending;
+    if (sending->occasion == SR_AT_SCRIPT_END &&
+        sr_collect(sending->config, sending->run, &sent->others, err) < 0)
+        return -1;
+    return sr_logs_send(sending->run, is_final(sending), &sent->has_sent_logs, err);
+}
+
+static int send_tree(struct sent *sent, struct sr_error *err)
+{
+    const struct sr_config *config = sent->sending->config;
+    const struct sr_run *run = sent->sending->run;
+    SR_OPTIONS struct sr_options options = {0};
+    SR_STRV struct sr_strv logs = {0};
+    SR_FREE char *tree = sr_run_tree(run);
+    SR_CLOSE int notices = tree ? sr_notices_open(run, err) : sr_fail_memory(err);
+    if (notices < 0 || sr_logs_paths(run, &logs, err) < 0 ||
+        (run->stage_out && sr_options_set(&options, "stage-out", run->stage_out, err) < 0))
+        return -1;
+    const struct sr_delivery_plan plan = {
+        .tree = tree,
+        .home = run->home,
+        .state_dir = run->state_dir,
+        .is_overlay = run->mode == SR_WORKDIR_OVERLAY,
+        .started = run->started,
+        .home_mode = run->home_mode,
+        .job = run->label,
+        .node = config->self.name,
+        .selection = run->stage_out ? &options.stage_out : NULL,
+        .markers = &config->node.markers,
+        .logs = &logs,
+        .notices = notices,
+        .is_final = is_final(sent->sending),
+        .before_markers = before_markers,
+        .context = sent,
+    };
+    return sr_deliver(&plan, &sent->own, err);
+}
+
+static int refresh_view(void *context, struct sr_error *err)
+{
+    const struct sr_run *run = context;
+    SR_CLOSE int view = sr_open_as_user(run->view, err);
+    return view < 0 ? -1 : sr_overlay_refresh(view, err);
+}
+
+static char *summary_of(const struct sent *sent, int64_t milliseconds)
+{
+    int64_t files = sent->own.files + sent->others.files;
+    return sr_format(SR_SENT_PREFIX "%" PRId64 " file%s, %" PRId64 " bytes, %.1f s", files,
+                     files == 1 ? "" : "s", sent->own.bytes + sent->others.bytes,
+                     (double)milliseconds / 1000);
+}
+
+/* All that matters is at home by now, so a failure here holds nothing. */
+static void end_log(const struct sent *sent, const char *log, const char *summary)
+{
+    const struct sr_run *run = sent->sending->run;
+    struct sr_error err;
+    bool has_sent;
+    SR_FREE char *line = sr_format("sregion: %s\n", summary);
+    bool is_news =
+        sr_run_raise_flag(run, SUMMARY_FLAG) || sent->own.has_sent || sent->has_sent_logs;
+    if (line && is_news &&
+        (sr_logs_send(run, true, &has_sent, &err) < 0 || sr_append_as_user(log, line, &err) < 0))
+        sr_log(LOG_WARNING, "job %s: %s", run->label, err.text);
+}
+
+static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_error *err)
+{
+    const struct sr_sending *sending = sent->sending;
+    const struct sr_run *run = sending->run;
+    SR_FREE char *log = sr_logs_main_path(run);
+    SR_FREE char *summary = summary_of(sent, milliseconds);
+    if (!summary)
+        return sr_fail_memory(err);
+    if (sent->own.has_sent)
+        sr_log(LOG_INFO, "job %s: %s", run->label, summary);
+    if (log) {
+        if (is_final(sending) && run->mode != SR_WORKDIR_SHARED)
+            end_log(sent, log, summary);
+    } else if (sending->occasion == SR_AFTER_JOB) {
+        return sr_notices_leave_at_home(run, sending->config->self.name, err);
+    } else if (sending->occasion != SR_AT_INTERVAL) {
+        sr_notices_reply(run);
+        if (sent->own.has_sent || (sending->occasion == SR_AT_LAST_STEP && sent->own.files))
+            sr_reply(SR_REPLY_SAY, "%s", summary);
+    }
+    return 0;
+}
+
+int sr_send_home(void *context, struct sr_error *err)
+{
+    struct sent sent = {.sending = context};
+    const struct sr_run *run = sent.sending->run;
+    struct sr_error ignored;
+    int64_t began = sr_now_ms();
+    int result =
+        run->mode == SR_WORKDIR_SHARED ? before_markers(&sent, err) : send_tree(&sent, err);
+    if (run->mode == SR_WORKDIR_OVERLAY && !is_final(sent.sending) && sent.own.has_replaced)
+        sr_namespace_visit(run->job_id, refresh_view, (void *)run, &ignored);
+    if (result == 0)
+        return tell_user(&sent, sr_now_ms() - began, err);
+    /* The log may still get through, and say what is wrong. */
+    sr_logs_send(run, is_final(sent.sending), &sent.has_sent_logs, &ignored);
+    return -1;
+}

@@ -1,0 +1,48 @@
+/* step-finish: the last moment at which a job can still be kept from looking successful. */
+#include "lib/job/step.h"
+#include "lib/slurm/client.h"
+#include "lib/util/text.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/collect.h"
+#include "plugin/node/job/keeper.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/job/send.h"
+#include "plugin/node/supervise.h"
+
+static int fail_job(const struct sr_call *call, const struct sr_run *run, bool is_batch_step,
+                    struct sr_error *err)
+{
+    sr_error_prefix(err, SR_UNDELIVERED_PREFIX "%s", call->config->self.name);
+    sr_run_raise_flag(run, SR_GAVE_UP_FLAG);
+    sr_comment_on_job(call->job_id, err->text);
+    if (is_batch_step)
+        sr_tell(run, "%s", err->text);
+    else
+        sr_reply(SR_REPLY_SAY, "%s", err->text);
+    sr_reply(SR_REPLY_FAIL, "%s", err->text);
+    return 0;
+}
+
+int sr_step_finish(const struct sr_call *call, struct sr_error *err)
+{
+    const char *role = sr_argument(call, "role");
+    bool is_batch_step = sr_equal(role, SR_ROLE_BATCH);
+    SR_RUN struct sr_run run = {0};
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    /* A script's steps leave their files for the script's end. */
+    if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
+        return 0;
+    sr_slurm_start();
+    if (!sr_number_argument(call, "opened_output"))
+        sr_comment_on_job(call->job_id, "Slurm could not open the job's input or output file; "
+                                        "check that its directory exists and is writable");
+    sr_guard_disk(call->config, &run);
+    struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};
+    if (is_batch_step || sr_equal(role, SR_ROLE_STEP))
+        sending.occasion = is_batch_step ? SR_AT_SCRIPT_END : SR_AT_STEP_END;
+    int result = sr_supervise_with_retries(sr_send_home, &sending,
+                                           sr_usual_supervision(call->config, call->job_id),
+                                           call->config->node.deliver_retry, err);
+    return result == -1 ? fail_job(call, &run, is_batch_step, err) : 0;
+}

@@ -1,0 +1,225 @@
+/* step-start and step-output: what happens before a step's tasks run. */
+#include <fcntl.h>
+
+#include "lib/config/nodes.h"
+#include "lib/job/step.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/destination.h"
+#include "plugin/node/job/keeper.h"
+#include "plugin/node/job/logs.h"
+#include "plugin/node/job/namespace.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/job/scratch.h"
+#include "plugin/node/job/workdir.h"
+#include "plugin/node/stage/progress.h"
+
+static bool is_batch_step(const struct sr_call *call)
+{
+    return sr_equal(sr_argument(call, "role"), SR_ROLE_BATCH);
+}
+
+static int read_options(const struct sr_call *call, struct sr_options *options, struct sr_run *run,
+                        struct sr_error *err)
+{
+    SR_STRV struct sr_strv given = {0};
+    if (sr_all_arguments(call, "option", &given) < 0)
+        return sr_fail_memory(err);
+    sr_strv_foreach (option, &given) {
+        char *value = option;
+        const char *name = strsep(&value, "=");
+        if (sr_options_set(options, name, value, err) < 0)
+            return -1;
+        if (sr_equal(name, "stage-out") && !(run->stage_out = strdup(value)))
+            return sr_fail_memory(err);
+    }
+    run->stage_out_interval = options->stage_out_interval;
+    return 0;
+}
+
+static int read_user(const struct sr_call *call, const struct sr_job *job, struct sr_user *user,
+                     struct sr_error *err)
+{
+    SR_STRV struct sr_strv groups = {0};
+    *user = (struct sr_user){.uid = job->uid, .gid = job->gid};
+    if (sr_all_arguments(call, "group", &groups) < 0 ||
+        !(user->groups = calloc(groups.count + 1, sizeof(gid_t))))
+        return sr_fail_memory(err);
+    sr_strv_foreach (group, &groups)
+        user->groups[user->group_count++] = strtoul(group, NULL, 10);
+    return sr_user_select(user, err);
+}
+
+static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_error *err)
+{
+    const char *tmp = strstr(job->admin_comment, SR_TMP_NOTE);
+    run->job_id = job->id;
+    run->is_batch = job->is_batch;
+    run->is_array_task = job->is_array_task;
+    run->node_count = job->node_count;
+    run->tmp_bytes = tmp ? strtoll(tmp + strlen(SR_TMP_NOTE), NULL, 10) * SR_MIB : 0;
+    run->label = job->restart_count ? sr_format("%u.%u", job->id, job->restart_count)
+                                    : sr_format("%u", job->id);
+    return run->label ? 0 : sr_fail_memory(err);
+}
+
+/* The record is saved before the slow part, so that the epilog can clean up after a kill. Until
+ * its second saving it is in shared mode, and nothing is sent home. */
+static int build_run(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
+                     struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    const char *container = sr_argument(call, "container");
+    if (container)
+        return sr_fail(err,
+                       "%s cannot be used on sregion's nodes, where each job has a /tmp of its "
+                       "own already; an admin must turn it off",
+                       container);
+    run->mode = SR_WORKDIR_SHARED;
+    if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
+        read_options(call, &options, run, err) < 0 ||
+        sr_choose_destination(run, job->work_dir, sr_argument(call, "submit_dir"), err) < 0 ||
+        sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
+        sr_workdir_create(call->config, &options, run, err) < 0 || sr_run_save(run, err) < 0)
+        return -1;
+    sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
+           run->data_dir);
+    sr_run_raise_flag(run, SR_READY_FLAG);
+    return 0;
+}
+
+/* With no working directory, or with one in /tmp, Slurm's own output file will never be seen. */
+static void explain_at_home(const struct sr_call *call, const struct sr_job *job,
+                            const struct sr_run *run, const struct sr_error *cause)
+{
+    struct sr_error ignored;
+    if (!is_batch_step(call) || !run->user.groups ||
+        (run->work_dir && run->home && !sr_works_in_tmp(run)))
+        return;
+    SR_FREE char *directory = sr_find_shared_directory(sr_argument(call, "submit_dir"));
+    SR_FREE char *path = directory ? sr_format("%s/slurm-%u.out", directory, job->id) : NULL;
+    SR_FREE char *printable = sr_printable(cause->text);
+    SR_FREE char *line = printable ? sr_format("sregion: %s\n", printable) : NULL;
+    if (path && line)
+        sr_append_as_user(path, line, &ignored);
+}
+
+static int discard_unready_run(uint32_t job_id, struct sr_error *err)
+{
+    SR_RUN struct sr_run run = {0};
+    if (sr_run_load_job(job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    return sr_run_remove(&run, err);
+}
+
+static int prepare_once(void *context, struct sr_error *err)
+{
+    const struct sr_call *call = context;
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    SR_RUN struct sr_run run = {.state_dir = sr_run_state_dir(call->job_id)};
+    SR_FREE char *name = sr_format("%u", call->job_id);
+    SR_CLOSE int lock =
+        name && run.state_dir ? sr_lock_patiently(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
+    if (lock < 0 || sr_run_has_flag(&run, SR_READY_FLAG))
+        return lock < 0 ? -1 : 0;
+    if (discard_unready_run(call->job_id, err) < 0 ||
+        sr_slurm_job_load(call->job_id, &job, err) < 0)
+        return -1;
+    if (sr_equal(job.partition, SR_HELD_PARTITION))
+        return 0;
+    if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)
+        return 0;
+    explain_at_home(call, &job, &run, err);
+    sr_run_remove(&run, &ignored);
+    return -1;
+}
+
+static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
+                          struct sr_error *err)
+{
+    SR_FREE char *namespace = sr_namespace_path(call->job_id);
+    if (!namespace)
+        return sr_fail_memory(err);
+    sr_reply(SR_REPLY_NAMESPACE, "%s", namespace);
+    sr_reply(SR_REPLY_ENV, "SREGION_REGION=%s", call->config->regions[0].section.name);
+    sr_reply(SR_REPLY_ENV, "SREGION_SCRATCH=%s/" SR_WORK_DIR, run->data_dir);
+    sr_reply(SR_REPLY_ENV, "TMPDIR=%s/" SR_TMP_DIR, run->data_dir);
+    if (run->mode == SR_WORKDIR_SCRATCH && !sr_works_in_tmp(run)) {
+        sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
+        /* A script that has gone back to the submit directory means its steps to run there. */
+        if (is_batch_step(call) || !run->is_batch)
+            sr_reply(SR_REPLY_USUAL_DIR, "%s", run->work_dir);
+    }
+    pid_t keeper = sr_keeper_start(call->config, run, (pid_t)sr_number_argument(call, "stepd"),
+                                   is_batch_step(call), err);
+    if (keeper > 0)
+        sr_reply(SR_REPLY_KEEPER, "%d", keeper);
+    return keeper < 0 ? -1 : 0;
+}
+
+static int start(const struct sr_call *call, struct sr_error *err)
+{
+    SR_RUN struct sr_run run = {0};
+    if (sr_supervise(prepare_once, (void *)call, sr_usual_supervision(call->config, call->job_id),
+                     err) < 0)
+        return -1;
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    return reply_with_run(call, &run, err);
+}
+
+static int refuse_on_failure(const struct sr_call *call, int result, const struct sr_error *cause)
+{
+    if (result < 0) {
+        sr_reply(SR_REPLY_FAIL, "%s", cause->text);
+        sr_comment_on_job(call->job_id, cause->text);
+    }
+    return 0;
+}
+
+int sr_step_start(const struct sr_call *call, struct sr_error *err)
+{
+    sr_slurm_start();
+    return refuse_on_failure(call, start(call, err), err);
+}
+
+static int adopt_outputs(void *context, struct sr_error *err)
+{
+    const struct sr_call *call = context;
+    SR_RUN struct sr_run run = {0};
+    SR_STRV struct sr_strv outputs = {0};
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return -1;
+    if (sr_all_arguments(call, "output", &outputs) < 0)
+        return sr_fail_memory(err);
+    /* slurmstepd's standard error is a copy of one of the others, and its number says nothing
+     * about which file is the standard output. */
+    for (int wants_stderr = 0; wants_stderr <= 1; wants_stderr++) {
+        sr_strv_foreach (output, &outputs) {
+            char *path;
+            long fd = strtol(output, &path, 10);
+            SR_FREE char *reopen = NULL;
+            bool appends = !is_batch_step(call) || sr_number_argument(call, "append");
+            const struct sr_new_log log = {path + 1, is_batch_step(call), appends};
+            if ((fd == STDERR_FILENO) == wants_stderr && sr_log_adopt(&run, &log, &reopen, err) < 0)
+                return -1;
+            if (reopen)
+                sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, reopen);
+        }
+    }
+    return 0;
+}
+
+int sr_step_output(const struct sr_call *call, struct sr_error *err)
+{
+    sr_slurm_start();
+    int result = sr_supervise(adopt_outputs, (void *)call,
+                              sr_usual_supervision(call->config, call->job_id), err);
+    return refuse_on_failure(call, result, err);
+}

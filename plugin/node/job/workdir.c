@@ -1,0 +1,161 @@
+#include "plugin/node/job/workdir.h"
+
+#include <fcntl.h>
+
+#include "lib/job/step.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/job/destination.h"
+#include "plugin/node/job/namespace.h"
+#include "plugin/node/job/overlay.h"
+#include "plugin/node/mount.h"
+#include "plugin/node/stage/deliver.h"
+#include "plugin/node/stage/path.h"
+#include "plugin/node/stage/stage_in.h"
+
+static int bind_data(const struct sr_run *run, const char *part, int target, struct sr_error *err)
+{
+    SR_FREE char *path = sr_run_data(run, part);
+    SR_CLOSE int source = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (source < 0 || target < 0)
+        return sr_fail(err, "cannot open the job's %s directory or its mount point: %m", part);
+    return sr_bind(source, target, err);
+}
+
+/* The tree is a mount of its own, so that it can be watched. */
+static int mount_scratch(const struct sr_run *run, struct sr_error *err)
+{
+    sr_act_as_user(true);
+    int made = sr_works_in_tmp(run) ? sr_make_directories(run->view, 0700, err) : 0;
+    sr_act_as_user(false);
+    SR_CLOSE int view = made < 0 ? -1 : sr_open_as_user(run->view, err);
+    return view < 0 ? -1 : bind_data(run, SR_WORK_DIR, view, err);
+}
+
+static bool user_can(const char *path, int rights)
+{
+    SR_AS_USER;
+    return faccessat(AT_FDCWD, path, rights, AT_EACCESS) == 0;
+}
+
+static int mount_overlay(const struct sr_run *run, struct sr_error *err)
+{
+    SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
+    SR_FREE char *hidden = sr_mount_below(run->view);
+    if (hidden)
+        return sr_fail(err, "it would hide the mount at \"%s\"", hidden);
+    int rights =
+        X_OK | (user_can(run->view, R_OK) ? R_OK : 0) | (user_can(run->view, W_OK) ? W_OK : 0);
+    SR_CLOSE int lower = sr_open_as_user(run->view, err);
+    if (lower < 0 || (layers ? sr_overlay_mount(lower, layers, err) : sr_fail_memory(err)) < 0)
+        return -1;
+    if (!user_can(run->view, rights))
+        return sr_fail(err, "your rights there come from an ACL, which an overlay does not heed");
+    return 0;
+}
+
+/* A /tmp of the job's own is on the large disk, hidden from others, and gone afterwards. */
+static int mount_all(void *context, struct sr_error *err)
+{
+    const struct sr_run *run = context;
+    SR_CLOSE int tmp = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (bind_data(run, SR_TMP_DIR, tmp, err) < 0)
+        return -1;
+    if (run->mode == SR_WORKDIR_OVERLAY)
+        return mount_overlay(run, err);
+    bool needs_mount = sr_works_in_tmp(run) || run->is_array_task;
+    return run->mode == SR_WORKDIR_SCRATCH && needs_mount ? mount_scratch(run, err) : 0;
+}
+
+static int stage_in(const struct sr_options *options, const struct sr_run *run,
+                    struct sr_error *err)
+{
+    SR_FREE char *scratch = sr_run_data(run, SR_WORK_DIR);
+    SR_FREE char *upper = sr_run_data(run, SR_UPPER_DIR);
+    if (!scratch || !upper)
+        return sr_fail_memory(err);
+    const struct sr_stage_in_plan plan = {
+        .paths = &options->stage_in,
+        .home = run->home ? run->home : run->work_dir,
+        .scratch = scratch,
+        .upper = run->mode == SR_WORKDIR_OVERLAY ? upper : NULL,
+        .state_dir = run->state_dir,
+        .sends_scratch_home = run->mode == SR_WORKDIR_SCRATCH,
+    };
+    return sr_stage_in(&plan, err);
+}
+
+static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
+                                        const struct sr_options *options, const struct sr_run *run)
+{
+    enum sr_workdir_mode mode =
+        options->has_workdir_mode ? options->workdir_mode : config->pools[0].workdir_mode;
+    bool is_remote = !sr_equal(config->regions[0].section.name, config->cluster.home_region);
+    if (sr_works_in_tmp(run))
+        return SR_WORKDIR_SCRATCH;
+    if (mode != SR_WORKDIR_AUTO)
+        return mode;
+    return is_remote && run->node_count == 1 ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
+}
+
+static int set_view(struct sr_run *run, struct sr_error *err)
+{
+    free(SR_TAKE(run->view));
+    if (run->mode == SR_WORKDIR_SHARED)
+        return 0;
+    bool keeps_path = run->mode == SR_WORKDIR_OVERLAY || sr_works_in_tmp(run);
+    run->view = keeps_path ? strdup(run->work_dir) : sr_run_data(run, SR_WORK_DIR);
+    return run->view ? 0 : sr_fail_memory(err);
+}
+
+/* Returns 1 if it is the mode that cannot be had, and not something else that failed. */
+static int try_mode(const struct sr_config *config, const struct sr_options *options,
+                    struct sr_run *run, struct sr_error *err)
+{
+    SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
+    if (run->mode != SR_WORKDIR_SHARED && !run->home) {
+        sr_error_set(err, "it is not on a shared file system, and goes with the VM");
+        return 1;
+    }
+    if (!layers || set_view(run, err) < 0)
+        return sr_fail_memory(err);
+    if (run->mode != SR_WORKDIR_SHARED)
+        sr_stamp_start(run, config->self.name);
+    if ((run->mode == SR_WORKDIR_OVERLAY && sr_overlay_make_layers(layers, err) < 0) ||
+        stage_in(options, run, err) < 0)
+        return -1;
+    if (sr_namespace_create(run->job_id, mount_all, run, err) == 0)
+        return 0;
+    return run->mode == SR_WORKDIR_OVERLAY ? 1 : -1;
+}
+
+static int discard_layers(const struct sr_run *run, struct sr_error *err)
+{
+    SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
+    SR_FREE char *ledger = sr_path_join(run->state_dir, SR_FILES_LEDGER ".ledger");
+    if (!layers || !ledger)
+        return sr_fail_memory(err);
+    unlink(ledger);
+    return sr_remove_tree(layers, err);
+}
+
+int sr_workdir_create(const struct sr_config *config, const struct sr_options *options,
+                      struct sr_run *run, struct sr_error *err)
+{
+    run->mode = wanted_mode(config, options, run);
+    const char *name = sr_workdir_mode_names[run->mode];
+    bool is_explicit = options->has_workdir_mode && options->workdir_mode != SR_WORKDIR_AUTO;
+    if (is_explicit && options->workdir_mode == SR_WORKDIR_OVERLAY && sr_works_in_tmp(run))
+        return sr_fail(err, "no overlay for \"%s\": a job's /tmp is its own; use scratch",
+                       run->work_dir);
+    int result = try_mode(config, options, run, err);
+    if (result <= 0)
+        return result;
+    sr_error_prefix(err, "no %s for \"%s\"", name, run->work_dir);
+    if (is_explicit || (sr_works_in_tmp(run) && run->is_batch))
+        return -1;
+    sr_reply(SR_REPLY_SAY, "%s; the job runs in shared mode", err->text);
+    run->mode = SR_WORKDIR_SHARED;
+    return discard_layers(run, err) < 0 || try_mode(config, options, run, err) != 0 ? -1 : 0;
+}

@@ -1,0 +1,32 @@
+/* Work that touches home runs in a child, because a dead file server blocks whoever asks it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/config/config.h"
+
+enum {
+    SR_JOB_HAS_ENDED = -2
+};
+
+typedef int sr_work(void *context, struct sr_error *err);
+
+struct sr_supervision {
+    int64_t stall_ms; /* the longest that the work may go without sr_progress() */
+
+    /* If set, the work stops when this job is no longer running. Slurm drains a node whose step
+     * outlasts a cancel, whereas the epilog may take its time. */
+    uint32_t job_id;
+};
+
+struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id);
+
+/* Returns 0, -1 or SR_JOB_HAS_ENDED. The work's changes to memory are not seen by the caller. */
+int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, struct sr_error *err);
+
+/* The same, tried again after each failure until `retry_seconds` have passed. */
+int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervision limits,
+                              int64_t retry_seconds, struct sr_error *err);
+
+/* False only if slurmctld says so. */
+bool sr_job_may_be_running(uint32_t job_id);

@@ -1,0 +1,62 @@
+#include "plugin/spank/facts.h"
+
+#include <limits.h>
+
+#include "lib/job/step.h"
+#include "lib/slurm/daemon.h"
+#include "lib/util/text.h"
+#include "plugin/spank/options.h"
+
+static bool has_variable(spank_t spank, const char *name)
+{
+    char value[8];
+    return spank_getenv(spank, name, value, sizeof(value)) == ESPANK_SUCCESS;
+}
+
+const char *sr_step_role(spank_t spank)
+{
+    uint32_t step_id = 0;
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    if (step_id == SLURM_BATCH_SCRIPT)
+        return SR_ROLE_BATCH;
+    if (step_id == SLURM_EXTERN_CONT)
+        return NULL;
+    if (has_variable(spank, SR_COLLECT_VARIABLE))
+        return SR_ROLE_COLLECT;
+    return step_id == 0 && has_variable(spank, SR_SOLE_VARIABLE) ? SR_ROLE_SOLE : SR_ROLE_STEP;
+}
+
+static int add_groups(spank_t spank, struct sr_strv *arguments)
+{
+    gid_t *groups = NULL;
+    int count = 0;
+    spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &count);
+    for (int i = 0; i < count; i++)
+        if (sr_strv_take(arguments, sr_format("group=%u", groups[i])) < 0)
+            return -1;
+    return 0;
+}
+
+static bool appends_to_output(spank_t spank)
+{
+    char mode[8];
+    if (spank_getenv(spank, "SLURM_OPEN_MODE", mode, sizeof(mode)) == ESPANK_SUCCESS)
+        return *mode == 'a';
+    return slurm_conf.job_file_append;
+}
+
+int sr_add_step_facts(spank_t spank, struct sr_strv *arguments)
+{
+    char submit_dir[PATH_MAX];
+    const char *container = SR_NAMESPACE_PLUGIN(&slurm_conf);
+    if (spank_getenv(spank, "SLURM_SUBMIT_DIR", submit_dir, sizeof(submit_dir)) != ESPANK_SUCCESS)
+        *submit_dir = '\0';
+    if (sr_strv_take(arguments, sr_format("submit_dir=%s", submit_dir)) < 0 ||
+        sr_strv_take(arguments, sr_format("append=%d", appends_to_output(spank))) < 0 ||
+        sr_strv_take(arguments, sr_format("stepd=%d", getpid())) < 0)
+        return -1;
+    if (container && !strstr(container, "/none") &&
+        sr_strv_take(arguments, sr_format("container=%s", container)) < 0)
+        return -1;
+    return add_groups(spank, arguments) < 0 ? -1 : sr_add_option_arguments(arguments);
+}

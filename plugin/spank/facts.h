@@ -1,0 +1,11 @@
+/* What only slurmstepd knows about a step, as arguments for sregion-node. */
+#pragma once
+
+#include <slurm/spank.h>
+
+#include "lib/util/strv.h"
+
+/* One of the SR_ROLE_ words, or NULL for a step that runs nothing of the job's. */
+const char *sr_step_role(spank_t spank);
+
+int sr_add_step_facts(spank_t spank, struct sr_strv *arguments);

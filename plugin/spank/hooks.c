@@ -1,0 +1,68 @@
+/* spank_sregion.so: routes each of Slurm's hooks by where it runs.
+ *
+ * On a node only task_init may fail. Any other failure drains the node or, worse, leaves a job
+ * that looks successful. */
+#include <slurm/spank.h>
+
+#include "plugin/spank/options.h"
+#include "plugin/spank/step.h"
+
+SPANK_PLUGIN(sregion, 1)
+
+#define HOOK(name)                                                          \
+    int slurm_spank_##name(spank_t spank, int argc __attribute__((unused)), \
+                           char **argv __attribute__((unused)))
+
+HOOK(init)
+{
+    if (spank_context() == S_CTX_ALLOCATOR)
+        sr_forget_inherited_options();
+    if (spank_context() == S_CTX_LOCAL)
+        sr_mark_sole_step();
+    sr_register_options(spank);
+    return 0;
+}
+
+HOOK(init_post_opt)
+{
+    if (spank_context() == S_CTX_REMOTE)
+        sr_step_start(spank);
+    return 0;
+}
+
+HOOK(user_init)
+{
+    sr_step_adopt_output(spank);
+    return 0;
+}
+
+HOOK(task_post_fork)
+{
+    (void)spank;
+    sr_step_tasks_forked();
+    return 0;
+}
+
+HOOK(task_init)
+{
+    return sr_step_enter_task(spank);
+}
+
+HOOK(task_exit)
+{
+    sr_step_task_exited(spank);
+    return 0;
+}
+
+HOOK(exit)
+{
+    if (spank_context() == S_CTX_REMOTE)
+        sr_step_end(spank);
+    return 0;
+}
+
+HOOK(job_epilog)
+{
+    sr_job_epilog(spank);
+    return 0;
+}

@@ -1,0 +1,69 @@
+#include "plugin/spank/options.h"
+
+#include "lib/job/options.h"
+#include "lib/job/step.h"
+#include "lib/util/text.h"
+
+static char *values[SR_OPTION_COUNT];
+
+/* On a node a failure here would drain it, so there sregion-node judges the value. */
+static int take_option(int index, const char *text, int remote)
+{
+    struct sr_error err;
+    SR_OPTIONS struct sr_options checked = {0};
+    text = text ? text : "";
+    if (!remote && sr_options_set(&checked, sr_option_table[index].name, text, &err) < 0) {
+        slurm_error("sregion: %s", err.text);
+        return -1;
+    }
+    free(values[index]);
+    values[index] = strdup(text);
+    return 0;
+}
+
+void sr_register_options(spank_t spank)
+{
+    for (int i = 0; i < SR_OPTION_COUNT; i++) {
+        const struct sr_option *own = &sr_option_table[i];
+        struct spank_option option = {
+            .name = (char *)own->name,
+            .arginfo = (char *)own->argument,
+            .usage = (char *)own->help,
+            .has_arg = 1,
+            .val = i,
+            .cb = take_option,
+        };
+        if (spank_option_register(spank, &option) != ESPANK_SUCCESS)
+            slurm_debug("sregion: --%s is not available here", own->name);
+    }
+}
+
+int sr_add_option_arguments(struct sr_strv *arguments)
+{
+    for (size_t i = 0; i < SR_OPTION_COUNT; i++)
+        if (values[i] && sr_strv_take(arguments, sr_format("option=%s=%s", sr_option_table[i].name,
+                                                           values[i])) < 0)
+            return -1;
+    return 0;
+}
+
+void sr_forget_inherited_options(void)
+{
+    SR_STRV struct sr_strv names = {0};
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *unprefixed = sr_after_prefix(*entry, "SLURM_SPANK_");
+        if (sr_after_prefix(unprefixed ? unprefixed : *entry,
+                            "_SLURM_SPANK_OPTION_" SR_SPANK_NAME "_"))
+            sr_strv_take(&names, strndup(*entry, strcspn(*entry, "=")));
+    }
+    sr_strv_foreach (name, &names)
+        unsetenv(name);
+}
+
+void sr_mark_sole_step(void)
+{
+    if (getenv("SLURM_JOB_ID"))
+        unsetenv(SR_SOLE_VARIABLE);
+    else
+        setenv(SR_SOLE_VARIABLE, "1", 1);
+}

@@ -1,0 +1,17 @@
+/* The job options, as sbatch, srun, salloc and slurmstepd hand them to us. */
+#pragma once
+
+#include <slurm/spank.h>
+
+#include "lib/util/strv.h"
+
+void sr_register_options(spank_t spank);
+
+/* Adds "option=NAME=VALUE" for each option that the step was given. */
+int sr_add_option_arguments(struct sr_strv *arguments);
+
+/* Slurm leaves a job's options in its environment, for srun. A new job must not take them. */
+void sr_forget_inherited_options(void);
+
+/* In srun: tells the nodes whether this step is the whole job. */
+void sr_mark_sole_step(void);

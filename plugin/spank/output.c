@@ -1,0 +1,38 @@
+#include "plugin/spank/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "lib/util/text.h"
+
+static bool is_output_file(int fd)
+{
+    struct stat status;
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && (flags & O_APPEND) && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+int sr_list_output_files(struct sr_strv *files)
+{
+    SR_CLOSEDIR DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return -1;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char path[PATH_MAX];
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        ssize_t length = readlinkat(dirfd(descriptors), entry->d_name, path, sizeof(path));
+        if (length > 0 && is_output_file(fd) &&
+            sr_strv_take(files, sr_format("output=%d=%.*s", fd, (int)length, path)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sr_reopen_output(const char *request)
+{
+    char *path;
+    int old = (int)strtol(request, &path, 10);
+    SR_CLOSE int fd = open(path + 1, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 || dup3(fd, old, fcntl(old, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0) < 0 ? -1 : 0;
+}

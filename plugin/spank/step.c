@@ -1,0 +1,240 @@
+#include "plugin/spank/step.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+
+#include "lib/job/step.h"
+#include "lib/slurm/version.h"
+#include "lib/util/text.h"
+#include "plugin/spank/facts.h"
+#include "plugin/spank/helper.h"
+#include "plugin/spank/output.h"
+
+/* The helper may be killed with the step's processes; its work is safe to repeat. */
+enum {
+    HELPER_TRIES = 3
+};
+
+static struct {
+    const char *role; /* NULL: not a step of ours */
+    struct sr_strv arguments;
+    struct sr_strv setup; /* the reply to step-start */
+    struct sr_strv files_before_output;
+    int host_namespace;
+    int job_namespace;
+    pid_t keeper;
+    bool has_output;
+    bool has_failed;
+    struct sr_error failure;
+    uint32_t exited_tasks;
+} step = {.host_namespace = -1, .job_namespace = -1};
+
+static void fail_step(const char *text)
+{
+    if (!step.has_failed)
+        sr_error_set(&step.failure, "%s", text);
+    step.has_failed = true;
+}
+
+/* A thread can change its mount namespace once it shares no directories with the others. */
+static int switch_namespace(int fd)
+{
+    return fd >= 0 && (unshare(CLONE_FS) < 0 || setns(fd, CLONE_NEWNS) < 0) ? -1 : 0;
+}
+
+static int enter_job_namespace(const char *path, struct sr_error *err)
+{
+    step.host_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    step.job_namespace = open(path, O_RDONLY | O_CLOEXEC);
+    if (step.host_namespace < 0 || step.job_namespace < 0 ||
+        switch_namespace(step.job_namespace) < 0)
+        return sr_fail(err, "cannot enter the job's mount namespace \"%s\": %m", path);
+    return 0;
+}
+
+static int export_variables(spank_t spank, struct sr_error *err)
+{
+    sr_strv_foreach (line, &step.setup) {
+        const char *entry = sr_after_prefix(line, SR_REPLY_ENV);
+        if (!entry)
+            continue;
+        SR_FREE char *name = strndup(entry, strcspn(entry, "="));
+        if (!name || spank_setenv(spank, name, entry + strlen(name) + 1, 1) != ESPANK_SUCCESS)
+            return sr_fail(err, "cannot set %s", entry);
+    }
+    return 0;
+}
+
+static int start(spank_t spank, struct sr_error *err)
+{
+    if (sr_add_step_facts(spank, &step.arguments) < 0)
+        return sr_fail_memory(err);
+    if (sr_call_helper(spank, "step-start", &step.arguments, &step.setup, err) < 0)
+        return -1;
+    const char *keeper = sr_reply_text(&step.setup, SR_REPLY_KEEPER);
+    const char *refusal = sr_reply_text(&step.setup, SR_REPLY_FAIL);
+    const char *namespace = sr_reply_text(&step.setup, SR_REPLY_NAMESPACE);
+    step.keeper = keeper ? (pid_t)strtol(keeper, NULL, 10) : 0;
+    if (refusal)
+        return sr_fail(err, "%s", refusal);
+    if (sr_list_output_files(&step.files_before_output) < 0)
+        return sr_fail(err, "cannot list slurmstepd's files: %m");
+    if (export_variables(spank, err) < 0)
+        return -1;
+    return namespace ? enter_job_namespace(namespace, err) : 0;
+}
+
+void sr_step_start(spank_t spank)
+{
+    struct sr_error err;
+    step.role = sr_is_sregion_node() ? sr_step_role(spank) : NULL;
+    if (!step.role)
+        return;
+    if (sr_strv_take(&step.arguments, sr_format("role=%s", step.role)) < 0)
+        fail_step("out of memory");
+    else if (!sr_equal(step.role, SR_ROLE_COLLECT) && start(spank, &err) < 0)
+        fail_step(err.text);
+}
+
+/* user_init runs with the user's effective uid, and the helper needs the node's own mounts. */
+static int call_from_host(spank_t spank, const char *command, struct sr_strv *reply,
+                          struct sr_error *err)
+{
+    uid_t user = geteuid();
+    SR_CLOSE int directory = open(".", O_PATH | O_CLOEXEC);
+    if (seteuid(0) < 0 || switch_namespace(step.host_namespace) < 0)
+        sr_error_set(err, "cannot leave the job's mount namespace: %m");
+    else if (sr_call_helper(spank, command, &step.arguments, reply, err) == 0)
+        err = NULL;
+    /* The tasks are forked next, and must get none of this wrong. */
+    int entered = switch_namespace(step.job_namespace);
+    if (seteuid(user) < 0)
+        abort();
+    if (entered < 0 || (directory >= 0 && fchdir(directory) < 0))
+        fail_step("cannot return to the job's working directory");
+    return err ? -1 : 0;
+}
+
+static int adopt_output(spank_t spank, struct sr_error *err)
+{
+    SR_STRV struct sr_strv files = {0};
+    SR_STRV struct sr_strv reply = {0};
+    size_t before = step.arguments.count;
+    if (sr_list_output_files(&files) < 0)
+        return sr_fail(err, "cannot find the output files: %m");
+    sr_strv_foreach (file, &files)
+        if (!sr_strv_has(&step.files_before_output, file) && sr_strv_add(&step.arguments, file) < 0)
+            return sr_fail_memory(err);
+    if (step.arguments.count == before)
+        return 0;
+    if (call_from_host(spank, "step-output", &reply, err) < 0)
+        return -1;
+    sr_strv_foreach (line, &reply)
+        if (sr_after_prefix(line, SR_REPLY_REOPEN) &&
+            sr_reopen_output(sr_after_prefix(line, SR_REPLY_REOPEN)) < 0)
+            return sr_fail(err, "cannot move the output to local disk: %m");
+    const char *refusal = sr_reply_text(&reply, SR_REPLY_FAIL);
+    return refusal ? sr_fail(err, "%s", refusal) : 0;
+}
+
+void sr_step_adopt_output(spank_t spank)
+{
+    struct sr_error err;
+    step.has_output = true;
+    if (step.keeper && !step.has_failed && adopt_output(spank, &err) < 0)
+        fail_step(err.text);
+    sr_reply_say(&step.setup);
+}
+
+void sr_step_tasks_forked(void)
+{
+    if (switch_namespace(step.host_namespace) < 0)
+        slurm_error("sregion: cannot leave the job's mount namespace: %m");
+    sr_closep(&step.host_namespace);
+    sr_closep(&step.job_namespace);
+}
+
+/* Slurm has gone to the directory that the step asked for, or to /tmp if it is not here. */
+static const char *task_directory(void)
+{
+    char current[PATH_MAX];
+    const char *usual = sr_reply_text(&step.setup, SR_REPLY_USUAL_DIR);
+    const char *local = sr_reply_text(&step.setup, SR_REPLY_LOCAL_DIR);
+    if (!local || !getcwd(current, sizeof(current)))
+        return local;
+    SR_FREE char *printable = sr_printable(current);
+    return sr_equal(printable, usual) || sr_equal(current, "/tmp") ? local : NULL;
+}
+
+int sr_step_enter_task(spank_t spank)
+{
+    struct sr_error err;
+    const char *directory = step.has_failed ? NULL : task_directory();
+    if (directory &&
+        (chdir(directory) < 0 || spank_setenv(spank, "PWD", directory, 1) != ESPANK_SUCCESS)) {
+        sr_error_set(&err, "cannot work in \"%s\": %m", directory);
+        fail_step(err.text);
+    }
+    if (!step.has_failed)
+        return 0;
+    dprintf(STDERR_FILENO, "sregion: %s\n", step.failure.text);
+    return -1;
+}
+
+static void stop_keeper(void)
+{
+    if (step.keeper > 1)
+        kill(-step.keeper, SIGKILL);
+    step.keeper = 0;
+}
+
+static int call_with_retries(spank_t spank, const char *command)
+{
+    struct sr_error err;
+    for (int try = 0; try < HELPER_TRIES; try++) {
+        SR_STRV struct sr_strv reply = {0};
+        if (sr_call_helper(spank, command, &step.arguments, &reply, &err) == 0) {
+            sr_reply_say(&reply);
+            return sr_reply_text(&reply, SR_REPLY_FAIL) ? -1 : 0;
+        }
+    }
+    slurm_error("sregion: cannot send the job's output home: %s", err.text);
+    return -1;
+}
+
+static void finish(spank_t spank)
+{
+    uint32_t job_id = 0;
+    stop_keeper();
+    sr_strv_take(&step.arguments, sr_format("opened_output=%d", step.has_output));
+    if (call_with_retries(spank, "step-finish") == 0)
+        return;
+    spank_get_item(spank, S_JOB_ID, &job_id);
+    slurm_complete_job(SR_JOB_TO_COMPLETE(job_id), SR_EXIT_UNDELIVERED << 8);
+}
+
+/* srun returns when it hears of the last task's exit, which Slurm reports after this hook. */
+void sr_step_task_exited(spank_t spank)
+{
+    uint32_t tasks = 0;
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks);
+    if (step.role && !sr_equal(step.role, SR_ROLE_BATCH) && ++step.exited_tasks == tasks)
+        finish(spank);
+}
+
+/* By now a script's stray processes are dead too, and yet its job is still running. */
+void sr_step_end(spank_t spank)
+{
+    sr_step_tasks_forked();
+    if (sr_equal(step.role, SR_ROLE_BATCH))
+        finish(spank);
+    stop_keeper();
+}
+
+void sr_job_epilog(spank_t spank)
+{
+    if (sr_is_sregion_node())
+        call_with_retries(spank, "job-end");
+}
