@@ -6,7 +6,8 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md
+EXTRA_DIST = README.md contrib/check contrib/demo contrib/demo-tour contrib/install-packages \
+	contrib/packages tests/summary
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	-DSR_PKGLIBDIR='"$(pkglibdir)"' -DSR_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
