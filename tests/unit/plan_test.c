@@ -14,9 +14,9 @@ static void an_existing_vm_is_adopted_replaced_or_left(void **state)
         const char *story;
         enum sr_vm_state vm_state;
         bool is_ours;
-        time_t created;
+        int created;
         enum sr_phase phase;
-        time_t slurmd_started;
+        int slurmd_started;
         enum sr_vm_plan plan;
     } cases[] = {
         {"gone meanwhile", SR_VM_ABSENT, false, 0, SR_PHASE_STARTING, 0, SR_VM_CREATE},
