@@ -25,6 +25,7 @@ include resume/Makemodule.am
 include suspend/Makemodule.am
 include plugin/Makemodule.am
 include cli/Makemodule.am
+include conf/Makemodule.am
 include tests/Makemodule.am
 include tests/sim/Makemodule.am
 include contrib/Makemodule.am
