@@ -9,13 +9,13 @@ from ipaddress import IPv4Network
 
 from azsim import client
 
-from . import layout, linux, slurm
+from . import layout, linux, nfs, slurm
 from .plan import Plan
 
 ON_PREMISES_BOOT = """\
 #!/bin/sh
 set -e
-mount --bind {export} /home
+mount -t {home.kind} -o {home.options} {home.source} /home
 echo {key} | base64 -d >{key_file}
 chown munge: {key_file}
 chmod 600 {key_file}
@@ -48,7 +48,7 @@ def _add_nodes(names: list[str]) -> None:
     interfaces = {name: _declare_node(name) for name in names}
     slurm.restart()
     script = ON_PREMISES_BOOT.format(
-        export=layout.EXPORT, key=base64.b64encode(plan.munge_key).decode(),
+        home=plan.home, key=base64.b64encode(plan.munge_key).decode(),
         key_file=layout.MUNGE_KEY, controller=layout.HEAD_ADDRESS)
     for name, interface in interfaces.items():
         client.command("start_on_premises", name=name, host_name=name, interface=interface,
@@ -70,6 +70,8 @@ def main() -> None:
         ("restart", slurm.restart, "start slurmctld again, on its files as they are"),
         ("stop", slurm.stop, "stop slurmctld"),
         ("configure", _configure, "run 'sregion slurm-conf' again, then restart"),
+        ("stop-nfs", nfs.stop, "stop the NFS server, so that its clients hang"),
+        ("start-nfs", nfs.start, "start it again"),
     ):
         commands.add_parser(name, help=summary).set_defaults(action=lambda _, do=action: do())
     child = commands.add_parser("add-node", help="start static nodes in the partition 'onprem'")

@@ -19,9 +19,9 @@ from .plan import Plan
 async def _serve(plan: Plan) -> None:
     def make_guest(spec: MachineSpec) -> Guest:
         if IPv4Interface(spec.interface).network == IPv4Network(layout.ON_PREMISES_NETWORK):
-            return Guest([str(guest.USER_SCRIPT)], spec)
+            return Guest([str(guest.USER_SCRIPT)], plan.home, spec)
         return Guest([f"{plan.installation.libexecdir}/sregion/sregion-node", "boot", "--again"],
-                     spec)
+                     plan.home, spec)
 
     server = Server(Cloud(plan.world, make_guest), layout.LOGS / "traffic.jsonl")
     tls = certificates.server_context(layout.TLS)

@@ -13,7 +13,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from . import linux, network, system
+from . import layout, linux, network, nfs, system
 from .image import write
 
 USER_SCRIPT = Path("/var/lib/cloud/instance/scripts/part-001")
@@ -65,11 +65,15 @@ def _enter(vm: dict[str, Any]) -> None:
     system.mount_root(root, disks / "os")
     linux.bind(disks / "scratch", root / "mnt")
     linux.bind(Path(vm["logs"]), root / "var/log")
+    if vm["home"]["kind"] != "nfs":
+        linux.bind(layout.HOMES, layout.inside(root, layout.EXPORT))
     linux.change_root(root)
     system.make_log_directories()
     system.configure_names(vm["host_name"], vm["dns_suffix"])
     system.start_syslog(Path("/var/log/syslog"))
     network.set_up_guest(IPv4Interface(vm["interface"]))
+    if "vers=3" in vm["home"]["options"]:
+        nfs.start_lock_daemons()
 
 
 def _boot_command(vm: dict[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from azsim import client
 
-from . import build, image, layout, linux, network, plan, slurm, system
+from . import build, image, layout, linux, network, nfs, plan, slurm, system
 from .image import make_directory, write
 from .layout import inside
 
@@ -21,7 +21,7 @@ OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.
               *(Path("/home", user) for user in image.USERS)]
 
 
-def _make_image(build_directory: Path, conf: Path) -> plan.Plan:
+def make_image(build_directory: Path, conf: Path, home: str) -> plan.Plan:
     text = conf.read_text(errors="replace")
     linux.mount_tmpfs(Path("/run"))
     layout.PRIVATE.mkdir(0o700)
@@ -30,7 +30,7 @@ def _make_image(build_directory: Path, conf: Path) -> plan.Plan:
     # The product judges the file as it was written, so that errors have its name and lines.
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf",
               env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf)})
-    made = plan.make(text, installation)
+    made = plan.make(text, installation, nfs.HOME_MOUNTS[home])
     image.finish(ROOT, made)
     return made
 
@@ -40,7 +40,8 @@ def _would_intrude(path: Path) -> bool:
             or any(path.is_relative_to(tree) for tree in SYSTEM_TREES))
 
 
-def _show_host_directories(directories: list[Path], installed: Path) -> None:
+def show_host_directories(directories: list[Path], installed: Path) -> None:
+    linux.bind(ROOT, BARE_ROOT)
     present = sorted({path for path in directories if path.is_dir()})
     shown = [path for path in present if not _would_intrude(path)]
     for path in shown:
@@ -55,9 +56,9 @@ def _show_host_directories(directories: list[Path], installed: Path) -> None:
 
 def _enter(made: plan.Plan, host_directories: list[Path]) -> None:
     system.mount_root(ROOT, layout.PRIVATE / "head")
-    linux.bind(ROOT, BARE_ROOT)
-    linux.bind(layout.HOMES, ROOT / "home")
-    _show_host_directories(host_directories, made.installation.prefix)
+    for place in ("/home", layout.EXPORT):
+        linux.bind(layout.HOMES, inside(ROOT, place))
+    show_host_directories(host_directories, made.installation.prefix)
     linux.bind(layout.PRIVATE, inside(ROOT, layout.PRIVATE), linux.MS_REC)
     linux.change_root(ROOT)
     layout.DISKS.mkdir()
@@ -99,10 +100,10 @@ def _start_daemons() -> None:
     slurm.start()
 
 
-def start(build_directory: Path, conf: Path, host_directories: list[Path]) -> plan.Plan:
+def start(made: plan.Plan, host_directories: list[Path]) -> None:
     """Turns this process, the init of new namespaces, into the running head node."""
-    made = _make_image(build_directory, conf)
     _enter(made, host_directories)
     _configure(made)
+    if made.has_nfs:
+        nfs.set_up_server()
     _start_daemons()
-    return made

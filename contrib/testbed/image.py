@@ -37,10 +37,14 @@ def write(path: Path, content: str | bytes, mode: int = 0o644, owner: str = "roo
     shutil.chown(path, owner, owner)
 
 
-def begin(root: Path) -> None:
-    """Mounts the new image at 'root', for writing."""
+def bind_host_root() -> None:
     linux.bind(Path("/"), layout.HOST_ROOT)
     linux.mount("none", layout.HOST_ROOT, flags=linux.MS_REMOUNT | linux.MS_BIND | linux.MS_RDONLY)
+
+
+def begin(root: Path) -> None:
+    """Mounts the new image at 'root', for writing."""
+    bind_host_root()
     for path, (owner, mode) in EMPTIED.items():
         make_directory(inside(layout.IMAGE, path), owner, mode)
         os.setxattr(inside(layout.IMAGE, path), "trusted.overlay.opaque", b"y")

@@ -22,6 +22,7 @@ DISKS = PRIVATE / "disks"
 HOMES = PRIVATE / "homes"
 TLS = PRIVATE / "tls"
 PLAN = PRIVATE / "plan.pickle"
+HANDOVER = PRIVATE / "handover.pickle"
 
 TOOLS = Path("/opt/sandbox")
 LOGS = Path("/var/log/sandbox")

@@ -40,6 +40,10 @@ def unmount(target: Path | str) -> None:
     _check(_libc.umount2(os.fsencode(target), MNT_DETACH), f"unmount {target}")
 
 
+def sync_file_system(descriptor: int) -> None:
+    _check(_libc.syncfs(descriptor), "write out a file system")
+
+
 def mount_tmpfs(target: Path, options: str = "mode=755") -> None:
     target.mkdir(parents=True, exist_ok=True)
     mount("tmpfs", target, "tmpfs", options=options)
@@ -127,7 +131,7 @@ def run(*argv: str | Path, text: str = "", cwd: Path | None = None,
     return done.stdout
 
 
-def wait_for(condition: Callable[[], object], what: str, timeout: float = 60) -> None:
+def wait_for(condition: Callable[[], object], what: str, timeout: float = 180) -> None:
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() > deadline:

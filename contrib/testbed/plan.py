@@ -12,6 +12,7 @@ from azsim.world import Subnet, World
 
 from . import layout
 from .build import Installation
+from .nfs import HomeMount
 
 Section = dict[str, str]
 Config = dict[str, Section]
@@ -28,6 +29,11 @@ class Plan:
     world: World
     installation: Installation
     munge_key: bytes
+    home: HomeMount
+
+    @property
+    def has_nfs(self) -> bool:
+        return self.home.kind == "nfs"
 
     @property
     def key_is_in_image(self) -> bool:
@@ -95,7 +101,7 @@ def _redirect_vault(plan: Plan) -> None:
         plan.world.secrets[name] = base64.b64encode(plan.munge_key).decode()
 
 
-def _redirect(config: Config) -> None:
+def _redirect(config: Config, home: HomeMount) -> None:
     azure, node = config["azure"], config["node"]
     azure |= {
         "management_endpoint": f"https://management.{layout.DOMAIN}",
@@ -110,14 +116,14 @@ def _redirect(config: Config) -> None:
     for key in ("controller", "state_dir", "log_file"):
         config["cluster"].pop(key, None)
     node.pop("home_path", None)
-    node |= {"home_source": str(layout.EXPORT), "home_type": "none", "home_options": "bind"}
+    node |= {"home_source": home.source, "home_type": home.kind, "home_options": home.options}
     if "/mnt" not in re.split(r"[,\s]+", node.get("scratch_roots", "/mnt")):
         node["scratch_roots"] += ", /mnt"
 
 
-def make(text: str, installation: Installation) -> Plan:
+def make(text: str, installation: Installation, home: HomeMount) -> Plan:
     config = parse(text)
-    plan = Plan(config, _world(config), installation, secrets.token_bytes(128))
-    _redirect(config)
+    plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home)
+    _redirect(config, home)
     _redirect_vault(plan)
     return plan

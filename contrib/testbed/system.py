@@ -35,7 +35,6 @@ def mount_root(root: Path, disk: Path) -> None:
     linux.mount_tmpfs(root / "run")
     make_directory(root / "run/munge", "munge")
     make_directory(root / "run/lock", "root", 0o1777)
-    linux.bind(layout.HOMES, layout.inside(root, layout.EXPORT))
 
 
 def make_log_directories() -> None:
