@@ -56,7 +56,7 @@ def show_host_directories(directories: list[Path], installed: Path) -> None:
 
 def _enter(made: plan.Plan, host_directories: list[Path]) -> None:
     system.mount_root(ROOT, layout.PRIVATE / "head")
-    for place in ("/home", layout.EXPORT):
+    for place in (Path("/home"), layout.EXPORT):
         linux.bind(layout.HOMES, inside(ROOT, place))
     show_host_directories(host_directories, made.installation.prefix)
     linux.bind(layout.PRIVATE, inside(ROOT, layout.PRIVATE), linux.MS_REC)
