@@ -49,22 +49,28 @@ static int settle_earlier_attempt(struct sr_entry *entry, int local, int home, i
         return 0;
     int64_t wanted = entry->attempt_end - entry->offset;
     int64_t landed = sr_common_length(local, entry->offset, home, entry->attempt_at, wanted);
+    /* Where others have written since, their first bytes may look like our next ones. */
+    if (landed > 0 && landed < wanted && entry->attempt_at + landed < home_size)
+        landed = sr_whole_writes(local, entry->offset, wanted, landed);
     if (landed < 0)
         return -1;
-    if (landed == wanted || entry->attempt_at + landed == home_size) {
-        entry->sent_bytes += landed;
-        sr_set_offset(entry, local, entry->offset + landed);
-    }
+    entry->sent_bytes += landed;
+    sr_set_offset(entry, local, entry->offset + landed);
     return 0;
 }
 
-/* Takes back half an append, so that the next writer does not start in the middle of a line. */
-static int fail_cleanly(struct sr_ledger *ledger, struct sr_entry *entry, int home,
+/* Takes back half an append, so that the next writer does not start in the middle of a line.
+ * But a writer that takes no lock may have added to it, and then the next attempt settles it. */
+static int fail_cleanly(struct sr_ledger *ledger, struct sr_entry *entry, int local, int home,
                         struct sr_error *err)
 {
     struct sr_error ignored;
+    struct stat status;
     sr_error_set(err, "%m");
-    if (ftruncate(home, entry->attempt_at) == 0) {
+    int64_t ours = sr_common_length(local, entry->offset, home, entry->attempt_at,
+                                    entry->attempt_end - entry->offset);
+    if (ours >= 0 && fstat(home, &status) == 0 && status.st_size == entry->attempt_at + ours &&
+        ftruncate(home, entry->attempt_at) == 0) {
         entry->attempt_end = 0;
         sr_ledger_save(ledger, entry, &ignored);
     }
@@ -83,7 +89,7 @@ static int append_locked(struct sr_ledger *ledger, struct sr_entry *entry, int l
     if (sr_ledger_save(ledger, entry, err) < 0)
         return -1;
     if (sr_copy_range(local, entry->offset, length, home) < 0 || fsync(home) < 0)
-        return fail_cleanly(ledger, entry, home, err);
+        return fail_cleanly(ledger, entry, local, home, err);
     entry->sent_bytes += length;
     sr_set_offset(entry, local, entry->offset + length);
     entry->home = fstat(home, &status) == 0 ? sr_stamp_of(&status) : (struct sr_stamp){0};

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/xattr.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
@@ -41,13 +43,13 @@ static int read_overlay_marks(int directory, struct sr_change *change)
 {
     const struct sr_change *parent = change->parent;
     char value[PATH_MAX] = {0};
-    if (fgetxattr(directory, "trusted.overlay.redirect", value, sizeof(value) - 1) <= 0) {
-        if (errno != ENODATA)
-            return -1;
-        change->is_opaque =
-            parent->is_opaque ||
-            (fgetxattr(directory, "trusted.overlay.opaque", value, 1) == 1 && *value == 'y');
+    if (fgetxattr(directory, "trusted.overlay.opaque", value, 1) == 1 && *value == 'y') {
+        change->is_opaque = true;
         return 0;
+    }
+    if (fgetxattr(directory, "trusted.overlay.redirect", value, sizeof(value) - 1) < 0) {
+        change->is_opaque = parent->is_opaque;
+        return errno == ENODATA ? 0 : -1;
     }
     free(change->origin);
     change->origin = *value == '/'
@@ -55,6 +57,12 @@ static int read_overlay_marks(int directory, struct sr_change *change)
                          : sr_path_join(parent->origin ? parent->origin : parent->path, value);
     change->is_renamed = true;
     return change->origin ? 0 : -1;
+}
+
+static bool is_copied_up(int directory, const char *name)
+{
+    SR_FREE char *path = sr_format("/proc/self/fd/%d/%s", directory, name);
+    return !path || lgetxattr(path, "trusted.overlay.origin", NULL, 0) >= 0;
 }
 
 static int read_link(int directory, const char *name, struct sr_change *change)
@@ -71,10 +79,11 @@ static int scan_directory(const struct scan *scan, int directory, struct sr_chan
 /* A running job may remove a thing while we look at it. The next pass sees the result. */
 static int fail_unless_gone(const struct scan *scan, struct sr_change *change)
 {
-    if (errno != ENOENT)
+    if (errno != ENOENT && errno != ENOTDIR)
         return sr_fail(scan->err, "cannot read \"%s\" on local disk: %m", change->path);
     change->kind = SR_CHANGE_SPECIAL;
     change->status.st_mode = 0;
+    scan->changes->is_partial = true;
     return 0;
 }
 
@@ -89,6 +98,8 @@ static int scan_entry(const struct scan *scan, int directory, const char *name,
     errno = found;
     if (found != 0 || (S_ISLNK(status.st_mode) && read_link(directory, name, change) < 0))
         return fail_unless_gone(scan, change);
+    change->is_copied_up =
+        scan->is_overlay && S_ISREG(status.st_mode) && is_copied_up(directory, name);
     if (S_ISREG(status.st_mode))
         change->kind = SR_CHANGE_FILE;
     else if (scan->is_overlay && S_ISCHR(status.st_mode) && status.st_rdev == 0)
@@ -107,9 +118,9 @@ static int scan_directory(const struct scan *scan, int directory, struct sr_chan
                           int depth)
 {
     SR_STRV struct sr_strv names = {0};
-    if (depth > SR_MAX_DEPTH)
-        return sr_fail(scan->err, "\"%.100s...\" is more than %d directories deep", change->path,
-                       SR_MAX_DEPTH);
+    change->is_too_deep = depth > SR_MAX_DEPTH;
+    if (change->is_too_deep)
+        return 0;
     if (sr_list_names(directory, &names) < 0)
         return fail_unless_gone(scan, change);
     sr_strv_foreach (name, &names) {
@@ -160,4 +171,18 @@ int sr_change_open(int tree, struct sr_change *change)
     }
     sr_act_as_user(change->status.st_uid != sr_user_uid());
     return open(link, O_RDONLY | O_CLOEXEC);
+}
+
+/* The kernel grants a read lease only on a file that nobody has open for writing. */
+bool sr_change_is_being_written(const struct sr_change *change, int local)
+{
+    SR_AS_ROOT;
+    struct sr_stamp stamp = sr_stamp_of(&change->status);
+    struct stat now;
+    /* A writer that meets the lease would send SIGIO, which kills. */
+    fcntl(local, F_SETSIG, SIGURG);
+    if (fcntl(local, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
+        return true;
+    fcntl(local, F_SETLEASE, F_UNLCK);
+    return fstat(local, &now) < 0 || !sr_stamp_matches(&stamp, &now);
 }

@@ -21,9 +21,11 @@ struct sr_change {
     enum sr_change_kind kind;
     struct stat status;
     char *link_target;
-    char *origin;    /* its path at home, if the job renamed it or a directory above it */
-    bool is_renamed; /* a directory that the job itself renamed */
-    bool is_opaque;  /* a directory that takes nothing over from one of its name at home */
+    char *origin;      /* its path at home, if the job renamed it or a directory above it */
+    bool is_renamed;   /* a directory that the job itself renamed */
+    bool is_opaque;    /* a directory that takes nothing over from one of its name at home */
+    bool is_copied_up; /* a file that the overlay took from home, under whatever name */
+    bool is_too_deep;  /* a directory that was not read */
 
     /* Filled in by the delivery */
     char *home_path;
@@ -31,12 +33,14 @@ struct sr_change {
     bool is_pending;
     bool is_marker;
     bool is_entered; /* a directory that is ready at home */
+    bool is_unseen;  /* a directory whose old files at home the job may never have seen */
 };
 
 /* Each directory comes before what it holds. */
 struct sr_changes {
     struct sr_change **items;
     size_t count;
+    bool is_partial; /* the job moved or removed something while it was being read */
 };
 
 /* Reads the tree as root, following no links. */
@@ -45,3 +49,6 @@ void sr_changes_clear(struct sr_changes *changes);
 
 /* Opens one of the tree's files for reading, and refreshes its status. */
 int sr_change_open(int tree, struct sr_change *change);
+
+/* Whether the open file has a writer, or has changed since its status was read. */
+bool sr_change_is_being_written(const struct sr_change *change, int local);

@@ -54,19 +54,42 @@ int sr_copy_content(int from, int to, int64_t size)
     return copied == size ? 0 : ftruncate(to, size);
 }
 
+/* Reads the next block of a range, up to its last line's end if it has one and more follows. */
+static ssize_t read_lines(int from, int64_t offset, int64_t end, char block[BLOCK])
+{
+    ssize_t got = pread(from, block, MIN(end - offset, BLOCK), offset);
+    if (got == 0)
+        errno = ENODATA;
+    if (got <= 0)
+        return -1;
+    const char *last = offset + got < end ? memrchr(block, '\n', got) : NULL;
+    return last ? last + 1 - block : got;
+}
+
 int sr_copy_range(int from, int64_t offset, int64_t length, int to)
 {
     char block[BLOCK];
     for (int64_t end = offset + length; offset < end;) {
-        ssize_t got = pread(from, block, MIN(end - offset, BLOCK), offset);
-        if (got == 0)
-            errno = ENODATA;
-        if (got <= 0 || sr_write_all(to, block, got) < 0)
+        ssize_t got = read_lines(from, offset, end, block);
+        if (got < 0 || sr_write_all(to, block, got) < 0)
             return -1;
         offset += got;
         sr_progress();
     }
     return 0;
+}
+
+int64_t sr_whole_writes(int from, int64_t offset, int64_t length, int64_t limit)
+{
+    char block[BLOCK];
+    int64_t whole = 0;
+    while (whole < limit) {
+        ssize_t got = read_lines(from, offset + whole, offset + length, block);
+        if (got < 0 || whole + got > limit)
+            return got < 0 ? -1 : whole;
+        whole += got;
+    }
+    return whole;
 }
 
 int64_t sr_common_length(int a, int64_t a_offset, int b, int64_t b_offset, int64_t length)

@@ -22,7 +22,6 @@ static void pass_clear(struct sr_pass *pass)
     sr_changes_clear(&pass->changes);
     sr_ledger_closep(&pass->ledger);
     sr_ledger_closep(&pass->appends);
-    sr_strv_clear(&pass->untouched);
 }
 
 static void note_result(int result, const struct sr_pass *pass, const struct sr_change *change,
@@ -30,20 +29,14 @@ static void note_result(int result, const struct sr_pass *pass, const struct sr_
 {
     sr_progress();
     if (result < 0 && failures->count++ == 0)
-        sr_error_set(&failures->first, "cannot send \"%s\" to \"%s\": %s", change->path,
+        sr_error_set(&failures->first, "cannot send \"%.500s\" to \"%s\": %s", change->path,
                      pass->plan->home, cause->text);
 }
 
-static int name_at_home(const struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
+static int name_at_home(struct sr_change *change, struct sr_error *err)
 {
-    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
-    if (entry && entry->home_path && entry->kind == SR_ENTRY_DIRECTORY &&
-        change->kind == SR_CHANGE_DIRECTORY)
-        change->home_path = strdup(entry->home_path);
-    else if (change->parent)
-        change->home_path = sr_path_join(change->parent->home_path, sr_path_name(change->path));
-    else
-        change->home_path = strdup(".");
+    change->home_path =
+        sr_path_join(change->parent ? change->parent->home_path : ".", sr_path_name(change->path));
     return change->home_path ? 0 : sr_fail_memory(err);
 }
 
@@ -56,7 +49,7 @@ static void enter_directories(struct sr_pass *pass, struct failures *failures)
             change->is_pending = false;
         if (!change->is_pending)
             continue;
-        int result = name_at_home(pass, change, &cause);
+        int result = name_at_home(change, &cause);
         if (result == 0 && change->kind == SR_CHANGE_DIRECTORY)
             result = sr_enter_directory(pass, change, &cause);
         change->is_pending = result == 0;
@@ -108,9 +101,11 @@ static int run_before_markers(const struct sr_delivery_plan *plan, struct sr_err
 static int send_changes(struct sr_pass *pass, struct sr_error *err)
 {
     struct failures failures = {0};
-    if (sr_park_renamed(pass, err) < 0)
+    pass->keeps_deleted |= sr_leaves_renamed_file(pass);
+    if (sr_settle_attempts(pass, err) < 0 || sr_park_renamed(pass, err) < 0)
         return -1;
     enter_directories(pass, &failures);
+    sr_select_again(pass);
     place_files(pass, false, &failures);
     if (report(&failures, err) < 0)
         return -1;
@@ -139,13 +134,14 @@ static int run_pass(struct sr_pass *pass, struct sr_error *err)
 {
     SR_AS_USER;
     struct sr_error ignored;
-    if (!pass->changes.items[0]->is_pending && !sr_has_withdrawn_files(pass))
+    if (!pass->changes.items[0]->is_pending && !sr_has_withdrawn_files(pass) &&
+        !sr_has_open_attempts(pass))
         return run_before_markers(pass->plan, err);
     pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (pass->home < 0)
         return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
     if (send_changes(pass, err) == 0)
-        return leave_directories(pass, !pass->has_deferred, err);
+        return leave_directories(pass, true, err);
     leave_directories(pass, false, &ignored);
     return -1;
 }
@@ -179,5 +175,8 @@ int sr_deliver(const struct sr_delivery_plan *plan, struct sr_delivery_totals *t
     sr_select_changes(&pass);
     int result = run_pass(&pass, err);
     add_up(pass.ledger, totals);
+    /* After a final pass that succeeds, the tree is removed. */
+    if (result == 0 && plan->is_final && pass.has_deferred)
+        return sr_fail(err, "the job's files were moved while they were being sent");
     return result;
 }

@@ -3,127 +3,192 @@
 
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/path.h"
 #include "plugin/node/stage/user.h"
 
-static int take_second_name(struct sr_pass *pass, struct sr_change *change, const char *directory,
-                            struct sr_entry *entry)
+enum {
+    NO_MODE = ALLPERMS + 1, /* the local_mode of a directory that no pass has entered */
+    MAX_TRIES = 5
+};
+
+/* An entry without an inode was saved just before its mkdir. */
+bool sr_is_directory_of(const struct sr_entry *entry, const struct stat *there)
 {
-    char *name = sr_home_move_beside(pass, directory, change->home_path, pass->plan->node);
+    return entry && entry->kind == SR_ENTRY_DIRECTORY && !(entry->flags & SR_ENTRY_STAGED_IN) &&
+           (!entry->home.inode || entry->home.inode == there->st_ino);
+}
+
+static struct sr_entry first_sight(const struct sr_pass *pass, const char *path,
+                                   const struct sr_entry *earlier, const struct stat *there)
+{
+    struct sr_entry entry = {path, .kind = SR_ENTRY_DIRECTORY, .local_mode = NO_MODE};
+    if (earlier && earlier->kind == SR_ENTRY_DIRECTORY && (earlier->flags & SR_ENTRY_STAGED_IN))
+        entry.local_mode = earlier->local_mode;
+    if (sr_changed_at_home(pass, there))
+        entry.flags = SR_ENTRY_CHANGED;
+    if (entry.flags && sr_nanoseconds(there->st_ctim) != sr_nanoseconds(there->st_mtim))
+        entry.flags |= SR_ENTRY_MAY_BE_MOVED;
+    return entry;
+}
+
+struct sr_entry *sr_open_directory(struct sr_pass *pass, const char *path, const char *home_path,
+                                   const struct stat *there, struct sr_error *err)
+{
+    const struct sr_entry *earlier = sr_ledger_find(pass->ledger, path);
+    const char *name = sr_path_name(home_path);
+    struct sr_entry entry =
+        sr_is_directory_of(earlier, there) ? *earlier : first_sight(pass, path, earlier, there);
+    /* Unless an unfinished pass has left it open, its mode is the true one. */
+    if (!entry.home.inode || entry.local.inode)
+        entry.home_mode = there->st_mode & ALLPERMS;
+    entry.home_path = sr_equal(name, sr_path_name(path)) ? NULL : name;
+    entry.home = sr_stamp_of(there);
+    entry.local = (struct sr_stamp){0};
+    if (sr_ledger_save(pass->ledger, &entry, err) < 0)
+        return NULL;
+    if ((there->st_mode & S_IRWXU) != S_IRWXU)
+        fchmodat(pass->home, home_path, (there->st_mode & ALLPERMS) | S_IRWXU, 0);
+    return sr_ledger_find(pass->ledger, path);
+}
+
+void sr_close_directory(const struct sr_pass *pass, const struct sr_entry *entry,
+                        const char *home_path)
+{
+    if ((entry->home_mode & S_IRWXU) != S_IRWXU)
+        fchmodat(pass->home, home_path, entry->home_mode, 0);
+}
+
+int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
+{
+    SR_FREE char *usual = sr_path_join(change->parent->home_path, sr_path_name(change->path));
+    char *name = usual ? sr_home_free_name(pass, usual, pass->plan->node) : NULL;
     if (!name)
-        return -1;
-    sr_notice(pass, "\"%s\" is taken at home; the directory from %s is \"%s\"", change->home_path,
+        return sr_fail(err, "%m");
+    sr_notice(pass, "\"%s\" is taken at home; the directory from %s is \"%s\"", usual,
               pass->plan->node, name);
     free(change->home_path);
-    entry->home_path = change->home_path = name;
+    change->home_path = name;
     return 0;
 }
 
-/* Clears what the job deleted from the place, and moves `directory` there or beside it. */
-static int move_into_place(struct sr_pass *pass, struct sr_change *change, const char *directory,
-                           struct sr_entry *entry, struct sr_error *err)
+/* Other jobs may be filling it too, so it starts with its real mode, but open to its owner. */
+static int make_directory(struct sr_pass *pass, const struct sr_change *change,
+                          struct sr_error *err)
 {
-    bool may_clear = pass->plan->is_overlay || (entry->flags & SR_ENTRY_CREATED);
-    if (may_clear && sr_remove_old(pass, change->path, change->home_path, true, err) < 0)
+    const char *name = sr_path_name(change->home_path);
+    struct sr_entry entry = {change->path, sr_equal(name, sr_path_name(change->path)) ? NULL : name,
+                             SR_ENTRY_DIRECTORY, SR_ENTRY_CREATED, .local_mode = NO_MODE};
+    if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return -1;
-    if (sr_home_move(pass, directory, change->home_path) < 0 &&
-        (errno != EEXIST || take_second_name(pass, change, directory, entry) < 0))
-        return sr_fail(err, "%m");
-    return 0;
+    if (mkdirat(pass->home, change->home_path, (change->status.st_mode & ALLPERMS) | S_IRWXU) == 0)
+        return 0;
+    return errno == EEXIST ? sr_ledger_forget(pass->ledger, change->path, err) : sr_fail(err, "%m");
 }
 
-/* Returns 1 if it was waiting under its parked name. */
-static int finish_rename(struct sr_pass *pass, struct sr_change *change, struct sr_entry *entry,
-                         struct sr_error *err)
+/* A job in scratch may write through a link that leads to a directory, as it would at home. But
+ * not through a link of its own, which it has now replaced. */
+static bool is_usable_directory(const struct sr_pass *pass, const struct sr_change *change,
+                                struct stat *there)
 {
-    struct stat status;
-    SR_FREE char *parked = sr_parked_name(pass, change);
-    if (!parked || sr_home_stat(pass, parked, &status) < 0)
-        return errno == ENOENT ? 0 : sr_fail(err, "%m");
-    return move_into_place(pass, change, parked, entry, err) < 0 ? -1 : 1;
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+    if (S_ISLNK(there->st_mode) && !pass->plan->is_overlay &&
+        !(entry && sr_stamp_matches(&entry->home, there)))
+        return fstatat(pass->home, change->home_path, there, 0) == 0 && S_ISDIR(there->st_mode);
+    return S_ISDIR(there->st_mode);
 }
 
-/* A job in scratch may write through a link that leads to a directory, as it would at home. */
-static bool is_usable_directory(const struct sr_pass *pass, const char *path, struct stat *status)
+static int make_way(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
 {
-    if (S_ISLNK(status->st_mode) && !pass->plan->is_overlay)
-        return fstatat(pass->home, path, status, 0) == 0 && S_ISDIR(status->st_mode);
-    return S_ISDIR(status->st_mode);
+    int kept = sr_remove_old(pass, change, err);
+    return kept > 0 ? sr_name_directory_anew(pass, change, err) : kept;
 }
 
-/* Returns 1 if it made the directory, and fills in its status. */
-static int ensure_directory(struct sr_pass *pass, struct sr_change *change, struct sr_entry *entry,
-                            struct stat *status, struct sr_error *err)
+static int ensure_directory(struct sr_pass *pass, struct sr_change *change, struct stat *there,
+                            struct sr_error *err)
 {
-    bool made = change->parent && mkdirat(pass->home, change->home_path, S_IRWXU) == 0;
-    if ((!made && change->parent && errno != EEXIST) ||
-        sr_home_stat(pass, change->home_path, status) < 0)
-        return sr_fail(err, "%m");
-    if (is_usable_directory(pass, change->home_path, status))
-        return made;
-    SR_FREE char *temporary = sr_home_temporary(pass, change->home_path, "dir");
-    if (!temporary || (mkdirat(pass->home, temporary, S_IRWXU) < 0 && errno != EEXIST))
-        return sr_fail(err, "%m");
-    if (move_into_place(pass, change, temporary, entry, err) < 0)
-        return -1;
-    return sr_home_stat(pass, change->home_path, status) < 0 ? sr_fail(err, "%m") : 1;
+    for (int try = 0; try < MAX_TRIES; try++) {
+        bool exists = sr_home_stat(pass, change->home_path, there) == 0;
+        if (!exists && (errno != ENOENT || !change->parent))
+            return sr_fail(err, "%m");
+        if (exists && is_usable_directory(pass, change, there))
+            return 0;
+        if ((exists ? make_way(pass, change, err) : make_directory(pass, change, err)) < 0)
+            return -1;
+    }
+    return sr_fail(err, "it keeps changing at home");
 }
 
 /* An overlay does not record the mode that a directory had. Where home's has changed in any way,
  * either side may have set it, and the stricter of the two is the safe choice. */
-static mode_t first_mode(const struct sr_pass *pass, const struct sr_change *change, bool is_ours,
-                         const struct stat *there)
+static mode_t first_mode(const struct sr_pass *pass, const struct sr_change *change,
+                         const struct sr_entry *entry)
 {
     mode_t local = change->status.st_mode & ALLPERMS;
-    mode_t home = there->st_mode & ALLPERMS;
+    mode_t home = entry->home_mode;
     if (!pass->plan->is_overlay)
-        return is_ours ? local | (home & S_ISGID) : home;
+        return entry->flags & SR_ENTRY_CREATED ? local | (home & S_ISGID) : home;
     if (!change->parent)
         return local == pass->plan->home_mode ? home : local;
-    return is_ours || !sr_changed_at_home(pass, change->home_path, there) ? local : local & home;
+    return entry->flags & SR_ENTRY_CHANGED ? local & home : local;
 }
 
-static void decide_attributes(const struct sr_pass *pass, const struct sr_change *change,
-                              bool is_ours, const struct stat *there, struct sr_entry *entry)
+static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
+                          struct sr_entry entry, const struct stat *there, struct sr_error *err)
 {
     mode_t local = change->status.st_mode & ALLPERMS;
-    bool is_first = is_ours || entry->kind != SR_ENTRY_DIRECTORY;
+    gid_t group = change->status.st_gid;
+    bool is_first = entry.local_mode == NO_MODE;
     if (is_first)
-        entry->home_mode = first_mode(pass, change, is_ours, there);
-    else if (local != entry->local_mode && (change->parent || pass->plan->is_overlay))
-        entry->home_mode = local;
-    else if (entry->local.inode)
-        entry->home_mode = there->st_mode & ALLPERMS;
-    if (change->parent && (is_ours || !sr_changed_at_home(pass, change->home_path, there)))
-        entry->flags |= SR_ENTRY_SETS_TIMES;
-    entry->local_mode = local;
-    entry->kind = SR_ENTRY_DIRECTORY;
-    entry->local = (struct sr_stamp){0};
+        entry.home_mode = first_mode(pass, change, &entry);
+    else if (local != entry.local_mode && (change->parent || pass->plan->is_overlay))
+        entry.home_mode = local;
+    entry.local_mode = local;
+    if (is_first && (entry.flags & SR_ENTRY_CREATED) && group != sr_user_gid() &&
+        fchownat(pass->home, change->home_path, -1, group, 0) < 0)
+        entry.home_mode &= ~S_ISGID;
+    if (sr_ledger_save(pass->ledger, &entry, err) < 0)
+        return -1;
+    if (((there->st_mode & ALLPERMS) | S_IRWXU) != (entry.home_mode | S_IRWXU))
+        fchmodat(pass->home, change->home_path, entry.home_mode | S_IRWXU, 0);
+    return 0;
+}
+
+/* Files keep their ctime when their directory is moved. So where the job made a directory, old
+ * files at home may be ones that it deleted, or ones that someone has brought there since. */
+static bool is_unseen(const struct sr_pass *pass, const struct sr_change *change, unsigned flags)
+{
+    if (!pass->plan->is_overlay || (flags & SR_ENTRY_CREATED))
+        return true;
+    if (!change->is_opaque)
+        return false;
+    return change->parent->is_unseen ||
+           (flags & (change->parent->is_opaque ? SR_ENTRY_CHANGED : SR_ENTRY_MAY_BE_MOVED));
+}
+
+static int take_earlier_name(const struct sr_pass *pass, struct sr_change *change,
+                             struct sr_error *err)
+{
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+    if (!entry || entry->kind != SR_ENTRY_DIRECTORY || !entry->home_path)
+        return 0;
+    free(change->home_path);
+    change->home_path = sr_path_join(change->parent->home_path, entry->home_path);
+    return change->home_path ? 0 : sr_fail_memory(err);
 }
 
 int sr_enter_directory(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
 {
-    const struct sr_entry *earlier = sr_ledger_find(pass->ledger, change->path);
-    struct sr_entry entry = earlier ? *earlier : (struct sr_entry){.path = change->path};
     struct stat there;
-    if (entry.kind != SR_ENTRY_DIRECTORY)
-        entry.home_path = NULL;
-    int renamed = change->is_renamed ? finish_rename(pass, change, &entry, err) : 0;
-    int made = renamed < 0 ? -1 : ensure_directory(pass, change, &entry, &there, err);
-    if (made < 0)
+    if (change->is_too_deep)
+        return sr_fail(err, "it is more than %d directories deep", SR_MAX_DEPTH);
+    if ((change->is_renamed && sr_finish_rename(pass, change, err) < 0) ||
+        take_earlier_name(pass, change, err) < 0 || ensure_directory(pass, change, &there, err) < 0)
         return -1;
-    if (made || entry.kind != SR_ENTRY_DIRECTORY)
-        entry.flags = made ? SR_ENTRY_CREATED : 0;
-    decide_attributes(pass, change, made || renamed, &there, &entry);
-    entry.is_seen = true;
-    if (sr_ledger_save(pass->ledger, &entry, err) < 0)
+    const struct sr_entry *entry =
+        sr_open_directory(pass, change->path, change->home_path, &there, err);
+    if (!entry || set_attributes(pass, change, *entry, &there, err) < 0)
         return -1;
-    /* Other jobs may be filling it too, so it gets its real mode now, but open to its owner. */
-    mode_t open_mode = entry.home_mode | S_IRWXU;
-    if (made && change->status.st_gid != sr_user_gid() &&
-        fchownat(pass->home, change->home_path, -1, change->status.st_gid, 0) < 0)
-        open_mode &= ~S_ISGID;
-    if ((there.st_mode & ALLPERMS) != open_mode)
-        fchmodat(pass->home, change->home_path, open_mode, 0);
+    change->is_unseen = is_unseen(pass, change, entry->flags);
     change->is_entered = true;
     return 0;
 }
@@ -135,12 +200,12 @@ int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, boo
 {
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
     struct sr_entry entry = *sr_ledger_find(pass->ledger, change->path);
-    if (entry.flags & SR_ENTRY_SETS_TIMES)
+    if (change->parent && !(entry.flags & SR_ENTRY_CHANGED))
         utimensat(pass->home, change->home_path, times, 0);
-    if ((entry.home_mode & S_IRWXU) != S_IRWXU)
-        fchmodat(pass->home, change->home_path, entry.home_mode, 0);
+    sr_close_directory(pass, &entry, change->home_path);
     if (!is_complete)
         return 0;
+    entry.flags = (entry.flags & ~SR_ENTRY_WAITS) | (pass->has_deferred ? SR_ENTRY_WAITS : 0);
     entry.local = sr_stamp_of(&change->status);
     return sr_ledger_save(pass->ledger, &entry, err);
 }

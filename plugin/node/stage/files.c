@@ -1,16 +1,16 @@
 /* Gives the job's version of a file its name at home, and loses no other version doing so. */
 #include <fcntl.h>
-#include <inttypes.h>
+#include <time.h>
 
-#include "lib/util/hash.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
-#include "plugin/node/stage/user.h"
 
 enum {
     MAX_TRIES = 5,
-    STALE_CLAIM_SECONDS = 300
+    STALE_CLAIM_SECONDS = 300,
+    LONGEST_TICK_NS = 20000000
 };
 
 enum outcome {
@@ -24,34 +24,49 @@ struct placing {
     struct sr_pass *pass;
     const struct sr_change *change;
     int local;
-    const char *target;
+    char *target;
     char *temporary; /* until it has its name */
-    char *second_name;
+    struct sr_stamp written;
     struct sr_entry entry;
-    bool is_ours; /* what is at the target is this job's to replace or delete later */
+    struct sr_error *err;
 };
 
 static void placing_clear(struct placing *placing)
 {
-    int cause = errno;
     if (placing->temporary)
         unlinkat(placing->pass->home, placing->temporary, 0);
     free(placing->temporary);
-    free(placing->second_name);
-    errno = cause;
+    free(placing->target);
 }
 
+static enum outcome fail(const struct placing *placing)
+{
+    return sr_fail(placing->err, "%m");
+}
+
+static int note(const struct placing *placing, int64_t claimed, bool creates)
+{
+    const struct sr_attempt attempt = {placing->target, placing->written, claimed, creates};
+    return sr_attempt_note(placing->pass, placing->change->path, &attempt, placing->err);
+}
+
+/* From here on, the file is this job's to replace or delete, until someone changes it. */
 static enum outcome placed(struct placing *placing)
 {
+    struct stat there;
     free(SR_TAKE(placing->temporary));
-    placing->is_ours = true;
+    if (sr_home_stat(placing->pass, placing->target, &there) == 0 &&
+        sr_is_as_written(&placing->written, &there))
+        placing->entry.home = sr_stamp_of(&there);
     return PLACED;
 }
 
 static enum outcome create(struct placing *placing)
 {
+    if (note(placing, 0, true) < 0)
+        return FAILED;
     if (sr_home_move(placing->pass, placing->temporary, placing->target) < 0)
-        return errno == EEXIST ? TRY_AGAIN : FAILED;
+        return errno == EEXIST ? TRY_AGAIN : fail(placing);
     placing->entry.flags |= SR_ENTRY_CREATED;
     return placed(placing);
 }
@@ -64,160 +79,195 @@ static bool is_stale_claim(const struct placing *placing, const char *claim)
            ours.st_ctime - theirs.st_ctime > STALE_CLAIM_SECONDS;
 }
 
-/* Two jobs may set out to replace one old version at the same moment. Each first moves its own to
- * a name made from the old one, which only one of them can take. */
-static enum outcome replace(struct placing *placing, const struct stat *old)
+static enum outcome overwrite(struct placing *placing, const char *claim)
+{
+    if (renameat(placing->pass->home, claim, placing->pass->home, placing->target) < 0)
+        return fail(placing);
+    placing->pass->totals->has_replaced = true;
+    return placed(placing);
+}
+
+/* A job in scratch never saw the file, so it cannot have meant to lose it. Each notice comes
+ * before its deed, so that a kill can repeat it but not lose it. */
+static enum outcome set_previous_aside(const struct placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
-    const char *target = placing->target;
-    const char *name = sr_path_name(target);
+    SR_FREE char *aside = sr_home_free_name(pass, placing->target, "previous");
+    if (!aside)
+        return fail(placing);
+    sr_notice(pass, "\"%s\" was at home already; that version is now \"%s\"", placing->target,
+              aside);
+    if (renameat(pass->home, placing->target, pass->home, aside) < 0 && errno != ENOENT)
+        return fail(placing);
+    return TRY_AGAIN;
+}
+
+/* Two jobs may set out to replace one old version at the same moment. Each first moves its own to
+ * a name made from the old one, which only one of them can take. */
+static enum outcome replace(struct placing *placing, const struct stat *old, bool keeps_old)
+{
+    const struct sr_pass *pass = placing->pass;
     struct sr_stamp stamp = sr_stamp_of(old);
     struct stat now;
-    SR_FREE char *claim = sr_format("%.*s.sregion-%" PRIx64 "-%" PRIx64 ".claim",
-                                    (int)(name - target), target, sr_hash(name), stamp.changed);
+    SR_FREE char *claim = sr_home_claim(placing->target, stamp.changed);
+    if (note(placing, stamp.changed, false) < 0)
+        return FAILED;
     if (!claim || sr_home_move(pass, placing->temporary, claim) < 0) {
         if (errno != EEXIST)
-            return FAILED;
+            return fail(placing);
         return is_stale_claim(placing, claim) && unlinkat(pass->home, claim, 0) == 0 ? TRY_AGAIN
                                                                                      : CLASHES;
     }
-    free(placing->temporary);
-    placing->temporary = SR_TAKE(claim);
-    if (sr_home_stat(pass, target, &now) < 0 || !sr_stamp_matches(&stamp, &now))
-        return TRY_AGAIN;
-    pass->totals->has_replaced = true;
-    return renameat(pass->home, placing->temporary, pass->home, target) < 0 ? FAILED
-                                                                            : placed(placing);
+    bool is_same = sr_home_stat(pass, placing->target, &now) == 0 && sr_stamp_matches(&stamp, &now);
+    enum outcome outcome = TRY_AGAIN;
+    if (is_same)
+        outcome = keeps_old ? set_previous_aside(placing) : overwrite(placing, claim);
+    if (outcome != PLACED && renameat(pass->home, claim, pass->home, placing->temporary) < 0)
+        return fail(placing);
+    return outcome;
 }
 
-/* A job in scratch never saw the file, so it cannot have meant to lose it. */
-static enum outcome set_previous_aside(const struct placing *placing)
+static enum outcome replace_directory(const struct placing *placing)
 {
-    SR_FREE char *aside =
-        sr_home_move_beside(placing->pass, placing->target, placing->target, "previous");
-    if (aside)
-        sr_notice(placing->pass, "\"%s\" was at home already; that version is now \"%s\"",
-                  placing->target, aside);
-    return aside || errno == ENOENT ? TRY_AGAIN : FAILED;
-}
-
-static enum outcome replace_directory(const struct placing *placing, struct sr_error *err)
-{
-    if (!placing->pass->plan->is_overlay && !(placing->entry.flags & SR_ENTRY_CREATED))
+    if (!sr_equal(placing->target, placing->change->home_path))
         return CLASHES;
-    int kept = sr_remove_old(placing->pass, placing->change->path, placing->target, true, err);
+    int kept = sr_remove_old(placing->pass, placing->change, placing->err);
     return kept < 0 ? FAILED : kept ? CLASHES : TRY_AGAIN;
 }
 
-static enum outcome try_to_place(struct placing *placing, struct sr_error *err)
+static enum outcome leave_equal(const struct placing *placing, const struct stat *there)
+{
+    if (sr_stamp_matches(&placing->entry.home, there) || !sr_changed_at_home(placing->pass, there))
+        return PLACED;
+    return sr_rely_on(placing->pass, there, placing->err) < 0 ? FAILED : PLACED;
+}
+
+static enum outcome try_to_place(struct placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
     struct stat there;
     if (sr_home_stat(pass, placing->target, &there) < 0)
-        return errno == ENOENT ? create(placing) : FAILED;
+        return errno == ENOENT ? create(placing) : fail(placing);
     if (S_ISDIR(there.st_mode))
-        return replace_directory(placing, err);
-    bool is_old = !sr_changed_at_home(pass, placing->target, &there);
-    if (sr_stamp_matches(&placing->entry.home, &there) || (is_old && pass->plan->is_overlay))
-        return replace(placing, &there);
+        return replace_directory(placing);
+    bool is_old = !sr_changed_at_home(pass, &there);
+    if (sr_is_ours(pass, &placing->entry, &there) ||
+        (is_old && !placing->change->parent->is_unseen))
+        return replace(placing, &there, false);
     if (sr_is_same_version(pass, placing->change, placing->local, placing->target, &there))
-        return is_old ? replace(placing, &there) : PLACED;
-    return is_old ? set_previous_aside(placing) : CLASHES;
+        return is_old ? replace(placing, &there, false) : leave_equal(placing, &there);
+    return is_old ? replace(placing, &there, true) : CLASHES;
 }
 
 static enum outcome keep_both(struct placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
     const char *usual = placing->change->home_path;
-    placing->second_name = sr_home_move_beside(pass, placing->temporary, usual, pass->plan->node);
-    if (!placing->second_name)
-        return FAILED;
+    free(placing->target);
+    if (!(placing->target = sr_home_free_name(pass, usual, pass->plan->node)))
+        return fail(placing);
     sr_notice(pass, "\"%s\" changed at home while the job ran; the version from %s is \"%s\"",
-              usual, pass->plan->node, placing->second_name);
-    placing->target = placing->entry.home_path = placing->second_name;
-    placing->entry.flags |= SR_ENTRY_CREATED;
-    return placed(placing);
+              usual, pass->plan->node, placing->target);
+    enum outcome outcome = create(placing);
+    return outcome == TRY_AGAIN ? fail(placing) : outcome;
 }
 
 /* Opening a file for writing brings it into the overlay, even if nothing is then written. */
-static bool is_there_already(struct placing *placing)
+static bool is_there_already(const struct placing *placing, struct stat *there)
 {
     const struct sr_pass *pass = placing->pass;
     const struct sr_change *change = placing->change;
-    struct stat there;
-    if (sr_home_stat(pass, placing->target, &there) < 0 ||
-        sr_nanoseconds(there.st_mtim) != sr_nanoseconds(change->status.st_mtim) ||
-        (there.st_mode & ALLPERMS) != sr_version_mode(change) ||
-        (there.st_gid != change->status.st_gid && pass->plan->is_overlay) ||
-        !sr_is_same_version(pass, change, placing->local, placing->target, &there))
-        return false;
-    placing->is_ours = sr_stamp_matches(&placing->entry.home, &there) ||
-                       sr_changed_at_home(pass, placing->target, &there);
-    return true;
+    return sr_home_stat(pass, placing->target, there) == 0 &&
+           sr_nanoseconds(there->st_mtim) == sr_nanoseconds(change->status.st_mtim) &&
+           (there->st_mode & ALLPERMS) == sr_version_mode(change) &&
+           (there->st_gid == change->status.st_gid || !pass->plan->is_overlay) &&
+           sr_is_same_version(pass, change, placing->local, placing->target, there);
 }
 
-static int record(struct placing *placing, struct sr_error *err)
+static int record(struct placing *placing)
 {
-    const struct stat *sent = &placing->change->status;
+    const struct sr_change *change = placing->change;
     struct sr_entry *entry = &placing->entry;
-    struct stat there;
-    bool is_still_ours = placing->is_ours &&
-                         sr_home_stat(placing->pass, placing->target, &there) == 0 &&
-                         there.st_size == sent->st_size;
-    entry->path = placing->change->path;
-    entry->kind = SR_ENTRY_FILE;
-    entry->flags &= SR_ENTRY_CREATED;
-    entry->local = sr_stamp_of(sent);
-    entry->home = is_still_ours ? sr_stamp_of(&there) : (struct sr_stamp){0};
-    entry->sent_bytes = sent->st_size;
-    entry->is_seen = true;
+    if (!sr_equal(placing->target, change->home_path))
+        entry->home_path = sr_path_name(placing->target);
+    entry->local = sr_stamp_of(&change->status);
+    entry->sent_bytes = change->status.st_size;
     placing->pass->totals->has_sent = true;
-    return sr_ledger_save(placing->pass->ledger, entry, err);
-}
-
-/* The kernel grants a read lease only on a file that nobody has open for writing. */
-static bool is_being_written(int local, const struct stat *before)
-{
-    SR_AS_ROOT;
-    struct sr_stamp stamp = sr_stamp_of(before);
-    struct stat now;
-    if (local < 0)
-        return false;
-    if (fcntl(local, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
-        return true;
-    fcntl(local, F_SETLEASE, F_UNLCK);
-    return fstat(local, &now) < 0 || !sr_stamp_matches(&stamp, &now);
+    if (sr_ledger_save(placing->pass->ledger, entry, placing->err) < 0)
+        return -1;
+    return sr_attempt_end(placing->pass, change->path, placing->err);
 }
 
 /* Half a checkpoint must not take the place of a whole one. */
 static bool must_wait(struct sr_pass *pass, const struct sr_change *change, int local)
 {
-    bool waits = !pass->plan->is_final && is_being_written(local, &change->status);
+    bool waits = !pass->plan->is_final && local >= 0 && sr_change_is_being_written(change, local);
     pass->has_deferred |= waits;
     return waits;
+}
+
+/* A write in the same tick of the clock as the last one may leave the ctime as it is. If it came
+ * after we had read the file, no later pass would know. */
+static void outwait_tick(const struct stat *status)
+{
+    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0; sr_sleep_ms(1)) {
+        int64_t ahead = sr_nanoseconds(status->st_ctim) - sr_nanoseconds(now);
+        if (ahead < 0 || ahead > LONGEST_TICK_NS)
+            return;
+    }
+}
+
+static int write_temporary(struct placing *placing)
+{
+    const struct sr_pass *pass = placing->pass;
+    struct stat status;
+    if (note(placing, 0, false) < 0)
+        return -1;
+    placing->temporary = sr_write_version(pass, placing->change, placing->local, placing->target);
+    if (!placing->temporary ||
+        fstatat(pass->home, placing->temporary, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail(placing);
+    placing->written = sr_written_stamp(&status);
+    return 0;
 }
 
 static int place(struct sr_pass *pass, const struct sr_change *change, int local,
                  struct sr_error *err)
 {
-    const struct sr_entry *earlier = sr_entry_of(pass, change);
+    const struct sr_entry *earlier = sr_ledger_find(pass->ledger, change->path);
+    bool was_file = earlier && earlier->kind == SR_ENTRY_FILE;
     SR_CLEANUP(placing_clear)
-    struct placing placing = {.pass = pass, .change = change, .local = local};
-    if (earlier)
-        placing.entry = *earlier;
-    placing.target = placing.entry.home_path ? placing.entry.home_path : change->home_path;
-    if (is_there_already(&placing))
-        return record(&placing, err);
-    if (!(placing.temporary = sr_write_version(pass, change, local, placing.target)))
-        return sr_fail(err, "%m");
+    struct placing placing = {
+        .pass = pass,
+        .change = change,
+        .local = local,
+        .target = was_file ? sr_home_path_of(pass, change->path) : strdup(change->home_path),
+        .entry = {change->path, .kind = SR_ENTRY_FILE, .is_seen = true},
+        .err = err,
+    };
+    if (!placing.target)
+        return sr_fail_memory(err);
+    if (was_file) {
+        placing.entry.home = earlier->home;
+        placing.entry.flags = earlier->flags & SR_ENTRY_CREATED;
+    }
+    struct stat there;
+    if (is_there_already(&placing, &there))
+        return leave_equal(&placing, &there) == FAILED ? -1 : record(&placing);
+    if (write_temporary(&placing) < 0)
+        return -1;
     if (must_wait(pass, change, local))
         return 0;
     enum outcome outcome = TRY_AGAIN;
     for (int try = 0; try < MAX_TRIES && outcome == TRY_AGAIN; try++)
-        outcome = try_to_place(&placing, err);
+        outcome = try_to_place(&placing);
     if (outcome == CLASHES || outcome == TRY_AGAIN)
         outcome = keep_both(&placing);
-    return outcome == FAILED ? sr_fail(err, "%m") : record(&placing, err);
+    if (outcome == FAILED)
+        return -1;
+    if (placing.temporary)
+        unlinkat(pass->home, placing.temporary, 0);
+    return record(&placing);
 }
 
 int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
@@ -225,12 +275,14 @@ int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_erro
     if (change->kind == SR_CHANGE_LINK)
         return place(pass, change, -1, err);
     SR_CLOSE int local = sr_change_open(pass->tree, change);
-    if (local < 0 && errno == ENOENT) {
+    if (local < 0 && (errno == ENOENT || errno == ENOTDIR)) {
         pass->has_deferred = true;
         return 0;
     }
     if (local < 0)
         return sr_fail(err, "cannot read it on local disk: %m");
+    if (!pass->plan->is_final)
+        outwait_tick(&change->status);
     if (must_wait(pass, change, local))
         return 0;
     int merged = sr_merge_appends(pass, change, local, err);

@@ -1,8 +1,10 @@
 /* Small operations at home that the parts of a pass share. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 
+#include "lib/util/hash.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
@@ -42,19 +44,39 @@ int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *stat
     return 0;
 }
 
-bool sr_changed_at_home(const struct sr_pass *pass, const char *path, const struct stat *status)
+bool sr_changed_at_home(const struct sr_pass *pass, const struct stat *status)
 {
-    return sr_nanoseconds(status->st_ctim) >= pass->plan->started &&
-           !sr_strv_has(&pass->untouched, path);
+    return sr_nanoseconds(status->st_ctim) >= pass->plan->started;
 }
 
-struct sr_entry *sr_entry_of(const struct sr_pass *pass, const struct sr_change *change)
+static char *reliance_key(const struct stat *there)
 {
-    struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
-    if (entry || !change->origin || change->kind == SR_CHANGE_DIRECTORY)
-        return entry;
-    entry = sr_ledger_find(pass->ledger, change->origin);
-    return entry && !entry->home_path ? entry : NULL;
+    struct sr_stamp stamp = sr_stamp_of(there);
+    return sr_format("/shared/%" PRIu64 "-%" PRId64, stamp.inode, stamp.changed);
+}
+
+bool sr_is_ours(const struct sr_pass *pass, const struct sr_entry *entry, const struct stat *there)
+{
+    SR_FREE char *key = entry && sr_stamp_matches(&entry->home, there) ? reliance_key(there) : NULL;
+    return key && !sr_ledger_find(pass->ledger, key);
+}
+
+int sr_rely_on(struct sr_pass *pass, const struct stat *there, struct sr_error *err)
+{
+    SR_FREE char *key = reliance_key(there);
+    return key ? sr_ledger_save(pass->ledger, &(struct sr_entry){key, .kind = SR_ENTRY_REMARK}, err)
+               : sr_fail_memory(err);
+}
+
+char *sr_home_path_of(const struct sr_pass *pass, const char *path)
+{
+    if (sr_equal(path, "."))
+        return strdup(path);
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, path);
+    const char *name = entry && entry->home_path ? entry->home_path : sr_path_name(path);
+    SR_FREE char *parent = sr_path_parent(path);
+    SR_FREE char *home_parent = parent ? sr_home_path_of(pass, parent) : NULL;
+    return home_parent ? sr_path_join(home_parent, name) : NULL;
 }
 
 int sr_home_move(const struct sr_pass *pass, const char *from, const char *to)
@@ -76,21 +98,20 @@ int sr_home_move(const struct sr_pass *pass, const char *from, const char *to)
     return renameat(home, from, home, to);
 }
 
-char *sr_home_move_beside(const struct sr_pass *pass, const char *from, const char *path,
-                          const char *suffix)
+char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix)
 {
     const char *name = sr_path_name(path);
+    struct stat status;
     for (int version = 1; version <= MAX_VERSIONS; version++) {
         SR_FREE char *ending = sr_format(".sregion-%s-%s", pass->plan->job, suffix);
         if (!ending || (version > 1 && sr_append(&ending, "-%d", version) < 0))
             return NULL;
         int room = (int)(name - path) + NAME_MAX - (int)strlen(ending);
         SR_FREE char *beside = sr_format("%.*s%s", room, path, ending);
-        if (beside && sr_home_move(pass, from, beside) == 0)
-            return SR_TAKE(beside);
-        if (errno != EEXIST)
-            break;
+        if (!beside || sr_home_stat(pass, beside, &status) < 0)
+            return errno == ENOENT ? SR_TAKE(beside) : NULL;
     }
+    errno = EEXIST;
     return NULL;
 }
 
@@ -98,4 +119,11 @@ char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char
 {
     return sr_format("%.*s.sregion-%s-%s.%s", (int)(sr_path_name(path) - path), path,
                      pass->plan->job, pass->plan->node, suffix);
+}
+
+char *sr_home_claim(const char *path, int64_t changed)
+{
+    const char *name = sr_path_name(path);
+    return sr_format("%.*s.sregion-%" PRIx64 "-%" PRIx64 ".claim", (int)(name - path), path,
+                     sr_hash(name), changed);
 }

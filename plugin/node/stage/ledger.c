@@ -5,6 +5,7 @@
 #include <search.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 
 enum {
@@ -97,6 +98,28 @@ static int remember(struct sr_ledger *ledger, const struct sr_entry *update)
     return 0;
 }
 
+static int move_entries(struct sr_ledger *ledger, const char *from, const char *to)
+{
+    for (size_t i = 0, count = ledger->count; i < count; i++) {
+        struct sr_entry moved = *ledger->entries[i];
+        const char *rest = sr_path_below(moved.path, from);
+        if (!rest || moved.kind == SR_ENTRY_FORGOTTEN)
+            continue;
+        SR_FREE char *path = to ? sr_path_join(to, rest) : NULL;
+        moved.path = path;
+        if (to && (!path || remember(ledger, &moved) < 0))
+            return -1;
+        ledger->entries[i]->kind = SR_ENTRY_FORGOTTEN;
+    }
+    return 0;
+}
+
+static int apply(struct sr_ledger *ledger, const struct sr_entry *record)
+{
+    return record->kind == SR_ENTRY_MOVE ? move_entries(ledger, record->path, record->home_path)
+                                         : remember(ledger, record);
+}
+
 static int write_record(FILE *file, const struct sr_entry *e)
 {
     return fprintf(file, NUMBERS "%c%s%c%s%c", e->kind, e->flags, e->local.inode, e->local.size,
@@ -128,7 +151,7 @@ static int read_record(struct sr_ledger *ledger)
         return 0;
     e.path = path;
     e.home_path = *home_path ? home_path : NULL;
-    return remember(ledger, &e) < 0 ? -1 : 1;
+    return apply(ledger, &e) < 0 ? -1 : 1;
 }
 
 static int compact(struct sr_ledger *ledger)
@@ -204,7 +227,7 @@ int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struc
 {
     /* After one failed write, the rest would follow half a record. */
     if (ferror(ledger->file) || write_record(ledger->file, entry) < 0 ||
-        fflush(ledger->file) != 0 || remember(ledger, entry) < 0)
+        fflush(ledger->file) != 0 || apply(ledger, entry) < 0)
         return sr_fail(err, "cannot write \"%s\": %m", ledger->path);
     return 0;
 }
@@ -215,6 +238,11 @@ int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error
         return 0;
     return sr_ledger_save(ledger, &(struct sr_entry){.path = path, .kind = SR_ENTRY_FORGOTTEN},
                           err);
+}
+
+int sr_ledger_move(struct sr_ledger *ledger, const char *from, const char *to, struct sr_error *err)
+{
+    return sr_ledger_save(ledger, &(struct sr_entry){from, to, .kind = SR_ENTRY_MOVE}, err);
 }
 
 struct sr_entry *sr_ledger_at(const struct sr_ledger *ledger, size_t index)

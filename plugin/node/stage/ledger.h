@@ -26,13 +26,19 @@ enum sr_entry_kind {
     SR_ENTRY_DELETION = 'x',
     SR_ENTRY_REMARK = 'r', /* something said or done once, under a path that starts with a slash */
     SR_ENTRY_FORGOTTEN = '-',
+    SR_ENTRY_MOVE = 'm', /* only in the file: see sr_ledger_move() */
 };
 
 enum {
     SR_ENTRY_CREATED = 1 << 0,   /* nothing had this name at home */
     SR_ENTRY_STAGED_IN = 1 << 1, /* it came from home, and has not gone back */
     SR_ENTRY_APPENDS = 1 << 2,   /* others may be adding to it too */
-    SR_ENTRY_SETS_TIMES = 1 << 3,
+
+    /* A directory at home, as it was before we first touched it */
+    SR_ENTRY_CHANGED = 1 << 3,      /* since the job began */
+    SR_ENTRY_MAY_BE_MOVED = 1 << 4, /* and its last change was not to its entries */
+
+    SR_ENTRY_WAITS = 1 << 5, /* a directory whose deletions have been put off */
 };
 
 struct sr_entry {
@@ -72,6 +78,10 @@ struct sr_entry *sr_ledger_find(const struct sr_ledger *ledger, const char *path
 /* Records a copy of the entry in place of any for its path. */
 int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struct sr_error *err);
 int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error *err);
+
+/* In one step, moves the entries at and below `from` to `to`, or forgets them if that is NULL. */
+int sr_ledger_move(struct sr_ledger *ledger, const char *from, const char *to,
+                   struct sr_error *err);
 
 /* Entries in the order of their first saving, forgotten ones among them; NULL after the last. */
 struct sr_entry *sr_ledger_at(const struct sr_ledger *ledger, size_t index);

@@ -14,27 +14,53 @@ struct sr_pass {
     struct sr_changes changes;
     struct sr_ledger *ledger;
     struct sr_ledger *appends;
-    struct sr_strv untouched; /* directories at home that only our own renames have changed */
-    bool has_deferred;        /* something waits for a later pass */
-    bool keeps_deleted;       /* what the job deleted may be the only copy of what it renamed */
+    bool has_deferred;  /* something waits for a later pass */
+    bool keeps_deleted; /* what the job deleted may be the only copy of what it renamed */
 };
 
 /* home.c */
 void sr_notice(const struct sr_pass *pass, const char *format, ...) SR_PRINTF(2);
 int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *status);
-bool sr_changed_at_home(const struct sr_pass *pass, const char *path, const struct stat *status);
-/* The entry for a change, which it may have from before a rename. */
-struct sr_entry *sr_entry_of(const struct sr_pass *pass, const struct sr_change *change);
-/* Fails with EEXIST rather than replace anything. */
+bool sr_changed_at_home(const struct sr_pass *pass, const struct stat *status);
+/* Whether the file at home is the one that the entry recorded, and stands for no other. */
+bool sr_is_ours(const struct sr_pass *pass, const struct sr_entry *entry, const struct stat *there);
+/* Notes that a new file at home stands for one of the job's that it equals. Through a link there,
+ * it may be one that we sent under another name, and would otherwise take back. */
+int sr_rely_on(struct sr_pass *pass, const struct stat *there, struct sr_error *err);
+/* Where a path of the job's is at home, given the second names in the ledger. */
+char *sr_home_path_of(const struct sr_pass *pass, const char *path);
+/* Fails with EEXIST rather than replace anything. Only for what nobody else would replace. */
 int sr_home_move(const struct sr_pass *pass, const char *from, const char *to);
-/* Moves `from` to a free name like PATH.sregion-JOB-SUFFIX, and returns that. */
-char *sr_home_move_beside(const struct sr_pass *pass, const char *from, const char *path,
-                          const char *suffix);
+/* A name like PATH.sregion-JOB-SUFFIX that nothing has yet. */
+char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix);
 /* A hidden name in the directory of `path` that no other job or node uses. */
 char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char *suffix);
 
+/* The name that a job must hold to replace the version of `path` with this ctime. */
+char *sr_home_claim(const char *path, int64_t changed);
+
+/* attempts.c: a file's way to its name is noted first, so that the next pass can tidy up. */
+struct sr_attempt {
+    const char *target;
+    struct sr_stamp written; /* the temporary file once it is whole, with its mtime */
+    int64_t claimed;         /* the ctime of the version to replace, or 0 */
+    bool creates;
+};
+int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_attempt *attempt,
+                    struct sr_error *err);
+int sr_attempt_end(struct sr_pass *pass, const char *path, struct sr_error *err);
+/* Unlike a ctime, this survives a rename. */
+struct sr_stamp sr_written_stamp(const struct stat *status);
+bool sr_is_as_written(const struct sr_stamp *written, const struct stat *status);
+bool sr_has_open_attempts(const struct sr_pass *pass);
+int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err);
+
 /* select.c: fills in the changes' is_selected, is_pending and is_marker. */
 void sr_select_changes(struct sr_pass *pass);
+/* Once renamed directories have taken their entries along, drops what proves to be at home. */
+void sr_select_again(struct sr_pass *pass);
+/* True only the first time in a job's life, for a notice that must not be repeated. */
+bool sr_is_news(struct sr_pass *pass, const char *topic, const char *subject);
 
 /* version.c: the job's version of a file or link, as bytes at home. */
 char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
@@ -51,18 +77,28 @@ int sr_merge_appends(struct sr_pass *pass, const struct sr_change *change, int l
                      struct sr_error *err);
 
 /* directories.c */
+/* Records what a directory at home is like, before our own work hides that, and opens it to its
+ * owner. Returns its entry. */
+struct sr_entry *sr_open_directory(struct sr_pass *pass, const char *path, const char *home_path,
+                                   const struct stat *there, struct sr_error *err);
+void sr_close_directory(const struct sr_pass *pass, const struct sr_entry *entry,
+                        const char *home_path);
+bool sr_is_directory_of(const struct sr_entry *entry, const struct stat *there);
+/* Gives the change a free home_path, and says so. */
+int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
 int sr_enter_directory(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
 int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, bool is_complete,
                        struct sr_error *err);
 
 /* renames.c: first all sources are set aside, since one may be another's new name. */
 int sr_park_renamed(struct sr_pass *pass, struct sr_error *err);
-/* The name that it was parked under; the directory may have left it since. */
-char *sr_parked_name(const struct sr_pass *pass, const struct sr_change *change);
+int sr_finish_rename(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
+bool sr_is_rename_done(const struct sr_pass *pass, const struct sr_change *change);
 
 /* deletions.c */
-/* Removes what was there when the job began. Returns 1 if something newer had to stay. */
-int sr_remove_old(struct sr_pass *pass, const char *path, const char *home_path, bool tell,
-                  struct sr_error *err);
+/* Removes what the job had or saw at the change's place. Returns 1 if something had to stay. */
+int sr_remove_old(struct sr_pass *pass, const struct sr_change *change, struct sr_error *err);
+/* A renamed file is a new one and a deletion, and --stage-out may have left out the new one. */
+bool sr_leaves_renamed_file(const struct sr_pass *pass);
 int sr_apply_deletions(struct sr_pass *pass, struct sr_error *err);
 bool sr_has_withdrawn_files(const struct sr_pass *pass);

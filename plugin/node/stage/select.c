@@ -4,6 +4,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
+#include "plugin/node/stage/progress.h"
 
 /* As in .gitignore: a glob with a slash starts at the top, and one without fits at any depth. */
 static bool matches(const char *glob, const char *path)
@@ -24,8 +25,7 @@ static bool matches_any(const struct sr_strv *globs, const char *path)
     return false;
 }
 
-/* Says each thing once in a job's life, by an entry under a name that no file can have. */
-static bool is_news(struct sr_pass *pass, const char *topic, const char *subject)
+bool sr_is_news(struct sr_pass *pass, const char *topic, const char *subject)
 {
     struct sr_error ignored;
     SR_FREE char *key = sr_format("/%s/%s", topic, subject);
@@ -40,7 +40,7 @@ static void report_unused_globs(struct sr_pass *pass)
         bool used = false;
         for (size_t i = 0; i < pass->changes.count && !used; i++)
             used = matches(glob, pass->changes.items[i]->path);
-        if (!used && is_news(pass, "glob", glob))
+        if (!used && sr_is_news(pass, "glob", glob))
             sr_notice(pass, "--stage-out=%s matches nothing that the job wrote on %s", glob,
                       pass->plan->node);
     }
@@ -52,20 +52,25 @@ static bool is_followed_log(const struct sr_pass *pass, const struct sr_change *
            change->kind != SR_CHANGE_DIRECTORY && sr_strv_has(pass->plan->logs, change->path);
 }
 
-static bool needs_sending(struct sr_pass *pass, const struct sr_change *change,
-                          const struct sr_entry *entry)
+static bool is_sendable(struct sr_pass *pass, const struct sr_change *change)
 {
     if (!change->is_selected || is_followed_log(pass, change))
         return false;
     if (change->kind == SR_CHANGE_SPECIAL) {
         if (pass->plan->is_final && change->status.st_mode &&
-            is_news(pass, "special", change->path))
+            sr_is_news(pass, "special", change->path))
             sr_notice(pass, "\"%s\" is a pipe, socket or device, and stays behind", change->path);
         return false;
     }
+    return true;
+}
+
+static bool is_sent(const struct sr_pass *pass, const struct sr_change *change)
+{
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
     if (change->kind == SR_CHANGE_DELETION)
-        return !entry || entry->kind != SR_ENTRY_DELETION;
-    return !entry || !sr_stamp_matches(&entry->local, &change->status);
+        return entry && entry->kind == SR_ENTRY_DELETION;
+    return entry && sr_stamp_matches(&entry->local, &change->status);
 }
 
 static bool depends_on_rename(const struct sr_change *change, const struct sr_change *renamed)
@@ -83,38 +88,99 @@ static void defer_rename(struct sr_pass *pass, const struct sr_change *renamed)
     for (size_t i = 0; i < pass->changes.count; i++)
         if (depends_on_rename(pass->changes.items[i], renamed))
             pass->changes.items[i]->is_pending = false;
-    if (is_news(pass, "rename", renamed->path))
+    if (sr_is_news(pass, "rename", renamed->path))
         sr_notice(pass, "\"%s\" was renamed to \"%s\", so both go home only when the job ends",
                   renamed->origin, renamed->path);
 }
 
-static void settle_renames(struct sr_pass *pass)
+static bool has_writer(const struct sr_pass *pass, struct sr_change *change)
+{
+    SR_CLOSE int local = sr_change_open(pass->tree, change);
+    return local >= 0 && sr_change_is_being_written(change, local);
+}
+
+static void defer_unfinished(struct sr_pass *pass)
 {
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
-        if (change->is_renamed && !pass->plan->is_final)
+        if (change->is_renamed)
             defer_rename(pass, change);
-        if (change->is_renamed && !(change->is_selected && pass->plan->is_final)) {
+        if (change->is_pending && change->kind == SR_CHANGE_FILE && has_writer(pass, change)) {
+            change->is_pending = false;
+            pass->has_deferred = true;
+        }
+        sr_progress();
+    }
+}
+
+/* Deletions and markers go only in a pass that leaves nothing waiting. */
+static void select_last_steps(struct sr_pass *pass)
+{
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+        if (!pass->has_deferred)
+            change->is_pending |= entry && (entry->flags & SR_ENTRY_WAITS);
+        else if (change->is_marker || change->kind == SR_CHANGE_DELETION)
+            change->is_pending = false;
+    }
+}
+
+/* Returns whether this pass will move a directory at home. */
+static bool select_renames(struct sr_pass *pass)
+{
+    bool moves = false;
+    for (size_t i = 0; pass->plan->is_final && i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->is_renamed && !change->is_selected) {
             change->is_renamed = false;
             pass->keeps_deleted = true;
         }
+        moves |= change->is_renamed && !sr_is_rename_done(pass, change);
     }
+    return moves;
+}
+
+static void mark_seen(struct sr_pass *pass)
+{
+    for (size_t i = 0; i < sr_ledger_count(pass->ledger); i++)
+        sr_ledger_at(pass->ledger, i)->is_seen = false;
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_entry *entry = sr_ledger_find(pass->ledger, pass->changes.items[i]->path);
+        if (entry)
+            entry->is_seen = true;
+    }
+}
+
+void sr_select_again(struct sr_pass *pass)
+{
+    mark_seen(pass);
+    for (size_t i = 0; i < pass->changes.count; i++)
+        if (pass->changes.items[i]->is_pending && is_sent(pass, pass->changes.items[i]))
+            pass->changes.items[i]->is_pending = false;
 }
 
 void sr_select_changes(struct sr_pass *pass)
 {
     const struct sr_delivery_plan *plan = pass->plan;
+    mark_seen(pass);
+    pass->has_deferred = pass->changes.is_partial;
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
-        struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
-        if (entry)
-            entry->is_seen = true;
         change->is_selected = !plan->selection || (change->parent && change->parent->is_selected) ||
                               matches_any(plan->selection, change->path);
-        change->is_pending = needs_sending(pass, change, entry);
-        change->is_marker = change->is_pending && matches_any(plan->markers, change->path);
     }
-    settle_renames(pass);
+    /* Until the directories have moved, the ledger's paths are not the job's. */
+    bool moves = select_renames(pass);
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        change->is_pending = is_sendable(pass, change) && (moves || !is_sent(pass, change));
+        change->is_marker = change->is_pending && change->kind != SR_CHANGE_DIRECTORY &&
+                            matches_any(plan->markers, change->path);
+    }
+    if (!plan->is_final)
+        defer_unfinished(pass);
+    select_last_steps(pass);
     for (size_t i = pass->changes.count; i-- > 1;)
         pass->changes.items[i]->parent->is_pending |= pass->changes.items[i]->is_pending;
     if (plan->selection && plan->is_final)

@@ -11,14 +11,18 @@
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
 
-/* The user reads the sources. Root makes the copies, following no links, so that in an overlay
- * they can keep their owners. */
+/* The user reads the sources. and makes the copies in scratch, which is the user's own. Root makes
+ * those in the upper layer, which nobody else can reach yet, so that they keep their owners. */
 struct staging {
     int tree;
     bool is_overlay;
     struct sr_ledger *ledger; /* NULL if this tree does not go home */
     struct sr_error *err;
 };
+
+#define AS_COPIER(staging)          \
+    SR_CLEANUP(sr_restore_identity) \
+    __attribute__((unused)) bool was_user_ = sr_act_as_user(!(staging)->is_overlay)
 
 static int fail(const struct staging *staging, const char *source)
 {
@@ -35,7 +39,7 @@ static int open_parent(const struct staging *staging, const char *path)
 static int finish_copy(const struct staging *staging, const char *source, const struct stat *status,
                        const char *path)
 {
-    SR_AS_ROOT;
+    AS_COPIER(staging);
     const struct timespec times[] = {status->st_atim, status->st_mtim};
     const char *name = sr_path_name(path);
     bool keeps_owner = staging->is_overlay;
@@ -64,7 +68,7 @@ static int finish_copy(const struct staging *staging, const char *source, const 
 
 static int make_directory(const struct staging *staging, const char *path)
 {
-    SR_AS_ROOT;
+    AS_COPIER(staging);
     SR_CLOSE int parent = open_parent(staging, path);
     if (parent < 0 || (mkdirat(parent, sr_path_name(path), S_IRWXU) < 0 && errno != EEXIST))
         return -1;
@@ -82,7 +86,7 @@ static int copy_file(const struct staging *staging, const char *source, struct s
         errno = EINVAL;
         return -1;
     }
-    sr_act_as_user(false);
+    AS_COPIER(staging);
     SR_CLOSE int to = sr_open_beneath(staging->tree, path, O_WRONLY | O_CREAT | O_TRUNC);
     sr_act_as_user(true);
     return to < 0 ? -1 : sr_copy_content(from, to, status->st_size);
@@ -93,7 +97,7 @@ static int copy_link(const struct staging *staging, const char *source, const ch
     char target[PATH_MAX] = {0};
     if (readlink(source, target, sizeof(target) - 1) < 0)
         return -1;
-    SR_AS_ROOT;
+    AS_COPIER(staging);
     SR_CLOSE int parent = open_parent(staging, path);
     if (parent < 0 || (unlinkat(parent, sr_path_name(path), 0) < 0 && errno != ENOENT))
         return -1;
@@ -166,7 +170,7 @@ static int copy_with_parents(const struct staging *staging, const char *home, co
 
 /* What lies in the working directory keeps its place there. The rest goes to the top of scratch. */
 static int stage_path(const struct sr_stage_in_plan *plan, const struct staging *scratch,
-                      const struct staging *overlay, const char *given, struct sr_strv *top_names)
+                      const struct staging *overlay, const char *given, bool takes_outsiders)
 {
     SR_AS_USER;
     SR_FREE char *source = *given == '/' ? strdup(given) : sr_path_join(plan->home, given);
@@ -175,20 +179,19 @@ static int stage_path(const struct sr_stage_in_plan *plan, const struct staging 
         return fail(scratch, given);
     SR_FREE char *tidy = sr_path_tidy(source);
     const char *inside = sr_path_below(plan->upper || !tidy ? real : tidy, plan->home);
+    if (takes_outsiders != !inside)
+        return 0;
     if (inside)
         return copy_with_parents(plan->upper ? overlay : scratch, plan->home, inside, inside);
     const char *name = sr_path_name(tidy ? tidy : real);
-    if (!*name || sr_strv_has(top_names, name))
+    if (!*name || faccessat(scratch->tree, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0)
         return sr_fail(scratch->err, "cannot stage in \"%s\": its name is taken by another input",
                        given);
-    if (sr_strv_add(top_names, name) < 0)
-        return sr_fail_memory(scratch->err);
     return copy_entry(scratch, real, name, 0);
 }
 
 int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err)
 {
-    SR_STRV struct sr_strv top_names = {0};
     if (plan->paths->count == 0)
         return 0;
     SR_LEDGER struct sr_ledger *ledger =
@@ -201,8 +204,10 @@ int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err)
     const struct staging scratch = {scratch_tree, false, plan->sends_scratch_home ? ledger : NULL,
                                     err};
     const struct staging overlay = {upper_tree, true, ledger, err};
-    sr_strv_foreach (path, plan->paths)
-        if (stage_path(plan, &scratch, &overlay, path, &top_names) < 0)
-            return -1;
+    /* Outsiders come last, so that they can see whether their names are free. */
+    for (int takes_outsiders = 0; takes_outsiders <= 1; takes_outsiders++)
+        sr_strv_foreach (path, plan->paths)
+            if (stage_path(plan, &scratch, &overlay, path, takes_outsiders) < 0)
+                return -1;
     return 0;
 }
