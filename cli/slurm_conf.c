@@ -46,7 +46,8 @@ static int print_pool(const struct sr_config *config, const struct sr_pool *pool
                       struct sr_strv *all_hostlists)
 {
     SR_STRV struct sr_strv hostlists = {0};
-    printf("\n# %s: %s\n", pool->section.name, pool->size);
+    printf("\n# %s: %s\n", pool->section.name,
+           sr_regional_value(&pool->size, pool->regions.items[0]));
     for (size_t rank = 0; rank < pool->regions.count; rank++)
         if (print_nodes(pool, rank, &hostlists) < 0)
             return -1;

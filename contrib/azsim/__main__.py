@@ -93,6 +93,10 @@ def _parser() -> argparse.ArgumentParser:
     child.add_argument("argv", nargs=argparse.REMAINDER, metavar="COMMAND")
     child = add("reboot", lambda args: command("reboot", node=args.node), "reset a VM")
     child.add_argument("node")
+    child = add("evict", lambda args: command("evict", node=args.node, notice=args.notice),
+                "take a spot VM away, after its notice")
+    child.add_argument("node")
+    child.add_argument("--notice", type=float, default=30, metavar="SECONDS")
     child = add("validate", _validate, "check all traffic against Azure's OpenAPI files")
     child.add_argument("log", nargs="?")
     return parser

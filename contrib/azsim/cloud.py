@@ -8,7 +8,7 @@ from .limits import Limits
 from .machines import Hypervisor, Machine
 from .messages import Call, not_found
 from .operations import Operation
-from .resources import Disk, Nic, Record, Resource, Vm
+from .resources import AvailabilitySet, Disk, Nic, Record, Resource, Vm
 from .settings import Settings
 from .world import World
 
@@ -32,11 +32,13 @@ class Cloud:
         self.vms: dict[str, Vm] = {}
         self.nics: dict[str, Nic] = {}
         self.disks: dict[str, Disk] = {}
+        self.availability_sets: dict[str, AvailabilitySet] = {}
         self.records: dict[str, Record] = {}
         self.operations: dict[str, Operation] = {}
         # Machines that Azure knows nothing about, by name.
         self.on_premises: dict[str, Machine] = {}
         self.last_registration = 0.0
+        self.event_changes = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
     def id_of(self, kind: str, call: Call) -> str:
@@ -50,6 +52,9 @@ class Cloud:
         if found is None:
             raise not_found(kind, call)
         return found
+
+    def vm_at(self, address: str) -> Vm | None:
+        return next((vm for vm in self.vms.values() if vm.nic and vm.nic.ip == address), None)
 
     def begin(self, provider: str, location: str, node: str) -> Operation:
         operation = Operation(provider, location, node)

@@ -3,7 +3,7 @@
 import copy
 import secrets
 
-from . import lifecycle, network, quota, vm_checks
+from . import availability, lifecycle, network, quota, spot, vm_checks
 from .cloud import DISK, VM, Cloud
 from .messages import Call, Json, Refusal, Reply, precondition_holds, refuse, timestamp
 from .operations import Operation
@@ -122,8 +122,10 @@ def _connect(cloud: Cloud, vm: Vm) -> None:
 
 def _create(cloud: Cloud, call: Call, vm: Vm) -> Reply:
     for identity in vm.identities:
-        if identity.lower() != cloud.world.node_identity.lower():
+        if not cloud.world.has_identity(identity):
             raise refuse(400, "FailedIdentityOperation", f"Identity '{identity}' was not found.")
+    availability.check_member(cloud, vm)
+    spot.check_offer(cloud, vm)
     quota.check(cloud, vm)
     _connect(cloud, vm)
     cloud.vms[vm.id.lower()] = vm

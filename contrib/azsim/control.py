@@ -6,7 +6,7 @@ import urllib.parse
 from base64 import b64encode
 from typing import Any
 
-from . import arm, privatedns
+from . import arm, privatedns, spot
 from .cloud import VM, ZONE, Cloud
 from .faults import Fault
 from .machines import Machine, MachineSpec
@@ -37,10 +37,13 @@ class Control:
         cloud = self._cloud
         return {
             "vms": [_describe(vm, ip=vm.nic and vm.nic.ip, state=vm.state,
-                              size=vm.properties["hardwareProfile"]["vmSize"])
+                              size=vm.properties["hardwareProfile"]["vmSize"], spot=vm.spot,
+                              zone=next(iter(vm.request.get("zones", [])), None),
+                              availability_set=_last_part(vm.availability_set or None))
                     for vm in cloud.vms.values()],
             "nics": [_describe(n, ip=n.ip, vm=_last_part(n.vm_id)) for n in cloud.nics.values()],
             "disks": [_describe(d, vm=_last_part(d.vm_id)) for d in cloud.disks.values()],
+            "availability_sets": [_describe(each) for each in cloud.availability_sets.values()],
             "records": [{"name": r.name, "ip": next(iter(r.addresses), None),
                          "automatic": r.automatic, "metadata": r.metadata}
                         for r in privatedns.all_records(cloud).values()],
@@ -109,7 +112,13 @@ class Control:
         await machine.stop()
         await machine.start(self._cloud.faults.home_state(vm.location, node) if vm else "up")
 
-    async def do_start_on_premises(self, **spec: str) -> None:
+    async def do_evict(self, node: str, notice: float) -> None:
+        vm = self._vm(node)
+        if vm is None or not vm.spot or vm.state != "running" or vm.eviction:
+            raise ValueError(f"no running spot VM '{node}' that is not being evicted already")
+        spot.announce_eviction(self._cloud, vm, notice)
+
+    async def do_start_on_premises(self, **spec: Any) -> None:
         if self._cloud.hypervisor is None:
             raise ValueError("this simulator runs no machines")
         machine = self._cloud.hypervisor(

@@ -7,6 +7,7 @@ import urllib.parse
 import uuid
 from dataclasses import dataclass, field
 
+from . import spot
 from .cloud import Cloud
 from .messages import Call, Refusal, Reply, refuse
 from .world import CONTROLLER
@@ -72,7 +73,7 @@ class Identity:
 
     def _managed_identity(self, call: Call) -> str:
         """A VM has the identities that it was made with. Any other caller is the controller."""
-        vm = next((v for v in self._cloud.vms.values() if v.nic and v.nic.ip == call.peer), None)
+        vm = self._cloud.vm_at(call.peer)
         if vm is None:
             if call.query.get("client_id") in (None, self._cloud.world.client_id):
                 return CONTROLLER
@@ -83,10 +84,13 @@ class Identity:
         raise _metadata_error(400, "invalid_request", "Identity not found")
 
     def metadata(self, call: Call) -> Reply:
-        if (call.method, call.path.rstrip("/")) != ("GET", "/metadata/identity/oauth2/token"):
+        path = call.path.rstrip("/")
+        if call.method != "GET" or path not in ("/metadata/identity/oauth2/token", spot.EVENTS):
             raise _metadata_error(404, "not_found", "Not found")
         if call.headers.get("metadata") != "true":
             raise _metadata_error(400, "invalid_request", "Required metadata header not specified")
+        if path == spot.EVENTS:
+            return spot.scheduled_events(self._cloud, call)
         for name in ("api-version", "resource"):
             if not call.query.get(name):
                 raise _metadata_error(400, "invalid_request",

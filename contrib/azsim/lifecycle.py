@@ -58,18 +58,30 @@ def _register(cloud: Cloud, vm: Vm) -> None:
     vm.registered = due
 
 
+def _guest_name(cloud: Cloud, vm: Vm) -> str:
+    names = {"qualified": f"{vm.host_name}.corp.example", "other": "golden-image"}
+    return names.get(cloud.settings.host_name, vm.host_name)
+
+
+def _devices(cloud: Cloud, vm: Vm, kind: str, count: int) -> int:
+    return count - (count > 0 and cloud.faults.strikes(kind, vm.location, vm.name, "PUT"))
+
+
 async def _power_on(cloud: Cloud, vm: Vm, nic: Nic) -> None:
     vm.power = "running"
+    host_name = _guest_name(cloud, vm)
+    vm.dns_label = host_name.lower().split(".")[0]
     _register(cloud, vm)
     script = vm_checks.custom_data(vm.properties["osProfile"]).decode(errors="surrogateescape")
     if cloud.faults.strikes("no-boot", vm.location, vm.name, "PUT"):
         return
     if cloud.hypervisor and cloud.settings.guests and script:
         vm.machine = cloud.hypervisor(MachineSpec(
-            name=vm.name, host_name=vm.host_name,
+            name=vm.name, host_name=host_name,
             interface=f"{nic.ip}/{nic.subnet.network.prefixlen}",
             dns_suffix=network.dns_suffix(nic.subnet), scratch_size=cloud.settings.scratch_size,
-            custom_data=script))
+            custom_data=script, gpus=_devices(cloud, vm, "missing-gpu", vm.size.gpus),
+            infiniband=_devices(cloud, vm, "missing-infiniband", vm.size.infiniband)))
         await vm.machine.start(cloud.faults.home_state(vm.location, vm.name))
 
 
@@ -114,7 +126,7 @@ async def create(cloud: Cloud, vm: Vm, operation: Operation) -> None:
         _settle(vm, operation, INTERNAL_ERROR)
 
 
-def _release_parts(cloud: Cloud, vm: Vm) -> None:
+def release_parts(cloud: Cloud, vm: Vm) -> None:
     """A NIC or disk without deleteOption=Delete stays behind."""
     failed = vm.power is None
     if vm.nic:
@@ -139,6 +151,6 @@ async def delete(cloud: Cloud, vm: Vm, operation: Operation) -> None:
     if fails:
         _settle(vm, operation, INTERNAL_ERROR)
         return
-    _release_parts(cloud, vm)
+    release_parts(cloud, vm)
     del cloud.vms[vm.id.lower()]
     operation.finish()

@@ -13,6 +13,8 @@ class MachineSpec:
     dns_suffix: str
     scratch_size: str
     custom_data: str
+    gpus: int = 0
+    infiniband: int = 0
 
 
 class Machine(Protocol):

@@ -1,6 +1,5 @@
 """The state of each kind of resource."""
 
-import functools
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -50,6 +49,13 @@ class Disk(Resource):
 
 
 @dataclass(kw_only=True)
+class AvailabilitySet(Resource):
+    sku: str
+    fault_domains: int
+    update_domains: int
+
+
+@dataclass(kw_only=True)
 class Vm(Resource):
     request: Json
     size: Size
@@ -64,6 +70,10 @@ class Vm(Resource):
     machine: Machine | None = None
     # When DHCP's record for it appears, in a zone whose link has autoregistration.
     registered: float | None = None
+    # The name that it gives DHCP, which its image may have changed.
+    dns_label: str = ""
+    # When its eviction is due, once that is announced.
+    eviction: float | None = None
 
     @property
     def properties(self) -> Json:
@@ -74,9 +84,9 @@ class Vm(Resource):
     def host_name(self) -> str:
         return str(self.properties["osProfile"]["computerName"])
 
-    @functools.cached_property
-    def dns_label(self) -> str:
-        return self.host_name.lower().split(".")[0]
+    @property
+    def availability_set(self) -> str:
+        return str(self.properties.get("availabilitySet", {}).get("id", ""))
 
     @property
     def spot(self) -> bool:

@@ -8,6 +8,7 @@ BOOLEANS = {"yes": True, "true": True, "on": True, "no": False, "false": False, 
 PATTERNS = {
     "autoregistration": r"[a-z0-9]+(,[a-z0-9]+)*",
     "dns_window": "fixed|sliding|bucket",
+    "host_name": "given|qualified|other",
     "nic_name": "random|plain",
     "subnet_full": "async|sync",
     "scratch_size": "[1-9][0-9]*[KMG]",
@@ -26,6 +27,8 @@ class Settings:
     slow_delete_delay: float = 60.0
     guests: bool = True
     scratch_size: str = "4G"
+    host_name: str = "given"
+    spot_price: float = 0.02
 
     autoregistration: str = "yes"
     autoregistration_delay: float = 0.0

@@ -14,7 +14,7 @@ def get_secret(world: World, identity: Identity, call: Call) -> Reply:
     match = re.fullmatch(r"/secrets/([^/]+)(/\w*)?", call.path)
     if not match or call.method != "GET" or not call.query.get("api-version"):
         raise refuse(400, "BadParameter", "The request's path, method or api-version is invalid.")
-    if principal != world.node_identity.lower():
+    if not world.has_identity(principal):
         raise refuse(403, "Forbidden", "Caller is not authorized to perform action on resource.")
     name = match[1].lower()
     if name not in world.secrets:

@@ -75,6 +75,9 @@ def _check_storage(profile: Json) -> None:
     _required(disk, "createOption")
     if "diffDiskSettings" in disk and disk.get("caching") != "ReadOnly":
         raise invalid("osDisk.caching", "Ephemeral OS disks support only ReadOnly caching.")
+    placement = disk.get("diffDiskSettings", {}).get("placement", "CacheDisk")
+    if placement not in ("CacheDisk", "ResourceDisk", "NvmeDisk"):
+        raise invalid("osDisk.diffDiskSettings.placement", f"The value {placement} is not valid.")
 
 
 def _check_network(profile: Json) -> None:
@@ -95,6 +98,8 @@ def _check_placement(request: Json) -> None:
     if "availabilitySet" in properties and request.get("zones"):
         raise refuse(400, "BadRequest",
                      "A virtual machine cannot have both a zone and an availability set.")
+    if request.get("zones", []) not in ([], ["1"], ["2"], ["3"]):
+        raise invalid("zones", "A virtual machine takes one of the zones 1, 2 and 3.")
 
 
 def check(name: str, request: Json) -> sizes.Size:

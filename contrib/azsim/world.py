@@ -28,8 +28,8 @@ class World:
     client_id: str
     client_secret: str = ""
     federated_token: str = ""
-    # Resource id of the user-assigned identity that may read the vault.
-    node_identity: str = ""
+    # Resource ids of the user-assigned identities, which may read the vault.
+    node_identities: list[str] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
     # Fully qualified names of things that are not VMs, with their addresses.
     hosts: dict[str, str] = field(default_factory=dict)
@@ -40,6 +40,9 @@ class World:
 
     def subnet(self, resource_id: str) -> Subnet | None:
         return next((s for s in self.subnets if s.id.lower() == resource_id.lower()), None)
+
+    def has_identity(self, resource_id: str) -> bool:
+        return resource_id.lower() in map(str.lower, self.node_identities)
 
     def resource_id(self, group: str, kind: str, name: str) -> str:
         return f"/subscriptions/{self.subscription}/resourceGroups/{group}/providers/{kind}/{name}"

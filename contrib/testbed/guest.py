@@ -13,7 +13,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from . import layout, linux, network, nfs, system
+from . import devices, layout, linux, network, nfs, system
 from .image import write
 
 USER_SCRIPT = Path("/var/lib/cloud/instance/scripts/part-001")
@@ -68,6 +68,7 @@ def _enter(vm: dict[str, Any]) -> None:
     if vm["home"]["kind"] != "nfs":
         linux.bind(layout.HOMES, layout.inside(root, layout.EXPORT))
     linux.change_root(root)
+    devices.plug_in(vm["gpus"], vm["infiniband"])
     system.make_log_directories()
     system.configure_names(vm["host_name"], vm["dns_suffix"])
     system.start_syslog(Path("/var/log/syslog"))

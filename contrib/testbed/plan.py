@@ -87,7 +87,7 @@ def _world(config: Config) -> World:
         # Characters that a form must escape.
         client_secret="s3cret~+&=" + secrets.token_urlsafe(24),
         federated_token="eyJhbGciOiJSUzI1NiJ9." + secrets.token_urlsafe(900),
-        node_identity=config["node"].get("identity", ""), hosts=hosts)
+        node_identities=[s["identity"] for s in config.values() if "identity" in s], hosts=hosts)
 
 
 def _redirect_vault(plan: Plan) -> None:

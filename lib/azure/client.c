@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "lib/azure/fabric.h"
 #include "lib/azure/sweep.h"
 #include "lib/util/text.h"
 
@@ -29,6 +30,7 @@ struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *
 void sr_cloud_close(struct sr_cloud *cloud)
 {
     sr_sweeps_free(cloud->sweeps);
+    sr_fabrics_free(cloud->fabrics);
     sr_strv_clear(&cloud->links.registering);
     sr_credential_clear(&cloud->arm.credential);
     sr_http_free(cloud->arm.credential.http);

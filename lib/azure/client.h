@@ -15,6 +15,7 @@ struct sr_cloud {
     struct sr_service arm;
     struct sr_budget budget;
     struct sr_sweep *sweeps;
+    struct sr_fabric *fabrics;
     struct {
         bool is_busy;
         bool is_read;

@@ -116,3 +116,12 @@ char *sr_azure_part_prefix(const char *cluster, const char *node)
     SR_FREE char *owner = sr_format("%s/%s", cluster, node);
     return owner ? sr_format("%.52s-%08" PRIx32 "-", node, (uint32_t)sr_hash(owner)) : NULL;
 }
+
+char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node)
+{
+    return sr_format("/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Compute"
+                     "/availabilitySets/%s-%s-%08" PRIx32,
+                     config->azure.subscription, node->region->resource_group,
+                     node->pool->section.name, node->region->section.name,
+                     (uint32_t)sr_hash(config->cluster.name));
+}

@@ -29,6 +29,9 @@ char *sr_azure_group_of(const char *id);
 
 char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region *region);
 
+/* The id of the availability set of the node's pool in its region. */
+char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node);
+
 /* How the names of a node's NICs and disks start. An inline NIC takes no tags, so its name has to
  * tell whose it is: the prefix ends in a hash of the cluster's and the node's names. */
 char *sr_azure_part_prefix(const char *cluster, const char *node);

@@ -1,6 +1,7 @@
 /* A VM's life. Progress comes from the shared listing; a VM is read by itself only where the
  * listing cannot be trusted, and an operation is polled only to learn why it failed. */
 #include "lib/azure/errors.h"
+#include "lib/azure/fabric.h"
 #include "lib/azure/resources.h"
 #include "lib/azure/sweep.h"
 #include "lib/azure/vm_body.h"
@@ -43,7 +44,8 @@ static void note_operation(struct sr_vm *vm, struct sr_reply *reply)
 int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const char *custom_data,
                        struct sr_vm *vm, struct sr_outcome *outcome)
 {
-    if (place_vm(vm, node->region->resource_group, outcome) < 0)
+    if (place_vm(vm, node->region->resource_group, outcome) < 0 ||
+        (node->pool->infiniband && sr_fabric_provide(cloud, node, outcome) < 0))
         return -1;
     time_t created = time(NULL);
     SR_JSON cJSON *body = sr_azure_vm_body(cloud->config, node, custom_data, created);
@@ -56,8 +58,12 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
                                        .body = body,
                                        .condition = "If-None-Match: *",
                                        .meter = SR_METER_WRITE};
-    if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0)
+    if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0) {
+        /* For spot, this is how Azure says that it has none to spare now. */
+        if (node->pool->spot && sr_azure_error_has(reply.json, "SkuNotAvailable"))
+            outcome->failure = SR_FAILURE_CAPACITY;
         return -1;
+    }
     note_operation(vm, &reply);
     vm->state = SR_VM_CREATING;
     vm->is_ours = true;

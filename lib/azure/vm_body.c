@@ -8,13 +8,31 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
+/* By hand, since a tag's name may have dots. */
+static bool put_own_tags(cJSON *tags, const struct sr_pool *pool)
+{
+    sr_strv_foreach (tag, &pool->tags) {
+        size_t length = strcspn(tag, "=");
+        SR_FREE char *name = strndup(tag, length);
+        if (!name || !cJSON_AddStringToObject(tags, name, tag + length + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool put_pool_tags(cJSON *body, const struct sr_config *config, const struct sr_pool *pool)
+{
+    return put_own_tags(cJSON_AddObjectToObject(body, "tags"), pool) &&
+           sr_json_put_text(body, "tags." SR_TAG_CLUSTER, config->cluster.name) &&
+           sr_json_put_text(body, "tags." SR_TAG_POOL, pool->section.name);
+}
+
 static bool put_tags(cJSON *body, const struct sr_config *config, const struct sr_node *node,
                      time_t created)
 {
     SR_FREE char *stamp = sr_format("%lld", (long long)created);
-    return sr_json_put_text(body, "tags." SR_TAG_CLUSTER, config->cluster.name) &&
+    return put_pool_tags(body, config, node->pool) &&
            sr_json_put_text(body, "tags." SR_TAG_NODE, node->name) &&
-           sr_json_put_text(body, "tags." SR_TAG_POOL, node->pool->section.name) &&
            sr_json_put_text(body, "tags." SR_TAG_CREATED, stamp);
 }
 
@@ -46,10 +64,24 @@ static bool put_image(cJSON *reference, const char *image)
     return ok;
 }
 
-static bool put_storage(cJSON *profile, const struct sr_pool *pool, const char *disk_name)
+static bool put_ephemeral(cJSON *profile, enum sr_ephemeral kind)
 {
+    static const char *const placements[] = {[SR_EPHEMERAL_CACHE] = "CacheDisk",
+                                             [SR_EPHEMERAL_RESOURCE] = "ResourceDisk",
+                                             [SR_EPHEMERAL_NVME] = "NvmeDisk"};
+    return sr_json_put_text(profile, "osDisk.caching", "ReadOnly") &&
+           sr_json_put_text(profile, "osDisk.diffDiskSettings.option", "Local") &&
+           (!placements[kind] ||
+            sr_json_put_text(profile, "osDisk.diffDiskSettings.placement", placements[kind]));
+}
+
+static bool put_storage(cJSON *profile, const struct sr_node *node, const char *disk_name)
+{
+    const struct sr_pool *pool = node->pool;
+    const char *image = sr_regional_value(&pool->image, node->region->section.name);
     int64_t gibibytes = (pool->os_disk_size + SR_GIB - 1) / SR_GIB;
-    return put_image(cJSON_AddObjectToObject(profile, "imageReference"), pool->image) &&
+    return put_image(cJSON_AddObjectToObject(profile, "imageReference"), image) &&
+           (!pool->ephemeral_os_disk || put_ephemeral(profile, pool->ephemeral_os_disk)) &&
            sr_json_put_text(profile, "osDisk.name", disk_name) &&
            sr_json_put_text(profile, "osDisk.createOption", "FromImage") &&
            sr_json_put_text(profile, "osDisk.deleteOption", "Delete") &&
@@ -87,7 +119,8 @@ static bool put_os(cJSON *profile, const struct sr_node_config *settings, const 
            sr_json_put_text(key, "keyData", settings->ssh_public_key ?: made_up);
 }
 
-static bool put_network(cJSON *profile, const char *nic_name, const char *subnet_id)
+static bool put_network(cJSON *profile, const struct sr_pool *pool, const char *nic_name,
+                        const char *subnet_id)
 {
     cJSON *nic = sr_json_put_list_of_one(profile, "networkInterfaceConfigurations");
     cJSON *ip = sr_json_put_list_of_one(nic, "properties.ipConfigurations");
@@ -95,9 +128,32 @@ static bool put_network(cJSON *profile, const char *nic_name, const char *subnet
            sr_json_put_text(nic, "name", nic_name) &&
            sr_json_put(nic, "properties.primary", cJSON_CreateTrue()) &&
            sr_json_put_text(nic, "properties.deleteOption", "Delete") &&
+           (!pool->accelerated_networking ||
+            sr_json_put(nic, "properties.enableAcceleratedNetworking", cJSON_CreateTrue())) &&
            sr_json_put_text(ip, "name", "ip0") &&
            sr_json_put(ip, "properties.primary", cJSON_CreateTrue()) &&
            sr_json_put_text(ip, "properties.subnet.id", subnet_id);
+}
+
+/* A deallocated VM would keep its disk billing. A price of -1 is "up to the on-demand price". */
+static bool put_spot(cJSON *properties, const struct sr_node *node)
+{
+    const char *price = sr_regional_value(&node->pool->max_price, node->region->section.name);
+    return sr_json_put_text(properties, "priority", "Spot") &&
+           sr_json_put_text(properties, "evictionPolicy", "Delete") &&
+           sr_json_put(properties, "billingProfile.maxPrice",
+                       cJSON_CreateNumber(price ? strtod(price, NULL) : -1));
+}
+
+static bool put_placement(cJSON *body, const struct sr_config *config, const struct sr_node *node)
+{
+    const char zone[] = {sr_node_zone(node), '\0'};
+    SR_FREE char *set_id = node->pool->infiniband ? sr_azure_fabric_id(config, node) : NULL;
+    return sr_json_put_text(body, "location", node->region->section.name) &&
+           (!*zone ||
+            sr_json_put(body, "zones", cJSON_CreateStringArray((const char *[]){zone}, 1))) &&
+           (!node->pool->infiniband ||
+            sr_json_put_text(body, "properties.availabilitySet.id", set_id));
 }
 
 cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *node,
@@ -106,17 +162,31 @@ cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *no
     /* With the time in their names, a new VM's parts never meet an old one's. */
     SR_FREE char *part = sr_azure_part_prefix(config->cluster.name, node->name);
     SR_FREE char *subnet_id = sr_azure_subnet_id(config, node->region);
+    const char *identity = sr_pool_identity(config, node->pool);
     SR_JSON cJSON *body = cJSON_CreateObject();
     cJSON *properties = cJSON_AddObjectToObject(body, "properties");
-    bool ok =
-        part && sr_append(&part, "%08llx", (long long)created) == 0 &&
-        sr_json_put_text(body, "location", node->region->section.name) &&
-        put_tags(body, config, node, created) &&
-        (!config->node.identity || put_identity(body, config->node.identity)) &&
-        sr_json_put_text(properties, "hardwareProfile.vmSize", node->pool->size) &&
-        put_storage(cJSON_AddObjectToObject(properties, "storageProfile"), node->pool, part) &&
-        put_os(cJSON_AddObjectToObject(properties, "osProfile"), &config->node, node->name,
-               custom_data) &&
-        put_network(cJSON_AddObjectToObject(properties, "networkProfile"), part, subnet_id);
+    bool ok = part && sr_append(&part, "%08llx", (long long)created) == 0 &&
+              put_placement(body, config, node) && put_tags(body, config, node, created) &&
+              (!identity || put_identity(body, identity)) &&
+              (!node->pool->spot || put_spot(properties, node)) &&
+              sr_json_put_text(properties, "hardwareProfile.vmSize", sr_node_size(node)) &&
+              put_storage(cJSON_AddObjectToObject(properties, "storageProfile"), node, part) &&
+              put_os(cJSON_AddObjectToObject(properties, "osProfile"), &config->node, node->name,
+                     custom_data) &&
+              put_network(cJSON_AddObjectToObject(properties, "networkProfile"), node->pool, part,
+                          subnet_id);
+    return ok ? SR_TAKE(body) : NULL;
+}
+
+/* "Aligned" is for managed disks. One domain of each kind: a job dies with any of its nodes, so
+ * spreading them would only narrow the choice of hardware. */
+cJSON *sr_azure_fabric_body(const struct sr_config *config, const struct sr_node *node)
+{
+    SR_JSON cJSON *body = cJSON_CreateObject();
+    bool ok = sr_json_put_text(body, "location", node->region->section.name) &&
+              put_pool_tags(body, config, node->pool) &&
+              sr_json_put_text(body, "sku.name", "Aligned") &&
+              sr_json_put_integer(body, "properties.platformFaultDomainCount", 1) &&
+              sr_json_put_integer(body, "properties.platformUpdateDomainCount", 1);
     return ok ? SR_TAKE(body) : NULL;
 }

@@ -8,3 +8,6 @@
 /* The one PUT that makes a node: a tagged VM, with a NIC and a disk that are deleted with it. */
 cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *node,
                         const char *custom_data, time_t created);
+
+/* The availability set that puts the node on one InfiniBand fabric with its pool's others. */
+cJSON *sr_azure_fabric_body(const struct sr_config *config, const struct sr_node *node);

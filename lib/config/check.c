@@ -7,24 +7,13 @@
 #include "lib/config/keys.h"
 #include "lib/config/nodes.h"
 #include "lib/util/text.h"
-#include "lib/util/units.h"
 
 enum {
     MAX_HOST_NAME = 63
 };
 
-/* Less than the leanest compute sizes have, since Slurm drains a node that is below its figure. */
-#define MEMORY_PER_CPU (1500 * SR_MIB)
-
-struct checker {
-    struct sr_config *config;
-    struct sr_error *err;
-};
-
-/* Blames the key's line, or the section's where the key is absent or NULL. */
-SR_PRINTF(4)
-static int refuse(const struct checker *checker, const struct sr_section *section, const char *key,
-                  const char *format, ...)
+int sr_refuse(const struct sr_checker *checker, const struct sr_section *section, const char *key,
+              const char *format, ...)
 {
     struct sr_error *err = checker->err;
     const struct sr_setting *setting = sr_section_setting(section, key);
@@ -39,14 +28,14 @@ static int refuse(const struct checker *checker, const struct sr_section *sectio
                           section->name ? " " : "", section->name ? section->name : "");
 }
 
-static int fill_defaults(const struct checker *checker, struct sr_section *section, bool strict)
+static int fill_defaults(const struct sr_checker *checker, struct sr_section *section, bool strict)
 {
     for (const struct sr_key *key = section->kind->keys; key->name; key++) {
         if (sr_section_setting(section, key->name))
             continue;
         if (key->required && (strict || key->on_node))
-            return refuse(checker, section, NULL, "%s is missing; add \"%s = ...\"", key->name,
-                          key->name);
+            return sr_refuse(checker, section, NULL, "%s is missing; add \"%s = ...\"", key->name,
+                             key->name);
         if (key->fallback &&
             key->type->store(key, key->fallback, (char *)section + key->offset, checker->err) < 0)
             return -1;
@@ -54,12 +43,12 @@ static int fill_defaults(const struct checker *checker, struct sr_section *secti
     return 0;
 }
 
-static int inherit(const struct checker *checker, char **field, const char *value)
+static int inherit(const struct sr_checker *checker, char **field, const char *value)
 {
     return *field || (*field = strdup(value)) ? 0 : sr_fail_memory(checker->err);
 }
 
-static int check_auth(const struct checker *checker)
+static int check_auth(const struct sr_checker *checker)
 {
     const struct sr_azure_config *azure = &checker->config->azure;
     if (azure->auth == SR_AUTH_MANAGED_IDENTITY)
@@ -69,33 +58,34 @@ static int check_auth(const struct checker *checker)
                             secret ? "client_secret_file" : "federated_token_file"};
     for (size_t i = 0; i < SR_COUNT(needed); i++)
         if (!sr_section_setting(&azure->section, needed[i]))
-            return refuse(checker, &azure->section, "auth", "this kind of auth needs \"%s = ...\"",
-                          needed[i]);
+            return sr_refuse(checker, &azure->section, "auth",
+                             "this kind of auth needs \"%s = ...\"", needed[i]);
     return 0;
 }
 
-static int check_node(const struct checker *checker)
+static int check_node(const struct sr_checker *checker)
 {
     const struct sr_node_config *node = &checker->config->node;
-    if (node->munge_key && !node->identity)
-        return refuse(checker, &node->section, "munge_key",
-                      "a node needs an identity to read Key Vault; add \"identity = ...\"");
+    for (size_t i = 0; i < checker->config->pool_count; i++)
+        if (node->munge_key && !sr_pool_identity(checker->config, &checker->config->pools[i]))
+            return sr_refuse(checker, &node->section, "munge_key",
+                             "a node needs an identity to read Key Vault; add \"identity = ...\"");
     if (node->home_options && strcasestr(node->home_options, "password"))
-        return refuse(checker, &node->section, "home_options",
-                      "a password here would reach custom data; use credentials=FILE");
+        return sr_refuse(checker, &node->section, "home_options",
+                         "a password here would reach custom data; use credentials=FILE");
     return 0;
 }
 
-static int check_region_defined(const struct checker *checker, const struct sr_section *section,
+static int check_region_defined(const struct sr_checker *checker, const struct sr_section *section,
                                 const char *key, const char *region)
 {
     if (sr_config_region(checker->config, region))
         return 0;
-    return refuse(checker, section, key, "%s names \"%s\", but there is no [region %s]", key,
-                  region, region);
+    return sr_refuse(checker, section, key, "%s names \"%s\", but there is no [region %s]", key,
+                     region, region);
 }
 
-static int check_regional_keys(const struct checker *checker, const struct sr_section *section)
+static int check_regional_keys(const struct sr_checker *checker, const struct sr_section *section)
 {
     for (size_t i = 0; i < section->setting_count; i++) {
         const char *key = section->settings[i].name;
@@ -106,58 +96,29 @@ static int check_regional_keys(const struct checker *checker, const struct sr_se
     return 0;
 }
 
-/* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available. */
-static void read_size_name(const char *size, int64_t *billed, int64_t *available)
-{
-    char *rest;
-    *billed = strtol(size + strcspn(size, "0123456789"), &rest, 10);
-    *available = *rest == '-' ? strtol(rest + 1, NULL, 10) : *billed;
-}
-
-static int size_pool(const struct checker *checker, struct sr_pool *pool)
-{
-    int64_t billed, available;
-    read_size_name(pool->size, &billed, &available);
-    if (pool->cpus && billed == available)
-        billed = pool->cpus;
-    if (!pool->cpus)
-        pool->cpus = available;
-    if (pool->cpus < 1 || pool->cpus > UINT16_MAX || billed < 1)
-        return refuse(checker, &pool->section, "size",
-                      "the name does not tell the number of CPUs; add \"cpus = ...\"");
-    if (!pool->memory)
-        pool->memory = pool->cpus * MEMORY_PER_CPU;
-    if (!pool->max_cores == !pool->max_nodes)
-        return refuse(checker, &pool->section, "max_nodes", "set either max_cores or max_nodes");
-    if (pool->max_cores)
-        pool->max_nodes = pool->max_cores / billed;
-    if (pool->max_nodes < 1)
-        return refuse(checker, &pool->section, "max_cores",
-                      "max_cores is less than the %" PRId64 " of one %s", billed, pool->size);
-    return 0;
-}
-
-static int check_pool(const struct checker *checker, struct sr_pool *pool)
+static int check_pool(const struct sr_checker *checker, struct sr_pool *pool)
 {
     const struct sr_section *section = &pool->section;
     if (sr_equal(section->name, "default") || sr_equal(section->name, SR_HELD_PARTITION))
-        return refuse(checker, section, NULL, "this name is reserved; choose another");
-    if (size_pool(checker, pool) < 0)
-        return -1;
-    sr_strv_foreach (region, &pool->regions) {
+        return sr_refuse(checker, section, NULL, "this name is reserved; choose another");
+    sr_strv_foreach (region, &pool->regions)
         if (check_region_defined(checker, section, "regions", region) < 0)
             return -1;
+    if (sr_check_pool_vms(checker, pool) < 0)
+        return -1;
+    sr_strv_foreach (region, &pool->regions) {
         if (snprintf(NULL, 0, "%s-%s-%" PRId64, section->name, region, pool->max_nodes) >
             MAX_HOST_NAME)
-            return refuse(checker, section, NULL, "its nodes' names are too long; shorten it");
+            return sr_refuse(checker, section, NULL, "its nodes' names are too long; shorten it");
     }
     sr_strv_foreach (feature, &pool->features)
         if (sr_config_region(checker->config, feature))
-            return refuse(checker, section, "features", "\"%s\" is a region; remove it", feature);
+            return sr_refuse(checker, section, "features", "\"%s\" is a region; remove it",
+                             feature);
     return 0;
 }
 
-static int check_pools(const struct checker *checker)
+static int check_pools(const struct sr_checker *checker)
 {
     const struct sr_config *config = checker->config;
     const struct sr_pool *default_pool = NULL;
@@ -168,24 +129,24 @@ static int check_pools(const struct checker *checker)
         if (check_pool(checker, pool) < 0)
             return -1;
         if (pool->is_default && default_pool)
-            return refuse(checker, &pool->section, "default", "%s is the default pool already",
-                          default_pool->section.name);
+            return sr_refuse(checker, &pool->section, "default", "%s is the default pool already",
+                             default_pool->section.name);
         default_pool = pool->is_default ? pool : default_pool;
         nodes += pool->max_nodes * (int64_t)pool->regions.count;
         if (nodes > SR_MAX_NODES)
-            return refuse(checker, &pool->section, NULL, "the cluster has more than %d nodes",
-                          SR_MAX_NODES);
+            return sr_refuse(checker, &pool->section, NULL, "the cluster has more than %d nodes",
+                             SR_MAX_NODES);
     }
     return 0;
 }
 
-static int check_regions(const struct checker *checker)
+static int check_regions(const struct sr_checker *checker)
 {
     struct sr_config *config = checker->config;
     for (size_t i = 0; i < config->region_count; i++) {
         struct sr_region *region = &config->regions[i];
         if (sr_equal(region->section.name, "any") || sr_equal(region->section.name, "cheapest"))
-            return refuse(checker, &region->section, NULL, "this name is reserved for --region");
+            return sr_refuse(checker, &region->section, NULL, "this name is reserved for --region");
         if (inherit(checker, &region->resource_group, config->azure.resource_group) < 0)
             return -1;
     }
@@ -193,19 +154,19 @@ static int check_regions(const struct checker *checker)
                                 config->cluster.home_region);
 }
 
-static int check_mounts(const struct checker *checker)
+static int check_mounts(const struct sr_checker *checker)
 {
     for (size_t i = 0; i < checker->config->mount_count; i++) {
         const struct sr_mount *mount = &checker->config->mounts[i];
         if (!mount->source.everywhere && mount->source.regions.count == 0)
-            return refuse(checker, &mount->section, NULL, "add source or source.REGION");
+            return sr_refuse(checker, &mount->section, NULL, "add source or source.REGION");
     }
     return 0;
 }
 
 int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struct sr_error *err)
 {
-    const struct checker checker = {config, err};
+    const struct sr_checker checker = {config, err};
     bool strict = kind == SR_CONFIG_CLUSTER;
     struct sr_section *section;
     for (size_t i = 0; (section = sr_config_section_at(config, i)); i++)
@@ -218,6 +179,10 @@ int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struc
         if (!config->self.name || !config->self.controller || config->pool_count != 1 ||
             config->region_count != 1)
             return sr_fail(err, "%s: these are not a node's settings", config->path);
+        if (config->pools[0].identity) {
+            free(config->node.identity);
+            config->node.identity = SR_TAKE(config->pools[0].identity);
+        }
         return 0;
     }
     if (inherit(&checker, &config->azure.dns_resource_group, config->azure.resource_group) < 0 ||

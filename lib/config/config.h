@@ -34,6 +34,14 @@ enum sr_workdir_mode {
     SR_WORKDIR_SHARED,
 };
 
+enum sr_ephemeral {
+    SR_EPHEMERAL_NO,
+    SR_EPHEMERAL_YES, /* wherever the size has room */
+    SR_EPHEMERAL_CACHE,
+    SR_EPHEMERAL_RESOURCE,
+    SR_EPHEMERAL_NVME,
+};
+
 /* In the enum's order, ending with NULL. */
 extern const char *const sr_workdir_mode_names[];
 
@@ -107,6 +115,10 @@ struct sr_node_config {
     int64_t deliver_retry;
     int64_t hold_time;
     struct sr_strv markers;
+    char *health_script;
+    int64_t health_interval;
+    int64_t health_timeout;
+    int64_t health_grace;
 };
 
 /* Only in a node's own settings. */
@@ -126,10 +138,10 @@ struct sr_pool {
     struct sr_section section;
     bool is_default;
     struct sr_strv regions;
-    char *size;
+    struct sr_regional size;
     int64_t max_cores;
-    int64_t max_nodes; /* in each region; worked out from max_cores if need be */
-    char *image;       /* PUBLISHER:OFFER:SKU:VERSION, or a resource id */
+    int64_t max_nodes;        /* in each region; worked out from max_cores if need be */
+    struct sr_regional image; /* PUBLISHER:OFFER:SKU:VERSION, or a resource id */
     int64_t cpus;
     int64_t memory;
     struct sr_strv features;
@@ -137,6 +149,16 @@ struct sr_pool {
     int64_t idle_time;
     int64_t local_disk;
     int64_t os_disk_size;
+    enum sr_ephemeral ephemeral_os_disk;
+    bool accelerated_networking;
+    bool spot;
+    struct sr_regional max_price; /* US dollars an hour */
+    bool infiniband;
+    struct sr_regional zones; /* "1, 3", or "none" */
+    struct sr_strv tags;      /* NAME=VALUE */
+    char *identity;           /* in place of [node]'s */
+    int64_t gpus;
+    int64_t infiniband_devices;
 };
 
 struct sr_mount {

@@ -37,12 +37,18 @@ static const struct sr_form
     size = {"^[a-z]+_[a-z]+[0-9][a-z0-9_-]*$", "a VM size like Standard_F2s_v2"},
     image = {"^(/(subscriptions|(shared|community)galleries)/[^ ]+|" PART "(:" PART "){3})$",
              "an image's resource id or PUBLISHER:OFFER:SKU:VERSION"},
+    price = {"^[0-9]{1,4}(\\.[0-9]{1,5})?$", "US dollars an hour like 0.25, with up to 5 decimals"},
+    zones = {"^(none|[1-9]( *, *[1-9])*)$", "a list of zones like \"1, 2, 3\", or \"none\""},
+    tag = {"^[^<>%&\\?/= ]([^<>%&\\?/=]*[^<>%&\\?/= ])?=",
+           "a tag like NAME=VALUE, with none of < > % & \\ ? / in its name"},
     mount_type = {"^[a-z0-9.-]+$", "a type of file system"},
     file_glob = {"^[^/]+$", "a file name, which may have * and ? but no slash"};
 
 static const char *const auth_names[] = {
     "managed-identity", "client-secret", "federated-token", NULL,
 };
+
+static const char *const ephemeral_names[] = {"no", "yes", "cache", "resource", "nvme", NULL};
 
 #define KEY(field, value_type) #field, offsetof(SECTION, field), .type = &(value_type)
 
@@ -102,6 +108,12 @@ static const struct sr_key node_keys[] = {
      .on_node = true},
     {KEY(markers, sr_list_value), .form = &file_glob, .maximum = 100, .on_node = true,
      .fallback = ".exitcode, *.jobfinished, *.jobfailed, rc, _SUCCESS, *.done"},
+    {KEY(health_script, sr_text_value), .form = &path, .on_node = true},
+    {KEY(health_interval, sr_duration_value), .minimum = 1, .maximum = WEEK, .fallback = "1m",
+     .on_node = true},
+    {KEY(health_timeout, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "1m",
+     .on_node = true},
+    {KEY(health_grace, sr_duration_value), .maximum = WEEK, .fallback = "3m", .on_node = true},
     {0},
 };
 #undef SECTION
@@ -127,10 +139,10 @@ static const struct sr_key pool_keys[] = {
     {"default", offsetof(SECTION, is_default), .type = &sr_flag_value},
     {KEY(regions, sr_region_list_value), .form = &region, .maximum = SR_MAX_POOL_REGIONS,
      .required = true},
-    {KEY(size, sr_text_value), .form = &size, .required = true},
+    {KEY(size, sr_regional_text), .form = &size},
     {KEY(max_cores, sr_count_value), .minimum = 1, .maximum = 100000000},
     {KEY(max_nodes, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
-    {KEY(image, sr_text_value), .form = &image, .required = true},
+    {KEY(image, sr_regional_text), .form = &image},
     {KEY(cpus, sr_count_value), .minimum = 1, .maximum = 65533},
     {KEY(memory, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
     {KEY(features, sr_list_value), .form = &identifier, .maximum = 100},
@@ -138,6 +150,17 @@ static const struct sr_key pool_keys[] = {
     {KEY(idle_time, sr_duration_value), .minimum = 1, .maximum = 52 * WEEK, .fallback = "5m"},
     {KEY(local_disk, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
     {KEY(os_disk_size, sr_size_value), .minimum = SR_GIB, .maximum = 4095 * SR_GIB},
+    {KEY(ephemeral_os_disk, sr_choice_value), .choices = ephemeral_names},
+    {KEY(accelerated_networking, sr_flag_value)},
+    {KEY(spot, sr_flag_value), .on_node = true},
+    {KEY(max_price, sr_regional_text), .form = &price},
+    {KEY(infiniband, sr_flag_value), .on_node = true},
+    {KEY(zones, sr_regional_text), .form = &zones},
+    /* A VM takes 50, of which sregion needs 4. */
+    {KEY(tags, sr_list_value), .form = &tag, .maximum = 46},
+    {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
+    {KEY(gpus, sr_count_value), .maximum = 1024, .on_node = true},
+    {KEY(infiniband_devices, sr_count_value), .maximum = 1024, .on_node = true},
     {0},
 };
 #undef SECTION

@@ -1,5 +1,6 @@
 #include "lib/config/nodes.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "lib/util/text.h"
@@ -33,4 +34,26 @@ char *sr_pool_hostlist(const struct sr_pool *pool, const char *region)
     if (pool->max_nodes == 1)
         return sr_format("%s-%s-1", pool->section.name, region);
     return sr_format("%s-%s-[1-%" PRId64 "]", pool->section.name, region, pool->max_nodes);
+}
+
+const char *sr_node_size(const struct sr_node *node)
+{
+    return sr_regional_value(&node->pool->size, node->region->section.name);
+}
+
+char sr_node_zone(const struct sr_node *node)
+{
+    const char *zones = sr_regional_value(&node->pool->zones, node->region->section.name) ?: "";
+    int64_t count = 0;
+    for (const char *c = zones; *c; c++)
+        count += isdigit((unsigned char)*c) != 0;
+    int64_t to_skip = count ? (node->number - 1) % count : 0;
+    while (*zones && (!isdigit((unsigned char)*zones) || to_skip-- > 0))
+        zones++;
+    return *zones;
+}
+
+const char *sr_pool_identity(const struct sr_config *config, const struct sr_pool *pool)
+{
+    return pool->identity ?: config->node.identity;
 }

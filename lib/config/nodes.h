@@ -19,3 +19,11 @@ bool sr_node_find(const struct sr_config *config, const char *name, struct sr_no
 
 /* A pool's nodes in one region as a Slurm host list, like "htc-westus2-[1-4]". */
 char *sr_pool_hostlist(const struct sr_pool *pool, const char *region);
+
+const char *sr_node_size(const struct sr_node *node);
+
+/* The zone's digit, or 0 for none. A pool's nodes take its zones in turn. */
+char sr_node_zone(const struct sr_node *node);
+
+/* The managed identity that the pool's VMs get, or NULL. */
+const char *sr_pool_identity(const struct sr_config *config, const struct sr_pool *pool);

@@ -63,7 +63,7 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
         if (met != 0)
             return met < 0 ? -1 : 0;
     }
-    sr_power_log(node, LOG_INFO, outcome, "creating a %s", node->place.pool->size);
+    sr_power_log(node, LOG_INFO, outcome, "creating a %s", sr_node_size(&node->place));
     return 0;
 }
 

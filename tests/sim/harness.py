@@ -79,8 +79,8 @@ class SimulatorTest(unittest.IsolatedAsyncioTestCase):
         self.cloud = Cloud(World(
             subscription=SUBSCRIPTION.split("/")[2], groups=["rg", "other"],
             subnets=list(SUBNETS.values()), zone="zone.example", zone_group="rg", tenant="t",
-            client_id="app", client_secret="a+b&c", federated_token="jwt", node_identity=IDENTITY,
-            secrets={"munge": "a2V5"}), None)
+            client_id="app", client_secret="a+b&c", federated_token="jwt",
+            node_identities=[IDENTITY], secrets={"munge": "a2V5"}), None)
         self.set(boot_delay=0.02, nic_delay=0.01, provision_delay=0, delete_delay=0)
         self.log = directory / "traffic"
         self.server = Server(self.cloud, self.log)

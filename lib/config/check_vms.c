@@ -1,0 +1,176 @@
+/* What a pool says about its VMs. */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "lib/config/check.h"
+#include "lib/config/keys.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+#define DIGITS "0123456789"
+#define OUR_TAGS "sregion_"
+
+/* Less than the leanest compute sizes have, since Slurm drains a node that is below its figure. */
+#define MEMORY_PER_CPU (1500 * SR_MIB)
+
+enum {
+    MAX_AVAILABILITY_SET = 200,
+    MAX_TAG_NAME = 512,
+    MAX_TAG_VALUE = 256,
+};
+
+struct size_name {
+    int64_t billed;
+    int64_t available;
+    bool has_rdma;
+};
+
+/* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available; "r" is for RDMA. */
+static struct size_name read_size_name(const struct sr_pool *pool, const char *region)
+{
+    const char *text = sr_regional_value(&pool->size, region);
+    char *rest;
+    struct size_name size = {.billed = strtol(text + strcspn(text, DIGITS), &rest, 10)};
+    size.available = *rest == '-' ? strtol(rest + 1, &rest, 10) : size.billed;
+    size.has_rdma = strcspn(rest, "rR") < strcspn(rest, "_");
+    return size;
+}
+
+/* The name under which a region's value was set, for the blame. */
+static const char *key_in(const struct sr_pool *pool, const char *key, const char *region)
+{
+    SR_FREE char *name = sr_format("%s.%s", key, region);
+    const struct sr_setting *setting = sr_section_setting(&pool->section, name);
+    return setting ? setting->name : key;
+}
+
+static int check_coverage(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    const struct sr_section *section = &pool->section;
+    sr_strv_foreach (region, &pool->regions) {
+        const char *missing = !sr_regional_value(&pool->size, region)    ? "size"
+                              : !sr_regional_value(&pool->image, region) ? "image"
+                                                                         : NULL;
+        if (missing)
+            return sr_refuse(checker, section, NULL,
+                             "%s is missing; add \"%s = ...\" or \"%s.%s = ...\"", missing, missing,
+                             missing, region);
+    }
+    for (size_t i = 0; i < section->setting_count; i++) {
+        const char *key = section->settings[i].name;
+        const char *dot = strchr(key, '.');
+        if (dot && !sr_strv_has(&pool->regions, dot + 1))
+            return sr_refuse(checker, section, key, "%s has no effect; add %s to regions", key,
+                             dot + 1);
+    }
+    return 0;
+}
+
+/* To Slurm all of a pool's nodes are alike, so that a job fits in each of its regions. */
+static int check_sizes_agree(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    const struct size_name first = read_size_name(pool, pool->regions.items[0]);
+    sr_strv_foreach (region, &pool->regions) {
+        const struct size_name size = read_size_name(pool, region);
+        if ((size.billed != first.billed || size.available != first.available) &&
+            (!pool->cpus || pool->max_cores))
+            return sr_refuse(checker, &pool->section, key_in(pool, "size", region),
+                             "the pool's sizes differ in their CPUs; set cpus to the smallest "
+                             "count, and max_nodes in place of max_cores");
+    }
+    return 0;
+}
+
+static int size_pool(const struct sr_checker *checker, struct sr_pool *pool)
+{
+    const char *region = pool->regions.items[0];
+    struct size_name size = read_size_name(pool, region);
+    if (pool->cpus && size.billed == size.available)
+        size.billed = pool->cpus;
+    if (!pool->cpus)
+        pool->cpus = size.available;
+    if (pool->cpus < 1 || pool->cpus > UINT16_MAX || size.billed < 1)
+        return sr_refuse(checker, &pool->section, key_in(pool, "size", region),
+                         "the name does not tell the number of CPUs; add \"cpus = ...\"");
+    if (!pool->memory)
+        pool->memory = pool->cpus * MEMORY_PER_CPU;
+    if (!pool->max_cores == !pool->max_nodes)
+        return sr_refuse(checker, &pool->section, "max_nodes", "set either max_cores or max_nodes");
+    if (pool->max_cores)
+        pool->max_nodes = pool->max_cores / size.billed;
+    if (pool->max_nodes < 1)
+        return sr_refuse(checker, &pool->section, "max_cores",
+                         "max_cores is less than the %" PRId64 " of one %s", size.billed,
+                         sr_regional_value(&pool->size, region));
+    return 0;
+}
+
+static int check_price(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    sr_strv_foreach (region, &pool->regions) {
+        const char *price = sr_regional_value(&pool->max_price, region);
+        const char *key = key_in(pool, "max_price", region);
+        if (price && !pool->spot)
+            return sr_refuse(checker, &pool->section, key,
+                             "only spot VMs take a max_price; add \"spot = yes\"");
+        if (price && !strpbrk(price, "123456789"))
+            return sr_refuse(checker, &pool->section, key,
+                             "max_price must be more than 0; for no cap, remove it");
+    }
+    return 0;
+}
+
+static int check_infiniband(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    const struct sr_section *section = &pool->section;
+    if (pool->spot)
+        return sr_refuse(checker, section, "spot",
+                         "InfiniBand needs an availability set, which takes no spot VMs; "
+                         "remove spot or infiniband");
+    if (pool->max_nodes > MAX_AVAILABILITY_SET)
+        return sr_refuse(checker, section, pool->max_cores ? "max_cores" : "max_nodes",
+                         "InfiniBand needs an availability set, which takes %d VMs and not %" PRId64
+                         "; lower the limit, or split the pool",
+                         MAX_AVAILABILITY_SET, pool->max_nodes);
+    sr_strv_foreach (region, &pool->regions) {
+        if (strpbrk(sr_regional_value(&pool->zones, region) ?: "", DIGITS))
+            return sr_refuse(checker, section, key_in(pool, "zones", region),
+                             "InfiniBand needs an availability set, which has no zones; "
+                             "remove zones or infiniband");
+        if (!read_size_name(pool, region).has_rdma)
+            return sr_refuse(checker, section, key_in(pool, "size", region),
+                             "%s has no InfiniBand; choose a size with an \"r\" after its number, "
+                             "like Standard_HB120rs_v3",
+                             sr_regional_value(&pool->size, region));
+    }
+    return 0;
+}
+
+static int check_tags(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    for (size_t i = 0; i < pool->tags.count; i++) {
+        const char *tag = pool->tags.items[i];
+        int length = (int)strcspn(tag, "=");
+        if (strncasecmp(tag, OUR_TAGS, strlen(OUR_TAGS)) == 0)
+            return sr_refuse(checker, &pool->section, "tags",
+                             "names that start with " OUR_TAGS " are reserved; choose another");
+        if (length > MAX_TAG_NAME || strlen(tag + length + 1) > MAX_TAG_VALUE)
+            return sr_refuse(checker, &pool->section, "tags",
+                             "\"%.40s...\" is too long; a name takes %d characters, and a value %d",
+                             tag, MAX_TAG_NAME, MAX_TAG_VALUE);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strncasecmp(tag, pool->tags.items[earlier], length + 1) == 0)
+                return sr_refuse(checker, &pool->section, "tags",
+                                 "the tag \"%.*s\" is listed twice; remove one", length, tag);
+    }
+    return 0;
+}
+
+int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool)
+{
+    if (check_coverage(checker, pool) < 0 || check_sizes_agree(checker, pool) < 0 ||
+        size_pool(checker, pool) < 0 || check_price(checker, pool) < 0 ||
+        (pool->infiniband && check_infiniband(checker, pool) < 0))
+        return -1;
+    return check_tags(checker, pool);
+}
