@@ -3,8 +3,8 @@
 
 #include "lib/config/config.h"
 
-/* Slurm derives the variables that carry the options from this name. */
-#define SR_SPANK_NAME "sregion"
+/* Slurm carries an option in a variable of this name, followed by the option's own. */
+#define SR_OPTION_VARIABLE "_SLURM_SPANK_OPTION_sregion_"
 
 enum {
     SR_MAX_OPTION_BYTES = 16384

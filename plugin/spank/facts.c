@@ -48,15 +48,11 @@ static bool appends_to_output(spank_t spank)
 int sr_add_step_facts(spank_t spank, struct sr_strv *arguments)
 {
     char submit_dir[PATH_MAX];
-    const char *container = SR_NAMESPACE_PLUGIN(&slurm_conf);
     if (spank_getenv(spank, "SLURM_SUBMIT_DIR", submit_dir, sizeof(submit_dir)) != ESPANK_SUCCESS)
         *submit_dir = '\0';
     if (sr_strv_take(arguments, sr_format("submit_dir=%s", submit_dir)) < 0 ||
         sr_strv_take(arguments, sr_format("append=%d", appends_to_output(spank))) < 0 ||
         sr_strv_take(arguments, sr_format("stepd=%d", getpid())) < 0)
         return -1;
-    if (container && !strstr(container, "/none") &&
-        sr_strv_take(arguments, sr_format("container=%s", container)) < 0)
-        return -1;
-    return add_groups(spank, arguments) < 0 ? -1 : sr_add_option_arguments(arguments);
+    return add_groups(spank, arguments) < 0 ? -1 : sr_add_option_arguments(spank, arguments);
 }

@@ -38,12 +38,27 @@ void sr_register_options(spank_t spank)
     }
 }
 
-int sr_add_option_arguments(struct sr_strv *arguments)
+/* With --export=NONE, Slurm does not hand a batch script's options to their callbacks. */
+static void take_from_environment(spank_t spank, int index)
 {
-    for (size_t i = 0; i < SR_OPTION_COUNT; i++)
+    char text[SR_MAX_OPTION_BYTES + 1];
+    SR_FREE char *name =
+        sr_format("SLURM_SPANK_" SR_OPTION_VARIABLE "%s", sr_option_table[index].name);
+    for (char *dash = name; dash && (dash = strchr(dash, '-'));)
+        *dash = '_';
+    if (name && spank_getenv(spank, name, text, sizeof(text)) == ESPANK_SUCCESS)
+        values[index] = strdup(text);
+}
+
+int sr_add_option_arguments(spank_t spank, struct sr_strv *arguments)
+{
+    for (int i = 0; i < SR_OPTION_COUNT; i++) {
+        if (!values[i])
+            take_from_environment(spank, i);
         if (values[i] && sr_strv_take(arguments, sr_format("option=%s=%s", sr_option_table[i].name,
                                                            values[i])) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -52,8 +67,7 @@ void sr_forget_inherited_options(void)
     SR_STRV struct sr_strv names = {0};
     for (char **entry = environ; entry && *entry; entry++) {
         const char *unprefixed = sr_after_prefix(*entry, "SLURM_SPANK_");
-        if (sr_after_prefix(unprefixed ? unprefixed : *entry,
-                            "_SLURM_SPANK_OPTION_" SR_SPANK_NAME "_"))
+        if (sr_after_prefix(unprefixed ? unprefixed : *entry, SR_OPTION_VARIABLE))
             sr_strv_take(&names, strndup(*entry, strcspn(*entry, "=")));
     }
     sr_strv_foreach (name, &names)

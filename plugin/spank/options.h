@@ -8,7 +8,7 @@
 void sr_register_options(spank_t spank);
 
 /* Adds "option=NAME=VALUE" for each option that the step was given. */
-int sr_add_option_arguments(struct sr_strv *arguments);
+int sr_add_option_arguments(spank_t spank, struct sr_strv *arguments);
 
 /* Slurm leaves a job's options in its environment, for srun. A new job must not take them. */
 void sr_forget_inherited_options(void);

@@ -37,8 +37,8 @@ static const char *region_option(const job_desc_msg_t *job)
     for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
         const char *entry = job->spank_job_env[i];
         const char *unprefixed = sr_after_prefix(entry, "SPANK_");
-        const char *value = sr_after_prefix(unprefixed ? unprefixed : entry,
-                                            "_SLURM_SPANK_OPTION_" SR_SPANK_NAME "_region=");
+        const char *value =
+            sr_after_prefix(unprefixed ? unprefixed : entry, SR_OPTION_VARIABLE "region=");
         if (value)
             return value;
     }
@@ -72,6 +72,8 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
         .region = region_option(job),
         .constraint = unless_empty(job->features),
         .prefer = unless_empty(job->prefer),
+        .required_nodes = unless_empty(job->req_nodes),
+        .container_plugin = SR_NAMESPACE_PLUGIN(&slurm_conf),
         .tmp_bytes = job->pn_min_tmp_disk == NO_VAL ? 0 : job->pn_min_tmp_disk * SR_MIB,
         .is_single_node = is_single_node(job),
         .is_heterogeneous = job->het_job_offset != NO_VAL,

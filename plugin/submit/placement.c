@@ -82,6 +82,39 @@ static int take_offered_regions(struct choice *choice)
     return add_all(&choice->regions, &choice->offered);
 }
 
+static bool names_node_in(const char *hostlist, const char *pool, const char *region)
+{
+    SR_FREE char *start = sr_format("%s-%s-", pool, region);
+    for (const char *at = hostlist; start && (at = strstr(at, start)); at++)
+        if (at == hostlist || at[-1] == ',')
+            return true;
+    return false;
+}
+
+/* Slurm lets named nodes override a bracket, and would take them from any number of regions. */
+static int narrow_to_required_nodes(struct choice *choice, struct sr_error *err)
+{
+    SR_STRV struct sr_strv named = {0};
+    const char *nodes = choice->job->required_nodes;
+    for (size_t i = 0; nodes && i < choice->config->pool_count; i++) {
+        const struct sr_pool *pool = &choice->config->pools[i];
+        sr_strv_foreach (region, &pool->regions)
+            if (names_node_in(nodes, pool->section.name, region) &&
+                sr_strv_add_unique(&named, region) < 0)
+                return sr_fail_memory(err);
+    }
+    if (named.count == 0)
+        return 0;
+    if (named.count > 1)
+        return sr_fail(err, "--nodelist has nodes in %s and %s, but a job runs in one region",
+                       named.items[0], named.items[1]);
+    if (!sr_strv_has(&choice->regions, named.items[0]))
+        return sr_fail(err, "--nodelist has nodes in %s, which --region or the partition rules out",
+                       named.items[0]);
+    sr_strv_clear(&choice->regions);
+    return add_all(&choice->regions, &named) < 0 ? sr_fail_memory(err) : 0;
+}
+
 static int choose_regions(struct choice *choice, struct sr_error *err)
 {
     SR_OPTIONS struct sr_options options = {0};
@@ -96,7 +129,7 @@ static int choose_regions(struct choice *choice, struct sr_error *err)
     if (choice->regions.count > SR_MAX_POOL_REGIONS)
         return sr_fail(err, "a job can choose among %d regions at most; name some with --region",
                        SR_MAX_POOL_REGIONS);
-    return 0;
+    return narrow_to_required_nodes(choice, err);
 }
 
 static const char *first_region_of(const struct sr_pool *pool, const struct sr_strv *regions)
@@ -176,6 +209,22 @@ static int place_by_exclusion(const struct choice *choice, struct sr_placement *
     return excluded.count && !(placement->excluded_nodes = sr_strv_join(&excluded, ",")) ? -1 : 0;
 }
 
+static int refuse_unsupported(const struct sr_submission *job, struct sr_error *err)
+{
+    if (job->is_heterogeneous)
+        return sr_fail(err,
+                       "heterogeneous jobs cannot run in partition %.200s, since their parts "
+                       "could land in different regions; submit one job for each part",
+                       job->partitions);
+    /* Its tasks would leave the mount namespace that holds the working directory. */
+    if (job->container_plugin && !strstr(job->container_plugin, "/none"))
+        return sr_fail(err,
+                       "%s cannot be used with cloud pools, which give each job its own /tmp "
+                       "already; an admin must remove it from slurm.conf",
+                       job->container_plugin);
+    return 0;
+}
+
 int sr_place(const struct sr_config *config, const struct sr_submission *job,
              struct sr_placement *placement, struct sr_error *err)
 {
@@ -189,12 +238,8 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
                                            job->partitions);
         return 0;
     }
-    if (job->is_heterogeneous)
-        return sr_fail(err,
-                       "heterogeneous jobs cannot run in partition %.200s, since their parts "
-                       "could land in different regions; submit one job for each part",
-                       job->partitions);
-    if (choose_regions(&choice, err) < 0 || narrow_partitions(&choice, placement, err) < 0)
+    if (refuse_unsupported(job, err) < 0 || choose_regions(&choice, err) < 0 ||
+        narrow_partitions(&choice, placement, err) < 0)
         return -1;
     if (!choice.has_other_partition)
         return place_by_constraint(&choice, placement, err);

@@ -9,6 +9,8 @@ struct sr_submission {
     const char *region;
     const char *constraint;
     const char *prefer;
+    const char *required_nodes;
+    const char *container_plugin; /* the cluster's JobContainerType */
     int64_t tmp_bytes;
     bool is_single_node;
     bool is_heterogeneous;

@@ -74,12 +74,6 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
                      struct sr_error *err)
 {
     SR_OPTIONS struct sr_options options = {0};
-    const char *container = sr_argument(call, "container");
-    if (container)
-        return sr_fail(err,
-                       "%s cannot be used on sregion's nodes, where each job has a /tmp of its "
-                       "own already; an admin must turn it off",
-                       container);
     run->mode = SR_WORKDIR_SHARED;
     if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
         read_options(call, &options, run, err) < 0 ||
