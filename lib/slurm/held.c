@@ -34,7 +34,8 @@ static char *describe(const struct sr_held *held)
 }
 
 /* One CPU, which the job that is ending leaves free, and the partition's tier gets it first. */
-int sr_slurm_held_submit(const struct sr_held *held, const char *script, struct sr_error *err)
+int sr_slurm_held_submit(struct sr_held *held, const char *script, bool never_starts,
+                         struct sr_error *err)
 {
     static char *environment[] = {SR_SYSTEM_PATH, NULL};
     submit_response_msg_t *response = NULL;
@@ -61,9 +62,11 @@ int sr_slurm_held_submit(const struct sr_held *held, const char *script, struct 
     job.min_nodes = job.max_nodes = job.num_tasks = 1;
     job.pn_min_memory = MEMORY_MIB;
     job.requeue = 0;
+    job.priority = never_starts ? 0 : NO_VAL;
     job.time_limit = (MAX(held->until - time(NULL), 0) + SR_HOLD_GRACE_SECONDS) / 60;
     if (slurm_submit_batch_job(&job, &response) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot submit a job to partition " SR_HELD_PARTITION);
+    held->holder_id = SR_JOB_ID_OF(response);
     slurm_free_submit_response_response_msg(response);
     return 0;
 }

@@ -24,12 +24,14 @@ struct sr_held {
     const char *reason;
     time_t until;
 
-    /* Only in a listing */
     uint32_t holder_id;
     bool is_holder_running;
 };
 
-int sr_slurm_held_submit(const struct sr_held *held, const char *script, struct sr_error *err);
+/* Sets holder_id. With `never_starts`, the job only stands in the list for as long as something
+ * else keeps the VM, and a release cancels it. */
+int sr_slurm_held_submit(struct sr_held *held, const char *script, bool never_starts,
+                         struct sr_error *err);
 
 /* Calls `visit` for each, until it returns -1. */
 int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,

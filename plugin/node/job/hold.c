@@ -9,6 +9,7 @@
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/held.h"
+#include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -55,20 +56,16 @@ static void start_clock(const struct sr_config *config, struct sr_run *run)
         sr_log(LOG_ERR, "%s", err.text);
 }
 
-static int submit_holder(const struct sr_config *config, const struct sr_run *run,
-                         struct sr_error *err)
+/* Returns the job's id. */
+static int64_t submit_holder(const struct sr_config *config, const struct sr_run *run,
+                             bool never_starts, struct sr_error *err)
 {
-    struct sr_slurm_node node;
     SR_FREE char *script =
         sr_format("#!/bin/sh\nexec '" SR_NODE_PROGRAM "' hold job=%" PRId64 " run=%s\n",
                   run->job_id, run->label);
     if (!script)
         return sr_fail_memory(err);
-    if (sr_slurm_node_load(config->self.name, &node, err) < 0)
-        return -1;
-    if (node.is_draining)
-        return sr_fail(err, "the node is drained, and would start no job");
-    const struct sr_held held = {
+    struct sr_held held = {
         .job_id = run->job_id,
         .uid = run->user.uid,
         .node = config->self.name,
@@ -76,7 +73,27 @@ static int submit_holder(const struct sr_config *config, const struct sr_run *ru
         .reason = run->hold_reason ? run->hold_reason : "the node rebooted",
         .until = run->hold_until,
     };
-    return sr_slurm_held_submit(&held, script, err);
+    if (sr_slurm_held_submit(&held, script, never_starts, err) < 0)
+        return -1;
+    return held.holder_id;
+}
+
+static int hand_over(const struct sr_config *config, const struct sr_run *run, struct sr_error *err)
+{
+    struct sr_slurm_node node;
+    if (sr_slurm_node_load(config->self.name, &node, err) < 0)
+        return -1;
+    if (node.is_draining)
+        return sr_fail(err, "the node is drained, and would start no job");
+    return submit_holder(config, run, false, err) < 0 ? -1 : 0;
+}
+
+static bool is_cancelled(int64_t stand_in)
+{
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    return stand_in > 0 && sr_slurm_job_load(stand_in, &job, &ignored) == 0 && !job.is_pending &&
+           !job.is_running;
 }
 
 static int discard(const struct sr_run *run, const char *why, struct sr_error *err)
@@ -98,7 +115,7 @@ static int pause_for_signal(void)
 
 /* SIGTERM may mean a reboot, after which the hold goes on, so it discards nothing. */
 static int try_until_settled(const struct sr_config *config, const struct sr_run *run,
-                             struct sr_error *err)
+                             int64_t stand_in, struct sr_error *err)
 {
     struct sr_sending sending = {config, run, SR_AFTER_JOB};
     SR_CLOSE int lock = open(run->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -109,7 +126,7 @@ static int try_until_settled(const struct sr_config *config, const struct sr_run
             sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
             return sr_run_remove(run, err);
         }
-        if (signal_number == SR_RELEASE_SIGNAL)
+        if (signal_number == SR_RELEASE_SIGNAL || is_cancelled(stand_in))
             return discard(run, "an admin released it", err);
         if (time(NULL) >= run->hold_until)
             return discard(run, "hold_time is up", err);
@@ -124,11 +141,16 @@ int sr_hold_output(const struct sr_config *config, struct sr_run *run, const cha
     if (set_aside(run, reason, err) < 0)
         sr_log(LOG_ERR, "%s", err->text);
     start_clock(config, run);
-    if (sr_path_below(run->state_dir, SR_HELD_DIR) && submit_holder(config, run, err) == 0)
+    if (sr_path_below(run->state_dir, SR_HELD_DIR) && hand_over(config, run, err) == 0)
         return 0;
     /* Slurm does not power down a node whose job is still completing. */
     sr_log(LOG_WARNING, "job %s: the epilog waits for home: %s", run->label, err->text);
-    return try_until_settled(config, run, err);
+    struct sr_error ignored;
+    int64_t stand_in = submit_holder(config, run, true, &ignored);
+    int result = try_until_settled(config, run, stand_in, err);
+    if (stand_in > 0)
+        sr_slurm_job_cancel(stand_in, &ignored);
+    return result;
 }
 
 int sr_hold(const struct sr_call *call, struct sr_error *err)
@@ -141,7 +163,7 @@ int sr_hold(const struct sr_call *call, struct sr_error *err)
     if (sr_run_load(state_dir, &run, err) < 0)
         return -1;
     start_clock(call->config, &run);
-    return try_until_settled(call->config, &run, err);
+    return try_until_settled(call->config, &run, 0, err);
 }
 
 void sr_discard_expired_holds(void)
@@ -190,7 +212,7 @@ static int resume_hold(void *context, struct sr_error *err)
         return sr_run_remove(&run, err);
     start_clock(resumption->config, &run);
     sr_slurm_start();
-    return submit_holder(resumption->config, &run, err);
+    return hand_over(resumption->config, &run, err);
 }
 
 void sr_resume_holds(const struct sr_config *config)

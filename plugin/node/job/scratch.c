@@ -174,19 +174,23 @@ int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *r
                           struct sr_error *err)
 {
     SR_STRV struct sr_strv labels = {0};
+    int64_t reserve = MAX(config->node.scratch_reserve, SR_MIB);
     int64_t left = free_bytes(run->data_dir);
-    if (left >= MAX(config->node.scratch_reserve, SR_MIB))
+    if (left >= reserve)
         return 0;
     SR_FREE char *base = sr_path_parent(run->data_dir);
     SR_CLOSE int directory = base ? open(base, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (directory < 0 || sr_list_names(directory, &labels) < 0)
         return 0;
     int64_t own = used_bytes(base, run->label);
-    if (own <= run->tmp_bytes)
+    if (own <= run->tmp_bytes || left + own < reserve)
         return 0;
     sr_strv_foreach (label, &labels)
         if (!sr_equal(label, run->label) && !is_held(label) && used_bytes(base, label) > own)
             return 0;
+    /* The one that was to blame may have been cleaned up while we measured. */
+    if (free_bytes(run->data_dir) >= reserve)
+        return 0;
     return sr_fail(err,
                    "the job has filled the local disk of %s: it uses %" PRId64 "M, and %" PRId64
                    "M is left; ask for room with --tmp, or use --workdir-mode=shared",
