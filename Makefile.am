@@ -6,7 +6,9 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md contrib/check contrib/demo contrib/demo-tour contrib/install-packages \
+dist_doc_DATA = README.md docs/architecture.md docs/configuration.md docs/install.md \
+	docs/nodes.md docs/performance.md docs/user-guide.md
+EXTRA_DIST = contrib/check contrib/demo contrib/demo-tour contrib/install-packages \
 	contrib/packages tests/summary
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \

@@ -1,0 +1,85 @@
+# A user's mistake fails that job with a clear message. The teardown checks that no node is drained.
+
+load common
+load jobs
+
+# fails_with PATTERN SBATCH_OPTION...
+fails_with() {
+    local job
+    job=$(remote "${@:2}" <<<"touch $PWD/ran")
+    finish "$job" FAILED
+    [[ ! -e ran && $(job_field "$job" Comment) == *$1* ]]
+    grep -F -- "$1" "slurm-$job.out"
+}
+
+@test "a missing or unreadable working directory" {
+    local mode
+    as_user mkdir -m 000 closed
+    for mode in auto overlay scratch shared; do
+        fails_with "working directory \"$PWD/none\": No such file" --workdir-mode=$mode --chdir=none
+        fails_with '"/home/user2": Permission denied' --workdir-mode=$mode --chdir=/home/user2
+    done
+    fails_with 'closed": Permission denied' --chdir=closed
+    fails_with 'none": No such file' --chdir=none --output="$PWD/slurm-%j.out"
+    run ! as_user srun --region=westus2 --chdir="$PWD/none" touch "$PWD/ran"
+    [[ $output == *'sregion: cannot use the working directory'* && ! -e ran ]]
+}
+
+@test "a missing or unreadable input, by name" {
+    write present x
+    write closed x
+    chmod 000 closed
+    fails_with 'cannot stage in "absent": No such file' --stage-in=present,absent
+    fails_with 'cannot stage in "absent": No such file' --stage-in=absent -p hpc -N2
+    fails_with 'cannot stage in "absent": No such file' --stage-in=absent --chdir=/tmp
+    fails_with 'closed": Permission denied' --stage-in=closed
+    fails_with '/etc/shadow": Permission denied' --stage-in=/etc/shadow -p hpc
+    run ! as_user srun --stage-in=absent true
+    [[ $output == *'cannot stage in "absent"'* ]]
+}
+
+@test "a bad option value is refused at submit" {
+    local option command
+    for option in --workdir-mode=fast --stage-out='[ab' --stage-out=/etc --stage-out=../x \
+        --stage-out='*.{a,b}' --stage-in=a,,b --stage-out-interval=10 --stage-out-interval=0s; do
+        for command in 'sbatch --wrap' srun salloc; do
+            # shellcheck disable=SC2086
+            run ! as_user ${command%% *} "$option" ${command#"${command%% *}"} true
+            [[ $output == *"sregion: $option: "* ]]
+        done
+    done
+    run ! submit <<<$'#SBATCH --workdir-mode=fast\ntrue'
+    [[ $output == *'the modes are auto, overlay, scratch and shared'* ]]
+}
+
+@test "a bad option value that gets past submit fails the job" {
+    write environment
+    printf '_SLURM_SPANK_OPTION_sregion_workdir_mode=fast\0PATH=/usr/bin\0' >environment
+    fails_with '--workdir-mode=fast: the modes are' --export-file=environment
+}
+
+@test "an output file that cannot be opened" {
+    local job
+    job=$(remote --output=none/log <<<'touch ran')
+    finish "$job" FAILED
+    [[ ! -e ran && $(job_field "$job" Comment) == *'could not open'* ]]
+}
+
+@test "an overlay in /tmp" {
+    fails_with 'no overlay for "/tmp"' --workdir-mode=overlay --chdir=/tmp
+}
+
+@test "a directory on the VM's own disk is no place for output" {
+    local job
+    job=$(remote --workdir-mode=scratch --chdir=/var/tmp <<<true)
+    finish "$job" FAILED
+    grep 'not on a shared file system' "slurm-$job.out"
+}
+
+@test "job_container/tmpfs is refused by name" {
+    echo $'JobContainerType=job_container/tmpfs\nPrologFlags=Contain' >>/etc/slurm/local.conf
+    echo 'AutoBasePath=true BasePath=/var/tmp/containers' >/etc/slurm/job_container.conf
+    testbed restart
+    run ! as_user sbatch --wrap true
+    [[ $output == *'job_container/tmpfs cannot be used with cloud pools'* ]]
+}
