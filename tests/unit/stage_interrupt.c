@@ -17,7 +17,7 @@ enum {
 static const int changing_calls[] = {
     SYS_write,     SYS_writev, SYS_pwrite64, SYS_sendfile,  SYS_ftruncate, SYS_fsync,
     SYS_renameat2, SYS_linkat, SYS_unlinkat, SYS_mkdirat,   SYS_symlinkat, SYS_fchmod,
-    SYS_fchmodat,  SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_openat,
+    SYS_fchmodat,  SYS_fchown, SYS_fchownat, SYS_utimensat,
 #ifdef SYS_renameat
     SYS_renameat,
 #endif
@@ -31,14 +31,18 @@ static int install_filter(void)
     enum {
         CALLS = SR_COUNT(changing_calls)
     };
-    struct sock_filter code[CALLS + 3] = {
+    struct sock_filter code[CALLS + 6] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        [CALLS + 1] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        [CALLS + 2] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+        /* An open counts only if it may create. */
+        [CALLS + 1] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 2),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_CREAT, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
     };
     for (int i = 0; i < CALLS; i++)
         code[i + 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, changing_calls[i],
-                                                   CALLS - i, 0);
+                                                   CALLS + 3 - i, 0);
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
                         &(struct sock_fprog){SR_COUNT(code), code});
 }
@@ -77,8 +81,8 @@ static bool supervise(pid_t child, const struct interruption *how)
     kill(child, SIGCONT);
     for (struct seccomp_notif call; next_call(listener, process, &call);) {
         bool is_refused = how->like_nfs && call.data.nr == SYS_renameat2 && call.data.args[4];
-        bool only_opens = call.data.nr == SYS_openat && !(call.data.args[2] & O_CREAT);
-        if (is_refused || only_opens || ++count != how->point) {
+        bool is_other = how->only_call && call.data.nr != how->only_call;
+        if (is_refused || is_other || ++count != how->point) {
             answer(listener, &call, is_refused ? EINVAL : 0);
             continue;
         }

@@ -5,7 +5,8 @@
 #include "tests/unit/stage_world.h"
 
 struct interruption {
-    int point; /* from 1 */
+    int point;     /* from 1 */
+    int only_call; /* counts no other, unless this is 0 */
     bool is_final;
     bool like_nfs; /* a rename takes no flags */
 

@@ -1,5 +1,7 @@
 /* A pass that is killed, fails or is overtaken at each of its points in turn. STAGE_SEEDS=N tries
  * that many random jobs. */
+#include <sys/syscall.h>
+
 #include "lib/util/file.h"
 #include "tests/unit/stage_interrupt.h"
 #include "tests/unit/stage_random.h"
@@ -199,6 +201,26 @@ TEST(appends_survive_a_kill_and_another_writer)
     at_each_point(start_appenders, kill, expect_each_line_once);
 }
 
+static void prepare_shared_file(void)
+{
+    first = start_job(SCRATCH);
+    watch_appends(first, "all");
+    in_job(first, "echo job >>all");
+    at_home("echo other >all");
+}
+
+static void rewrite_shared_file(void)
+{
+    in_job(first, "echo anew >all");
+    finish(first);
+    at_home("grep -qx other all; grep -qx anew all*");
+}
+
+TEST(a_kill_never_makes_a_merged_file_the_jobs_own)
+{
+    at_each_point(prepare_shared_file, (struct interruption){0}, rewrite_shared_file);
+}
+
 static void append_without_a_lock(void)
 {
     at_home("echo unlocked >>all; : >written");
@@ -208,6 +230,27 @@ static void expect_unlocked_line(void)
 {
     finish(first);
     at_home("grep -qx 30000 all; test ! -e written || grep -qx unlocked all");
+}
+
+/* As on NFS, where a write that the server refused can leave a hole. */
+static void leave_a_hole(void)
+{
+    at_home("fallocate -p -o 4096 -l 4096 all");
+}
+
+TEST(an_append_whose_flush_fails_is_taken_back_with_its_holes)
+{
+    const struct interruption refusal = {.is_final = true,
+                                         .only_call = SYS_fsync,
+                                         .point = 1,
+                                         .meanwhile = leave_a_hole,
+                                         .error = EDQUOT};
+    new_world(NULL);
+    prepare_appends();
+    assert_int_equal(interrupt_pass(first, refusal), FAILED);
+    expect_home("all=head,");
+    finish(first);
+    at_home("(echo head; seq 30000) | cmp - all");
 }
 
 TEST(a_failed_append_takes_back_only_its_own_bytes)
@@ -311,6 +354,8 @@ int main(void)
         POINT_TEST(an_error_anywhere_is_mended_by_the_next_pass),
         POINT_TEST(a_job_may_go_on_after_a_killed_pass),
         POINT_TEST(appends_survive_a_kill_and_another_writer),
+        POINT_TEST(a_kill_never_makes_a_merged_file_the_jobs_own),
+        POINT_TEST(an_append_whose_flush_fails_is_taken_back_with_its_holes),
         POINT_TEST(a_failed_append_takes_back_only_its_own_bytes),
         POINT_TEST(a_rival_at_any_point_loses_no_version),
         POINT_TEST(lines_for_a_file_that_is_replaced_are_kept),

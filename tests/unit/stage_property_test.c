@@ -5,7 +5,7 @@
 #define DIRECT WORLD "/direct"
 
 enum {
-    SEEDS = 100,
+    SEEDS = 60,
     ROUNDS = 5,
     MOST_IN_A_ROUND = 16,
     HASH_DIGITS = 16

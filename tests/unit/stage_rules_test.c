@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
+#include <sys/wait.h>
 
 #include "plugin/node/stage/path.h"
 #include "tests/unit/stage_world.h"
@@ -329,6 +330,28 @@ TEST(appends_from_several_jobs_are_merged_once)
     expect_home("all=head,same,same,same,last, new=same,same,same,");
 }
 
+TEST(jobs_that_end_together_lose_no_line_and_no_version)
+{
+    enum {
+        JOBS = 8
+    };
+    struct job *jobs[JOBS];
+    at_home("echo old >f");
+    for (int i = 0; i < JOBS; i++) {
+        SR_FREE char *script = sr_format("seq %d %d 160000 >>all; echo %d >f", i + 1, JOBS, i + 1);
+        jobs[i] = start_job(OVERLAY);
+        watch_appends(jobs[i], "all");
+        in_job(jobs[i], script);
+    }
+    for (int i = 0; i < JOBS; i++)
+        if (fork() == 0)
+            _exit(try_pass(jobs[i], true) < 0);
+    for (int i = 0, status; i < JOBS; i++)
+        assert_true(wait(&status) > 0 && status == 0);
+    at_home("test \"$(sort -n all)\" = \"$(seq 160000)\"; test \"$(sort f*)\" = \"$(seq 8)\";"
+            "test $(ls -A | wc -l) = 9");
+}
+
 TEST(an_edit_of_merged_lines_is_not_taken_for_an_append)
 {
     struct job *job = start_job(SCRATCH);
@@ -409,6 +432,7 @@ int main(void)
         WORLD_TEST(a_tree_that_is_too_deep_fails_but_stops_nothing_else),
         WORLD_TEST(holes_stay_holes_and_pipes_stay_behind),
         WORLD_TEST(appends_from_several_jobs_are_merged_once),
+        WORLD_TEST(jobs_that_end_together_lose_no_line_and_no_version),
         WORLD_TEST(an_edit_of_merged_lines_is_not_taken_for_an_append),
         WORLD_TEST(appends_to_a_file_rewritten_at_home_get_a_second_name),
         WORLD_TEST(another_users_file_is_never_read),

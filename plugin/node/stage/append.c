@@ -65,11 +65,9 @@ static int fail_cleanly(struct sr_ledger *ledger, struct sr_entry *entry, int lo
                         struct sr_error *err)
 {
     struct sr_error ignored;
-    struct stat status;
     sr_error_set(err, "%m");
-    int64_t ours = sr_common_length(local, entry->offset, home, entry->attempt_at,
-                                    entry->attempt_end - entry->offset);
-    if (ours >= 0 && fstat(home, &status) == 0 && status.st_size == entry->attempt_at + ours &&
+    if (sr_ends_with_part_of(home, entry->attempt_at, local, entry->offset,
+                             entry->attempt_end - entry->offset) &&
         ftruncate(home, entry->attempt_at) == 0) {
         entry->attempt_end = 0;
         sr_ledger_save(ledger, entry, &ignored);

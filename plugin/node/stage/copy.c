@@ -112,3 +112,18 @@ int64_t sr_common_length(int a, int64_t a_offset, int b, int64_t b_offset, int64
     }
     return same;
 }
+
+bool sr_ends_with_part_of(int file, int64_t at, int source, int64_t offset, int64_t length)
+{
+    char found[BLOCK], wanted[BLOCK];
+    ssize_t got;
+    for (int64_t done = 0; (got = pread(file, found, BLOCK, at + done)) > 0; done += got) {
+        if (done + got > length || pread(source, wanted, got, offset + done) != got)
+            return false;
+        for (ssize_t i = 0; i < got; i++)
+            if (found[i] && found[i] != wanted[i])
+                return false;
+        sr_progress();
+    }
+    return got == 0;
+}

@@ -16,3 +16,7 @@ int64_t sr_whole_writes(int from, int64_t offset, int64_t length, int64_t limit)
 
 /* How many bytes are the same from the two offsets on, up to `length`. */
 int64_t sr_common_length(int a, int64_t a_offset, int b, int64_t b_offset, int64_t length);
+
+/* Whether `file` has nothing from `at` on but some of this range of `source`, perhaps with holes,
+ * as a failed write leaves it. */
+bool sr_ends_with_part_of(int file, int64_t at, int source, int64_t offset, int64_t length);

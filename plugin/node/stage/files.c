@@ -112,7 +112,9 @@ static enum outcome replace(struct placing *placing, const struct stat *old, boo
     SR_FREE char *claim = sr_home_claim(placing->target, stamp.changed);
     if (note(placing, stamp.changed, false) < 0)
         return FAILED;
-    if (!claim || sr_home_move(pass, placing->temporary, claim) < 0) {
+    if (!claim)
+        return sr_fail_memory(placing->err);
+    if (sr_home_move(pass, placing->temporary, claim) < 0) {
         if (errno != EEXIST)
             return fail(placing);
         return is_stale_claim(placing, claim) && unlinkat(pass->home, claim, 0) == 0 ? TRY_AGAIN
@@ -151,7 +153,7 @@ static enum outcome try_to_place(struct placing *placing)
     if (S_ISDIR(there.st_mode))
         return replace_directory(placing);
     bool is_old = !sr_changed_at_home(pass, &there);
-    if (sr_is_ours(pass, &placing->entry, &there) ||
+    if (sr_is_ours(pass, sr_ledger_find(pass->ledger, placing->change->path), &there) ||
         (is_old && !placing->change->parent->is_unseen))
         return replace(placing, &there, false);
     if (sr_is_same_version(pass, placing->change, placing->local, placing->target, &there))

@@ -15,12 +15,11 @@ enum {
 
 void sr_notice(const struct sr_pass *pass, const char *format, ...)
 {
-    struct sr_error line;
     va_list args;
     va_start(args, format);
-    vsnprintf(line.text, sizeof(line.text), format, args);
+    SR_FREE char *line = sr_vformat(format, args);
     va_end(args);
-    SR_FREE char *printable = sr_printable(line.text);
+    SR_FREE char *printable = line ? sr_printable(line) : NULL;
     if (printable)
         dprintf(pass->plan->notices, "sregion: %s\n", printable);
 }
@@ -57,6 +56,9 @@ static char *reliance_key(const struct stat *there)
 
 bool sr_is_ours(const struct sr_pass *pass, const struct sr_entry *entry, const struct stat *there)
 {
+    /* With others' lines in it, a file is not this job's to replace or delete. */
+    if (entry && (entry->flags & SR_ENTRY_APPENDS) && entry->home.size != entry->offset)
+        return false;
     SR_FREE char *key = entry && sr_stamp_matches(&entry->home, there) ? reliance_key(there) : NULL;
     return key && !sr_ledger_find(pass->ledger, key);
 }

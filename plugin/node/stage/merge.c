@@ -69,9 +69,6 @@ static bool refuses_appends(int cause)
 static int finish(struct sr_pass *pass, const struct sr_change *change, struct sr_entry *entry,
                   struct sr_error *err)
 {
-    /* With others' lines in it, the file is not this job's to replace or delete. */
-    if (entry->home.size != change->status.st_size)
-        entry->home = (struct sr_stamp){0};
     entry->local = sr_stamp_of(&change->status);
     pass->totals->has_sent = true;
     return sr_ledger_save(pass->ledger, entry, err) < 0 ? -1
