@@ -6,8 +6,9 @@
 
 #define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
 
-/* The exit status of a job whose output did not get home: EX_TEMPFAIL. */
+/* How a job fails for its output: EX_IOERR and EX_TEMPFAIL. */
 enum {
+    SR_EXIT_DISK_FULL = 74,
     SR_EXIT_UNDELIVERED = 75
 };
 

@@ -11,11 +11,11 @@
 #define SR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Defines NAME(TYPE *) for SR_CLEANUP, which calls RELEASE on a pointer that is not NULL. */
-#define SR_DEFINE_CLEANUP(name, type, release) \
-    static inline void name(type *pointer)     \
-    {                                          \
-        if (*pointer)                          \
-            release(*pointer);                 \
+#define SR_DEFINE_CLEANUP(name, type, release)         \
+    static inline void name(__typeof__(type) *pointer) \
+    {                                                  \
+        if (*pointer)                                  \
+            release(*pointer);                         \
     }
 
 /* Hands a pointer over to a new owner. */

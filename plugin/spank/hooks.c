@@ -5,6 +5,7 @@
 #include <slurm/spank.h>
 
 #include "plugin/spank/options.h"
+#include "plugin/spank/srun.h"
 #include "plugin/spank/step.h"
 
 SPANK_PLUGIN(sregion, 1)
@@ -18,7 +19,7 @@ HOOK(init)
     if (spank_context() == S_CTX_ALLOCATOR)
         sr_forget_inherited_options();
     if (spank_context() == S_CTX_LOCAL)
-        sr_mark_sole_step();
+        sr_srun_start();
     sr_register_options(spank);
     return 0;
 }
@@ -27,6 +28,12 @@ HOOK(init_post_opt)
 {
     if (spank_context() == S_CTX_REMOTE)
         sr_step_start(spank);
+    return 0;
+}
+
+HOOK(local_user_init)
+{
+    sr_srun_launch(spank);
     return 0;
 }
 
@@ -58,6 +65,8 @@ HOOK(exit)
 {
     if (spank_context() == S_CTX_REMOTE)
         sr_step_end(spank);
+    if (spank_context() == S_CTX_LOCAL)
+        sr_srun_exit();
     return 0;
 }
 

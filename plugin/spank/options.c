@@ -1,7 +1,6 @@
 #include "plugin/spank/options.h"
 
 #include "lib/job/options.h"
-#include "lib/job/step.h"
 #include "lib/util/text.h"
 
 static char *values[SR_OPTION_COUNT];
@@ -72,12 +71,4 @@ void sr_forget_inherited_options(void)
     }
     sr_strv_foreach (name, &names)
         unsetenv(name);
-}
-
-void sr_mark_sole_step(void)
-{
-    if (getenv("SLURM_JOB_ID"))
-        unsetenv(SR_SOLE_VARIABLE);
-    else
-        setenv(SR_SOLE_VARIABLE, "1", 1);
 }

@@ -12,6 +12,3 @@ int sr_add_option_arguments(spank_t spank, struct sr_strv *arguments);
 
 /* Slurm leaves a job's options in its environment, for srun. A new job must not take them. */
 void sr_forget_inherited_options(void);
-
-/* In srun: tells the nodes whether this step is the whole job. */
-void sr_mark_sole_step(void);

@@ -111,7 +111,7 @@ job_without_home() {
     azsim fault home-down
     proceed "$job"
     wait "$srun" || status=$?
-    ((status != 0))
+    ((status == 75))
     grep 'did not get home' said
     finish "$job" FAILED
     azsim clear

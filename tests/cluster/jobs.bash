@@ -17,7 +17,7 @@ teardown() {
 }
 
 show_evidence() {
-    ls -lAR | head -n 60
+    find . -ls | head -n 60
     tail -n 20 slurm-*.out /var/log/sandbox/vms/*/sregion-node.log
     squeue --all
 }

@@ -40,7 +40,7 @@ int sr_append_watch_start(const struct sr_run *run, struct sr_error *err)
 {
     SR_CLOSE int watch =
         fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_REPORT_TID | FAN_UNLIMITED_QUEUE,
-                      O_RDONLY | O_NONBLOCK | O_LARGEFILE | O_CLOEXEC);
+                      O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (watch < 0)
         return sr_fail(err, "cannot use fanotify: %m");
     if (sr_namespace_visit(run->job_id, mark_view, &(struct marking){run, watch}, err) < 0)

@@ -14,7 +14,7 @@
 static void note_progress(int signal_number)
 {
     (void)signal_number;
-    sr_progress();
+    sr_progress(); // NOLINT: one atomic addition
 }
 
 /* Each of the other nodes watches its own copy for stalls. */

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sysexits.h>
 
+#include "lib/job/step.h"
 #include "lib/slurm/job.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
@@ -31,7 +31,7 @@ void sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
     if (sr_run_raise_flag(run, FULL_FLAG))
         sr_tell(run, "%s", err.text);
     sr_comment_on_job(run->job_id, err.text);
-    if (sr_slurm_job_fail(run->job_id, EX_IOERR, &err) < 0)
+    if (sr_slurm_job_fail(run->job_id, SR_EXIT_DISK_FULL, &err) < 0)
         sr_log(LOG_ERR, "%s", err.text);
 }
 

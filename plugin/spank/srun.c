@@ -1,0 +1,40 @@
+#include "plugin/spank/srun.h"
+
+#include <sys/wait.h>
+
+#include "lib/job/step.h"
+#include "lib/slurm/version.h"
+#include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+
+static uint32_t job_id;
+
+void sr_srun_start(void)
+{
+    if (getenv("SLURM_JOB_ID"))
+        unsetenv(SR_SOLE_VARIABLE);
+    else
+        setenv(SR_SOLE_VARIABLE, "1", 1);
+}
+
+/* A script's steps send nothing home, and may be too many to spend a request on. */
+void sr_srun_launch(spank_t spank)
+{
+    if (!sr_equal(getenv("ENVIRONMENT"), "BATCH"))
+        spank_get_item(spank, S_JOB_ID, &job_id);
+}
+
+void sr_srun_exit(void)
+{
+    job_info_msg_t *list = NULL;
+    if (!job_id || slurm_load_job(&list, SR_JOB(job_id), SHOW_ALL) != SLURM_SUCCESS)
+        return;
+    const slurm_job_info_t *job = list->record_count == 1 ? list->job_array : NULL;
+    bool has_failed = job && (job->job_state & JOB_STATE_BASE) == JOB_FAILED;
+    int status = has_failed ? WEXITSTATUS(job->exit_code) : 0;
+    slurm_free_job_info_msg(list);
+    if (status == SR_EXIT_UNDELIVERED || status == SR_EXIT_DISK_FULL) {
+        fflush(NULL);
+        _exit(status);
+    }
+}

@@ -1,0 +1,13 @@
+/* The plugin's part in srun itself. */
+#pragma once
+
+#include <slurm/spank.h>
+
+/* Tells the nodes whether this step is the whole job. */
+void sr_srun_start(void);
+
+void sr_srun_launch(spank_t spank);
+
+/* srun exits as its tasks did, even when a node has failed the job for its output. This makes it
+ * exit as the job did. */
+void sr_srun_exit(void);
