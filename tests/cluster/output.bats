@@ -113,3 +113,10 @@ END
     has checkpoint 2
     [[ $(names) == 'checkpoint sign' ]]
 }
+
+@test "the interval also holds on a node whose steps are each shorter than it" {
+    remote -p hpc -N2 --stage-out-interval=4s <<'END'
+while true; do srun sh -c 'echo saved >>rank$SLURM_NODEID; sleep 1'; done
+END
+    wait_until grep saved rank1
+}

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "lib/job/step.h"
 #include "lib/slurm/job.h"
@@ -17,6 +20,7 @@
 #include "plugin/node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
+#define ROUND_FLAG "round"
 
 enum {
     GUARD_MS = 500,
@@ -53,13 +57,31 @@ static _Noreturn void follow_logs(const struct sr_run *run)
     }
 }
 
+/* The time is kept in a file, since on most nodes a keeper lasts only as long as one srun. */
+static void wait_for_next_round(const struct sr_run *run)
+{
+    struct stat last;
+    SR_FREE char *path = sr_path_join(run->state_dir, ROUND_FLAG);
+    sr_run_raise_flag(run, ROUND_FLAG);
+    int64_t passed = path && stat(path, &last) == 0 ? time(NULL) - last.st_mtime : 0;
+    sr_sleep_ms(MAX(run->stage_out_interval - MAX(passed, 0), 0) * 1000);
+}
+
+static void end_round(const struct sr_run *run)
+{
+    SR_FREE char *path = sr_path_join(run->state_dir, ROUND_FLAG);
+    if (path)
+        unlink(path);
+}
+
 static _Noreturn void send_at_intervals(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error err;
     struct sr_sending sending = {config, run, SR_AT_INTERVAL};
     for (bool was_failing = false;;) {
-        sr_sleep_ms(run->stage_out_interval * 1000);
+        wait_for_next_round(run);
         log_change(run, sr_send_home(&sending, &err), &err, &was_failing);
+        end_round(run);
     }
 }
 
