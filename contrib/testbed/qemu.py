@@ -85,7 +85,7 @@ def _make_root(plan: Plan, command: Command) -> None:
 def _start(version: str, link: socket.socket) -> None:
     argv = [
         QEMU, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
-        "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "2", "-m", "4G",
+        "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "1", "-m", "4G",
         "-kernel", f"/boot/vmlinuz-{version}", "-initrd", str(_make_initrd(version)),
         "-append", KERNEL_OPTIONS, "-serial", "stdio",
         "-virtfs", f"local,path={head.ROOT},mount_tag=root,security_model=passthrough,"
