@@ -17,6 +17,7 @@
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
@@ -24,7 +25,8 @@
 
 enum {
     GUARD_MS = 500,
-    FOLLOW_MS = 1000
+    FOLLOW_MS = 1000,
+    REFRESH_MS = 3000
 };
 
 void sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
@@ -85,6 +87,15 @@ static _Noreturn void send_at_intervals(const struct sr_config *config, const st
     }
 }
 
+/* Or a file that is replaced at home would be stale to the job for good. */
+static _Noreturn void refresh_overlay(const struct sr_run *run)
+{
+    for (;;) {
+        sr_sleep_ms(REFRESH_MS);
+        sr_workdir_refresh(run);
+    }
+}
+
 /* Without the record, no file is merged, and both versions of it are kept. */
 static _Noreturn void watch_appends(const struct sr_run *run, int watch)
 {
@@ -98,6 +109,8 @@ static void start_workers(const struct sr_config *config, const struct sr_run *r
 {
     if (fork() == 0)
         follow_logs(run);
+    if (run->mode == SR_WORKDIR_OVERLAY && fork() == 0)
+        refresh_overlay(run);
     if (run->stage_out_interval && run->mode != SR_WORKDIR_SHARED && fork() == 0)
         send_at_intervals(config, run);
 }

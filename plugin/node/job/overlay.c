@@ -44,7 +44,9 @@ static int copy_attributes(int lower, int upper)
 }
 
 /* By descriptors, so that no user's path stands among the options. Without redirect_dir, renaming
- * a directory fails; metacopy and index would leave a file's bytes where we do not look. */
+ * a directory fails; metacopy and index would leave a file's bytes where we do not look. Without
+ * xino, each refresh would give directories new inode numbers, which tree walkers take for an
+ * attack. */
 int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
 {
     SR_CLOSE int top = open(layers, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -52,7 +54,7 @@ int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
     if (upper < 0 || copy_attributes(lower, upper) < 0)
         return sr_fail(err, "cannot prepare \"%s\": %m", layers);
     SR_FREE char *target = sr_format("/proc/self/fd/%d", lower);
-    SR_FREE char *options = sr_format("nosuid,nodev,redirect_dir=on,metacopy=off,index=off,"
+    SR_FREE char *options = sr_format("nosuid,nodev,redirect_dir=on,metacopy=off,index=off,xino=on,"
                                       "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d/upper,"
                                       "workdir=/proc/self/fd/%d/work",
                                       lower, top, top);

@@ -11,9 +11,8 @@
 #include "plugin/node/job/collect.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
-#include "plugin/node/job/namespace.h"
 #include "plugin/node/job/notices.h"
-#include "plugin/node/job/overlay.h"
+#include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/deliver.h"
 
 #define SUMMARY_FLAG "summarised"
@@ -72,13 +71,6 @@ static int send_tree(struct sent *sent, struct sr_error *err)
     return sr_deliver(&plan, &sent->own, err);
 }
 
-static int refresh_view(void *context, struct sr_error *err)
-{
-    const struct sr_run *run = context;
-    SR_CLOSE int view = sr_open_as_user(run->view, err);
-    return view < 0 ? -1 : sr_overlay_refresh(view, err);
-}
-
 static char *summary_of(const struct sent *sent, int64_t milliseconds)
 {
     int64_t files = sent->own.files + sent->others.files;
@@ -130,10 +122,12 @@ int sr_send_home(void *context, struct sr_error *err)
     const struct sr_run *run = sent.sending->run;
     struct sr_error ignored;
     int64_t began = sr_now_ms();
+    /* NFS replaces a file that the overlay still holds in two steps, and leaves a .nfs file. */
+    sr_workdir_refresh(run);
     int result =
         run->mode == SR_WORKDIR_SHARED ? before_markers(&sent, err) : send_tree(&sent, err);
-    if (run->mode == SR_WORKDIR_OVERLAY && !is_final(sent.sending) && sent.own.has_replaced)
-        sr_namespace_visit(run->job_id, refresh_view, (void *)run, &ignored);
+    if (!is_final(sent.sending) && sent.own.has_replaced)
+        sr_workdir_refresh(run);
     if (result == 0)
         return tell_user(&sent, sr_now_ms() - began, err);
     /* The log may still get through, and say what is wrong. */

@@ -14,6 +14,7 @@
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/namespace.h"
+#include "plugin/node/job/nfs_cache.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/job/workdir.h"
@@ -68,6 +69,15 @@ static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_
     return run->label ? 0 : sr_fail_memory(err);
 }
 
+static int find_home(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
+                     struct sr_error *err)
+{
+    const char *submit_dir = sr_argument(call, "submit_dir");
+    if (!sr_nfs_forget_names(job->work_dir))
+        sr_nfs_forget_names(submit_dir);
+    return sr_choose_destination(run, job->work_dir, submit_dir, err);
+}
+
 /* The record is saved before the slow part, so that the epilog can clean up after a kill. Until
  * its second saving it is in shared mode, and nothing is sent home. */
 static int build_run(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
@@ -76,8 +86,7 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     SR_OPTIONS struct sr_options options = {0};
     run->mode = SR_WORKDIR_SHARED;
     if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
-        read_options(call, &options, run, err) < 0 ||
-        sr_choose_destination(run, job->work_dir, sr_argument(call, "submit_dir"), err) < 0 ||
+        read_options(call, &options, run, err) < 0 || find_home(call, job, run, err) < 0 ||
         sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
         sr_workdir_create(call->config, &options, run, err) < 0 || sr_run_save(run, err) < 0)
         return -1;

@@ -159,3 +159,17 @@ int sr_workdir_create(const struct sr_config *config, const struct sr_options *o
     run->mode = SR_WORKDIR_SHARED;
     return discard_layers(run, err) < 0 || try_mode(config, options, run, err) != 0 ? -1 : 0;
 }
+
+static int refresh_view(void *context, struct sr_error *err)
+{
+    const struct sr_run *run = context;
+    SR_CLOSE int view = sr_open_as_user(run->view, err);
+    return view < 0 ? -1 : sr_overlay_refresh(view, err);
+}
+
+void sr_workdir_refresh(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    if (run->mode == SR_WORKDIR_OVERLAY)
+        sr_namespace_visit(run->job_id, refresh_view, (void *)run, &ignored);
+}
