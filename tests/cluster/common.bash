@@ -16,7 +16,7 @@ wait_until() {
             "$@" >&2
             return
         fi
-        sleep 0.2
+        sleep "${POLL_SECONDS:-0.2}"
     done
 }
 
