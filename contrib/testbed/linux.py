@@ -13,8 +13,8 @@ MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC = 1, 32, 4096, 16384
 MS_PRIVATE, MS_SHARED = 1 << 18, 1 << 20
 MNT_DETACH = 2
 PR_SET_PDEATHSIG = 1
-CLONE_NEWPID = 0x20000000
-CLONE_MOUNT_UTS_IPC_NET = 0x20000 | 0x4000000 | 0x8000000 | 0x40000000
+CLONE_NEWNS, CLONE_NEWPID = 0x20000, 0x20000000
+CLONE_MOUNT_UTS_IPC_NET = CLONE_NEWNS | 0x4000000 | 0x8000000 | 0x40000000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -71,6 +71,25 @@ def change_root(root: Path) -> None:
     mount("none", "/", flags=MS_REC | MS_SHARED)
 
 
+def _own_the_mounts() -> None:
+    """Makes a new mount namespace private, and our root its root.
+
+    Entering a namespace leads to its root. Under a chroot that would be the outer system's, and
+    jobs, which enter namespaces, would end up there.
+    """
+    directory = os.getcwd()
+    root, namespace = os.open("/", os.O_PATH), os.open("/proc/self/ns/mnt", os.O_RDONLY)
+    _check(_libc.setns(namespace, CLONE_NEWNS), "enter the new mount namespace")
+    mount("none", "/", flags=MS_REC | MS_PRIVATE)
+    if not os.path.samestat(os.fstat(root), os.stat("/")):
+        os.fchdir(root)
+        mount(".", "/", flags=MS_BIND | MS_REC)
+        _check(_libc.setns(namespace, CLONE_NEWNS), "return to the chroot")
+    os.close(root)
+    os.close(namespace)
+    os.chdir(directory)
+
+
 def fork_machine() -> int:
     """Like fork, but the child is the init of a new machine, and dies when its parent does."""
     parent = os.pidfd_open(os.getpid())
@@ -81,7 +100,7 @@ def fork_machine() -> int:
         if select.select([parent], [], [], 0)[0]:
             os._exit(1)
         _check(_libc.unshare(CLONE_MOUNT_UTS_IPC_NET), "make namespaces")
-        mount("none", "/", flags=MS_REC | MS_PRIVATE)
+        _own_the_mounts()
     os.close(parent)
     return pid
 
