@@ -21,6 +21,7 @@ struct reader {
     int line;
     bool after_header;
     bool line_too_long;
+    bool has_no_break_space; /* as text copied from a web page often does */
 };
 
 struct parser {
@@ -51,6 +52,7 @@ static char *read_line(char *buffer, int size, void *stream)
     reader->next += length;
     reader->next += *reader->next == '\r';
     reader->next += *reader->next == '\n';
+    reader->has_no_break_space = strstr(buffer, "\xc2\xa0") != NULL;
     reader->after_header = buffer[strspn(buffer, " \t")] == '[';
     return buffer;
 }
@@ -269,6 +271,8 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
         sr_error_set(err, "expected \"[section]\" or \"key = value\"; comments start with ; or #");
     else if (!refused)
         return 0;
+    if (parser->reader.has_no_break_space)
+        sr_error_prefix(err, "the line has a no-break space, which looks like a blank");
     return sr_fail_within(err, "%s:%d", path, parser->reader.line);
 }
 

@@ -103,6 +103,7 @@ static void mistakes_are_named_with_their_line(void **state)
         {WHOLE "[pool empty]\n", "f:18: [pool empty]: regions is missing"},
         {WHOLE "idle_time = 300\n", "f:18: idle_time: \"300\" is not a duration; write it like"},
         {WHOLE "memory = 99999999999999T\n", "f:18: memory: \"99999999999999T\" is not a size"},
+        {WHOLE "cpus\xc2\xa0= 2\n", "f:18: the line has a no-break space"},
         {WHOLE "cpus = 0\n", "f:18: cpus: the value must be from 1 to"},
         {WHOLE "default = maybe\n", "f:18: default: \"maybe\" is neither yes nor no"},
         {WHOLE "workdir_mode = fast\n", "is not one of auto, overlay, scratch, shared"},
