@@ -50,8 +50,12 @@ static int install_filter(void)
 static _Noreturn void run_child(struct job *job, bool is_final)
 {
     job->plan.is_final = is_final;
-    if (dup2(install_filter(), LISTENER) < 0 || raise(SIGSTOP) != 0)
+    int listener = install_filter();
+    if (dup2(listener, LISTENER) < 0 || raise(SIGSTOP) != 0)
         abort();
+    /* With a listener of its own, it would wait for ever after a failed test. */
+    close(listener);
+    close(LISTENER);
     _exit(sr_deliver(&job->plan, &job->totals, &job->error) == 0 ? 0 : 2);
 }
 

@@ -1,5 +1,6 @@
 /* A pass that is killed, fails or is overtaken at each of its points in turn. STAGE_SEEDS=N tries
  * that many random jobs. */
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include "lib/util/file.h"
@@ -232,6 +233,27 @@ static void expect_unlocked_line(void)
     at_home("grep -qx 30000 all; test ! -e written || grep -qx unlocked all");
 }
 
+static void expect_lock(void)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    SR_CLOSE int fd = open(HOME "/all", O_RDONLY | O_CLOEXEC);
+    assert_return_code(fcntl(fd, F_OFD_GETLK, &lock), errno);
+    assert_int_equal(lock.l_type, F_WRLCK);
+}
+
+/* tmpfs would keep appends apart without it, but NFS does not. */
+TEST(an_append_holds_its_lock_until_it_is_flushed)
+{
+    const struct interruption look = {.is_final = true,
+                                      .only_call = SYS_fsync,
+                                      .point = 1,
+                                      .meanwhile = expect_lock,
+                                      .goes_on = true};
+    new_world(NULL);
+    prepare_appends();
+    assert_int_equal(interrupt_pass(first, look), SUCCEEDED);
+}
+
 /* As on NFS, where a write that the server refused can leave a hole. */
 static void leave_a_hole(void)
 {
@@ -355,6 +377,7 @@ int main(void)
         POINT_TEST(a_job_may_go_on_after_a_killed_pass),
         POINT_TEST(appends_survive_a_kill_and_another_writer),
         POINT_TEST(a_kill_never_makes_a_merged_file_the_jobs_own),
+        POINT_TEST(an_append_holds_its_lock_until_it_is_flushed),
         POINT_TEST(an_append_whose_flush_fails_is_taken_back_with_its_holes),
         POINT_TEST(a_failed_append_takes_back_only_its_own_bytes),
         POINT_TEST(a_rival_at_any_point_loses_no_version),
