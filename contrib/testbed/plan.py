@@ -115,6 +115,9 @@ def _redirect(config: Config, home: HomeMount) -> None:
         azure["dns_server"] = layout.SERVICES["dns"][0]
     for key in ("controller", "state_dir", "log_file"):
         config["cluster"].pop(key, None)
+    if home.kind == "nfs":
+        # An emulated machine on a busy host boots slowly.
+        config["cluster"]["resume_timeout"] = "300s"
     node.pop("home_path", None)
     node |= {"home_source": home.source, "home_type": home.kind, "home_options": home.options}
     if "/mnt" not in re.split(r"[,\s]+", node.get("scratch_roots", "/mnt")):
