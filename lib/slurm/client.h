@@ -7,6 +7,10 @@
 /* Call once before any other sr_slurm_ function. libslurm itself exits if it finds no config. */
 void sr_slurm_start(void);
 
+/* The same on a node whose slurmd has not fetched slurm.conf; libslurm's own fetch cannot follow
+ * an Include. `controllers` is HOST[:PORT], with commas between. */
+int sr_slurm_start_bare(const char *controllers, struct sr_error *err);
+
 /* Adds the cause of the Slurm call that just failed to the action. Returns -1. */
 int sr_slurm_fail(struct sr_error *err, const char *format, ...) SR_PRINTF(2);
 

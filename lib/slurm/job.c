@@ -72,7 +72,7 @@ int sr_slurm_jobs_in(const char *partition,
         return sr_slurm_fail(err, "cannot ask slurmctld for its jobs");
     for (uint32_t i = 0; i < list->record_count; i++) {
         SR_JOB_INFO struct sr_job job = {0};
-        if (sr_equal(list->job_array[i].partition, partition) &&
+        if ((!partition || sr_equal(list->job_array[i].partition, partition)) &&
             (copy_job(&list->job_array[i], &job, err) < 0 || visit(&job, context, err) < 0))
             return -1;
     }

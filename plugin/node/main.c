@@ -6,6 +6,8 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
+#include "plugin/node/eviction.h"
+#include "plugin/node/health/retire.h"
 
 #define NODE_LOG "/var/log/sregion-node.log"
 
@@ -48,6 +50,10 @@ static int dispatch(char **words, struct sr_error *err)
         return -1;
     if (sr_equal(words[0], "boot") && sr_equal(words[1], "--again"))
         return sr_boot(config, NULL, err);
+    if (sr_equal(words[0], "watch-health"))
+        sr_watch_health(config);
+    if (sr_equal(words[0], "watch-eviction"))
+        return sr_watch_for_eviction(config, err);
     struct sr_call call = {.config = config, .arguments = words + 1};
     call.job_id = sr_number_argument(&call, "job");
     for (size_t i = 0; call.job_id && i < SR_COUNT(job_commands); i++) {
@@ -65,7 +71,7 @@ int main(int argc, char **argv)
     if (argc < 2 || sr_equal(argv[1], "--help")) {
         puts("Usage: sregion-node boot <SETTINGS   a new VM's custom data runs this\n"
              "       sregion-node boot --again     after a reboot\n"
-             "Its other commands are for the SPANK plugin.");
+             "Its other commands are for the boot and the SPANK plugin.");
         return argc < 2 ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     sr_log_start("sregion-node");

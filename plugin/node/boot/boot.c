@@ -4,6 +4,8 @@
 #include "lib/util/text.h"
 #include "plugin/node/boot/parts.h"
 #include "plugin/node/commands.h"
+#include "plugin/node/health/checks.h"
+#include "plugin/node/health/retire.h"
 #include "plugin/node/job/hold.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/mount.h"
@@ -45,17 +47,35 @@ static int mount_home(const struct sr_config *config, struct sr_error *err)
     return 0;
 }
 
+/* A node with output on it must join whatever its health, since only then is its VM kept. */
+static int join(const struct sr_config *config, enum sr_health_occasion occasion,
+                struct sr_error *err)
+{
+    if (mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
+        return -1;
+    sr_set_aside_interrupted_jobs();
+    if ((!sr_has_runs() && sr_health_check(config, occasion, err) < 0) ||
+        sr_start_watcher("watch-health", err) < 0 ||
+        (config->pools->spot && sr_start_watcher("watch-eviction", err) < 0))
+        return -1;
+    return sr_start_slurmd(config, err);
+}
+
 int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err)
 {
     sr_log(LOG_INFO, "booting %s in %s", config->self.name, config->regions[0].section.name);
     if ((settings && save_settings(settings, err) < 0) ||
+        sr_set_host_name(config->self.name, err) < 0 ||
         sr_add_search_domain(config->cluster.dns_zone, err) < 0 ||
-        sr_install_munge_key(config, err) < 0 || sr_start_munged(err) < 0 ||
-        mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
+        sr_install_munge_key(config, err) < 0 || sr_start_munged(err) < 0)
         return -1;
-    sr_set_aside_interrupted_jobs();
-    if (sr_start_slurmd(config, err) < 0)
+    if (join(config, settings ? SR_BEFORE_WORK : SR_AFTER_REBOOT, err) < 0) {
+        /* Now, since the report may end this VM at once. */
+        sr_log(LOG_ERR, "unhealthy: %s", err->text);
+        if (!sr_has_runs())
+            sr_give_up_at_boot(config, err);
         return -1;
+    }
     sr_log(LOG_INFO, "slurmd is started");
     sr_resume_holds(config);
     return 0;

@@ -1,7 +1,8 @@
-/* Starts munged and slurmd: through the image's own units under systemd, else directly. */
+/* Starts munged, slurmd and our watchers: through units under systemd, else directly. */
 #include <pwd.h>
 
 #include "lib/azure/vault.h"
+#include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
@@ -104,5 +105,29 @@ int sr_start_slurmd(const struct sr_config *config, struct sr_error *err)
         return start_slurmd_unit(self->name, self->controller, err);
     const char *argv[] = {"slurmd",         "-b", "-N", self->name, "--conf-server",
                           self->controller, NULL};
+    return sr_command_run(&(struct sr_command){argv, .timeout_ms = START_TIMEOUT_MS}, NULL, err);
+}
+
+static int start_watcher_unit(const char *command, struct sr_error *err)
+{
+    SR_FREE char *unit = sr_format("sregion-%s.service", command);
+    SR_FREE char *path = unit ? sr_format("/run/systemd/system/%s", unit) : NULL;
+    SR_FREE char *text = sr_format("[Service]\nExecStart=\"" SR_NODE_PROGRAM "\" %s\n"
+                                   "Restart=on-failure\nRestartSec=5\nOOMScoreAdjust=-900\n",
+                                   command);
+    if (!path || !text)
+        return sr_fail_memory(err);
+    if (sr_file_replace(path, text, strlen(text), 0644, err) < 0 ||
+        sr_systemctl("daemon-reload", NULL, err) < 0)
+        return -1;
+    return sr_systemctl("restart", unit, err);
+}
+
+int sr_start_watcher(const char *command, struct sr_error *err)
+{
+    static const char program[] = SR_NODE_PROGRAM;
+    if (sr_has_systemd())
+        return start_watcher_unit(command, err);
+    const char *argv[] = {"setsid", "--fork", program, command, NULL};
     return sr_command_run(&(struct sr_command){argv, .timeout_ms = START_TIMEOUT_MS}, NULL, err);
 }

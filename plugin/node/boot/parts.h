@@ -5,6 +5,9 @@
 bool sr_has_systemd(void);
 int sr_systemctl(const char *verb, const char *unit, struct sr_error *err);
 
+/* Gives the machine the node's name, unless it has that already, with a domain or without. */
+int sr_set_host_name(const char *name, struct sr_error *err);
+
 /* Makes short node names resolve. Azure's DHCP never hands out a private zone as a suffix. */
 int sr_add_search_domain(const char *zone, struct sr_error *err);
 
@@ -14,3 +17,6 @@ char *sr_resolv_conf_with(const char *text, const char *zone);
 int sr_install_munge_key(const struct sr_config *config, struct sr_error *err);
 int sr_start_munged(struct sr_error *err);
 int sr_start_slurmd(const struct sr_config *config, struct sr_error *err);
+
+/* Starts `sregion-node COMMAND` as a daemon. */
+int sr_start_watcher(const char *command, struct sr_error *err);

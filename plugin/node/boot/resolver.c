@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -71,4 +72,16 @@ int sr_add_search_domain(const char *zone, struct sr_error *err)
     if (real && sr_after_prefix(real, "/run/systemd/resolve/") && sr_has_systemd())
         return configure_resolved(zone, err);
     return edit_resolv_conf(zone, err);
+}
+
+/* slurmd is told its name, but MPI takes machines with one host name for one machine. */
+int sr_set_host_name(const char *name, struct sr_error *err)
+{
+    struct utsname system;
+    const char *rest = uname(&system) == 0 ? sr_after_prefix(system.nodename, name) : NULL;
+    if (rest && (!*rest || *rest == '.'))
+        return 0;
+    if (sethostname(name, strlen(name)) < 0)
+        return sr_fail(err, "cannot set the host name to %s: %m", name);
+    return 0;
 }

@@ -11,6 +11,7 @@
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
+#include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
@@ -19,7 +20,9 @@
 #include "plugin/node/supervise.h"
 
 enum {
-    RETRY_SECONDS = 5
+    RETRY_SECONDS = 5,
+    LOCK_TRIES = 50,
+    LOCK_RETRY_MS = 100
 };
 
 static void list_runs(const char *directory, struct sr_strv *paths)
@@ -113,13 +116,24 @@ static int pause_for_signal(void)
     return number < 0 ? 0 : number;
 }
 
+/* Others take the lock for an instant, to see whether anybody has it. */
+static int lock_hold(int directory)
+{
+    for (int tries = 1; flock(directory, LOCK_EX | LOCK_NB) < 0; tries++) {
+        if (errno != EWOULDBLOCK || tries == LOCK_TRIES)
+            return -1;
+        sr_sleep_ms(LOCK_RETRY_MS);
+    }
+    return 0;
+}
+
 /* SIGTERM may mean a reboot, after which the hold goes on, so it discards nothing. */
 static int try_until_settled(const struct sr_config *config, const struct sr_run *run,
                              int64_t stand_in, struct sr_error *err)
 {
     struct sr_sending sending = {config, run, SR_AFTER_JOB};
     SR_CLOSE int lock = open(run->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
+    if (lock < 0 || lock_hold(lock) < 0)
         return sr_fail(err, "cannot lock \"%s\": %m", run->state_dir);
     for (int signal_number = 0; signal_number != SIGTERM; signal_number = pause_for_signal()) {
         if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0) {
@@ -179,6 +193,26 @@ void sr_discard_expired_holds(void)
             discard(&run, "hold_time is up", &err) < 0)
             sr_log(LOG_ERR, "%s", err.text);
     }
+}
+
+bool sr_has_runs(void)
+{
+    SR_STRV struct sr_strv paths = {0};
+    list_runs(SR_RUNS_DIR, &paths);
+    list_runs(SR_HELD_DIR, &paths);
+    return paths.count > 0;
+}
+
+bool sr_has_unattended_hold(void)
+{
+    SR_STRV struct sr_strv paths = {0};
+    list_runs(SR_HELD_DIR, &paths);
+    sr_strv_foreach (path, &paths) {
+        SR_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+    }
+    return false;
 }
 
 void sr_set_aside_interrupted_jobs(void)

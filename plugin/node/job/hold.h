@@ -11,6 +11,12 @@ int sr_hold_output(const struct sr_config *config, struct sr_run *run, const cha
 /* Removes held output whose time is up, and which no job looks after any more. */
 void sr_discard_expired_holds(void);
 
+/* Whether any job's output may be on this node only. */
+bool sr_has_runs(void);
+
+/* Whether there is held output that neither a job nor an epilog looks after at this moment. */
+bool sr_has_unattended_hold(void);
+
 /* At boot, before slurmd: the runs that a crash or reboot cut short become held ones. */
 void sr_set_aside_interrupted_jobs(void);
 

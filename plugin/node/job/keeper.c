@@ -12,6 +12,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "plugin/node/eviction.h"
 #include "plugin/node/job/append_watch.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"
@@ -87,6 +88,16 @@ static _Noreturn void send_at_intervals(const struct sr_config *config, const st
     }
 }
 
+/* After the notice there is no time to wait for the job's end: it may ignore SIGTERM. */
+static _Noreturn void send_on_eviction(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error err;
+    struct sr_sending sending = {config, run, SR_AT_INTERVAL};
+    for (bool was_failing = false;; sr_sleep_ms(FOLLOW_MS))
+        if (sr_is_being_evicted())
+            log_change(run, sr_send_home(&sending, &err), &err, &was_failing);
+}
+
 /* Or a file that is replaced at home would be stale to the job for good. */
 static _Noreturn void refresh_overlay(const struct sr_run *run)
 {
@@ -113,6 +124,8 @@ static void start_workers(const struct sr_config *config, const struct sr_run *r
         refresh_overlay(run);
     if (run->stage_out_interval && run->mode != SR_WORKDIR_SHARED && fork() == 0)
         send_at_intervals(config, run);
+    if (config->pools->spot && run->mode != SR_WORKDIR_SHARED && fork() == 0)
+        send_on_eviction(config, run);
 }
 
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */

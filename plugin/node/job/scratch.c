@@ -23,7 +23,7 @@ enum {
     DU_TIMEOUT_MS = 600000
 };
 
-static int64_t free_bytes(const char *path)
+int64_t sr_free_bytes(const char *path)
 {
     struct statvfs disk;
     if (statvfs(path, &disk) < 0 || (disk.f_files > 0 && disk.f_favail == 0))
@@ -58,7 +58,7 @@ static char *claim_root(const char *root, dev_t os_disk)
     return NULL;
 }
 
-static int find_bases(const struct sr_config *config, struct sr_strv *bases, struct sr_error *err)
+int sr_scratch_bases(const struct sr_config *config, struct sr_strv *bases, struct sr_error *err)
 {
     struct stat os_disk;
     if (stat("/", &os_disk) < 0)
@@ -78,11 +78,12 @@ static int find_bases(const struct sr_config *config, struct sr_strv *bases, str
 int sr_scratch_set_up(const struct sr_config *config, struct sr_error *err)
 {
     SR_STRV struct sr_strv bases = {0};
-    if (find_bases(config, &bases, err) < 0 || sr_make_directories(SR_RUNS_DIR, 0700, err) < 0 ||
+    if (sr_scratch_bases(config, &bases, err) < 0 ||
+        sr_make_directories(SR_RUNS_DIR, 0700, err) < 0 ||
         sr_make_directories(SR_HELD_DIR, 0700, err) < 0)
         return -1;
     sr_strv_foreach (base, &bases)
-        sr_log(LOG_INFO, "scratch: %s has %" PRId64 "M free", base, free_bytes(base) / SR_MIB);
+        sr_log(LOG_INFO, "scratch: %s has %" PRId64 "M free", base, sr_free_bytes(base) / SR_MIB);
     return 0;
 }
 
@@ -104,7 +105,7 @@ static const char *choose_base(const struct sr_config *config, const struct sr_s
     int64_t most = 0;
     for (;; sr_sleep_ms(ROOM_POLL_MS)) {
         sr_strv_foreach (base, bases) {
-            int64_t room = free_bytes(base) - config->node.scratch_reserve;
+            int64_t room = sr_free_bytes(base) - config->node.scratch_reserve;
             if (room > 0 && room >= wanted)
                 return base;
             most = MAX(most, room);
@@ -130,7 +131,7 @@ int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct
 {
     SR_STRV struct sr_strv bases = {0};
     const struct sr_user *user = &run->user;
-    const char *base = find_bases(config, &bases, err) < 0
+    const char *base = sr_scratch_bases(config, &bases, err) < 0
                            ? NULL
                            : choose_base(config, &bases, run->tmp_bytes, err);
     if (!base)
@@ -175,7 +176,7 @@ int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *r
 {
     SR_STRV struct sr_strv labels = {0};
     int64_t reserve = MAX(config->node.scratch_reserve, SR_MIB);
-    int64_t left = free_bytes(run->data_dir);
+    int64_t left = sr_free_bytes(run->data_dir);
     if (left >= reserve)
         return 0;
     SR_FREE char *base = sr_path_parent(run->data_dir);
@@ -189,7 +190,7 @@ int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *r
         if (!sr_equal(label, run->label) && !is_held(label) && used_bytes(base, label) > own)
             return 0;
     /* The one that was to blame may have been cleaned up while we measured. */
-    if (free_bytes(run->data_dir) >= reserve)
+    if (sr_free_bytes(run->data_dir) >= reserve)
         return 0;
     return sr_fail(err,
                    "the job has filled the local disk of %s: it uses %" PRId64 "M, and %" PRId64

@@ -6,6 +6,11 @@
 /* At boot, before any user could: makes our directory on each scratch root that is mounted. */
 int sr_scratch_set_up(const struct sr_config *config, struct sr_error *err);
 
+/* Adds those directories, or else one on the OS disk. */
+int sr_scratch_bases(const struct sr_config *config, struct sr_strv *bases, struct sr_error *err);
+
+int64_t sr_free_bytes(const char *path);
+
 /* Makes the run's directories on the first root with room, and sets run->data_dir. */
 int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct sr_error *err);
 

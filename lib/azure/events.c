@@ -1,0 +1,43 @@
+#include "lib/azure/events.h"
+
+#include <strings.h>
+
+#include "lib/util/json.h"
+#include "lib/util/text.h"
+
+/* A VM also sees some of its neighbours' events. */
+static bool is_about(const cJSON *event, const char *vm)
+{
+    const cJSON *resources = sr_json_at(event, "Resources");
+    const cJSON *resource;
+    cJSON_ArrayForEach (resource, resources)
+        if (strcasecmp(cJSON_GetStringValue(resource) ?: "", vm) == 0)
+            return true;
+    return false;
+}
+
+/* The event is never approved, since that would only cut the notice short. */
+int sr_eviction_is_announced(struct sr_http *http, const struct sr_config *config,
+                             struct sr_error *err)
+{
+    SR_FREE char *url = sr_format("%s/metadata/scheduledevents?api-version=2020-07-01",
+                                  config->azure.metadata_endpoint);
+    const struct sr_http_request request = {
+        .method = "GET", .url = url, .headers = {"Metadata: true"}, .no_proxy = true};
+    SR_HTTP_REPLY struct sr_http_reply reply = {0};
+    struct sr_outcome outcome = {0};
+    if (!url)
+        return sr_fail_memory(err);
+    if (sr_http_send(http, &request, &reply, &outcome) < 0)
+        return sr_fail(err, "cannot read Scheduled Events: %s", outcome.error.text);
+    SR_JSON cJSON *json = cJSON_Parse(reply.body);
+    const cJSON *events = sr_json_at(json, "Events");
+    const cJSON *event;
+    if (!cJSON_IsArray(events))
+        return sr_fail(err, "cannot read Scheduled Events: HTTP status %ld, and no list of events",
+                       reply.status);
+    cJSON_ArrayForEach (event, events)
+        if (sr_json_is(event, "EventType", "Preempt") && is_about(event, config->self.name))
+            return 1;
+    return 0;
+}

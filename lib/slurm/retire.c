@@ -1,0 +1,42 @@
+#include "lib/slurm/retire.h"
+
+#include <errno.h>
+
+#include "lib/slurm/client.h"
+#include "lib/slurm/node.h"
+#include "lib/slurm/version.h"
+
+int sr_slurm_node_is_in_service(const char *name, struct sr_error *err)
+{
+    struct sr_slurm_node node;
+    if (sr_slurm_node_load(name, &node, err) < 0)
+        return -1;
+    return (node.phase == SR_PHASE_STARTING || node.phase == SR_PHASE_UP) && !node.is_draining;
+}
+
+int sr_slurm_node_retire(const char *name, enum sr_retirement step, const char *reason,
+                         struct sr_error *err)
+{
+    static const uint32_t states[] = {
+        [SR_DRAIN] = NODE_STATE_DRAIN,
+        [SR_UNDRAIN] = NODE_STATE_UNDRAIN,
+        [SR_DRAIN_AND_POWER_DOWN] = NODE_STATE_POWER_DOWN | NODE_STATE_POWER_DRAIN,
+    };
+    update_node_msg_t change;
+    slurm_init_update_node_msg(&change);
+    change.node_names = (char *)name;
+    change.node_state = states[step];
+    change.reason = (char *)reason;
+    if (slurm_update_node(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot %s %s", step == SR_UNDRAIN ? "undrain" : "drain", name);
+    return 0;
+}
+
+int sr_slurm_job_requeue_running(uint32_t id, struct sr_error *err)
+{
+    if (slurm_requeue(SR_JOB(id), JOB_RUNNING) == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID)
+        return 0;
+    if (errno == ESLURM_DISABLED || errno == ESLURM_BATCH_ONLY)
+        return 1;
+    return sr_slurm_fail(err, "cannot requeue job %u", id);
+}

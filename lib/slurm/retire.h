@@ -1,0 +1,22 @@
+/* What a node that is up asks of slurmctld in order to leave. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/util/error.h"
+
+/* Returns 1, 0 or -1. A node that is already leaving would keep a drain after it has gone, and one
+ * that is drained or down has a Reason, perhaps an admin's, that must stay. */
+int sr_slurm_node_is_in_service(const char *name, struct sr_error *err);
+
+enum sr_retirement {
+    SR_DRAIN,
+    SR_UNDRAIN,
+    SR_DRAIN_AND_POWER_DOWN, /* when its jobs and their epilogs have ended */
+};
+
+int sr_slurm_node_retire(const char *name, enum sr_retirement step, const char *reason,
+                         struct sr_error *err);
+
+/* Requeues a job if it is still running. Returns 1 for one that Slurm will not run again. */
+int sr_slurm_job_requeue_running(uint32_t id, struct sr_error *err);

@@ -1,0 +1,119 @@
+# sandbox: --conf tests/cluster/pools.conf
+# The checks before a node takes work, and at intervals after.
+
+load common
+load jobs
+load power
+load pools
+
+NODE=plain-westus2-1
+SCRIPT=/srv/home/health-script
+
+# check_often SCRIPT_BODY: a first failure counts. The script lies where home-down spares it.
+check_often() {
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\necho "$1 $SREGION_NODE $SREGION_POOL" >>/run/checks\n%s\n' "${1:-}" >$SCRIPT
+    chmod +x $SCRIPT
+    set_key node health_script $SCRIPT
+    set_key node health_interval 1s
+    set_key node health_grace 0s
+}
+
+# is_blamed NODE CAUSE_REGEX
+is_blamed() {
+    grep -E "node $1 reason set to: sregion: unhealthy: $2" /var/log/slurm/slurmctld.log
+}
+
+has_been_checked() {
+    (($(azsim exec "$1" grep -c ^interval /run/checks) >= $2))
+}
+
+@test "a node that fails the site's script at boot takes no work, and its VM is deleted" {
+    check_often 'echo "fan is loud"; exit 3'
+    local job
+    job=$(submit --nodelist=plain-westus2-7 --wrap='touch ran')
+    wait_until is_blamed plain-westus2-7 'health_script: .* status 3: fan is loud'
+    wait_until has_no_vm plain-westus2-7
+    wait_until job_is "$job" PENDING
+    [[ ! -e ran && ! -e /var/log/sandbox/vms/plain-westus2-7/slurm/slurmd.log ]]
+}
+
+@test "a node that lacks a GPU or an InfiniBand adapter is given back" {
+    check_often
+    azsim fault missing-gpu --node ib-westus2-1
+    azsim fault missing-infiniband --node ib-eastus-1
+    ask_for ib-westus2-1,ib-eastus-1
+    wait_until is_blamed ib-westus2-1 'GPUs: 7 of 8 '
+    wait_until is_blamed ib-eastus-1 'InfiniBand: 7 of 8 '
+    wait_until cloud_is '.vms == []'
+}
+
+@test "a failure that passes within health_grace costs nothing" {
+    # shellcheck disable=SC2016
+    check_often '[ "$(wc -l </run/checks)" -gt 2 ]'
+    set_key node health_grace 10m
+    power_up $NODE
+    [[ $(azsim exec $NODE grep -cx "boot $NODE plain" /run/checks) == 3 ]]
+    (($(count PUT virtualMachines) == 1))
+}
+
+@test "a disk that turns read-only, a silent DNS and a script that hangs each retire their node" {
+    check_often '[ ! -e /run/hang ] || sleep 600'
+    set_key node health_timeout 15s
+    power_up 'plain-westus2-[2-4]'
+    azsim exec plain-westus2-2 mount -o remount,bind,ro /mnt
+    azsim exec plain-westus2-3 sh -c 'echo nameserver 127.0.0.1 >/etc/resolv.conf'
+    azsim exec plain-westus2-4 touch /run/hang
+    wait_until is_blamed plain-westus2-2 'disk: cannot write in "/mnt/sregion": Read-only'
+    wait_until is_blamed plain-westus2-3 'DNS: no server answers'
+    wait_until is_blamed plain-westus2-4 'health_script: no result within 15 s'
+    wait_until cloud_is '.vms == []'
+}
+
+@test "full disks are no failure, and an admin's drain is left as it is" {
+    check_often '[ ! -e /run/sick ]'
+    azsim set scratch_size=128M
+    power_up $NODE
+    run ! azsim exec $NODE sh -c 'cat /dev/zero >/mnt/filler'
+    azsim exec $NODE truncate --size=0 /run/checks
+    wait_until has_been_checked $NODE 3
+    nodes_are_up $NODE
+
+    scontrol update nodename=$NODE state=drain reason=mine
+    azsim exec $NODE sh -c 'touch /run/sick; : >/run/checks'
+    wait_until has_been_checked $NODE 3
+    reason_starts $NODE 'mine '
+    nodes_are 'IDLE\+CLOUD\+DRAIN' $NODE
+}
+
+@test "while home is down a node drains, and goes only after its job's output has got home" {
+    check_often
+    local job node=tuned-westus2-1
+    job=$(start_job --partition=tuned --nodelist=$node <<<'echo precious >result; pause')
+    azsim fault home-down
+    wait_until reason_starts $node 'sregion: unhealthy: home: cannot reach'
+    job_is "$job" RUNNING
+    proceed "$job"
+    wait_until grep 'the epilog waits for home' "$(node_log $node)"
+    [[ $(vm_field $node state) == running && ! -e result ]]
+    azsim clear
+    wait_until has_no_vm $node
+    [[ $(<result) == precious ]]
+}
+
+@test "an unhealthy node keeps the output that it already holds" {
+    check_often '[ ! -e /run/sick ]'
+    local job node=tuned-westus2-2
+    job=$(start_job --partition=tuned --nodelist=$node <<<'echo precious >result; pause')
+    chown root .
+    proceed "$job"
+    finish "$job" FAILED
+    azsim exec $node touch /run/sick
+    wait_until nodes_are '.*DRAIN.*POWER_DOWN.*' $node
+    azsim exec $node truncate --size=0 /run/checks
+    wait_until has_been_checked $node 3
+    [[ $(squeue --noheader --partition=sregion-held --format=%T) == RUNNING && ! -e result ]]
+    chown user1 .
+    wait_until has_no_vm $node
+    [[ $(<result) == precious ]]
+}

@@ -1,0 +1,113 @@
+# sandbox: --conf tests/cluster/pools.conf
+# What a pool may ask of its VMs, and the company that its nodes keep.
+
+load common
+load jobs
+load power
+load pools
+
+# sent NODE JQ_CONDITION: tests the body of the node's last PUT.
+sent() {
+    jq --slurp --exit-status --arg node "$1" '
+        map(select(.method == "PUT" and (.path | endswith("virtualMachines/" + $node))))
+        | last.request | fromjson | '"$2" /var/log/sandbox/traffic.jsonl
+}
+
+@test "a pool's zones, disks, tags and identity reach its VMs, with size and image by region" {
+    power_up 'tuned-westus2-[1-2],tuned-eastus-1'
+    cloud_is '.vms | map([.name, .zone, .size]) | sort == [
+        ["tuned-eastus-1", null, "Standard_D2ds_v5"],
+        ["tuned-westus2-1", "2", "Standard_F2s_v2"], ["tuned-westus2-2", "3", "Standard_F2s_v2"]]'
+    cloud_is '.disks == [] and all(.vms[].tags; .["cost.centre"] == "42" and .Team == "wet lab")'
+    sent tuned-eastus-1 '.properties.storageProfile.imageReference.sku == "12"'
+    sent tuned-westus2-1 '.properties.storageProfile.imageReference.sku == "12-gen2"'
+    sent tuned-westus2-1 '.identity.userAssignedIdentities | keys | map(split("/")[-1]) == ["lab"]'
+    azsim request GET Microsoft.Network/networkInterfaces |
+        jq -e '.value | map(.properties.enableAcceleratedNetworking) == [true, true, true]'
+    power_down 'tuned-westus2-[1-2],tuned-eastus-1'
+    cloud_is_empty
+    nothing_went_wrong
+}
+
+@test "the nodes of an InfiniBand job share an availability set, whenever they started" {
+    power_up ib-westus2-1
+    finish "$(submit --partition=ib --region=westus2 --nodes=2 --wrap='srun true')"
+    finish "$(submit --partition=ib --region=eastus --nodes=2 --wrap='srun true')"
+    # shellcheck disable=SC2016
+    cloud_is '.vms as $vms | [.availability_sets[] | . as $set
+        | [$vms[] | select(.availability_set == $set.name and .location == $set.location)]
+        | length] == [2, 2]'
+    (($(count PUT availabilitySets) == 2))
+    nothing_went_wrong
+}
+
+@test "somebody else's availability set is neither changed nor joined" {
+    power_up ib-westus2-1
+    local set
+    set=Microsoft.Compute/availabilitySets/$(vm_field ib-westus2-1 availability_set)
+    azsim request PUT "$set" '{"location": "westus2", "tags": {"owner": "other"}}'
+    forget_requests
+    ask_for ib-westus2-2
+    wait_until logged "ib-westus2-2.*\(config\): the availability set .* is not this cluster's"
+    (($(count PUT .) == 0))
+}
+
+@test "nodes join whatever their image calls them" {
+    local name job
+    for name in other qualified; do
+        azsim set host_name=$name
+        job=$(submit --nodes=2 --nodelist='plain-westus2-[1-2]' --workdir-mode=shared \
+            --wrap="srun hostname | sort >$name")
+        finish "$job"
+        power_down 'plain-westus2-[1-2]'
+    done
+    [[ $(paste -sd' ' other) == 'plain-westus2-1 plain-westus2-2' ]]
+    [[ $(paste -sd' ' qualified) == 'plain-westus2-1.corp.example plain-westus2-2.corp.example' ]]
+    cloud_is_empty
+}
+
+@test "a wide job runs where nodes forward Slurm's messages, also on addresses that have moved" {
+    echo TreeWidth=2 >>/etc/slurm/local.conf
+    testbed restart
+    scontrol show config | grep -Ex 'TreeWidth += 2'
+    # shellcheck disable=SC2016
+    local script='sbcast /bin/true "/dev/shm/$SLURM_JOB_ID" && srun "/dev/shm/$SLURM_JOB_ID" &&
+        srun sh -c "echo \$SLURMD_NODENAME"'
+    local job round
+    for round in first second; do
+        job=$(submit --nodes=7 --output=$round --wrap="$script")
+        finish "$job"
+        diff <(grep ^plain $round | sort) <(job_nodes "$job")
+        [[ $round == first ]] || break
+        # Somebody else gets one of their addresses, and the other nodes stay up.
+        power_down 'plain-westus2-[3-4]'
+        azsim plant squatter --region westus2
+        wait_until vm_field squatter ip
+    done
+    no_node_is_drained
+    azsim request DELETE Microsoft.Compute/virtualMachines/squatter
+}
+
+@test "an on-premises node keeps its state and the site's health check, and jobs burst past it" {
+    printf '#!/bin/sh\ntouch /run/site-checked\n' >/home/site-check
+    chmod +x /home/site-check
+    printf '%s\n' HealthCheckProgram=/home/site-check HealthCheckInterval=30 >/etc/slurm/local.conf
+    testbed add-node lab1
+    local address resident burst
+    address=$(node_field lab1 NodeAddr)
+    resident=$(submit --partition=onprem --exclusive \
+        --wrap='until [ -e go ]; do sleep 0.1; done; echo here >result')
+    wait_until job_is "$resident" RUNNING
+    burst=$(submit --partition=onprem,plain --wrap=true)
+    finish "$burst"
+    [[ $(job_field "$burst" Partition) == plain ]]
+    wait_until azsim exec lab1 test -e /run/site-checked
+    wait_until azsim exec "$(job_nodes "$burst")" test -e /run/site-checked
+    run ! azsim exec lab1 pgrep sregion
+    azsim exec lab1 test ! -e /var/lib/sregion-node
+    touch go
+    finish "$resident"
+    [[ $(<result) == here && $(node_field lab1 NodeAddr) == "$address" ]]
+    nodes_are IDLE lab1
+    run ! logged lab1
+}
