@@ -7,7 +7,7 @@
 #include "lib/slurm/version.h"
 #include "lib/util/units.h"
 
-static void print_settings(void)
+static void print_settings(const struct sr_cluster_config *cluster)
 {
     puts("# Written by `sregion slurm-conf`. Change sregion.conf and run that again.\n"
          "# Slurm keeps only the last line for a setting: merge any that slurm.conf has too.\n"
@@ -19,10 +19,13 @@ static void print_settings(void)
          "ResumeFailProgram=" SR_PKGLIBEXECDIR "/sregion-suspend\n"
          "ResumeRate=0\n"
          "SuspendRate=0");
-    printf("SlurmctldParameters=enable_configless,idle_on_node_suspend,power_save_interval=1%s\n",
-           SR_SLURM_FORWARDS_ADDRESSES ? "" : ",cloud_reg_addrs");
+    printf("SlurmctldParameters=enable_configless,idle_on_node_suspend,power_save_interval=1%s%s\n",
+           SR_SLURM_FORWARDS_ADDRESSES ? "" : ",cloud_reg_addrs",
+           SR_SLURM_NEEDS_DNS(cluster->tree_width) ? ",cloud_dns" : "");
     if (!SR_SLURM_FORWARDS_ADDRESSES)
-        printf("CommunicationParameters=NoAddrCache\nTreeWidth=%d\n", SR_MAX_NODES);
+        puts("CommunicationParameters=NoAddrCache");
+    if (cluster->tree_width || !SR_SLURM_FORWARDS_ADDRESSES)
+        printf("TreeWidth=%" PRId64 "\n", cluster->tree_width ?: SR_MAX_NODES);
     if (SR_SLURM_HIDES_CLOUD_NODES)
         puts("PrivateData=cloud");
 }
@@ -64,7 +67,7 @@ static int print_pool(const struct sr_config *config, const struct sr_pool *pool
 static int print_slurm_conf(const struct sr_config *config)
 {
     SR_STRV struct sr_strv hostlists = {0};
-    print_settings();
+    print_settings(&config->cluster);
     for (size_t i = 0; i < config->pool_count; i++)
         if (print_pool(config, &config->pools[i], &hostlists) < 0)
             return -1;

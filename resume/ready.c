@@ -8,6 +8,7 @@
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
+#include "lib/slurm/version.h"
 #include "lib/state/lock.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
@@ -202,7 +203,8 @@ static int hold_job(struct job *job, struct sr_error *err)
         return refuse_job(job, err);
     if (await_nodes(job, &readiness, err) < 0)
         return -1;
-    return readiness == SR_JOB_NODES_ARE_UP && job->nodes.count > 1 ? await_names(job, err) : 0;
+    bool needs_names = job->nodes.count > 1 || SR_SLURM_NEEDS_DNS(job->config->cluster.tree_width);
+    return readiness == SR_JOB_NODES_ARE_UP && needs_names ? await_names(job, err) : 0;
 }
 
 int main(void)

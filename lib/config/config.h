@@ -80,6 +80,7 @@ struct sr_cluster_config {
     char *log_file;
     int64_t resume_timeout;
     int64_t suspend_timeout;
+    int64_t tree_width;
     int64_t dns_wait;
 };
 

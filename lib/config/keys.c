@@ -58,6 +58,7 @@ static const struct sr_key cluster_keys[] = {
     {KEY(home_region, sr_region_value), .form = &region, .required = true, .on_node = true},
     {KEY(dns_zone, sr_lowercase_value), .form = &zone, .required = true, .on_node = true},
     {KEY(controller, sr_text_value), .form = &hosts},
+    {KEY(tree_width, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
     {KEY(state_dir, sr_text_value), .form = &path, .fallback = "/var/lib/sregion"},
     {KEY(log_file, sr_text_value), .form = &path, .fallback = SR_DEFAULT_LOG_FILE},
     /* Slurm keeps these two in 16 bits. */

@@ -41,4 +41,7 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
 
 /* Until 23.11 nodes learn each other's addresses from slurm.conf, which has none for ours. */
 #define SR_SLURM_FORWARDS_ADDRESSES SR_SLURM_AT_LEAST(23, 11)
+/* Before that, a slurmd also remembers the addresses of past jobs' nodes, and would forward to
+ * them after they have changed. With cloud_dns, Slurm hands out no addresses and all use DNS. */
+#define SR_SLURM_NEEDS_DNS(forwards) ((forwards) && !SR_SLURM_FORWARDS_ADDRESSES)
 #define SR_SLURM_HIDES_CLOUD_NODES !SR_SLURM_AT_LEAST(23, 2)

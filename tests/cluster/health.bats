@@ -7,16 +7,16 @@ load power
 load pools
 
 NODE=plain-westus2-1
-SCRIPT=/srv/home/health-script
+SCRIPT=/srv/home/health-script # where home-down spares it
 
-# check_often SCRIPT_BODY: a first failure counts. The script lies where home-down spares it.
+# check_often SCRIPT_BODY: the grace covers a slow DNS answer on a busy machine.
 check_often() {
     # shellcheck disable=SC2016
     printf '#!/bin/sh\necho "$1 $SREGION_NODE $SREGION_POOL" >>/run/checks\n%s\n' "${1:-}" >$SCRIPT
     chmod +x $SCRIPT
     set_key node health_script $SCRIPT
     set_key node health_interval 1s
-    set_key node health_grace 0s
+    set_key node health_grace 6s
 }
 
 # is_blamed NODE CAUSE_REGEX
@@ -26,6 +26,11 @@ is_blamed() {
 
 has_been_checked() {
     (($(azsim exec "$1" grep -c ^interval /run/checks) >= $2))
+}
+
+# By the second verdict, the node has done all that it will about the first.
+has_failed_twice() {
+    (($(grep -c 'error: unhealthy' "$(node_log "$1")") >= 2))
 }
 
 @test "a node that fails the site's script at boot takes no work, and its VM is deleted" {
@@ -59,14 +64,14 @@ has_been_checked() {
 
 @test "a disk that turns read-only, a silent DNS and a script that hangs each retire their node" {
     check_often '[ ! -e /run/hang ] || sleep 600'
-    set_key node health_timeout 15s
+    set_key node health_timeout 10s
     power_up 'plain-westus2-[2-4]'
     azsim exec plain-westus2-2 mount -o remount,bind,ro /mnt
     azsim exec plain-westus2-3 sh -c 'echo nameserver 127.0.0.1 >/etc/resolv.conf'
     azsim exec plain-westus2-4 touch /run/hang
     wait_until is_blamed plain-westus2-2 'disk: cannot write in "/mnt/sregion": Read-only'
     wait_until is_blamed plain-westus2-3 'DNS: no server answers'
-    wait_until is_blamed plain-westus2-4 'health_script: no result within 15 s'
+    wait_until is_blamed plain-westus2-4 'health_script: no result within 10 s'
     wait_until cloud_is '.vms == []'
 }
 
@@ -80,8 +85,8 @@ has_been_checked() {
     nodes_are_up $NODE
 
     scontrol update nodename=$NODE state=drain reason=mine
-    azsim exec $NODE sh -c 'touch /run/sick; : >/run/checks'
-    wait_until has_been_checked $NODE 3
+    azsim exec $NODE touch /run/sick
+    wait_until has_failed_twice $NODE
     reason_starts $NODE 'mine '
     nodes_are 'IDLE\+CLOUD\+DRAIN' $NODE
 }
@@ -110,8 +115,7 @@ has_been_checked() {
     finish "$job" FAILED
     azsim exec $node touch /run/sick
     wait_until nodes_are '.*DRAIN.*POWER_DOWN.*' $node
-    azsim exec $node truncate --size=0 /run/checks
-    wait_until has_been_checked $node 3
+    wait_until has_failed_twice $node
     [[ $(squeue --noheader --partition=sregion-held --format=%T) == RUNNING && ! -e result ]]
     chown user1 .
     wait_until has_no_vm $node

@@ -67,8 +67,8 @@ sent() {
 }
 
 @test "a wide job runs where nodes forward Slurm's messages, also on addresses that have moved" {
-    echo TreeWidth=2 >>/etc/slurm/local.conf
-    testbed restart
+    set_key cluster tree_width 2
+    testbed configure
     scontrol show config | grep -Ex 'TreeWidth += 2'
     # shellcheck disable=SC2016
     local script='sbcast /bin/true "/dev/shm/$SLURM_JOB_ID" && srun "/dev/shm/$SLURM_JOB_ID" &&
@@ -88,10 +88,18 @@ sent() {
     azsim request DELETE Microsoft.Compute/virtualMachines/squatter
 }
 
+@test "with forwarding on, even a one-node srun waits for its node's name" {
+    set_key cluster tree_width 2
+    testbed configure
+    azsim set autoregistration_delay=10
+    [[ $(as_user srun --quiet hostname) == plain-westus2-* ]]
+}
+
 @test "an on-premises node keeps its state and the site's health check, and jobs burst past it" {
     printf '#!/bin/sh\ntouch /run/site-checked\n' >/home/site-check
     chmod +x /home/site-check
     printf '%s\n' HealthCheckProgram=/home/site-check HealthCheckInterval=30 >/etc/slurm/local.conf
+    testbed configure
     testbed add-node lab1
     local address resident burst
     address=$(node_field lab1 NodeAddr)
