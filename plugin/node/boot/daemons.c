@@ -84,10 +84,11 @@ int sr_start_munged(struct sr_error *err)
  * Files under /run are gone after a reboot, so slurmd never starts before home is mounted. */
 static int start_slurmd_unit(const char *name, const char *controller, struct sr_error *err)
 {
-    SR_FREE char *text = sr_format("[Unit]\nConditionPathExists=\n"
-                                   "[Service]\nType=simple\nExecStart=\n"
-                                   "ExecStart=/usr/bin/env slurmd -D -b -N %s --conf-server %s\n",
-                                   name, controller);
+    SR_FREE char *text =
+        sr_format("[Unit]\nConditionPathExists=\n"
+                  "[Service]\nType=simple\nRestart=on-failure\nRestartSec=10\nExecStart=\n"
+                  "ExecStart=/usr/bin/env slurmd -D -b -N %s --conf-server %s\n",
+                  name, controller);
     if (!text)
         return sr_fail_memory(err);
     if (sr_make_directories(SLURMD_DROP_IN_DIR, 0755, err) < 0 ||
