@@ -19,7 +19,7 @@ enum sr_phase {
 struct sr_slurm_node {
     enum sr_phase phase;
     bool is_cloud;
-    bool is_draining; /* or drained */
+    bool is_draining;              /* or drained */
     time_t slurmd_started;         /* the last one to register, or 0 */
     char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is an IPv4 address */
 };
