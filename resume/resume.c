@@ -41,6 +41,7 @@ static int resume(const char *hostlist, struct sr_error *err)
         give_all_back(&program.names, err);
         return -1;
     }
+    sr_program_renew_closures(&program);
     find_wide_nodes(&wide);
     struct sr_power power = {
         .config = program.config,

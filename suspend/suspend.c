@@ -7,6 +7,7 @@ static int suspend(const char *hostlist, struct sr_error *err)
     SR_PROGRAM struct sr_program program = {0};
     if (sr_program_start(&program, hostlist, err) < 0)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
+    sr_program_renew_closures(&program);
     struct sr_power power = {.config = program.config, .direction = &sr_stopping};
     return sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
 }

@@ -14,6 +14,7 @@ enum sr_failure {
     SR_FAILURE_ABSENT,
     SR_FAILURE_CONFLICT, /* the object is not in the state that the call assumed */
     SR_FAILURE_CANCELLED,
+    SR_FAILURE_BOOT, /* the VM was made, but no healthy node came of it */
 };
 
 struct sr_outcome {
@@ -24,8 +25,8 @@ struct sr_outcome {
 
 static inline const char *sr_failure_name(enum sr_failure failure)
 {
-    static const char *const names[] = {"none",      "capacity", "quota",    "config",
-                                        "transient", "absent",   "conflict", "cancelled"};
+    static const char *const names[] = {"none",   "capacity", "quota",     "config", "transient",
+                                        "absent", "conflict", "cancelled", "boot"};
     return names[failure];
 }
 

@@ -82,6 +82,7 @@ struct sr_cluster_config {
     int64_t suspend_timeout;
     int64_t tree_width;
     int64_t dns_wait;
+    int64_t cool_off;
 };
 
 struct sr_azure_config {

@@ -65,6 +65,7 @@ static const struct sr_key cluster_keys[] = {
     {KEY(resume_timeout, sr_duration_value), .minimum = 5, .maximum = 65533, .fallback = "15m"},
     {KEY(suspend_timeout, sr_duration_value), .minimum = 1, .maximum = 65533, .fallback = "5m"},
     {KEY(dns_wait, sr_duration_value), .maximum = 3600, .fallback = "1m"},
+    {KEY(cool_off, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "2m"},
     {0},
 };
 #undef SECTION

@@ -2,6 +2,8 @@
 
 #include "lib/util/text.h"
 
+#define NEVER_REGISTERED "ResumeTimeout reached"
+
 bool sr_plan_may_start(enum sr_phase phase, bool was_wanted)
 {
     return phase == SR_PHASE_STARTING || phase == SR_PHASE_UP ||
@@ -38,4 +40,58 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
     if (record->owner == SR_RECORD_AUTOMATIC)
         return SR_RECORD_AWAIT;
     return record->owner == SR_RECORD_FOREIGN ? SR_RECORD_LEAVE : SR_RECORD_WRITE;
+}
+
+bool sr_plan_is_admins(const struct sr_slurm_node *node)
+{
+    static const char *const slurms_own[] = {NEVER_REGISTERED, "Not responding",
+                                             "Node unexpectedly rebooted"};
+    for (size_t i = 0; i < SR_COUNT(slurms_own); i++)
+        if (sr_equal(node->reason, slurms_own[i]) && !node->is_draining)
+            return false;
+    return (node->is_down || node->is_draining) && !sr_after_prefix(node->reason, SR_OUR_REASON);
+}
+
+static bool is_wanted(const struct sr_slurm_node *node)
+{
+    return node->phase == SR_PHASE_STARTING || node->phase == SR_PHASE_UP ||
+           (node->phase == SR_PHASE_OFF && (node->has_job || node->is_asked_up));
+}
+
+bool sr_plan_is_warm(const struct sr_slurm_node *node)
+{
+    return is_wanted(node) && !node->is_down && !node->is_draining;
+}
+
+bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
+{
+    if (node->phase == SR_PHASE_UNKNOWN || node->phase == SR_PHASE_UP)
+        return false;
+    return with_starting || !is_wanted(node);
+}
+
+const char *sr_plan_blame(const struct sr_slurm_node *node)
+{
+    if (sr_after_prefix(node->reason, SR_OUR_REASON " unhealthy"))
+        return sr_after_prefix(node->reason, SR_OUR_REASON " ");
+    if (node->is_invalid)
+        return *node->reason ? node->reason : "it does not match slurm.conf";
+    return sr_equal(node->reason, NEVER_REGISTERED) ? node->reason : NULL;
+}
+
+static bool has_word(const char *text, const char *word, const char *separators)
+{
+    while (*text) {
+        size_t length = strcspn(text, separators);
+        if (length == strlen(word) && strncmp(text, word, length) == 0)
+            return true;
+        text += length + (text[length] != '\0');
+    }
+    return false;
+}
+
+bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region)
+{
+    return (!*features || has_word(features, region, "[]()|&*,")) &&
+           (!*required_nodes || has_word(required_nodes, region, "-"));
 }

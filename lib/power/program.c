@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "lib/power/closure.h"
 #include "lib/slurm/client.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
@@ -104,6 +105,13 @@ int sr_program_start(struct sr_program *program, const char *hostlist, struct sr
         return -1;
     }
     return program->config ? 0 : sr_fail(err, "%s", broken.text);
+}
+
+void sr_program_renew_closures(const struct sr_program *program)
+{
+    struct sr_error err;
+    if (sr_closures_renew(program->config, &err) < 0)
+        sr_log(LOG_WARNING, "%s; sregion reconcile will see to closed pools", err.text);
 }
 
 int sr_program_finish(int result, const char *hostlist, const struct sr_error *err)

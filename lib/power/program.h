@@ -18,5 +18,8 @@ void sr_program_clear(struct sr_program *program);
  * the config that failed. */
 int sr_program_start(struct sr_program *program, const char *hostlist, struct sr_error *err);
 
+/* In a closed pool, a node that stops is closed too, and one that starts takes work. */
+void sr_program_renew_closures(const struct sr_program *program);
+
 /* Logs a failure, and returns the exit status for the result. */
 int sr_program_finish(int result, const char *hostlist, const struct sr_error *err);

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "lib/power/gate.h"
 #include "lib/state/lock.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
@@ -27,6 +28,7 @@ struct run {
 static void clear_run(struct run *run)
 {
     sr_strv_clear(&run->names);
+    sr_gates_free(SR_TAKE(run->power->gates));
     free(run->nodes);
 }
 
@@ -220,6 +222,8 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     power->cloud = cloud;
     power->resolver = resolver;
     power->lock_fd = lock_fd;
+    power->nodes = run.nodes;
+    power->count = run.names.count;
     power->began = time(NULL);
     power->has_wide_unnamed = power->wide_unnamed > 0;
     if (sr_tasks_run(run.names.count + 1, run_task, &run, err) < 0)

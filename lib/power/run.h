@@ -15,6 +15,12 @@ struct sr_power_node {
     bool was_wanted;
     bool is_dropped; /* cancels the task */
     struct sr_vm vm;
+
+    /* Only while it starts. */
+    struct sr_gate *gate;
+    bool is_asking;         /* for a VM, and has no answer yet */
+    bool is_halted;         /* cancelled by another node's refusal */
+    bool is_alone_at_fault; /* its failure says nothing about its pool */
 };
 
 struct sr_direction {
@@ -35,6 +41,9 @@ struct sr_power {
     /* Set by sr_power_run(). */
     struct sr_cloud *cloud;
     struct sr_resolver *resolver; /* NULL if lookups cannot be set up */
+    struct sr_power_node *nodes;
+    size_t count;
+    struct sr_gate *gates;
     time_t began;
     int lock_fd;
     bool is_overdue;

@@ -1,15 +1,14 @@
 /* Starting a node: a VM, its address for Slurm, and its name. */
 #include "lib/config/custom_data.h"
+#include "lib/power/gate.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
-#include "lib/util/text.h"
 
 enum {
     MAX_CREATES = 3, /* each one after the first follows a refusal, so none is paid for twice */
-    MAX_REASON = 400,
 };
 
 /* Returns 1 if the VM that has the node's name will do, and 0 once the name is free. */
@@ -27,14 +26,16 @@ static int meet_existing_vm(struct sr_power_node *node, struct sr_outcome *outco
         sr_power_log(node, LOG_INFO, outcome, "its VM exists already");
         return 1;
     case SR_VM_LEAVE:
+        node->is_alone_at_fault = true;
         return sr_fail_as(outcome, SR_FAILURE_CONFIG,
                           "a VM that is not this cluster's has its name in resource group %s",
                           node->place.region->resource_group);
     case SR_VM_REPLACE:
         sr_power_log(node, LOG_INFO, outcome, "replacing its old VM");
-        if (sr_power_vm_remove(node, outcome) < 0)
-            return sr_fail_within(&outcome->error, "cannot delete its old VM");
-        return 0;
+        if (sr_power_vm_remove(node, outcome) == 0)
+            return 0;
+        node->is_alone_at_fault = true;
+        return sr_fail_within(&outcome->error, "cannot delete its old VM");
     case SR_VM_CREATE:
         break;
     }
@@ -52,17 +53,19 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
                        power->config->path);
     SR_FREE char *custom_data =
         sr_custom_data(power->config, &node->place, power->controller, &outcome->error);
-    if (!custom_data)
+    if (!custom_data || sr_gate_enter(node, outcome) < 0)
         return -1;
     for (int creates = 1;
          sr_cloud_vm_create(power->cloud, &node->place, custom_data, &node->vm, outcome) < 0;
          creates++) {
         if (outcome->failure != SR_FAILURE_CONFLICT || creates == MAX_CREATES)
             return -1;
+        sr_gate_note_accepted(node); /* its own trouble should hold up no other node */
         int met = meet_existing_vm(node, outcome);
         if (met != 0)
             return met < 0 ? -1 : 0;
     }
+    sr_gate_note_accepted(node);
     sr_power_log(node, LOG_INFO, outcome, "creating a %s", sr_node_size(&node->place));
     return 0;
 }
@@ -92,19 +95,8 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
         has_address = has_address || pass_on_address(node);
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");
+    sr_gate_note_created(node);
     return 0;
-}
-
-static void give_back(const struct sr_power_node *node, const struct sr_outcome *cause)
-{
-    struct sr_error err;
-    SR_FREE char *reason = sr_format("sregion: %s: %.*s", sr_failure_name(cause->failure),
-                                     MAX_REASON, cause->error.text);
-    SR_FREE char *line = reason ? sr_printable(reason) : NULL;
-    if (sr_slurm_node_give_back(node->place.name, line ?: "sregion: cannot start", &err) < 0)
-        sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
-    else
-        sr_power_log(node, LOG_INFO, NULL, "given back to Slurm");
 }
 
 /* A node whose slurmd has registered may be running jobs, whatever the cloud has told us. */
@@ -120,7 +112,7 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
     if (node->slurm.phase == SR_PHASE_UP)
         return;
     if (node->slurm.phase == SR_PHASE_STARTING)
-        give_back(node, cause);
+        sr_gate_fail_over(node, cause);
     if (!node->vm.is_ours)
         return;
     if (sr_power_vm_remove(node, &outcome) < 0)
@@ -134,6 +126,7 @@ static int start_node(struct sr_power_node *node)
     struct sr_outcome outcome = {0};
     if (obtain_vm(node, &outcome) == 0 && await_vm(node, &outcome) == 0)
         return sr_power_name_publish(node);
+    sr_gate_note_failed(node, &outcome);
     if (sr_task_is_cancelled())
         return -1; /* Slurm's suspend is waiting for the lock, and will clear up */
     sr_power_report(node, &outcome, "start");

@@ -2,6 +2,7 @@
  * taken even if an earlier one failed. */
 #include <string.h>
 
+#include "lib/power/failover.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
@@ -61,6 +62,20 @@ static int find_vm_patiently(struct sr_power_node *node, struct sr_outcome *outc
     return sr_power_ask_slurm(node, outcome);
 }
 
+/* Only before the first attempt to delete the VM, so that a second suspend does not count it again.
+ */
+static void count_if_bad(const struct sr_power_node *node, const struct sr_slurm_node *slurm)
+{
+    struct sr_error err;
+    const char *why = sr_plan_blame(slurm);
+    if (!why || !node->place.pool ||
+        (node->vm.state != SR_VM_READY && node->vm.state != SR_VM_CREATING))
+        return;
+    sr_power_log(node, LOG_WARNING, NULL, "bad node: %s", why);
+    if (sr_count_bad_node(node->power->config, &node->place, why, &err) < 0)
+        sr_power_log(node, LOG_ERR, NULL, "cannot count it against its pool: %s", err.text);
+}
+
 static int stop_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
@@ -68,8 +83,11 @@ static int stop_node(struct sr_power_node *node)
         sr_power_log(node, LOG_ERR, NULL, "cannot stop: no sregion node has such a name");
         return -1;
     }
+    const struct sr_slurm_node at_first = node->slurm;
     bool failed = reset_address(node) < 0;
     bool is_found = find_vm_patiently(node, &outcome) == 0;
+    if (is_found)
+        count_if_bad(node, &at_first);
     /* The bill stops first, since the zone may keep us waiting. A refusal is met again below. */
     if (is_found)
         sr_power_vm_request_removal(node, &outcome);

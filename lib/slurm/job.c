@@ -24,6 +24,13 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .is_array_task = info->array_task_id != NO_VAL,
         .is_running = state == JOB_RUNNING || state == JOB_SUSPENDED,
         .is_pending = state == JOB_PENDING,
+        .is_configuring = info->job_state & JOB_CONFIGURING,
+        .is_completing = info->job_state & JOB_COMPLETING,
+        .is_cleaning =
+            state == JOB_PENDING &&
+            (info->state_reason == WAIT_NO_REASON || info->state_reason == WAIT_CLEANING ||
+             (info->state_reason == WAIT_TIME && info->eligible_time <= time(NULL))),
+        .may_requeue = info->requeue,
         .restart_count = info->restart_cnt,
         .node_count = info->num_nodes,
         .start_time = info->start_time,
@@ -32,6 +39,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
     if (copy_text(&job->name, info->name) && copy_text(&job->partition, info->partition) &&
         copy_text(&job->nodes, info->nodes) && copy_text(&job->features, info->features) &&
         copy_text(&job->work_dir, info->work_dir) && copy_text(&job->comment, info->comment) &&
+        copy_text(&job->required_nodes, info->req_nodes) &&
         copy_text(&job->admin_comment, info->admin_comment))
         return 0;
     return sr_fail_memory(err);
@@ -56,6 +64,7 @@ void sr_job_clear(struct sr_job *job)
     free(job->name);
     free(job->partition);
     free(job->nodes);
+    free(job->required_nodes);
     free(job->features);
     free(job->work_dir);
     free(job->comment);
@@ -115,4 +124,25 @@ int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *
     if (slurm_update_job(&change) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot set the comment of job %u", id);
     return 0;
+}
+
+int sr_slurm_job_change(uint32_t id, const struct sr_job_change *change, struct sr_error *err)
+{
+    job_desc_msg_t request;
+    slurm_init_job_desc_msg(&request);
+    SR_JOB_ID_OF(&request) = id;
+    request.admin_comment = (char *)change->admin_comment;
+    if (change->allows_requeue || change->forbids_requeue)
+        request.requeue = change->allows_requeue;
+    if (change->starts_now)
+        request.begin_time = time(NULL);
+    if (slurm_update_job(&request) != SLURM_SUCCESS && errno != ESLURM_JOB_FINISHED &&
+        errno != ESLURM_JOB_NOT_PENDING && errno != ESLURM_INVALID_JOB_ID)
+        return sr_slurm_fail(err, "cannot change job %u", id);
+    return 0;
+}
+
+void sr_slurm_job_notify(uint32_t id, const char *message)
+{
+    slurm_notify_job(SR_JOB(id), (char *)message);
 }

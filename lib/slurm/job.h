@@ -17,6 +17,10 @@ struct sr_job {
     bool is_array_task;
     bool is_running; /* also while its nodes boot; not once it is ending or requeued */
     bool is_pending;
+    bool is_configuring; /* it has its nodes, and has not begun */
+    bool is_completing;
+    bool is_cleaning; /* requeued, and the scheduler has not been able to consider it yet */
+    bool may_requeue;
     unsigned restart_count;
     unsigned node_count;
     time_t start_time;
@@ -24,6 +28,7 @@ struct sr_job {
     char *name;
     char *partition;
     char *nodes; /* a host list */
+    char *required_nodes;
     char *features;
     char *work_dir;
     char *comment;
@@ -35,7 +40,8 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err);
 void sr_job_clear(struct sr_job *job);
 #define SR_JOB_INFO SR_CLEANUP(sr_job_clear)
 
-/* Calls `visit` for each job in a partition, hidden or not, until it returns -1. */
+/* Calls `visit` for each job in a partition, hidden or not, or for NULL in any, until it returns
+ * -1. */
 int sr_slurm_jobs_in(const char *partition,
                      int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
                      void *context, struct sr_error *err);
@@ -53,3 +59,16 @@ int sr_slurm_job_readiness(uint32_t id, enum sr_job_readiness *readiness, struct
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);
 int sr_slurm_job_cancel(uint32_t id, struct sr_error *err);
 int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err);
+
+struct sr_job_change {
+    const char *admin_comment;
+    bool allows_requeue;
+    bool forbids_requeue;
+    bool starts_now;
+};
+
+/* All in one request. A job that has ended or started meanwhile is no failure. */
+int sr_slurm_job_change(uint32_t id, const struct sr_job_change *change, struct sr_error *err);
+
+/* Has the job's srun or salloc print the message, if it is there to hear it. */
+void sr_slurm_job_notify(uint32_t id, const char *message);

@@ -38,6 +38,14 @@ static struct sr_slurm_node summarize(const node_info_t *info)
     node.phase = phase_of(info->node_state);
     node.is_cloud = info->node_state & NODE_STATE_CLOUD;
     node.is_draining = info->node_state & (NODE_STATE_DRAIN | NODE_STATE_FAIL);
+    uint32_t base = info->node_state & NODE_STATE_BASE;
+    node.is_down = base == NODE_STATE_DOWN;
+    node.is_invalid = info->node_state & NODE_STATE_INVALID_REG;
+    node.is_silent = info->node_state & NODE_STATE_NO_RESPOND;
+    node.has_job = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED;
+    node.is_completing = info->node_state & NODE_STATE_COMPLETING;
+    node.is_asked_up = info->node_state & NODE_STATE_POWER_UP;
+    snprintf(node.reason, sizeof(node.reason), "%s", info->reason ?: "");
     node.slurmd_started = info->slurmd_start_time;
     if (info->node_addr && inet_pton(AF_INET, info->node_addr, &address) == 1)
         inet_ntop(AF_INET, &address, node.address, sizeof(node.address));
@@ -140,5 +148,20 @@ int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_erro
         if (slurm_update_node(&change) != SLURM_SUCCESS)
             return sr_slurm_fail(err, "cannot give %s back to slurmctld", name);
     }
+    return 0;
+}
+
+int sr_slurm_node_request(const char *name, enum sr_node_request request, struct sr_error *err)
+{
+    static const struct {
+        uint32_t state;
+        const char *verb;
+    } requests[] = {[SR_NODE_POWER_UP] = {NODE_STATE_POWER_UP, "power up"},
+                    [SR_NODE_POWER_DOWN] = {NODE_STATE_POWER_DOWN, "power down"},
+                    [SR_NODE_REVIVE] = {NODE_STATE_IDLE, "resume"}};
+    update_node_msg_t change = change_for(name);
+    change.node_state = requests[request].state;
+    if (slurm_update_node(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot have slurmctld %s %s", requests[request].verb, name);
     return 0;
 }

@@ -19,7 +19,14 @@ enum sr_phase {
 struct sr_slurm_node {
     enum sr_phase phase;
     bool is_cloud;
-    bool is_draining;              /* or drained */
+    bool is_draining; /* or drained */
+    bool is_down;
+    bool is_invalid; /* its slurmd reported less than slurm.conf says */
+    bool is_silent;
+    bool has_job;
+    bool is_completing;
+    bool is_asked_up; /* and Slurm has yet to act on that */
+    char reason[512];
     time_t slurmd_started;         /* the last one to register, or 0 */
     char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is an IPv4 address */
 };
@@ -38,3 +45,11 @@ int sr_slurm_node_reset_address(const char *name, struct sr_error *err);
 /* Ends the start of a node: its jobs are requeued, SuspendProgram runs, and after SuspendTimeout
  * it can be tried again. */
 int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_error *err);
+
+enum sr_node_request {
+    SR_NODE_POWER_UP,
+    SR_NODE_POWER_DOWN, /* once it is idle */
+    SR_NODE_REVIVE,     /* ends a down or a drain */
+};
+
+int sr_slurm_node_request(const char *name, enum sr_node_request request, struct sr_error *err);

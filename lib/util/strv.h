@@ -13,8 +13,9 @@ struct sr_strv {
 
 #define SR_STRV SR_CLEANUP(sr_strv_clear)
 
-#define sr_strv_foreach(item, list) \
-    for (char **at_ = (list)->items, *item; at_ && (item = *at_); at_++) /* NOLINT */
+#define sr_strv_foreach(item, list)                                  \
+    for (char **at_##item = (list)->items, *item;       /* NOLINT */ \
+         at_##item && (item = *at_##item); at_##item++) /* NOLINT */
 
 /* These add copies, and return -1 without memory. */
 int sr_strv_add(struct sr_strv *list, const char *item);

@@ -28,6 +28,21 @@ teardown() {
     local nodes
     nodes=$(nodes_in '!POWERED_DOWN')
     [[ -z $nodes ]] || power_down "$nodes"
+    wait_until programs_are_done
+    reopen_all
+}
+
+closures() {
+    scontrol show reservations --oneliner | sed -n 's/^ReservationName=sregion-\([^ ]*\).* State=ACTIVE.*/\1/p'
+}
+
+# Ends every closure, and forgets what led to it.
+reopen_all() {
+    local closure
+    for closure in $(closures); do
+        scontrol delete reservation="sregion-$closure" || true # it may just have ended
+    done
+    rm -f /var/lib/sregion/closure-*.json
 }
 
 # nodes_in [!]FLAG: the cloud nodes with or without that flag in their state, with commas.

@@ -25,7 +25,7 @@ given_back() {
     wait_until -t 30 job_is "$job" PENDING
     [[ $(node_reason htc-eastus-1) == "sregion: quota: OperationNotAllowed: "* ]]
     run -1 pgrep sregion-ready
-    wait_until nodes_are 'IDLE\+CLOUD\+POWERED_DOWN' htc-eastus-1
+    wait_until nodes_are 'IDLE\+CLOUD\+MAINTENANCE\+POWERED_DOWN\+RESERVED' htc-eastus-1
     (($(count PUT virtualMachines) == 1))
 }
 

@@ -1,0 +1,219 @@
+#include "lib/power/closure.h"
+
+#include "lib/power/members.h"
+#include "lib/power/plan.h"
+#include "lib/slurm/reservation.h"
+#include "lib/state/durable.h"
+#include "lib/state/lock.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+
+enum {
+    LOCK_PATIENCE_MS = 30000, /* after which a stopped program no longer holds up the others */
+};
+
+int sr_closures_lock(const struct sr_config *config)
+{
+    struct sr_error ignored;
+    int fd = sr_state_open_file(config->cluster.state_dir, "closures.lock", &ignored);
+    sr_lock_wait(fd, 0, sr_now_ms() + LOCK_PATIENCE_MS);
+    return fd;
+}
+
+static char *reservation_name(const struct sr_closure *closure)
+{
+    return sr_format("sregion-%s-%s", closure->pool->section.name, closure->region);
+}
+
+static char *file_name(const struct sr_closure *closure)
+{
+    return sr_format("closure-%s-%s.json", closure->pool->section.name, closure->region);
+}
+
+static enum sr_failure class_named(const cJSON *json)
+{
+    for (enum sr_failure failure = SR_FAILURE_NONE; failure <= SR_FAILURE_BOOT; failure++)
+        if (sr_json_is(json, "class", sr_failure_name(failure)))
+            return failure;
+    return SR_FAILURE_NONE;
+}
+
+static void recall(struct sr_closure *closure)
+{
+    SR_FREE char *name = file_name(closure);
+    SR_JSON cJSON *json = name ? sr_durable_load(closure->config->cluster.state_dir, name) : NULL;
+    closure->setbacks = (struct sr_setbacks){.cause = class_named(json),
+                                             .until = sr_json_integer(json, "until"),
+                                             .length = sr_json_integer(json, "length"),
+                                             .bad_nodes = sr_json_integer(json, "bad_nodes"),
+                                             .last_bad = sr_json_integer(json, "last_bad")};
+    snprintf(closure->cause, sizeof(closure->cause), "%s", sr_json_text(json, "cause") ?: "");
+}
+
+/* The pool closes all the same if this fails. */
+static void remember(const struct sr_closure *closure)
+{
+    struct sr_error err = {"out of memory"};
+    const struct sr_setbacks *setbacks = &closure->setbacks;
+    SR_FREE char *name = file_name(closure);
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    if (!name || !sr_json_put_text(json, "class", sr_failure_name(setbacks->cause)) ||
+        !sr_json_put_text(json, "cause", closure->cause) ||
+        !sr_json_put_integer(json, "until", setbacks->until) ||
+        !sr_json_put_integer(json, "length", setbacks->length) ||
+        !sr_json_put_integer(json, "bad_nodes", setbacks->bad_nodes) ||
+        !sr_json_put_integer(json, "last_bad", setbacks->last_bad) ||
+        sr_durable_store(closure->config->cluster.state_dir, name, json, &err) < 0)
+        sr_log(LOG_WARNING, "%s; cool-offs will not grow, nor bad nodes add up", err.text);
+}
+
+int sr_closure_load(struct sr_closure *closure, struct sr_error *err)
+{
+    SR_FREE char *name = reservation_name(closure);
+    recall(closure);
+    return name ? sr_slurm_reservation_end(name, &closure->until, err) : sr_fail_memory(err);
+}
+
+char *sr_closure_describe(const struct sr_closure *closure)
+{
+    char until[32];
+    struct tm local;
+    strftime(until, sizeof(until), "%FT%T", localtime_r(&closure->until, &local));
+    SR_FREE char *text = sr_format("%s is closed in %s until %s", closure->pool->section.name,
+                                   closure->region, until);
+    if (!text ||
+        (*closure->cause && sr_append(&text, " (%s: %s)", sr_failure_name(closure->setbacks.cause),
+                                      closure->cause) < 0))
+        return NULL;
+    return SR_TAKE(text);
+}
+
+static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
+{
+    SR_FREE char *line = sr_printable(cause->error.text);
+    sr_cool_off_begin(&closure->setbacks, &closure->config->cluster, cause->failure, time(NULL));
+    closure->until = closure->setbacks.until;
+    snprintf(closure->cause, sizeof(closure->cause), "%s", line ?: "");
+    SR_FREE char *description = sr_closure_describe(closure);
+    SR_FREE char *name = reservation_name(closure);
+    if (description && name)
+        sr_log(LOG_WARNING, "%s; to reopen it sooner: scontrol delete reservation=%s", description,
+               name);
+}
+
+static int count_bad_nodes(struct sr_closure *closure, size_t nodes, bool *are_too_many,
+                           struct sr_error *err)
+{
+    SR_MEMBERS struct sr_members members = {0};
+    if (sr_members_load(&members, closure->pool, closure->region, err) < 0)
+        return -1;
+    size_t working = 0;
+    for (size_t i = 0; i < members.names.count; i++)
+        working += members.nodes[i].phase == SR_PHASE_UP && sr_plan_is_warm(&members.nodes[i]);
+    for (size_t i = 0; i < nodes; i++)
+        *are_too_many = sr_cool_off_count_bad_node(&closure->setbacks, &closure->config->cluster,
+                                                   working, time(NULL));
+    return 0;
+}
+
+int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause, size_t nodes,
+                     struct sr_error *err)
+{
+    bool closes = true;
+    if (closure->until)
+        return 0; /* these nodes were on their way already, so this is no repeat */
+    if (cause->failure == SR_FAILURE_BOOT && count_bad_nodes(closure, nodes, &closes, err) < 0)
+        return -1;
+    if (closes)
+        begin(closure, cause);
+    remember(closure);
+    return 0;
+}
+
+int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err)
+{
+    SR_MEMBERS struct sr_members members = {0};
+    SR_STRV struct sr_strv shut = {0};
+    if (!closure->until)
+        return 0;
+    if (sr_members_load(&members, closure->pool, closure->region, err) < 0)
+        return -1;
+    for (size_t i = 0; i < members.names.count; i++)
+        if (sr_plan_is_shut(&members.nodes[i], with_starting) &&
+            sr_strv_add(&shut, members.names.items[i]) < 0)
+            return sr_fail_memory(err);
+    SR_FREE char *name = reservation_name(closure);
+    return name ? sr_slurm_reserve(name, &shut, closure->until, err) : sr_fail_memory(err);
+}
+
+int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err)
+{
+    SR_CLOSE int lock = sr_closures_lock(closure->config);
+    if (sr_closure_load(closure, err) < 0)
+        return -1;
+    if (!closure->until) {
+        sr_cool_off_note_vm(&closure->setbacks);
+        remember(closure);
+    }
+    return 0;
+}
+
+static int add_if_closed(struct sr_closures *closures, struct sr_closure closure,
+                         const struct sr_strv *reservations, struct sr_error *err)
+{
+    SR_FREE char *name = reservation_name(&closure);
+    if (!name)
+        return sr_fail_memory(err);
+    if (sr_strv_has(reservations, name) && sr_closure_load(&closure, err) < 0)
+        return -1;
+    if (closure.until)
+        closures->items[closures->count++] = closure;
+    return 0;
+}
+
+int sr_closures_load(const struct sr_config *config, struct sr_closures *closures,
+                     struct sr_error *err)
+{
+    SR_STRV struct sr_strv reservations = {0};
+    if (sr_slurm_reservations_list(&reservations, err) < 0)
+        return -1;
+    closures->items = calloc(reservations.count + 1, sizeof(*closures->items));
+    if (!closures->items)
+        return sr_fail_memory(err);
+    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
+         pool++)
+        sr_strv_foreach (region, &pool->regions) {
+            const struct sr_closure closure = {.config = config, .pool = pool, .region = region};
+            if (add_if_closed(closures, closure, &reservations, err) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+void sr_closures_clear(struct sr_closures *closures)
+{
+    free(SR_TAKE(closures->items));
+    closures->count = 0;
+}
+
+const struct sr_closure *sr_closures_find(const struct sr_closures *closures,
+                                          const struct sr_pool *pool, const char *region)
+{
+    for (size_t i = 0; i < closures->count; i++)
+        if (closures->items[i].pool == pool && sr_equal(closures->items[i].region, region))
+            return &closures->items[i];
+    return NULL;
+}
+
+int sr_closures_renew(const struct sr_config *config, struct sr_error *err)
+{
+    SR_CLOSE int lock = sr_closures_lock(config);
+    SR_CLOSURES struct sr_closures closures = {0};
+    if (sr_closures_load(config, &closures, err) < 0)
+        return -1;
+    for (size_t i = 0; i < closures.count; i++)
+        if (sr_closure_apply(&closures.items[i], false, err) < 0)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,57 @@
+/* A pool that is closed in a region. The closure is a Slurm reservation of the nodes that are off:
+ * it harms no job, leaves nodes' states to the admin, and ends on time with nothing of ours
+ * running. The state directory adds only the cause, and what makes a repeat last longer. */
+#pragma once
+
+#include "lib/power/cool_off.h"
+
+enum {
+    SR_MAX_CAUSE = 400
+};
+
+struct sr_closure {
+    const struct sr_config *config;
+    const struct sr_pool *pool;
+    const char *region;
+
+    /* Set by sr_closure_load(). */
+    time_t until; /* 0 while it is open */
+    struct sr_setbacks setbacks;
+    char cause[SR_MAX_CAUSE];
+};
+
+/* Whoever changes a closure or moves a job holds this, until the descriptor is closed. Waits as a
+ * task. Work goes on without it, on -1. */
+int sr_closures_lock(const struct sr_config *config);
+
+int sr_closure_load(struct sr_closure *closure, struct sr_error *err);
+
+/* Counts a failure of so many nodes, which may close the pool. sr_closure_apply() must follow. */
+int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause, size_t nodes,
+                     struct sr_error *err);
+
+/* Keeps jobs off the nodes that are off, and on request off those that are starting too. */
+int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err);
+
+/* The region has made a VM since the pool reopened. Takes the lock. */
+int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err);
+
+/* "POOL is closed in REGION until TIME (CLASS: CAUSE)" */
+char *sr_closure_describe(const struct sr_closure *closure);
+
+struct sr_closures {
+    struct sr_closure *items;
+    size_t count;
+};
+
+/* Those that are in force. */
+int sr_closures_load(const struct sr_config *config, struct sr_closures *closures,
+                     struct sr_error *err);
+void sr_closures_clear(struct sr_closures *closures);
+#define SR_CLOSURES SR_CLEANUP(sr_closures_clear)
+
+const struct sr_closure *sr_closures_find(const struct sr_closures *closures,
+                                          const struct sr_pool *pool, const char *region);
+
+/* Applies each anew, since nodes have stopped or started. Takes the lock. */
+int sr_closures_renew(const struct sr_config *config, struct sr_error *err);

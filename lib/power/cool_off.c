@@ -1,0 +1,74 @@
+#include "lib/power/cool_off.h"
+
+#include <sys/param.h>
+
+enum {
+    BAD_NODES_TO_CLOSE = 3,
+    WORKING_NODES_PER_BAD = 10,
+    COOL_OFFS_REMEMBERED = 30,
+};
+
+/* In units of cool_off. The less likely a cause is to pass by itself, the longer; longest where
+ * each attempt is paid for. */
+struct range {
+    int64_t first;
+    int64_t longest;
+};
+
+static struct range range_for(enum sr_failure cause)
+{
+    switch (cause) {
+    case SR_FAILURE_CAPACITY:
+        return (struct range){2, 32};
+    case SR_FAILURE_QUOTA:
+        return (struct range){4, 32};
+    case SR_FAILURE_CONFIG:
+        return (struct range){8, 128};
+    case SR_FAILURE_BOOT:
+        return (struct range){8, 720};
+    default:
+        return (struct range){1, 8};
+    }
+}
+
+/* Long enough for nodes that fail one after another, each at its timeout. */
+static int64_t memory(const struct sr_cluster_config *cluster)
+{
+    return COOL_OFFS_REMEMBERED * cluster->cool_off +
+           BAD_NODES_TO_CLOSE * (cluster->resume_timeout + cluster->suspend_timeout);
+}
+
+bool sr_cool_off_is_recent(const struct sr_setbacks *setbacks,
+                           const struct sr_cluster_config *cluster, time_t now)
+{
+    return setbacks->length > 0 && now - setbacks->until < MAX(setbacks->length, memory(cluster));
+}
+
+void sr_cool_off_begin(struct sr_setbacks *setbacks, const struct sr_cluster_config *cluster,
+                       enum sr_failure cause, time_t now)
+{
+    struct range range = range_for(cause);
+    int64_t last = sr_cool_off_is_recent(setbacks, cluster, now) ? setbacks->length : 0;
+    int64_t longest = range.longest * cluster->cool_off;
+    setbacks->length =
+        MAX(range.first * cluster->cool_off, last > longest / 2 ? longest : 2 * last);
+    setbacks->until = now + setbacks->length;
+    setbacks->cause = cause;
+    if (cause == SR_FAILURE_BOOT)
+        setbacks->bad_nodes = 0;
+}
+
+bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
+                                const struct sr_cluster_config *cluster, size_t working, time_t now)
+{
+    if (now - setbacks->last_bad >= memory(cluster))
+        setbacks->bad_nodes = 0;
+    setbacks->last_bad = now;
+    return ++setbacks->bad_nodes >= BAD_NODES_TO_CLOSE + (int64_t)working / WORKING_NODES_PER_BAD;
+}
+
+void sr_cool_off_note_vm(struct sr_setbacks *setbacks)
+{
+    if (setbacks->cause != SR_FAILURE_BOOT)
+        setbacks->length = 0;
+}

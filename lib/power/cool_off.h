@@ -1,0 +1,33 @@
+/* When a pool closes in a region, and for how long. Pure: the caller brings the time. */
+#pragma once
+
+#include <stdbool.h>
+#include <time.h>
+
+#include "lib/cloud/outcome.h"
+#include "lib/config/config.h"
+
+/* A pool's recent trouble in one region. All zeroes is none. */
+struct sr_setbacks {
+    enum sr_failure cause; /* of the last closing */
+    time_t until;
+    int64_t length;
+    int64_t bad_nodes; /* since they last closed it */
+    time_t last_bad;
+};
+
+/* Whether the last closing still counts, so that the next would be a repeat. */
+bool sr_cool_off_is_recent(const struct sr_setbacks *setbacks,
+                           const struct sr_cluster_config *cluster, time_t now);
+
+void sr_cool_off_begin(struct sr_setbacks *setbacks, const struct sr_cluster_config *cluster,
+                       enum sr_failure cause, time_t now);
+
+/* Counts a node that did not boot or was unhealthy, beside so many that work.
+ * True if there are now too many to blame on chance. */
+bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
+                                const struct sr_cluster_config *cluster, size_t working,
+                                time_t now);
+
+/* The region has made a VM, which says nothing of whether its image boots. */
+void sr_cool_off_note_vm(struct sr_setbacks *setbacks);

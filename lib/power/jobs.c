@@ -1,0 +1,208 @@
+#include "lib/power/jobs.h"
+
+#include <sys/param.h>
+
+#include "lib/config/nodes.h"
+#include "lib/power/plan.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/util/log.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+#define NOTE "sregion: "
+#define MOVING NOTE "moving: "
+#define MOVING_UNREQUEUABLE NOTE "moving despite --no-requeue: "
+#define MOVED NOTE "moved: "
+#define WAITING NOTE "waiting: "
+
+enum {
+    MAX_COMMENT = 1000, /* Slurm's limit is 1024 */
+    RELEASE_ROUNDS = 20,
+    RELEASE_INTERVAL_MS = 500,
+    MAX_EXPLANATIONS = 1000, /* at a time: each is a write under slurmctld's locks */
+};
+
+static const char *note_of(const struct sr_job *job)
+{
+    return strstr(job->admin_comment, NOTE) ?: strchr(job->admin_comment, '\0');
+}
+
+/* The job's AdminComment with another note. */
+static char *with_note(const struct sr_job *job, const char *kind, const char *text)
+{
+    int kept = (int)(note_of(job) - job->admin_comment);
+    while (kept > 0 && job->admin_comment[kept - 1] == ' ')
+        kept--;
+    int room = MAX(0, MAX_COMMENT - kept - (int)strlen(kind));
+    return sr_format("%.*s%s%s%.*s", kept, job->admin_comment, kept && *kind ? " " : "", kind, room,
+                     text);
+}
+
+static int annotate(const struct sr_job *job, const char *kind, const char *text,
+                    struct sr_job_change change, struct sr_error *err)
+{
+    SR_FREE char *comment = with_note(job, kind, text);
+    change.admin_comment = comment;
+    return comment ? sr_slurm_job_change(job->id, &change, err) : sr_fail_memory(err);
+}
+
+void sr_move_clear(struct sr_move *move)
+{
+    sr_strv_clear(&move->spare);
+}
+
+struct survey {
+    struct sr_move *move;
+    struct sr_strv of_movers;
+    struct sr_strv of_others;
+};
+
+static void clear_survey(struct survey *survey)
+{
+    sr_strv_clear(&survey->of_movers);
+    sr_strv_clear(&survey->of_others);
+}
+
+static int prepare(const struct sr_job *job, const char *why, struct sr_error *err)
+{
+    if (!job->is_batch) {
+        SR_FREE char *message = sr_format(NOTE "%s; run it again to try the next region", why);
+        sr_log(LOG_INFO, "job=%u: ending it, since Slurm requeues only batch jobs", job->id);
+        sr_slurm_job_notify(job->id, message ?: why);
+        return annotate(job, NOTE "ended: ", why, (struct sr_job_change){0}, err);
+    }
+    bool is_unrequeuable = !job->may_requeue || sr_after_prefix(note_of(job), MOVING_UNREQUEUABLE);
+    sr_log(LOG_INFO, "job=%u: moving it off %.200s", job->id, job->nodes);
+    return annotate(job, is_unrequeuable ? MOVING_UNREQUEUABLE : MOVING, why,
+                    (struct sr_job_change){.allows_requeue = true}, err);
+}
+
+static int prepare_if_hit(const struct sr_job *job, void *context, struct sr_error *err)
+{
+    struct survey *survey = context;
+    struct sr_move *move = survey->move;
+    SR_STRV struct sr_strv nodes = {0};
+    if (!job->is_running)
+        return 0;
+    if (sr_slurm_expand_hosts(job->nodes, &nodes, err) < 0)
+        return -1;
+    bool is_hit = false;
+    if (job->is_configuring && !sr_equal(job->partition, SR_HELD_PARTITION))
+        sr_strv_foreach (node, &nodes)
+            is_hit = is_hit || sr_strv_has(move->failed, node);
+    if (sr_slurm_expand_hosts(job->nodes, is_hit ? &survey->of_movers : &survey->of_others, err) <
+        0)
+        return -1;
+    if (!is_hit)
+        return 0;
+    move->since = move->since ? MIN(move->since, job->start_time) : job->start_time;
+    return prepare(job, move->why, err);
+}
+
+int sr_jobs_prepare(struct sr_move *move, struct sr_error *err)
+{
+    SR_CLEANUP(clear_survey) struct survey survey = {.move = move};
+    if (sr_slurm_jobs_in(NULL, prepare_if_hit, &survey, err) < 0)
+        return -1;
+    sr_strv_foreach (node, &survey.of_movers)
+        if (!sr_strv_has(move->failed, node) && !sr_strv_has(&survey.of_others, node) &&
+            sr_strv_add_unique(&move->spare, node) < 0)
+            return sr_fail_memory(err);
+    return 0;
+}
+
+/* Slurm schedules after any change to a job, but passes over one whose PrologSlurmctld has yet to
+ * exit. So a released job is changed again until the scheduler has had a real look at it. */
+static int release(const struct sr_job *job, void *context, struct sr_error *err)
+{
+    bool *is_unfinished = context;
+    const char *unrequeuable = sr_after_prefix(note_of(job), MOVING_UNREQUEUABLE);
+    const char *why = unrequeuable ?: sr_after_prefix(note_of(job), MOVING);
+    if (!why && job->is_cleaning && sr_after_prefix(note_of(job), MOVED) && !*is_unfinished) {
+        *is_unfinished = true;
+        return sr_slurm_job_change(
+            job->id, &(struct sr_job_change){.admin_comment = job->admin_comment}, err);
+    }
+    if (!why || !(job->is_pending || job->is_running))
+        return 0;
+    *is_unfinished |= job->is_pending;
+    if (job->is_completing)
+        return 0; /* the delay is set when this ends */
+    const struct sr_job_change change = {.forbids_requeue = unrequeuable,
+                                         .starts_now = job->is_pending};
+    return annotate(job, MOVED, why, change, err);
+}
+
+static int release_all(const struct sr_config *config, bool *is_unfinished, struct sr_error *err)
+{
+    SR_CLOSE int lock = sr_closures_lock(config);
+    *is_unfinished = false;
+    return sr_slurm_jobs_in(NULL, release, is_unfinished, err);
+}
+
+int sr_jobs_release(const struct sr_config *config, struct sr_error *err)
+{
+    for (int round = 1;; round++) {
+        bool is_unfinished;
+        if (release_all(config, &is_unfinished, err) < 0)
+            return -1;
+        if (!is_unfinished || round == RELEASE_ROUNDS || !sr_task_sleep(RELEASE_INTERVAL_MS))
+            return 0;
+    }
+}
+
+struct explainer {
+    const struct sr_config *config;
+    struct sr_closures closures;
+    int changes;
+};
+
+/* NULL if the job has somewhere to go. */
+static char *describe_wait(const struct explainer *explainer, const struct sr_job *job)
+{
+    SR_STRV struct sr_strv partitions = {0};
+    SR_STRV struct sr_strv closed = {0};
+    if (explainer->closures.count == 0 || sr_strv_split(&partitions, job->partition, ',') < 0)
+        return NULL;
+    sr_strv_foreach (name, &partitions) {
+        const struct sr_pool *pool = sr_config_pool(explainer->config, name);
+        if (!pool)
+            return NULL;
+        sr_strv_foreach (region, &pool->regions) {
+            const struct sr_closure *closure = sr_closures_find(&explainer->closures, pool, region);
+            if (sr_plan_may_use(job->features, job->required_nodes, region) &&
+                (!closure || sr_strv_take(&closed, sr_closure_describe(closure)) < 0))
+                return NULL;
+        }
+    }
+    return closed.count ? sr_strv_join(&closed, "; ") : NULL;
+}
+
+static int explain(const struct sr_job *job, void *context, struct sr_error *err)
+{
+    struct explainer *explainer = context;
+    const char *note = note_of(job);
+    if (!(job->is_pending || job->is_running) || explainer->changes == MAX_EXPLANATIONS ||
+        sr_after_prefix(note, MOVING) || sr_after_prefix(note, MOVING_UNREQUEUABLE))
+        return 0;
+    SR_FREE char *why = job->is_pending ? describe_wait(explainer, job) : NULL;
+    if (!why && !sr_after_prefix(note, WAITING))
+        return 0;
+    SR_FREE char *comment = with_note(job, why ? WAITING : "", why ?: "");
+    if (!comment)
+        return sr_fail_memory(err);
+    if (sr_equal(comment, job->admin_comment))
+        return 0;
+    explainer->changes++;
+    return sr_slurm_job_change(job->id, &(struct sr_job_change){.admin_comment = comment}, err);
+}
+
+int sr_jobs_explain(const struct sr_config *config, struct sr_error *err)
+{
+    SR_CLOSE int lock = sr_closures_lock(config);
+    SR_CLOSURES struct sr_closures closures = {0};
+    if (sr_closures_load(config, &closures, err) < 0)
+        return -1;
+    return sr_slurm_jobs_in(NULL, explain, &(struct explainer){config, closures, 0}, err);
+}

@@ -1,0 +1,24 @@
+/* A list of nodes, with what Slurm says of each. */
+#pragma once
+
+#include "lib/config/config.h"
+#include "lib/slurm/node.h"
+
+struct sr_members {
+    struct sr_strv names;
+    struct sr_slurm_node *nodes;
+};
+
+void sr_members_clear(struct sr_members *members);
+#define SR_MEMBERS SR_CLEANUP(sr_members_clear)
+
+/* Adds the names of a pool's nodes in one region, or for NULL in all, best first. */
+int sr_members_add(struct sr_members *members, const struct sr_pool *pool, const char *region,
+                   struct sr_error *err);
+
+/* Asks Slurm about each name. */
+int sr_members_ask(struct sr_members *members, struct sr_error *err);
+
+/* Both of the above. */
+int sr_members_load(struct sr_members *members, const struct sr_pool *pool, const char *region,
+                    struct sr_error *err);
