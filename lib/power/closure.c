@@ -10,6 +10,8 @@
 #include "lib/util/text.h"
 
 enum {
+    CAUSE_HEAD = 290,
+    CAUSE_TAIL = 100,
     LOCK_PATIENCE_MS = 30000, /* after which a stopped program no longer holds up the others */
 };
 
@@ -89,12 +91,21 @@ char *sr_closure_describe(const struct sr_closure *closure)
     return SR_TAKE(text);
 }
 
+void sr_cause_summarize(const struct sr_outcome *cause, char line[SR_MAX_CAUSE])
+{
+    SR_FREE char *text = sr_printable(cause->error.text);
+    if (!text || strlen(text) < SR_MAX_CAUSE)
+        snprintf(line, SR_MAX_CAUSE, "%s", text ?: "out of memory");
+    else
+        snprintf(line, SR_MAX_CAUSE, "%.*s ... %.*s", CAUSE_HEAD, text, CAUSE_TAIL,
+                 text + strlen(text) - CAUSE_TAIL);
+}
+
 static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
 {
-    SR_FREE char *line = sr_printable(cause->error.text);
     sr_cool_off_begin(&closure->setbacks, &closure->config->cluster, cause->failure, time(NULL));
     closure->until = closure->setbacks.until;
-    snprintf(closure->cause, sizeof(closure->cause), "%s", line ?: "");
+    sr_cause_summarize(cause, closure->cause);
     SR_FREE char *description = sr_closure_describe(closure);
     SR_FREE char *name = reservation_name(closure);
     if (description && name)

@@ -36,6 +36,9 @@ int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struc
 /* The region has made a VM since the pool reopened. Takes the lock. */
 int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err);
 
+/* The error on one line. A long one loses its middle, since the fix is at its end. */
+void sr_cause_summarize(const struct sr_outcome *cause, char line[SR_MAX_CAUSE]);
+
 /* "POOL is closed in REGION until TIME (CLASS: CAUSE)" */
 char *sr_closure_describe(const struct sr_closure *closure);
 

@@ -44,13 +44,11 @@ static int give_back(const struct sr_failover *failover, const struct sr_strv *n
 
 static int move_jobs(const struct sr_failover *failover, struct sr_error *err)
 {
-    SR_FREE char *text = sr_printable(failover->cause->error.text);
-    SR_FREE char *reason =
-        sr_format(SR_OUR_REASON " %s: %.*s", sr_failure_name(failover->cause->failure),
-                  SR_MAX_CAUSE, text ?: "");
-    SR_FREE char *why =
-        sr_format("%s could not start (%s: %.*s)", failover->place->name,
-                  sr_failure_name(failover->cause->failure), SR_MAX_CAUSE, text ?: "");
+    char text[SR_MAX_CAUSE];
+    sr_cause_summarize(failover->cause, text);
+    const char *class = sr_failure_name(failover->cause->failure);
+    SR_FREE char *reason = sr_format(SR_OUR_REASON " %s: %s", class, text);
+    SR_FREE char *why = sr_format("%s could not start (%s: %s)", failover->place->name, class, text);
     SR_CLEANUP(sr_move_clear) struct sr_move move = {.failed = failover->nodes, .why = why};
     if (!reason || !why)
         return sr_fail_memory(err);
