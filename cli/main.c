@@ -19,6 +19,9 @@ static const struct command {
     {"held", "[--json | --release JOB]",
      "List the output that waits on nodes because it could not go home, or give one job's up.",
      sr_command_held},
+    {"reconcile", "[--dry-run]",
+     "Repair differences between Slurm's nodes and the cloud, or only print what would be done.",
+     sr_command_reconcile},
 };
 
 static void print_usage(FILE *out, const struct command *only)

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "lib/config/nodes.h"
 #include "lib/slurm/version.h"
+#include "lib/util/text.h"
 #include "lib/util/units.h"
 
 static void print_settings(const struct sr_cluster_config *cluster)
@@ -64,6 +65,20 @@ static int print_pool(const struct sr_config *config, const struct sr_pool *pool
     return sr_strv_add(all_hostlists, nodes);
 }
 
+/* Slurm keeps so many of each list from idling out; sregion reconcile starts them. */
+static int print_warm_nodes(const struct sr_config *config, const struct sr_strv *hostlists)
+{
+    SR_FREE char *kept = NULL;
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (config->pools[i].min_nodes &&
+            sr_append(&kept, "%s%s:%" PRId64, kept ? "," : "", hostlists->items[i],
+                      config->pools[i].min_nodes) < 0)
+            return -1;
+    if (kept)
+        printf("\n# min_nodes\nSuspendExcNodes=%s\n", kept);
+    return 0;
+}
+
 static int print_slurm_conf(const struct sr_config *config)
 {
     SR_STRV struct sr_strv hostlists = {0};
@@ -72,7 +87,7 @@ static int print_slurm_conf(const struct sr_config *config)
         if (print_pool(config, &config->pools[i], &hostlists) < 0)
             return -1;
     SR_FREE char *nodes = sr_strv_join(&hostlists, ",");
-    if (!nodes)
+    if (!nodes || print_warm_nodes(config, &hostlists) < 0)
         return -1;
     printf("\n# A job here keeps a VM whose output has not got home; see `sregion held`.\n"
            "PartitionName=" SR_HELD_PARTITION " Nodes=%s Default=NO Hidden=YES RootOnly=YES"

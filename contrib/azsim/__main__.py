@@ -97,6 +97,10 @@ def _parser() -> argparse.ArgumentParser:
                 "take a spot VM away, after its notice")
     child.add_argument("node")
     child.add_argument("--notice", type=float, default=30, metavar="SECONDS")
+    child = add("stop", lambda args: command("stop", node=args.node, deallocate=args.deallocate),
+                "power a VM off, and keep it")
+    child.add_argument("node")
+    child.add_argument("--deallocate", action="store_true")
     child = add("validate", _validate, "check all traffic against Azure's OpenAPI files")
     child.add_argument("log", nargs="?")
     return parser

@@ -112,6 +112,14 @@ class Control:
         await machine.stop()
         await machine.start(self._cloud.faults.home_state(vm.location, node) if vm else "up")
 
+    async def do_stop(self, node: str, deallocate: bool) -> None:
+        vm = self._vm(node)
+        if vm is None or vm.power is None:
+            raise ValueError(f"no VM '{node}' that has been powered on")
+        vm.power, vm.registered = "deallocated" if deallocate else "stopped", None
+        if vm.machine:
+            await vm.machine.stop()
+
     async def do_evict(self, node: str, notice: float) -> None:
         vm = self._vm(node)
         if vm is None or not vm.spot or vm.state != "running" or vm.eviction:

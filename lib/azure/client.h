@@ -7,6 +7,8 @@
 #define SR_COMPUTE_VERSION "api-version=2024-07-01"
 #define SR_NETWORK_VERSION "api-version=2024-05-01"
 #define SR_ZONE_VERSION "api-version=2024-06-01"
+#define SR_DISK_VERSION "api-version=2024-03-02"
+#define SR_DISKS "Microsoft.Compute/disks"
 #define SR_VMS "Microsoft.Compute/virtualMachines"
 #define SR_NICS "Microsoft.Network/networkInterfaces"
 

@@ -1,4 +1,5 @@
-/* NICs that outlive their VM, as one may when the VM's creation fails. */
+/* NICs and disks that outlive their VM, as a NIC may when the VM's creation fails.
+ * An id is GROUP/PROVIDER/TYPE/NAME. */
 #include "lib/azure/resources.h"
 #include "lib/azure/sweep.h"
 #include "lib/util/clock.h"
@@ -24,7 +25,7 @@ int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, stru
     cJSON_ArrayForEach (nic, nics) {
         const char *name = cJSON_GetStringValue(nic) ?: "";
         if (sr_after_prefix(name, prefix) &&
-            sr_strv_take(ids, sr_format("%s/%s", vm->group, name)) < 0)
+            sr_strv_take(ids, sr_format("%s/" SR_NICS "/%s", vm->group, name)) < 0)
             return sr_fail_no_memory(outcome);
     }
     return summary ? 0 : -1;
@@ -36,7 +37,7 @@ static int try_deleting(struct sr_cloud *cloud, const char *url, struct sr_outco
     SR_REPLY struct sr_reply reply = {0};
     if (sr_arm_read(cloud, &(struct sr_request){.url = url}, &reply, outcome) < 0)
         return -1;
-    if (!reply.json || sr_azure_nic_is_attached(reply.json))
+    if (!reply.json || sr_azure_part_is_attached(reply.json))
         return 1;
     if (sr_json_is(reply.json, "properties.provisioningState", "Deleting"))
         return 0;
@@ -48,9 +49,9 @@ int sr_cloud_leftover_delete(struct sr_cloud *cloud, const char *id, struct sr_o
 {
     size_t group_length = strcspn(id, "/");
     SR_FREE char *group = strndup(id, group_length);
-    SR_FREE char *url =
-        group ? sr_arm_url(cloud, group, SR_NICS "%s?" SR_NETWORK_VERSION, id + group_length)
-              : NULL;
+    const char *path = id + group_length + 1;
+    const char *version = sr_after_prefix(path, SR_DISKS) ? SR_DISK_VERSION : SR_NETWORK_VERSION;
+    SR_FREE char *url = group ? sr_arm_url(cloud, group, "%s?%s", path, version) : NULL;
     for (int64_t deadline = sr_now_ms() + PATIENCE_MS;;) {
         int result = try_deleting(cloud, url, outcome);
         if (result > 0 || (result < 0 && outcome->failure == SR_FAILURE_ABSENT))

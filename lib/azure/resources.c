@@ -6,6 +6,10 @@
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
+enum {
+    STAMP_DIGITS = 8
+};
+
 static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
 {
     return sr_json_is(tags, SR_TAG_CLUSTER, cluster) && sr_json_is(tags, SR_TAG_NODE, node);
@@ -124,4 +128,46 @@ char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *n
                      config->azure.subscription, node->region->resource_group,
                      node->pool->section.name, node->region->section.name,
                      (uint32_t)sr_hash(config->cluster.name));
+}
+
+int sr_azure_known_groups(const struct sr_config *config, struct sr_strv *groups)
+{
+    for (size_t i = 0; i < config->region_count; i++)
+        if (sr_strv_add_unique(groups, config->regions[i].resource_group) < 0)
+            return -1;
+    return sr_strv_add_unique(groups, config->azure.resource_group);
+}
+
+bool sr_azure_vm_is_stopped(const cJSON *vm)
+{
+    const cJSON *statuses = sr_json_at(vm, "properties.instanceView.statuses");
+    const cJSON *status;
+    cJSON_ArrayForEach (status, statuses)
+        if (sr_json_is(status, "code", "PowerState/stopped") ||
+            sr_json_is(status, "code", "PowerState/deallocated"))
+            return true;
+    return false;
+}
+
+bool sr_azure_part_is_attached(const cJSON *part)
+{
+    return sr_azure_nic_is_attached(part) || sr_json_text(part, "managedBy");
+}
+
+/* Azure may add a suffix to a NIC's name. A disk with one is somebody's copy. */
+char *sr_azure_part_owner(const cJSON *part, const char *cluster, time_t *created)
+{
+    const char *name = sr_json_text(part, "name") ?: "";
+    bool is_nic = sr_json_at(part, "properties.ipConfigurations");
+    for (const char *end = strchr(name, '-'); end; end = strchr(end + 1, '-')) {
+        SR_FREE char *node = strndup(name, end - name);
+        SR_FREE char *prefix = node ? sr_azure_part_prefix(cluster, node) : NULL;
+        const char *stamp = prefix ? sr_after_prefix(name, prefix) : NULL;
+        if (!stamp || strspn(stamp, "0123456789abcdef") != STAMP_DIGITS ||
+            (stamp[STAMP_DIGITS] && !is_nic))
+            continue;
+        *created = strtoll(stamp, NULL, 16);
+        return SR_TAKE(node);
+    }
+    return NULL;
 }

@@ -38,3 +38,14 @@ char *sr_azure_part_prefix(const char *cluster, const char *node);
 
 /* Copies a valid IPv4 address; anything else, also NULL, leaves the field empty. */
 void sr_azure_set_address(char field[INET_ADDRSTRLEN], const char *address);
+
+/* Adds the resource groups that the config names for VMs. */
+int sr_azure_known_groups(const struct sr_config *config, struct sr_strv *groups);
+
+/* From a VM with its instance view. */
+bool sr_azure_vm_is_stopped(const cJSON *vm);
+
+/* Of a NIC or a disk. The owner is the node whose VM of that time it was made for, or NULL if it
+ * is not this cluster's. */
+bool sr_azure_part_is_attached(const cJSON *part);
+char *sr_azure_part_owner(const cJSON *part, const char *cluster, time_t *created);

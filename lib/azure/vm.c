@@ -100,14 +100,6 @@ static const cJSON *find_entry(const cJSON *summary, const struct sr_vm *vm)
     return cJSON_GetObjectItem(sr_json_at(summary, "vms"), vm->name);
 }
 
-static int list_known_groups(const struct sr_config *config, struct sr_strv *groups)
-{
-    for (size_t i = 0; i < config->region_count; i++)
-        if (sr_strv_add_unique(groups, config->regions[i].resource_group) < 0)
-            return -1;
-    return sr_strv_add_unique(groups, config->azure.resource_group);
-}
-
 /* An identity may lack the right to list the subscription; then the config's groups must do. */
 int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
@@ -115,7 +107,7 @@ int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
     const cJSON *summary = sr_sweep_after(cloud, NULL, sr_now_ms(), outcome);
     const char *listed = sr_json_text(find_entry(summary, vm), "group");
     if ((listed && sr_strv_add(&groups, listed) < 0) ||
-        (!summary && list_known_groups(cloud->config, &groups) < 0))
+        (!summary && sr_azure_known_groups(cloud->config, &groups) < 0))
         return sr_fail_no_memory(outcome);
     sr_strv_foreach (group, &groups) {
         SR_CLEANUP(sr_vm_clear) struct sr_vm found = {.name = vm->name};
@@ -140,6 +132,19 @@ static int read_address(struct sr_cloud *cloud, const char *nic_id, struct sr_vm
         return sr_fail_within(&outcome->error, "cannot read the VM's NIC");
     sr_azure_set_address(vm->address, sr_azure_nic_address(reply.json));
     return 0;
+}
+
+int sr_cloud_vm_inspect(struct sr_cloud *cloud, const struct sr_region *region,
+                        const struct sr_vm *listed, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    const char *usual = region ? region->resource_group : cloud->config->azure.resource_group;
+    if (place_vm(vm, listed->group ?: usual, outcome) < 0 ||
+        read_vm(cloud, vm, "$expand=instanceView&", &reply, outcome) < 0)
+        return -1;
+    vm->is_stopped = sr_azure_vm_is_stopped(reply.json);
+    const char *nic_id = sr_azure_vm_nic_id(reply.json);
+    return vm->is_ours && nic_id ? read_address(cloud, nic_id, vm, outcome) : 0;
 }
 
 /* If another VM has taken the name, then the one that we knew is gone. */

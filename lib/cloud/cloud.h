@@ -32,6 +32,8 @@ struct sr_vm {
     time_t created;                /* by our clock; tells apart the VMs that have had this name */
     char address[INET_ADDRSTRLEN]; /* empty until known */
 
+    bool is_stopped; /* or deallocated; known only from an inspection or the inventory */
+
     /* The cloud's own notes. */
     char *group;
     char *operation;
@@ -49,6 +51,11 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
 /* Reads the VM that has this name in the region's place, whoever's it is. Absence is no failure. */
 int sr_cloud_vm_read(struct sr_cloud *cloud, const struct sr_region *region, struct sr_vm *vm,
                      struct sr_outcome *outcome);
+
+/* The same with its address and power state, where `listed` says that it is if it says so.
+ * The region may be NULL. */
+int sr_cloud_vm_inspect(struct sr_cloud *cloud, const struct sr_region *region,
+                        const struct sr_vm *listed, struct sr_vm *vm, struct sr_outcome *outcome);
 
 /* Looks everywhere for a VM of ours with this name, for when the config has changed under it. */
 int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);

@@ -141,6 +141,7 @@ struct sr_pool {
     bool is_default;
     struct sr_strv regions;
     struct sr_regional size;
+    int64_t min_nodes; /* in all regions together */
     int64_t max_cores;
     int64_t max_nodes;        /* in each region; worked out from max_cores if need be */
     struct sr_regional image; /* PUBLISHER:OFFER:SKU:VERSION, or a resource id */

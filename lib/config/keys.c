@@ -142,6 +142,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(regions, sr_region_list_value), .form = &region, .maximum = SR_MAX_POOL_REGIONS,
      .required = true},
     {KEY(size, sr_regional_text), .form = &size},
+    {KEY(min_nodes, sr_count_value), .maximum = SR_MAX_NODES},
     {KEY(max_cores, sr_count_value), .minimum = 1, .maximum = 100000000},
     {KEY(max_nodes, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
     {KEY(image, sr_regional_text), .form = &image},

@@ -63,6 +63,11 @@ bool sr_plan_is_warm(const struct sr_slurm_node *node)
     return is_wanted(node) && !node->is_down && !node->is_draining;
 }
 
+bool sr_plan_may_warm(const struct sr_slurm_node *node)
+{
+    return node->phase == SR_PHASE_OFF && !is_wanted(node) && !node->is_down && !node->is_draining;
+}
+
 bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
 {
     if (node->phase == SR_PHASE_UNKNOWN || node->phase == SR_PHASE_UP)

@@ -39,6 +39,9 @@ bool sr_plan_is_admins(const struct sr_slurm_node *node);
 /* Up or on its way, and fit for work. */
 bool sr_plan_is_warm(const struct sr_slurm_node *node);
 
+/* Off, and free to be started. */
+bool sr_plan_may_warm(const struct sr_slurm_node *node);
+
 /* Whether closing its pool keeps jobs off the node. */
 bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting);
 

@@ -42,10 +42,16 @@ int sr_power_remove_leftovers(struct sr_power_node *node)
     SR_STRV struct sr_strv ids = {0};
     if (sr_cloud_leftovers_find(node->power->cloud, &node->vm, &ids, &outcome) < 0)
         return sr_power_report(node, &outcome, "look for parts that the VM left");
+    return sr_power_delete_leftovers(node, &ids);
+}
+
+int sr_power_delete_leftovers(struct sr_power_node *node, const struct sr_strv *ids)
+{
+    struct sr_outcome outcome = {0};
     sr_power_unlock(node);
     sr_task_cancel_on(&node->power->is_overdue);
     int result = 0;
-    sr_strv_foreach (id, &ids) {
+    sr_strv_foreach (id, ids) {
         if (sr_cloud_leftover_delete(node->power->cloud, id, &outcome) == 0) {
             sr_power_log(node, LOG_INFO, &outcome, "leftover %s deleted", id);
             continue;

@@ -12,3 +12,4 @@ int sr_power_vm_remove(struct sr_power_node *node, struct sr_outcome *outcome);
 /* Deletes what the node's past VMs have left, and logs failures. That can take minutes and is in
  * no new VM's way, so the node is unlocked meanwhile. */
 int sr_power_remove_leftovers(struct sr_power_node *node);
+int sr_power_delete_leftovers(struct sr_power_node *node, const struct sr_strv *ids);

@@ -13,6 +13,7 @@
 enum {
     WATCH_INTERVAL_MS = 2000,
     SLURM_ATTEMPTS = 8,
+    PERIODIC_SECONDS = 120,
     OVERTIME_SECONDS = 3600, /* a zone takes a quarter of an hour for a thousand records */
 };
 
@@ -94,8 +95,9 @@ static int work_on(struct sr_power_node *node)
 {
     const struct sr_direction *direction = node->power->direction;
     struct sr_outcome outcome = {0};
-    if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->place.name), SR_FOREVER))
-        return -1;
+    if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->place.name),
+                      direction->is_periodic ? 0 : SR_FOREVER))
+        return direction->is_periodic ? 0 : -1;
     if (sr_power_ask_slurm(node, &outcome) < 0)
         return sr_power_report(node, &outcome, direction->verb);
     return node->is_dropped ? -1 : direction->work(node);
@@ -110,6 +112,10 @@ static bool explain_drop(const struct sr_power_node *node)
                                          [SR_PHASE_UP] = "it up",
                                          [SR_PHASE_STOPPING] = "it stopping"};
     const char *verb = node->power->direction->verb;
+    if (node->power->is_overdue && node->power->direction->is_periodic) {
+        sr_power_log(node, LOG_INFO, NULL, "the next run will go on with it");
+        return true;
+    }
     if (node->power->is_overdue) {
         sr_power_log(node, LOG_ERR, NULL, "cannot %s: out of time; look for its VM", verb);
         return false;
@@ -133,8 +139,9 @@ static void run_node(struct run *run, struct sr_power_node *node)
 static void watch_slurm(struct run *run)
 {
     struct sr_power *power = run->power;
+    int64_t longest = power->config->cluster.resume_timeout + OVERTIME_SECONDS;
     int64_t deadline =
-        sr_now_ms() + (power->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
+        sr_now_ms() + (power->direction->is_periodic ? PERIODIC_SECONDS : longest) * 1000;
     SR_FREE struct sr_slurm_node *states = calloc(run->names.count, sizeof(*states));
     while (sr_task_wait_while(&run->has_work, sr_now_ms() + WATCH_INTERVAL_MS) && run->has_work) {
         struct sr_error ignored; /* without news, what Slurm said last stands */

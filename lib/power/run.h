@@ -1,5 +1,6 @@
-/* One run of resume or suspend: a task for each node, and one that watches Slurm and cancels the
- * tasks whose node Slurm now wants the other way. A lock for each node keeps programs apart. */
+/* One run of resume, suspend or reconcile: a task for each node, and one that watches Slurm and
+ * cancels the tasks whose node Slurm now wants the other way. A lock for each node keeps programs
+ * apart. */
 #pragma once
 
 #include "lib/cloud/cloud.h"
@@ -15,6 +16,7 @@ struct sr_power_node {
     bool was_wanted;
     bool is_dropped; /* cancels the task */
     struct sr_vm vm;
+    const struct sr_direction *course; /* which a repair has taken */
 
     /* Only while it starts. */
     struct sr_gate *gate;
@@ -28,6 +30,8 @@ struct sr_direction {
     bool (*may_go_on)(const struct sr_power_node *node);
     /* Runs with the node locked, and logs its own failures. */
     int (*work)(struct sr_power_node *node);
+    /* It leaves to its next run the nodes that others have locked, and what takes long. */
+    bool is_periodic;
 };
 
 extern const struct sr_direction sr_starting;
@@ -37,6 +41,7 @@ struct sr_power {
     const struct sr_config *config;
     const struct sr_direction *direction;
     const char *controller; /* for slurmd's --conf-server */
+    void *context;
 
     /* Set by sr_power_run(). */
     struct sr_cloud *cloud;

@@ -139,4 +139,4 @@ static bool may_start(const struct sr_power_node *node)
     return sr_plan_may_start(node->slurm.phase, node->was_wanted);
 }
 
-const struct sr_direction sr_starting = {"start", may_start, start_node};
+const struct sr_direction sr_starting = {"start", may_start, .work = start_node};

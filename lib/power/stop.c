@@ -107,4 +107,4 @@ static bool may_stop(const struct sr_power_node *node)
     return sr_plan_may_stop(node->slurm.phase);
 }
 
-const struct sr_direction sr_stopping = {"stop", may_stop, stop_node};
+const struct sr_direction sr_stopping = {"stop", may_stop, .work = stop_node};

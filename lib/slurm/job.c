@@ -6,11 +6,23 @@
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
 
+enum {
+    CLEANING_SECONDS = 10 /* after which no reason means a long queue */
+};
+
 SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
 
 static bool copy_text(char **field, const char *text)
 {
     return (*field = strdup(text ? text : "")) != NULL;
+}
+
+static bool is_cleaning(const slurm_job_info_t *info)
+{
+    time_t eligible_for = time(NULL) - info->eligible_time;
+    return eligible_for >= 0 && eligible_for < CLEANING_SECONDS &&
+           (info->state_reason == WAIT_NO_REASON || info->state_reason == WAIT_CLEANING ||
+            info->state_reason == WAIT_TIME);
 }
 
 static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_error *err)
@@ -26,10 +38,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .is_pending = state == JOB_PENDING,
         .is_configuring = info->job_state & JOB_CONFIGURING,
         .is_completing = info->job_state & JOB_COMPLETING,
-        .is_cleaning =
-            state == JOB_PENDING &&
-            (info->state_reason == WAIT_NO_REASON || info->state_reason == WAIT_CLEANING ||
-             (info->state_reason == WAIT_TIME && info->eligible_time <= time(NULL))),
+        .is_cleaning = state == JOB_PENDING && is_cleaning(info),
         .may_requeue = info->requeue,
         .restart_count = info->restart_cnt,
         .node_count = info->num_nodes,

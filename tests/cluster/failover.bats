@@ -7,11 +7,6 @@ ran_in() {
     [[ $(job_field "$1" NodeList) == htc-$2-* ]]
 }
 
-note_is() {
-    # shellcheck disable=SC2053 # a pattern
-    [[ $(job_field "$1" admin_comment) == $2 ]]
-}
-
 cool_off_is() {
     jq -e ".value | .class == \"$2\" and .length == $3" "/var/lib/sregion/closure-$1.json"
 }
@@ -98,7 +93,7 @@ cool_off_is() {
 @test "a wrong setting is reported as that and tried once, and an admin can reopen the pool" {
     set_key 'region westus2' subnet net-rg/vnet-wus2/typo
     job=$(submit --region=westus2 --wrap=true)
-    wait_until note_is "$job" "*(config: InvalidResourceReference: *check the region's subnet)"
+    wait_until note_is "$job" "* (config: InvalidResourceReference: *check the region's subnet)"
     cool_off_is htc-westus2 config 960
     (($(count PUT virtualMachines) == 1))
     cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
@@ -110,7 +105,7 @@ cool_off_is() {
     for when in sync async; do
         azsim set subnet_size=0 subnet_full=$when
         job=$(submit --region=westus2 --wrap=true)
-        wait_until note_is "$job" '*closed in westus2 *(quota: SubnetIsFull: *'
+        wait_until note_is "$job" '*closed in westus2 until * (quota: SubnetIsFull: *'
         scancel "$job"
         wait_until programs_are_done
         reopen_all

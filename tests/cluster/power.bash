@@ -166,3 +166,22 @@ address_of() {
     [[ -z ${2:-} ]] || on=(azsim exec "$2")
     "${on[@]}" getent ahostsv4 "$1" | awk 'NR == 1 { print $1 }'
 }
+
+# kill_program resume|suspend: as a crash would.
+kill_program() {
+    local pid
+    pid=$(pgrep --oldest --full "sregion-$1 ")
+    kill -KILL "$pid"
+    wait_until test ! -e "/proc/$pid"
+}
+
+# plant_ours NODE: a VM with this cluster's tags, as from long ago, that runs nothing.
+plant_ours() {
+    azsim plant "$1" --region westus2 --tag sregion_cluster=sandbox --tag sregion_node="$1" --tag sregion_created=1
+    wait_until cloud_is "any(.vms[]; .name == \"$1\" and .state == \"running\")"
+}
+
+note_is() {
+    # shellcheck disable=SC2053 # a pattern
+    [[ $(job_field "$1" admin_comment) == $2 ]]
+}

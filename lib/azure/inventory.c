@@ -1,0 +1,196 @@
+#include "lib/cloud/inventory.h"
+
+#include <search.h>
+#include <strings.h>
+
+#include "lib/azure/client.h"
+#include "lib/azure/resources.h"
+#include "lib/util/text.h"
+
+enum {
+    PATIENCE_MS = 15000
+};
+
+struct collector {
+    struct sr_cloud *cloud;
+    struct sr_inventory *inventory;
+    const char *cluster;
+    const char *part_type;
+};
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(((const struct sr_holding *)a)->vm.name, ((const struct sr_holding *)b)->vm.name);
+}
+
+static struct sr_holding *find(const struct sr_inventory *inventory, const char *name)
+{
+    struct sr_holding **found =
+        tfind(&(struct sr_holding){.vm.name = name}, &inventory->holdings, compare);
+    return found ? *found : NULL;
+}
+
+const struct sr_holding *sr_inventory_find(const struct sr_inventory *inventory, const char *name)
+{
+    static const struct sr_holding nothing;
+    return find(inventory, name) ?: &nothing;
+}
+
+static struct sr_holding *provide(struct sr_inventory *inventory, const char *name)
+{
+    struct sr_holding *known = find(inventory, name);
+    if (known)
+        return known;
+    SR_FREE struct sr_holding *holding = calloc(1, sizeof(*holding));
+    if (!holding || sr_strv_add(&inventory->names, name) < 0)
+        return NULL;
+    holding->vm.name = holding->record.name = inventory->names.items[inventory->names.count - 1];
+    return tsearch(holding, &inventory->holdings, compare) ? SR_TAKE(holding) : NULL;
+}
+
+static void free_holding(void *item)
+{
+    SR_FREE struct sr_holding *holding = item;
+    while (holding->leftovers) {
+        SR_FREE struct sr_leftover *leftover = holding->leftovers;
+        holding->leftovers = leftover->next;
+        free(leftover->id);
+    }
+    sr_vm_clear(&holding->vm);
+    sr_record_clear(&holding->record);
+}
+
+void sr_inventory_clear(struct sr_inventory *inventory)
+{
+    tdestroy(SR_TAKE(inventory->holdings), free_holding);
+    sr_strv_clear(&inventory->names);
+}
+
+/* Of namesakes in two groups, the older shows once the newer is gone. */
+static bool collect_vm(const cJSON *json, void *context)
+{
+    const struct collector *collector = context;
+    struct sr_vm vm = {.name = sr_json_text(json, "name")};
+    sr_azure_parse_vm(json, collector->cluster, &vm);
+    if (!vm.is_ours)
+        return true;
+    struct sr_holding *holding = provide(collector->inventory, vm.name);
+    if (!holding || (holding->vm.is_ours && holding->vm.created >= vm.created))
+        return holding;
+    sr_vm_clear(&holding->vm);
+    vm.name = holding->vm.name;
+    vm.group = sr_azure_group_of(sr_json_text(json, "id"));
+    holding->vm = vm;
+    return vm.group;
+}
+
+static struct sr_vm *listed_vm(const struct collector *collector, const char *id)
+{
+    const char *slash = id ? strrchr(id, '/') : NULL;
+    struct sr_holding *holding = slash ? find(collector->inventory, slash + 1) : NULL;
+    SR_FREE char *group = sr_azure_group_of(id);
+    bool is_same = holding && holding->vm.group && group && !strcasecmp(holding->vm.group, group);
+    return is_same ? &holding->vm : NULL;
+}
+
+/* By id, since a list of statuses may come without tags. */
+static bool collect_status(const cJSON *json, void *context)
+{
+    struct sr_vm *vm = listed_vm(context, sr_json_text(json, "id"));
+    if (vm)
+        vm->is_stopped = sr_azure_vm_is_stopped(json);
+    return true;
+}
+
+static bool collect_part(const cJSON *json, void *context)
+{
+    const struct collector *collector = context;
+    struct sr_vm *vm = listed_vm(collector, sr_json_text(json, "properties.virtualMachine.id"));
+    if (vm && !*vm->address)
+        sr_azure_set_address(vm->address, sr_azure_nic_address(json));
+    time_t created;
+    const char *name = sr_json_text(json, "name") ?: "";
+    SR_FREE char *node = sr_azure_part_owner(json, collector->cluster, &created);
+    if (!node || sr_azure_part_is_attached(json))
+        return true;
+    SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
+    SR_FREE char *id = group ? sr_format("%s/%s/%s", group, collector->part_type, name) : NULL;
+    struct sr_holding *holding = provide(collector->inventory, node);
+    struct sr_leftover *leftover = id && holding ? malloc(sizeof(*leftover)) : NULL;
+    if (!leftover)
+        return false;
+    *leftover = (struct sr_leftover){holding->leftovers, SR_TAKE(id), created};
+    holding->leftovers = leftover;
+    return true;
+}
+
+static bool collect_record(const cJSON *json, void *context)
+{
+    const struct collector *collector = context;
+    SR_RECORD struct sr_record record = {.name = sr_json_text(json, "name") ?: ""};
+    if (!sr_azure_parse_record(json, collector->cluster, &record))
+        return false;
+    if (record.owner != SR_RECORD_OURS && !find(collector->inventory, record.name))
+        return true;
+    struct sr_holding *holding = provide(collector->inventory, record.name);
+    return holding && sr_azure_parse_record(json, collector->cluster, &holding->record);
+}
+
+static int list(struct collector *collector, const char *group, const char *path,
+                bool (*visit)(const cJSON *, void *), struct sr_outcome *outcome)
+{
+    SR_FREE char *url = sr_arm_url(collector->cloud, group, "%s", path);
+    const struct sr_request request = {.url = url,
+                                       .meter = visit == collect_record ? SR_METER_ZONE_READ
+                                                                        : SR_METER_READ,
+                                       .patience_ms = PATIENCE_MS};
+    struct sr_listing listing = {.visit = visit, .context = collector};
+    if (sr_rest_list(&collector->cloud->arm, &request, &listing, outcome) == 0)
+        return 0;
+    return sr_fail_within(&outcome->error, "cannot list %.*s in %s", (int)strcspn(path, "?"), path,
+                          group ?: "the subscription");
+}
+
+/* An identity may lack the right to list the subscription; then the config's groups must do. */
+static int list_vms(struct collector *collector, const struct sr_strv *groups,
+                    struct sr_outcome *outcome)
+{
+    if (list(collector, NULL, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) == 0)
+        return collector->inventory->names.count == 0
+                   ? 0
+                   : list(collector, NULL, SR_VMS "?statusOnly=true&" SR_COMPUTE_VERSION,
+                          collect_status, outcome);
+    if (outcome->failure != SR_FAILURE_CONFIG)
+        return -1;
+    sr_strv_foreach (group, groups)
+        if (list(collector, group, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) < 0)
+            return -1;
+    return 0;
+}
+
+static int list_parts(struct collector *collector, const char *group, struct sr_outcome *outcome)
+{
+    collector->part_type = SR_NICS;
+    if (list(collector, group, SR_NICS "?" SR_NETWORK_VERSION, collect_part, outcome) < 0)
+        return -1;
+    collector->part_type = SR_DISKS;
+    return list(collector, group, SR_DISKS "?" SR_DISK_VERSION, collect_part, outcome);
+}
+
+int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
+                       struct sr_outcome *outcome)
+{
+    const struct sr_config *config = cloud->config;
+    struct collector collector = {cloud, inventory, config->cluster.name, NULL};
+    SR_STRV struct sr_strv groups = {0};
+    SR_FREE char *records = sr_format("Microsoft.Network/privateDnsZones/%s/A?" SR_ZONE_VERSION,
+                                      config->cluster.dns_zone);
+    if (!records || sr_azure_known_groups(config, &groups) < 0)
+        return sr_fail_no_memory(outcome);
+    if (list_vms(&collector, &groups, outcome) < 0)
+        return -1;
+    sr_strv_foreach (group, &groups)
+        if (list_parts(&collector, group, outcome) < 0)
+            return -1;
+    return list(&collector, config->azure.dns_resource_group, records, collect_record, outcome);
+}

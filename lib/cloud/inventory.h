@@ -1,0 +1,32 @@
+/* All that the cloud lists as this cluster's, by node. A listing can lag, so it only says where
+ * to look: what it shows may be gone, and what it lacks may exist. */
+#pragma once
+
+#include "lib/cloud/cloud.h"
+
+/* A NIC or disk that no VM has. */
+struct sr_leftover {
+    struct sr_leftover *next;
+    char *id;       /* for sr_cloud_leftover_delete() */
+    time_t created; /* that of the VM which it was made for */
+};
+
+struct sr_holding {
+    struct sr_vm vm;
+    struct sr_record record;
+    struct sr_leftover *leftovers;
+};
+
+struct sr_inventory {
+    struct sr_strv names;
+    void *holdings;
+};
+
+/* Fails unless every list was read to its end. */
+int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
+                       struct sr_outcome *outcome);
+
+/* An empty one if nothing is listed. */
+const struct sr_holding *sr_inventory_find(const struct sr_inventory *inventory, const char *name);
+
+void sr_inventory_clear(struct sr_inventory *inventory);

@@ -1,0 +1,139 @@
+#include "lib/power/reconcile.h"
+
+#include "lib/power/jobs.h"
+#include "lib/power/members.h"
+#include "lib/power/plan.h"
+#include "lib/power/repair.h"
+
+bool sr_reconcile_announce(const struct sr_reconcile *reconcile, const char *node,
+                           const char *action)
+{
+    reconcile->tell(reconcile, node, action);
+    if (!reconcile->is_dry_run)
+        sr_log(LOG_INFO, "node=%s: reconcile will %s", node, action);
+    return !reconcile->is_dry_run;
+}
+
+static void clear_survey(struct sr_survey *survey)
+{
+    sr_inventory_clear(&survey->inventory);
+    sr_strv_clear(&survey->holders);
+}
+
+static int take_inventory(struct sr_survey *survey, struct sr_error *err)
+{
+    struct sr_outcome outcome = {0};
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(survey->reconcile->config, err);
+    if (!cloud)
+        return -1;
+    if (sr_cloud_inventory(cloud, &survey->inventory, &outcome) < 0)
+        return sr_fail(err, "%s; nothing was deleted", outcome.error.text);
+    return 0;
+}
+
+/* The config's nodes, and any others that the cloud has something for. Names may repeat. */
+static int load_nodes(const struct sr_survey *survey, struct sr_members *all, struct sr_error *err)
+{
+    const struct sr_config *config = survey->reconcile->config;
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_members_add(all, &config->pools[i], NULL, err) < 0)
+            return -1;
+    sr_strv_foreach (name, &survey->inventory.names)
+        if (sr_strv_add(&all->names, name) < 0)
+            return sr_fail_memory(err);
+    return sr_members_ask(all, err);
+}
+
+/* Without the right to list the subscription, a silent node is the only sign of a stopped VM. */
+static bool is_suspect(const struct sr_survey *survey, const char *name,
+                       const struct sr_slurm_node *node)
+{
+    const struct sr_facts facts = sr_survey_facts(survey, name, node);
+    return sr_plan_repairs(&facts) || (node->phase == SR_PHASE_UP && node->is_silent) ||
+           sr_inventory_find(&survey->inventory, name)->leftovers;
+}
+
+static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    SR_CLEANUP(clear_survey) struct sr_survey survey = {.reconcile = reconcile};
+    SR_MEMBERS struct sr_members all = {0};
+    SR_STRV struct sr_strv suspects = {0};
+    if (take_inventory(&survey, err) < 0 || load_nodes(&survey, &all, err) < 0 ||
+        sr_survey_holders(&survey, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.names.count; i++)
+        if (is_suspect(&survey, all.names.items[i], &all.nodes[i]) &&
+            sr_strv_add(&suspects, all.names.items[i]) < 0)
+            return sr_fail_memory(err);
+    struct sr_power power = {.config = reconcile->config,
+                             .direction = &sr_repairing,
+                             .controller = reconcile->controller,
+                             .context = &survey};
+    return sr_power_run(&power, &suspects, &(struct sr_strv){0}, err);
+}
+
+static bool is_open(const struct sr_config *config, const struct sr_closures *closures,
+                    const char *name)
+{
+    struct sr_node place;
+    return sr_node_find(config, name, &place) &&
+           !sr_closures_find(closures, place.pool, place.region->section.name);
+}
+
+static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool *pool,
+                     struct sr_error *err)
+{
+    SR_CLOSURES struct sr_closures closures = {0};
+    SR_MEMBERS struct sr_members members = {0};
+    if (sr_closures_load(reconcile->config, &closures, err) < 0 ||
+        sr_members_load(&members, pool, NULL, err) < 0)
+        return -1;
+    int64_t lacking = pool->min_nodes;
+    for (size_t i = 0; i < members.names.count; i++)
+        lacking -= sr_plan_is_warm(&members.nodes[i]);
+    for (size_t i = 0; i < members.names.count && lacking > 0; i++) {
+        const char *name = members.names.items[i];
+        if (!sr_plan_may_warm(&members.nodes[i]) || !is_open(reconcile->config, &closures, name))
+            continue;
+        lacking--;
+        if (sr_reconcile_announce(reconcile, name, "start it, for min_nodes") &&
+            sr_slurm_node_request(name, SR_NODE_POWER_UP, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int warm_pools(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    const struct sr_config *config = reconcile->config;
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (config->pools[i].min_nodes && warm_pool(reconcile, &config->pools[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int finish_failovers(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    const struct sr_config *config = reconcile->config;
+    if (reconcile->is_dry_run)
+        return 0;
+    if (sr_closures_renew(config, err) < 0 || sr_jobs_release(config, err) < 0)
+        return -1;
+    return sr_jobs_explain(config, err);
+}
+
+int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    static int (*const steps[])(const struct sr_reconcile *,
+                                struct sr_error *) = {finish_failovers, repair_nodes, warm_pools};
+    int result = 0;
+    for (size_t i = 0; i < SR_COUNT(steps); i++) {
+        struct sr_error step;
+        if (steps[i](reconcile, &step) == 0)
+            continue;
+        if (result < 0)
+            sr_log(LOG_ERR, "%s", err->text);
+        result = sr_fail(err, "%s", step.text);
+    }
+    return result;
+}

@@ -1,0 +1,197 @@
+#include "lib/power/repair.h"
+
+#include "lib/power/failover.h"
+#include "lib/power/names.h"
+#include "lib/power/plan.h"
+#include "lib/power/reconcile.h"
+#include "lib/power/remove.h"
+#include "lib/slurm/held.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+static int add_holder(const struct sr_held *held, void *holders, struct sr_error *err)
+{
+    return sr_strv_add(holders, held->node) < 0 ? sr_fail_memory(err) : 0;
+}
+
+int sr_survey_holders(struct sr_survey *survey, struct sr_error *err)
+{
+    return sr_slurm_held_list(add_holder, &survey->holders, err);
+}
+
+struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
+                                const struct sr_slurm_node *slurm)
+{
+    const struct sr_config *config = survey->reconcile->config;
+    const struct sr_holding *holding = sr_inventory_find(&survey->inventory, name);
+    struct sr_node place;
+    return (struct sr_facts){.slurm = slurm,
+                             .vm = &holding->vm,
+                             .record = &holding->record,
+                             .is_configured = sr_node_find(config, name, &place),
+                             .holds_output = sr_strv_has(&survey->holders, name),
+                             .now = time(NULL),
+                             .resume_timeout = config->cluster.resume_timeout};
+}
+
+static int check(const struct sr_power_node *node, int result, const struct sr_error *err)
+{
+    if (result < 0)
+        sr_power_log(node, LOG_ERR, NULL, "%s", err->text);
+    return result;
+}
+
+static int stop(struct sr_power_node *node)
+{
+    node->course = &sr_stopping;
+    return sr_stopping.work(node);
+}
+
+static int start(struct sr_power_node *node)
+{
+    node->course = &sr_starting;
+    return sr_starting.work(node);
+}
+
+/* The stop before this may have taken long enough for an admin to step in. */
+static int revive(struct sr_power_node *node)
+{
+    struct sr_outcome outcome = {0};
+    if (sr_power_ask_slurm(node, &outcome) < 0)
+        return sr_power_report(node, &outcome, "return it to service");
+    if (node->slurm.phase != SR_PHASE_OFF || sr_plan_is_admins(&node->slurm) || node->slurm.has_job)
+        return 0;
+    return check(node, sr_slurm_node_request(node->place.name, SR_NODE_REVIVE, &outcome.error),
+                 &outcome.error);
+}
+
+static int fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
+{
+    struct sr_error err;
+    SR_STRV struct sr_strv nodes = {0};
+    if (sr_strv_add(&nodes, node->place.name) < 0)
+        return check(node, sr_fail_memory(&err), &err);
+    sr_fail_over(&(struct sr_failover){node->power->config, &node->place, &nodes, cause,
+                                       cause->failure == SR_FAILURE_BOOT});
+    return 0;
+}
+
+static int give_up_boot(struct sr_power_node *node)
+{
+    static const struct sr_outcome cause = {
+        .failure = SR_FAILURE_BOOT,
+        .error = {"the VM runs, but its slurmd has not registered; check the pool's image"}};
+    return fail_over(node, &cause);
+}
+
+static int power_down(struct sr_power_node *node)
+{
+    struct sr_error err;
+    return check(node, sr_slurm_node_give_back(node->place.name, node->slurm.reason, &err), &err);
+}
+
+/* Jobs that had begun are requeued or ended by Slurm's own rules. */
+static int give_up_lost(struct sr_power_node *node)
+{
+    static const struct sr_outcome cause = {.failure = SR_FAILURE_ABSENT,
+                                            .error = {"its VM was stopped or deleted"}};
+    if (node->slurm.phase == SR_PHASE_STARTING)
+        return fail_over(node, &cause);
+    if (!sr_after_prefix(node->slurm.reason, SR_OUR_REASON))
+        snprintf(node->slurm.reason, sizeof(node->slurm.reason), SR_OUR_REASON " absent: %.100s",
+                 cause.error.text);
+    return power_down(node);
+}
+
+static int set_address(struct sr_power_node *node)
+{
+    struct sr_error err;
+    return check(node, sr_slurm_node_set_address(node->place.name, node->vm.address, &err), &err);
+}
+
+static int publish(struct sr_power_node *node)
+{
+    node->course = &sr_starting;
+    return sr_power_name_publish(node);
+}
+
+static const struct remedy {
+    enum sr_repair repair;
+    const char *action;
+    int (*make)(struct sr_power_node *node);
+} remedies[] = {
+    {SR_REPAIR_STOP, "remove its VM, record and address, since Slurm does not have it up", stop},
+    {SR_REPAIR_REVIVE, "return it to service", revive},
+    {SR_REPAIR_START, "finish starting it", start},
+    {SR_REPAIR_NEVER_BOOTED, "give it back, since it has not booted", give_up_boot},
+    {SR_REPAIR_LOST, "give it back, since its VM was stopped or deleted", give_up_lost},
+    {SR_REPAIR_POWER_DOWN, "power it down, since it is out of service", power_down},
+    {SR_REPAIR_ADDRESS, "give Slurm its VM's address", set_address},
+    {SR_REPAIR_NAME, "write its record", publish},
+};
+
+/* Only what is read directly, and Slurm's word after that, is acted on. */
+static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_outcome *outcome)
+{
+    struct sr_survey *survey = node->power->context;
+    struct sr_cloud *cloud = node->power->cloud;
+    SR_RECORD struct sr_record record = {.name = node->place.name};
+    struct sr_facts facts = sr_survey_facts(survey, node->place.name, &node->slurm);
+    if (sr_cloud_vm_inspect(cloud, node->place.region, facts.vm, &node->vm, outcome) < 0)
+        return -1;
+    facts.vm = &node->vm;
+    if (sr_plan_repairs(&facts) & SR_REPAIR_NAME) {
+        if (sr_cloud_record_read(cloud, &record, outcome) < 0)
+            return -1;
+        facts.record = &record;
+    }
+    if (sr_power_ask_slurm(node, outcome) < 0)
+        return -1;
+    /* A job that has ended since the survey may have left output. */
+    if (node->slurm.phase == SR_PHASE_UP && node->vm.is_ours &&
+        sr_plan_repairs(&facts) & SR_REPAIRS_THAT_DELETE &&
+        sr_survey_holders(survey, &outcome->error) < 0)
+        return -1;
+    facts.holds_output = sr_strv_has(&survey->holders, node->place.name);
+    *repairs = sr_plan_repairs(&facts);
+    return 0;
+}
+
+static int find_leftovers(const struct sr_power_node *node, struct sr_strv *ids)
+{
+    const struct sr_survey *survey = node->power->context;
+    const struct sr_holding *holding = sr_inventory_find(&survey->inventory, node->place.name);
+    for (const struct sr_leftover *part = holding->leftovers; part; part = part->next) {
+        if (!sr_plan_is_leftover(&node->vm, part->created))
+            continue;
+        SR_FREE char *action = sr_format("delete the leftover %s", part->id);
+        if (!action || (sr_reconcile_announce(survey->reconcile, node->place.name, action) &&
+                        sr_strv_add(ids, part->id) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int repair_node(struct sr_power_node *node)
+{
+    const struct sr_survey *survey = node->power->context;
+    struct sr_outcome outcome = {.failure = SR_FAILURE_TRANSIENT};
+    SR_STRV struct sr_strv leftovers = {0};
+    unsigned repairs;
+    if (look_again(node, &repairs, &outcome) < 0)
+        return sr_power_report(node, &outcome, "check it");
+    bool failed = find_leftovers(node, &leftovers) < 0;
+    for (const struct remedy *remedy = remedies; remedy < remedies + SR_COUNT(remedies); remedy++)
+        if (repairs & remedy->repair && !sr_task_is_cancelled() &&
+            sr_reconcile_announce(survey->reconcile, node->place.name, remedy->action))
+            failed |= remedy->make(node) < 0;
+    failed |= sr_power_delete_leftovers(node, &leftovers) < 0;
+    return failed ? -1 : 0;
+}
+
+static bool may_repair(const struct sr_power_node *node)
+{
+    return !node->course || node->course->may_go_on(node);
+}
+
+const struct sr_direction sr_repairing = {"repair", may_repair, repair_node, .is_periodic = true};

@@ -1,0 +1,21 @@
+/* Reconcile's work on one node: with the node locked, it looks again and then acts. */
+#pragma once
+
+#include "lib/cloud/inventory.h"
+#include "lib/power/repair_plan.h"
+#include "lib/power/run.h"
+
+/* The context of a run of sr_repairing. */
+struct sr_survey {
+    const struct sr_reconcile *reconcile;
+    struct sr_inventory inventory;
+    struct sr_strv holders; /* nodes that hold output */
+};
+
+extern const struct sr_direction sr_repairing;
+
+int sr_survey_holders(struct sr_survey *survey, struct sr_error *err);
+
+/* The facts about a node as the listings have them. */
+struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
+                                const struct sr_slurm_node *slurm);

@@ -1,0 +1,142 @@
+# sregion reconcile and Slurm: lost nodes, bad images, half-done failovers and warm nodes.
+
+load common
+load power
+
+reconciled() {
+    sregion reconcile && "$@"
+}
+
+restore_slurm() {
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    testbed configure 3>&-
+}
+
+@test "nodes whose VMs vanished, stopped or were deallocated are freed, and their job requeued" {
+    set_key 'pool htc' idle_time 1h
+    testbed configure 3>&-
+    job=$(submit --nodelist=htc-westus2-1 --wrap='sleep 600')
+    power_up 'htc-westus2-[2-4]'
+    wait_until job_is "$job" RUNNING
+    wait_until programs_are_done
+    azsim request DELETE Microsoft.Compute/virtualMachines/htc-westus2-1
+    azsim stop htc-westus2-2
+    azsim stop htc-westus2-3 --deallocate
+    azsim stop htc-westus2-4
+    scontrol update nodename=htc-westus2-4 state=drain reason='under study'
+    sregion reconcile
+    wait_until job_is "$job" PENDING
+    wait_until cloud_is '[.vms[].name] == ["htc-westus2-4"]'
+    wait_until nodes_are 'IDLE\+CLOUD\+POWERED_DOWN' 'htc-westus2-[2-3]'
+    [[ $(node_reason htc-westus2-4) == 'under study'* && -z $(closures) ]]
+}
+
+@test "nodes that we set down return, and an admin's down or drain stays" {
+    scontrol update nodename=htc-eastus-1 state=down reason='sregion: capacity: from a killed resume'
+    scontrol update nodename=htc-eastus-2 state=down reason='ResumeTimeout reached'
+    scontrol update nodename=htc-eastus-3 state=down reason='mine'
+    scontrol update nodename=htc-eastus-4 state=drain reason='mine too'
+    sregion reconcile
+    [[ $(sinfo --noheader --Node --states=down,drain --format=%N | sort -u | xargs) == 'htc-eastus-3 htc-eastus-4' ]]
+    job=$(submit --nodelist='htc-eastus-[1-2]' --wrap=true)
+    finish "$job"
+    make_available 'htc-eastus-[3-4]'
+}
+
+@test "a failover that was killed half way is finished" {
+    azsim fault no-boot --region westus2
+    job=$(submit --no-requeue --region=westus2,eastus --wrap=true)
+    wait_until logged 'VM created'
+    wait_until programs_are_done
+    scontrol update job="$job" requeue=1 admincomment='sregion: moving despite --no-requeue: no room'
+    scontrol update nodename=htc-westus2-1 state=down reason='sregion: capacity: no room'
+    azsim clear
+    sregion reconcile
+    finish "$job"
+    [[ $(job_field "$job" Requeue) == 0 ]]
+    wait_until cloud_is 'all(.vms[]; .name != "htc-westus2-1")'
+}
+
+@test "a job that comes while its regions are closed is told why, until they reopen" {
+    azsim fault quota --count 1
+    ask_for htc-eastus-1
+    wait_until nodes_are '.*RESERVED.*' htc-eastus-2
+    job=$(submit --region=eastus --hold --wrap=true)
+    free=$(submit --region=eastus,westus2 --hold --wrap=true)
+    sregion reconcile
+    note_is "$job" 'sregion: waiting: htc is closed in eastus until * (quota: *'
+    run -1 note_is "$free" '*sregion*'
+    rm -r /var/lib/sregion
+    sregion reconcile
+    note_is "$job" 'sregion: waiting: htc is closed in eastus until *[0-9]'
+    reopen_all
+    sregion reconcile
+    run -1 note_is "$job" '*sregion*'
+}
+
+@test "one unhealthy node is replaced, and three close the pool there" {
+    azsim set guests=no
+    for number in 1 2 3; do
+        [[ -z $(closures) ]]
+        node=htc-eastus-$number
+        ask_for $node
+        wait_until logged "node=$node .*VM created"
+        scontrol update nodename=$node state=down reason='sregion: unhealthy: no GPU'
+        dismiss $node
+        wait_until logged "node=$node .*bad node: unhealthy: no GPU"
+        wait_until programs_are_done
+        as_slurmctld suspend $node
+    done
+    [[ $(closures) == htc-eastus ]]
+    logged 'htc is closed in eastus until .*boot: htc-eastus-3: unhealthy: no GPU'
+}
+
+@test "min_nodes are started in the best open region, outlast idle_time, and are replaced" {
+    set_key 'pool htc' min_nodes 2
+    set_key 'pool htc' idle_time 5s
+    testbed configure 3>&-
+    run -0 sregion reconcile --dry-run
+    [[ ${#lines[@]} == 2 && ${lines[0]} == 'htc-southcentralus-1: would start it, for min_nodes' ]]
+    azsim fault quota --region southcentralus
+    wait_until reconciled nodes_are_up 'htc-westus2-[1-2]'
+    ask_for htc-eastus-1,hpc-eastus-1
+    wait_until logged 'node=hpc-eastus-1 .*VM deleted'
+    cloud_is '.vms | map(select(.name | startswith("htc"))) | length == 2'
+    dismiss "$(azsim state | jq -r '.vms[0].name')"
+    wait_until reconciled cloud_is '(.vms | map(select(.state == "running")) | length) == 2'
+    wait_until reconciled has_two_up
+    set_key 'pool htc' min_nodes 13
+    run -1 sregion slurm-conf
+    [[ $output == *'min_nodes is more than the pool has'* ]]
+    restore_slurm
+}
+
+has_two_up() {
+    (($(node_field "$(nodes_in CLOUD)" State | grep -cx 'IDLE+CLOUD') == 2))
+}
+
+@test "an image that never boots costs three VMs, its nodes return, and the job runs elsewhere" {
+    set_key cluster resume_timeout 8s
+    testbed configure 3>&-
+    azsim fault no-boot --region westus2
+    ask_for 'htc-westus2-[1-3]'
+    wait_until logged 'htc is closed in westus2 until .*boot: .*ResumeTimeout reached'
+    wait_until cloud_is_empty
+    wait_until reconciled no_node_is_drained
+    restore_slurm
+    job=$(submit --region=westus2,eastus --wrap=true)
+    finish "$job"
+    (($(count PUT virtualMachines/htc-westus2) == 3))
+}
+
+@test "a job that may not be requeued leaves a VM that has not booted before Slurm would end it" {
+    azsim fault no-boot --count 1
+    job=$(submit --no-requeue --region=westus2 --wrap=true)
+    wait_until logged 'VM created'
+    # Only sregion sees this, so Slurm's own timeout is still far off.
+    set_key cluster resume_timeout 5s
+    wait_until reconciled logged 'give it back, since it has not booted'
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    finish "$job"
+    [[ $(job_nodes "$job") == htc-westus2-2 ]]
+}
