@@ -112,8 +112,8 @@ static int check_pool(const struct sr_checker *checker, struct sr_pool *pool)
             return sr_refuse(checker, section, NULL, "its nodes' names are too long; shorten it");
     }
     if (pool->min_nodes > pool->max_nodes * (int64_t)pool->regions.count)
-        return refuse(checker, section, "min_nodes",
-                      "min_nodes is more than the pool has; lower it");
+        return sr_refuse(checker, section, "min_nodes",
+                         "min_nodes is more than the pool has; lower it");
     sr_strv_foreach (feature, &pool->features)
         if (sr_config_region(checker->config, feature))
             return sr_refuse(checker, section, "features", "\"%s\" is a region; remove it",
