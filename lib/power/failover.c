@@ -48,7 +48,8 @@ static int move_jobs(const struct sr_failover *failover, struct sr_error *err)
     sr_cause_summarize(failover->cause, text);
     const char *class = sr_failure_name(failover->cause->failure);
     SR_FREE char *reason = sr_format(SR_OUR_REASON " %s: %s", class, text);
-    SR_FREE char *why = sr_format("%s could not start (%s: %s)", failover->place->name, class, text);
+    SR_FREE char *why =
+        sr_format("%s could not start (%s: %s)", failover->place->name, class, text);
     SR_CLEANUP(sr_move_clear) struct sr_move move = {.failed = failover->nodes, .why = why};
     if (!reason || !why)
         return sr_fail_memory(err);

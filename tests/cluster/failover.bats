@@ -3,6 +3,8 @@
 load common
 load power
 
+export KEEP_IDLE_NODES=yes
+
 ran_in() {
     [[ $(job_field "$1" NodeList) == htc-$2-* ]]
 }
@@ -42,8 +44,6 @@ cool_off_is() {
 
 @test "a wide job gives back the nodes that it got, and gets all of them in the next region" {
     azsim fault capacity --node htc-westus2-2
-    set_key 'pool htc' idle_time 1h
-    testbed configure 3>&-
     job=$(submit --nodes=3 --region=westus2,eastus --wrap='srun hostname')
     finish "$job"
     (($(grep -c '^htc-eastus-' "slurm-$job.out") == 3))

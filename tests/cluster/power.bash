@@ -4,7 +4,12 @@ CONF=/etc/slurm/sregion.conf
 LOG=/var/log/sregion/sregion.log
 LIBEXEC=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
 
+# With KEEP_IDLE_NODES set, pool htc's nodes stay however slow the machine is.
 setup_file() {
+    if [[ -n ${KEEP_IDLE_NODES:-} ]]; then
+        set_key 'pool htc' idle_time 1h
+        testbed configure 3>&-
+    fi
     cp "$CONF" "$BATS_FILE_TMPDIR/sregion.conf"
     azsim set | jq -r 'to_entries[] | "\(.key)=\(.value)"' >"$BATS_FILE_TMPDIR/settings"
 }

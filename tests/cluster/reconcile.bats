@@ -3,6 +3,8 @@
 load common
 load power
 
+export KEEP_IDLE_NODES=yes
+
 changes() {
     echo $(($(count PUT .) + $(count DELETE .)))
 }
@@ -95,7 +97,7 @@ abandon_parts() {
     testbed stop
     sregion reconcile 3>&- &
     reconcile=$!
-    wait_until logged 'sregion-reconcile.*cannot ask slurmctld.*trying again'
+    wait_until grep 'sregion-reconcile.*cannot ask slurmctld.*trying again' /var/log/syslog
     (($(changes) == 0))
     testbed restart 3>&-
     wait "$reconcile"

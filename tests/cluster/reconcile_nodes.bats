@@ -3,6 +3,8 @@
 load common
 load power
 
+export KEEP_IDLE_NODES=yes
+
 reconciled() {
     sregion reconcile && "$@"
 }
@@ -13,8 +15,6 @@ restore_slurm() {
 }
 
 @test "nodes whose VMs vanished, stopped or were deallocated are freed, and their job requeued" {
-    set_key 'pool htc' idle_time 1h
-    testbed configure 3>&-
     job=$(submit --nodelist=htc-westus2-1 --wrap='sleep 600')
     power_up 'htc-westus2-[2-4]'
     wait_until job_is "$job" RUNNING
