@@ -1,6 +1,7 @@
 # sregion reconcile and the cloud: what it deletes, and what it never does.
 
 load common
+load jobs
 load power
 
 export KEEP_IDLE_NODES=yes
@@ -146,11 +147,10 @@ abandon_parts() {
 }
 
 @test "a VM that holds output stays, even when it is stopped, and closing its pool spares it" {
-    job=$(submit --region=westus2 --wrap='touch result; until [ -e /tmp/go ]; do sleep 0.2; done')
-    wait_until job_is "$job" RUNNING
-    wait_until azsim exec htc-westus2-1 pgrep sleep
+    job=$(remote <<<'touch result; pause')
+    wait_until is_paused "$job"
     azsim fault home-down --node htc-westus2-1
-    azsim exec htc-westus2-1 touch /tmp/go
+    proceed "$job"
     is_held() { squeue --noheader --partition=sregion-held --states=running | grep .; }
     wait_until is_held
     azsim fault quota
