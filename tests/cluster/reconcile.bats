@@ -162,6 +162,12 @@ abandon_parts() {
     [[ $output != *htc-westus2-1* ]]
     is_held
     cloud_is 'any(.vms[]; .name == "htc-westus2-1" and .state == "stopped")'
+    # With its VM gone there is nothing left to keep.
+    azsim request DELETE Microsoft.Compute/virtualMachines/htc-westus2-1
+    wait_until cloud_is_empty
+    sregion reconcile
+    wait_until nodes_are '.*POWER(ING|ED)_DOWN.*' htc-westus2-1
+    run -1 is_held
 }
 
 @test "an ordinary user is refused, as is a bad command line" {
