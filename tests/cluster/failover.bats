@@ -22,7 +22,7 @@ cool_off_is() {
     [[ $(<"slurm-$job.out") == *ran* ]]
     (($(count PUT virtualMachines) == 3))
     [[ $(job_field "$job" Requeue) == 0 && $(job_field "$job" Comment) == mine ]]
-    note_is "$job" '*=10 sregion: moved: htc-westus2-1 could not start (quota: *'
+    note_is "$job" '*=10 sregion: moved: htc-westus2-? could not start (quota: *'
     [[ $(closures | sort | xargs) == 'htc-southcentralus htc-westus2' ]]
     cool_off_is htc-southcentralus capacity 240
     cool_off_is htc-westus2 quota 480
@@ -44,9 +44,9 @@ cool_off_is() {
 
 @test "a wide job gives back the nodes that it got, and gets all of them in the next region" {
     azsim fault capacity --node htc-westus2-2
-    job=$(submit --nodes=3 --region=westus2,eastus --wrap='srun hostname')
+    job=$(submit --nodes=4 --region=westus2,eastus --wrap='srun hostname')
     finish "$job"
-    (($(grep -c '^htc-eastus-' "slurm-$job.out") == 3))
+    (($(grep -c '^htc-eastus-' "slurm-$job.out") == 4))
     wait_until cloud_is '.vms + .nics + .disks | all(.location == "eastus")'
 }
 
@@ -82,9 +82,9 @@ cool_off_is() {
 @test "srun and salloc end with the reason, and the next try goes to the next region" {
     azsim fault capacity
     run ! as_user srun --region=westus2,eastus true
-    [[ $output == *'sregion: htc-westus2-1 could not start (capacity: AllocationFailed'* ]]
+    [[ $output == *'sregion: htc-westus2-'?' could not start (capacity: AllocationFailed'* ]]
     run ! as_user salloc --region=southcentralus true
-    [[ $output == *'sregion: htc-southcentralus-1 could not start (capacity: AllocationFailed'* ]]
+    [[ $output == *'sregion: htc-southcentralus-'?' could not start (capacity: AllocationFailed'* ]]
     azsim clear
     run -0 as_user srun --region=westus2,eastus hostname
     [[ $output == *htc-eastus-* ]]

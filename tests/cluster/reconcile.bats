@@ -120,7 +120,7 @@ abandon_parts() {
 @test "a killed resume is finished, before its request or after it, and one at work is left alone" {
     azsim set autoregistration=no boot_delay=3 nic_delay=2
     azsim fault server-error --method PUT
-    job=$(submit --region=westus2 --wrap=true)
+    job=$(submit --nodelist=htc-westus2-1 --wrap=true)
     wait_until has_sent PUT virtualMachines 500
     run -0 sregion reconcile
     [[ -z $output ]]
@@ -147,7 +147,7 @@ abandon_parts() {
 }
 
 @test "a VM that holds output stays, even when it is stopped, and closing its pool spares it" {
-    job=$(remote <<<'touch result; pause')
+    job=$(remote --nodelist=htc-westus2-1 <<<'touch result; pause')
     wait_until is_paused "$job"
     azsim fault home-down --node htc-westus2-1
     proceed "$job"

@@ -48,13 +48,14 @@ restore_slurm() {
     job=$(submit --no-requeue --region=westus2,eastus --wrap=true)
     wait_until logged 'VM created'
     wait_until programs_are_done
+    node=$(job_nodes "$job")
     scontrol update job="$job" requeue=1 admincomment='sregion: moving despite --no-requeue: no room'
-    scontrol update nodename=htc-westus2-1 state=down reason='sregion: capacity: no room'
+    scontrol update nodename="$node" state=down reason='sregion: capacity: no room'
     azsim clear
     sregion reconcile
     finish "$job"
     [[ $(job_field "$job" Requeue) == 0 ]]
-    wait_until cloud_is 'all(.vms[]; .name != "htc-westus2-1")'
+    wait_until cloud_is "all(.vms[]; .name != \"$node\")"
 }
 
 @test "a job that comes while its regions are closed is told why, until they reopen" {
@@ -133,10 +134,11 @@ has_two_up() {
     azsim fault no-boot --count 1
     job=$(submit --no-requeue --region=westus2 --wrap=true)
     wait_until logged 'VM created'
+    node=$(job_nodes "$job")
     # Only sregion sees this, so Slurm's own timeout is still far off.
     set_key cluster resume_timeout 5s
     wait_until reconciled logged 'give it back, since it has not booted'
     cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
     finish "$job"
-    [[ $(job_nodes "$job") == htc-westus2-2 ]]
+    [[ $(job_nodes "$job") != "$node" ]]
 }
