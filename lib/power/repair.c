@@ -61,7 +61,9 @@ static int revive(struct sr_power_node *node)
         return sr_power_report(node, &outcome, "return it to service");
     if (node->slurm.phase != SR_PHASE_OFF || sr_plan_is_admins(&node->slurm) || node->slurm.has_job)
         return 0;
-    return check(node, sr_slurm_node_request(node->place.name, SR_NODE_REVIVE, &outcome.error),
+    /* Only powering down clears "not responding", with which a restarted slurmctld shuns it. */
+    enum sr_node_request request = node->slurm.is_silent ? SR_NODE_POWER_DOWN : SR_NODE_REVIVE;
+    return check(node, sr_slurm_node_request(node->place.name, request, &outcome.error),
                  &outcome.error);
 }
 

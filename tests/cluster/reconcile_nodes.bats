@@ -128,6 +128,10 @@ has_two_up() {
     job=$(submit --region=westus2,eastus --wrap=true)
     finish "$job"
     (($(count PUT virtualMachines/htc-westus2) == 3))
+    azsim clear
+    reopen_all
+    job=$(submit --nodelist=htc-westus2-1 --wrap=true)
+    finish "$job"
 }
 
 @test "a job that may not be requeued leaves a VM that has not booted before Slurm would end it" {
