@@ -6,7 +6,7 @@
 #include "lib/util/task.h"
 
 enum {
-    REPLY_PATIENCE_MS = 2000,
+    REPLY_PATIENCE_MS = 5000,
     ALLOCATION_PATIENCE_MS = 30000,
     GATHERING_MS = 50,
 };

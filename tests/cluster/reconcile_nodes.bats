@@ -117,7 +117,7 @@ has_two_up() {
 }
 
 @test "an image that never boots costs three VMs, its nodes return, and the job runs elsewhere" {
-    set_key cluster resume_timeout 8s
+    set_key cluster resume_timeout 15s
     testbed configure 3>&-
     azsim fault no-boot --region westus2
     ask_for 'htc-westus2-[1-3]'
