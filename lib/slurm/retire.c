@@ -11,7 +11,8 @@ int sr_slurm_node_is_in_service(const char *name, struct sr_error *err)
     struct sr_slurm_node node;
     if (sr_slurm_node_load(name, &node, err) < 0)
         return -1;
-    return (node.phase == SR_PHASE_STARTING || node.phase == SR_PHASE_UP) && !node.is_draining;
+    bool has_reason = node.is_draining || (node.is_down && *node.reason);
+    return (node.phase == SR_PHASE_STARTING || node.phase == SR_PHASE_UP) && !has_reason;
 }
 
 int sr_slurm_node_retire(const char *name, enum sr_retirement step, const char *reason,

@@ -33,13 +33,18 @@ has_failed_twice() {
     (($(grep -c 'error: unhealthy' "$(node_log "$1")") >= 2))
 }
 
+running_holder() {
+    squeue --noheader --partition=sregion-held --states=running --format=%i | grep .
+}
+
 @test "a node that fails the site's script at boot takes no work, and its VM is deleted" {
     check_often 'echo "fan is loud"; exit 3'
     local job
-    job=$(submit --nodelist=plain-westus2-7 --wrap='touch ran')
+    job=$(submit --no-requeue --nodelist=plain-westus2-7 --wrap='touch ran')
     wait_until is_blamed plain-westus2-7 'health_script: .* status 3: fan is loud'
     wait_until has_no_vm plain-westus2-7
     wait_until job_is "$job" PENDING
+    wait_until logged 'plain-westus2-7.*bad node: unhealthy: health_script'
     [[ ! -e ran && ! -e /var/log/sandbox/vms/plain-westus2-7/slurm/slurmd.log ]]
 }
 
@@ -106,17 +111,23 @@ has_failed_twice() {
     [[ $(<result) == precious ]]
 }
 
-@test "an unhealthy node keeps the output that it already holds" {
+@test "an unhealthy node keeps the output that it holds, also through a reboot" {
     check_often '[ ! -e /run/sick ]'
-    local job node=tuned-westus2-2
+    local job holder node=tuned-westus2-2
     job=$(start_job --partition=tuned --nodelist=$node <<<'echo precious >result; pause')
     chown root .
     proceed "$job"
     finish "$job" FAILED
     azsim exec $node touch /run/sick
-    wait_until nodes_are '.*DRAIN.*POWER_DOWN.*' $node
-    wait_until has_failed_twice $node
-    [[ $(squeue --noheader --partition=sregion-held --format=%T) == RUNNING && ! -e result ]]
+    wait_until nodes_are '.*DRAIN.*' $node
+    holder=$(running_holder)
+    azsim reboot $node
+    scancel "$holder" # Slurm takes minutes to miss so young a job
+    wait_until job_is_gone "$holder"
+    wait_until running_holder
+    azsim exec $node touch /run/sick
+    wait_until nodes_are '(MIXED|ALLOCATED).*DRAIN.*' $node
+    [[ ! -e result ]]
     chown user1 .
     wait_until has_no_vm $node
     [[ $(<result) == precious ]]

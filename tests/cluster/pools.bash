@@ -17,5 +17,5 @@ has_no_vm() {
 start_job() {
     local job
     job=$(remote "$@")
-    wait_until is_paused "$job" && echo "$job"
+    wait_until is_paused "$job" && wait_until programs_are_done && echo "$job"
 }

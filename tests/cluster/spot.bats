@@ -69,6 +69,16 @@ END
     wait_until job_is "$job" PENDING
 }
 
+@test "after an eviction with no notice, reconcile requeues the job" {
+    local job node
+    job=$(start_job --partition=spot <<<pause)
+    node=$(job_nodes "$job")
+    azsim evict "$node" --notice 0
+    wait_until cloud_is '.vms + .nics + .disks == []'
+    sregion reconcile
+    wait_until prints 1 job_field "$job" RestartCnt
+}
+
 @test "a price above the cap is a lack of capacity" {
     azsim set spot_price=0.06
     ask_for spot-westus2-1

@@ -54,8 +54,11 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
     if (mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
         return -1;
     sr_set_aside_interrupted_jobs();
-    if ((!sr_has_runs() && sr_health_check(config, occasion, err) < 0) ||
-        sr_start_watcher("watch-health", err) < 0 ||
+    if (sr_has_runs())
+        sr_lift_own_drain(config);
+    else if (sr_health_check(config, occasion, err) < 0)
+        return -1;
+    if (sr_start_watcher("watch-health", err) < 0 ||
         (config->pools->spot && sr_start_watcher("watch-eviction", err) < 0))
         return -1;
     return sr_start_slurmd(config, err);
