@@ -5,6 +5,7 @@
 
 #include "lib/config/nodes.h"
 #include "lib/dns/resolver.h"
+#include "lib/job/options.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
@@ -74,15 +75,33 @@ static int read_job(struct job *job, struct sr_error *err)
     return 0;
 }
 
+/* Features that are nothing but the region are how a user moves a waiting job. */
+static bool is_in_wrong_region(const struct job *job)
+{
+    struct sr_error ignored;
+    SR_STRV struct sr_strv asked = {0};
+    SR_JOB_INFO struct sr_job info = {0};
+    const char *region = job->regions.items[0];
+    const char *note = sr_slurm_job_load(job->id, &info, &ignored) < 0
+                           ? NULL
+                           : strstr(info.admin_comment, SR_REGIONS_NOTE);
+    if (!note)
+        return false;
+    note += strlen(SR_REGIONS_NOTE);
+    SR_FREE char *list = strndup(note, strcspn(note, " "));
+    return list && sr_strv_split(&asked, list, ',') == 0 && !sr_strv_has(&asked, region) &&
+           !sr_equal(info.features, region);
+}
+
 /* The submit plugin sees to one region, but a user can change the job afterwards. */
-static int refuse_job(const struct job *job, struct sr_error *err)
+static int refuse_job(const struct job *job, const char *where, struct sr_error *err)
 {
     exit_status = EXIT_FAILURE; /* if the cancel fails, a requeue still keeps it from running */
     SR_FREE char *regions = sr_strv_join(&job->regions, ", ");
     SR_FREE char *comment =
-        sr_format("sregion: cancelled, because its nodes were in several regions (%s); submit it "
+        sr_format("sregion: cancelled, because its nodes were in %s (%s); submit it "
                   "again, and leave its Features and Partition as they are",
-                  regions ?: "?");
+                  where, regions ?: "?");
     if (!comment)
         return sr_fail_memory(err);
     sr_log(LOG_WARNING, "job=%u: %s", job->id, comment);
@@ -200,7 +219,9 @@ static int hold_job(struct job *job, struct sr_error *err)
     sr_log_to_file(job->config->cluster.log_file, err); /* syslog remains if this fails */
     sr_slurm_start();
     if (job->regions.count > 1)
-        return refuse_job(job, err);
+        return refuse_job(job, "several regions", err);
+    if (is_in_wrong_region(job))
+        return refuse_job(job, "a region that it had not asked for", err);
     if (await_nodes(job, &readiness, err) < 0)
         return -1;
     bool needs_names = job->nodes.count > 1 || SR_SLURM_NEEDS_DNS(job->config->cluster.tree_width);

@@ -43,3 +43,7 @@ void sr_options_clear(struct sr_options *options);
 /* Slurm measures --tmp against a node's TmpFS, which is not where our jobs work. So the submit
  * plugin moves the request into the job's AdminComment, as this word and a number of MiB. */
 #define SR_TMP_NOTE "sregion:tmp="
+
+/* There too, with commas: the regions that --region named. A user can change a job's Features,
+ * but not this. */
+#define SR_REGIONS_NOTE "sregion:regions="

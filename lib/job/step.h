@@ -20,6 +20,7 @@ enum {
 
 /* Set in srun's environment. The prefix gets them past --export=NONE. */
 #define SR_SOLE_VARIABLE "SLURM_SREGION_SOLE_STEP"
+#define SR_STEP_DIR_VARIABLE "SLURM_SREGION_STEP_DIR"
 #define SR_COLLECT_VARIABLE "SLURM_SREGION_COLLECT"
 
 /* The first words of the replies. */
@@ -30,4 +31,5 @@ enum {
 #define SR_REPLY_KEEPER "keeper "       /* a process group to end with the step */
 #define SR_REPLY_REOPEN "reopen "       /* a descriptor, and the file that is to replace it */
 #define SR_REPLY_SAY "say "             /* a line for the user */
-#define SR_REPLY_FAIL "fail "           /* why the tasks must not start, or the job must fail */
+#define SR_REPLY_FAIL "fail "           /* why the tasks must not start */
+#define SR_REPLY_EXIT "exit "           /* the status that the job must fail with */

@@ -45,12 +45,19 @@ static bool appends_to_output(spank_t spank)
     return slurm_conf.job_file_append;
 }
 
+static int add_path(spank_t spank, const char *name, const char *variable,
+                    struct sr_strv *arguments)
+{
+    char path[PATH_MAX];
+    if (spank_getenv(spank, variable, path, sizeof(path)) != ESPANK_SUCCESS)
+        *path = '\0';
+    return sr_strv_take(arguments, sr_format("%s=%s", name, path));
+}
+
 int sr_add_step_facts(spank_t spank, struct sr_strv *arguments)
 {
-    char submit_dir[PATH_MAX];
-    if (spank_getenv(spank, "SLURM_SUBMIT_DIR", submit_dir, sizeof(submit_dir)) != ESPANK_SUCCESS)
-        *submit_dir = '\0';
-    if (sr_strv_take(arguments, sr_format("submit_dir=%s", submit_dir)) < 0 ||
+    if (add_path(spank, "submit_dir", "SLURM_SUBMIT_DIR", arguments) < 0 ||
+        add_path(spank, "step_dir", SR_STEP_DIR_VARIABLE, arguments) < 0 ||
         sr_strv_take(arguments, sr_format("append=%d", appends_to_output(spank))) < 0 ||
         sr_strv_take(arguments, sr_format("stepd=%d", getpid())) < 0)
         return -1;

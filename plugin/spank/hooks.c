@@ -28,6 +28,8 @@ HOOK(init_post_opt)
 {
     if (spank_context() == S_CTX_REMOTE)
         sr_step_start(spank);
+    if (spank_context() == S_CTX_ALLOCATOR)
+        sr_warn_of_nested_job();
     return 0;
 }
 

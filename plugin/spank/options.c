@@ -1,5 +1,8 @@
 #include "plugin/spank/options.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "lib/job/options.h"
 #include "lib/util/text.h"
 
@@ -71,4 +74,14 @@ void sr_forget_inherited_options(void)
     }
     sr_strv_foreach (name, &names)
         unsetenv(name);
+}
+
+void sr_warn_of_nested_job(void)
+{
+    struct statfs here;
+    if (getenv("SREGION_SCRATCH") && statfs(".", &here) == 0 &&
+        here.f_type == OVERLAYFS_SUPER_MAGIC)
+        fputs("sregion: a new job sees this job's files only once this one has ended; give it "
+              "--dependency=afterany:$SLURM_JOB_ID, or run this one with --workdir-mode=shared\n",
+              stderr);
 }

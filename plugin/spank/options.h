@@ -12,3 +12,6 @@ int sr_add_option_arguments(spank_t spank, struct sr_strv *arguments);
 
 /* Slurm leaves a job's options in its environment, for srun. A new job must not take them. */
 void sr_forget_inherited_options(void);
+
+/* In sbatch and salloc, when a job in an overlay runs them. */
+void sr_warn_of_nested_job(void);

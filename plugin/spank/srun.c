@@ -11,6 +11,8 @@ static uint32_t job_id;
 
 void sr_srun_start(void)
 {
+    SR_FREE char *directory = getcwd(NULL, 0);
+    setenv(SR_STEP_DIR_VARIABLE, directory ? directory : "", 1);
     if (getenv("SLURM_JOB_ID"))
         unsetenv(SR_SOLE_VARIABLE);
     else

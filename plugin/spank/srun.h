@@ -3,7 +3,7 @@
 
 #include <slurm/spank.h>
 
-/* Tells the nodes whether this step is the whole job. */
+/* Tells the nodes where srun runs, and whether this step is the whole job. */
 void sr_srun_start(void);
 
 void sr_srun_launch(spank_t spank);

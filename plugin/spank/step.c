@@ -16,6 +16,9 @@
 enum {
     HELPER_TRIES = 3
 };
+enum {
+    CONTROLLER_RETRY_SECONDS = 2
+};
 
 static struct {
     const char *role; /* NULL: not a step of ours */
@@ -190,6 +193,7 @@ static void stop_keeper(void)
     step.keeper = 0;
 }
 
+/* Returns the status that the job must fail with, or 0. */
 static int call_with_retries(spank_t spank, const char *command)
 {
     struct sr_error err;
@@ -197,22 +201,34 @@ static int call_with_retries(spank_t spank, const char *command)
         SR_STRV struct sr_strv reply = {0};
         if (sr_call_helper(spank, command, &step.arguments, &reply, &err) == 0) {
             sr_reply_say(&reply);
-            return sr_reply_text(&reply, SR_REPLY_FAIL) ? -1 : 0;
+            const char *status = sr_reply_text(&reply, SR_REPLY_EXIT);
+            return status ? (int)strtol(status, NULL, 10) : 0;
         }
     }
     slurm_error("sregion: cannot send the job's output home: %s", err.text);
-    return -1;
+    return SR_EXIT_UNDELIVERED;
+}
+
+/* slurmstepd would go on to report a success until slurmctld hears it, so this must be as patient.
+ * The controller is often away just when home is. */
+static void fail_job(spank_t spank, int status)
+{
+    uint32_t job_id = 0;
+    spank_get_item(spank, S_JOB_ID, &job_id);
+    while (slurm_complete_job(SR_JOB_TO_COMPLETE(job_id), status << 8) != SLURM_SUCCESS &&
+           errno != ESLURM_ALREADY_DONE && errno != ESLURM_INVALID_JOB_ID) {
+        slurm_info("sregion: job %u cannot be failed yet: %s", job_id, slurm_strerror(errno));
+        sleep(CONTROLLER_RETRY_SECONDS);
+    }
 }
 
 static void finish(spank_t spank)
 {
-    uint32_t job_id = 0;
     stop_keeper();
     sr_strv_take(&step.arguments, sr_format("opened_output=%d", step.has_output));
-    if (call_with_retries(spank, "step-finish") == 0)
-        return;
-    spank_get_item(spank, S_JOB_ID, &job_id);
-    slurm_complete_job(SR_JOB_TO_COMPLETE(job_id), SR_EXIT_UNDELIVERED << 8);
+    int status = call_with_retries(spank, "step-finish");
+    if (status)
+        fail_job(spank, status);
 }
 
 /* srun returns when it hears of the last task's exit, which Slurm reports after this hook. */

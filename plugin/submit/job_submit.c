@@ -103,6 +103,10 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
     extend(&job->exc_nodes, ",", placement->excluded_nodes);
     if (placement->min_nodes && (job->min_nodes == NO_VAL || job->min_nodes < placement->min_nodes))
         job->min_nodes = placement->min_nodes;
+    if (placement->asked_regions) {
+        extend(&job->admin_comment, " ", SR_REGIONS_NOTE);
+        extend(&job->admin_comment, "", placement->asked_regions);
+    }
     if (placement->takes_over_tmp) {
         extend(&job->admin_comment, " ", SR_TMP_NOTE);
         slurm_xstrfmtcat(&job->admin_comment, "%" PRIu32, job->pn_min_tmp_disk);

@@ -241,6 +241,9 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
     if (refuse_unsupported(job, err) < 0 || choose_regions(&choice, err) < 0 ||
         narrow_partitions(&choice, placement, err) < 0)
         return -1;
+    if (job->region && choice.regions.count < choice.offered.count &&
+        !(placement->asked_regions = sr_strv_join(&choice.regions, ",")))
+        return sr_fail_memory(err);
     if (!choice.has_other_partition)
         return place_by_constraint(&choice, placement, err);
     return place_by_exclusion(&choice, placement) < 0 ? sr_fail_memory(err) : 0;
@@ -252,5 +255,6 @@ void sr_placement_clear(struct sr_placement *placement)
     free(placement->constraint);
     free(placement->prefer);
     free(placement->excluded_nodes);
+    free(placement->asked_regions);
     free(placement->warning);
 }

@@ -23,6 +23,7 @@ struct sr_placement {
     char *constraint;
     char *prefer;
     char *excluded_nodes; /* on top of the user's */
+    char *asked_regions;  /* with commas */
     uint32_t min_nodes;
     bool takes_over_tmp;
     char *warning;

@@ -71,9 +71,14 @@ fails_with() {
 
 @test "a directory on the VM's own disk is no place for output" {
     local job
-    job=$(remote --workdir-mode=scratch --chdir=/var/tmp <<<true)
+    job=$(remote --workdir-mode=scratch --chdir=/opt <<<true)
     finish "$job" FAILED
     grep 'not on a shared file system' "slurm-$job.out"
+    fails_with 'would be lost with the VM' --chdir=/dev/shm
+    fails_with 'would be lost with the VM' --output=/dev/shm/log -p hpc
+    job=$(remote -p hpc <<<'sbatch --parsable --wrap true >"$SLURM_SUBMIT_DIR/nested"')
+    finish "$job"
+    finish "$(cat nested)" FAILED
 }
 
 @test "job_container/tmpfs is refused by name" {

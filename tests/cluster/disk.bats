@@ -48,8 +48,8 @@ scratch_of() {
     local job
     job=$(remote --nodelist=$NODE <<<'echo secret | tee $TMPDIR/a /tmp/b $SREGION_SCRATCH/c d; chmod -R a+rX $TMPDIR; pause')
     wait_until is_paused "$job"
-    [[ $(on_node "$job" grep -rlx secret /mnt /tmp --exclude-dir=logs --exclude='slurm-*' | grep -c "^/mnt/sregion/$job/") == 4 ]]
-    run -0 runuser -l user2 -c "srun --nodelist=$NODE sh -c 'ls -A /tmp; cat /mnt/sregion/$job/tmp/a /mnt/sregion/$job/work/c; true'"
+    [[ $(on_node "$job" grep -rlx secret /mnt /tmp /var/tmp --exclude-dir=logs --exclude='slurm-*' | grep -c "^/mnt/sregion/$job/") == 4 ]]
+    run -0 runuser -l user2 -c "srun --nodelist=$NODE sh -c 'find /tmp -name b; cat /mnt/sregion/$job/tmp/a /mnt/sregion/$job/work/c; true'"
     [[ ${#lines[@]} == 2 && $(grep -c 'Permission denied' <<<"$output") == 2 ]]
     proceed "$job"
     finish "$job"
@@ -61,7 +61,8 @@ scratch_of() {
     local neighbour job script
     neighbour=$(remote --nodelist=$NODE <<<'head -c 5M /dev/zero >/tmp/some; pause; echo fine >neighbour')
     wait_until is_paused "$neighbour"
-    for script in 'cat /dev/zero >$TMPDIR/big || true' 'cat /dev/zero >/tmp/big || sleep inf'; do
+    for script in 'cat /dev/zero >$TMPDIR/big || true' 'cat /dev/zero >/tmp/big || sleep inf' \
+        'cat /dev/zero >/var/tmp/big || true'; do
         job=$(remote --nodelist=$NODE <<<"echo saved >result; $script")
         finish "$job" FAILED
         grep "the job has filled the local disk of $NODE" "slurm-$job.out"
@@ -70,4 +71,11 @@ scratch_of() {
     proceed "$neighbour"
     finish "$neighbour"
     finish "$(remote --nodelist=$NODE --tmp=400M <<<'head -c 400M /dev/zero >/tmp/big')"
+}
+
+@test "a disk that is filled by a deleted file fails the job too" {
+    local job
+    job=$(remote --nodelist=$NODE <<<'exec 3>$TMPDIR/t; rm $TMPDIR/t; cat /dev/zero >&3 || sleep inf')
+    finish "$job" FAILED
+    grep 'the job has filled the local disk' "slurm-$job.out"
 }

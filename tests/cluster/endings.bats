@@ -118,6 +118,18 @@ END
     wait_until has result saved
 }
 
+@test "after its directory was deleted at home" {
+    local job
+    as_user mkdir run
+    job=$(cd run && remote -p hpc <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    rm -r run
+    scancel "$job"
+    finish "$job" CANCELLED
+    has run/result saved
+    grep 'has been made again' "run/slurm-$job.out"
+}
+
 @test "after the time limit" {
     cd /home/user2
     wait_until -t 150 job_is_gone "$(cat job)"

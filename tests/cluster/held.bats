@@ -118,6 +118,28 @@ job_without_home() {
     wait_until has result saved
 }
 
+@test "with slurmctld away as well, the job still fails, and one whose home is up does not" {
+    local job healthy node other
+    job=$(remote <<<'echo saved >result; pause')
+    healthy=$(remote -p hpc -N2 <<<'srun sh -c "touch fine\$SLURM_NODEID"; pause')
+    wait_until is_paused "$job"
+    wait_until is_paused "$healthy"
+    node=$(job_nodes "$job")
+    other=$(job_nodes "$healthy" | head -n 1)
+    azsim fault home-down --node "$node"
+    testbed stop
+    azsim exec "$node" rm "/dev/shm/paused-$job"
+    azsim exec "$other" rm "/dev/shm/paused-$healthy"
+    # Past the point where one try at failing the job would have timed out.
+    wait_until -t 150 grep -q "job $job cannot be failed yet" "/var/log/sandbox/vms/$node/slurm/slurmd.log"
+    testbed restart
+    finish "$job" FAILED
+    finish "$healthy"
+    [[ -e fine0 && -e fine1 ]]
+    azsim clear
+    wait_until has result saved
+}
+
 @test "an admin can release held output, and a user cannot" {
     local job
     job=$(job_without_home)

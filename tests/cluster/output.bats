@@ -120,3 +120,9 @@ while true; do srun sh -c 'echo saved >>rank$SLURM_NODEID; sleep 1'; done
 END
     wait_until grep saved rank1
 }
+
+@test "a step's output file begins anew under --stage-out too" {
+    write step0 earlier
+    finish "$(remote --stage-out=none <<<'srun -o step%t echo anew')"
+    has step0 anew
+}

@@ -169,3 +169,12 @@ END
     finish "$(remote --output=/dev/null <<<'stat -fc %T . >type')"
     has type overlayfs
 }
+
+@test "a job that submits another is told when that one will see its files" {
+    local job
+    job=$(remote <<<'echo 1 >state; sbatch --parsable --dependency=afterany:$SLURM_JOB_ID --wrap "cp state seen" >next')
+    finish "$job"
+    grep 'a new job sees this job.s files only once this one has ended' "slurm-$job.out"
+    finish "$(cat next)"
+    has seen 1
+}

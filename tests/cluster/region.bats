@@ -110,6 +110,19 @@ refused() {
     [[ $(job_field "$burst" NodeList) == htc-eastus-* ]]
 }
 
+@test "a change to a waiting job's features does not lead it out of its region" {
+    local job moved
+    job=$(submit --hold --region=westus2 --wrap 'touch ran')
+    moved=$(submit --hold --region=westus2 --wrap true)
+    as_user scontrol update job="$job" features='small&[eastus|southcentralus]'
+    as_user scontrol update job="$moved" features=eastus
+    as_user scontrol release "$job,$moved"
+    finish "$job" CANCELLED
+    [[ ! -e ran && $(job_field "$job" Comment) == *'a region that it had not asked for'* ]]
+    finish "$moved"
+    [[ $(job_field "$moved" NodeList) == htc-eastus-* ]]
+}
+
 @test "a wrong region is refused with those that would do" {
     refused --region=mars
     [[ $output == *'unknown region "mars"'*'choose from southcentralus, westus2, eastus'* ]]

@@ -135,3 +135,20 @@ END
     [[ $(names) == 'r0 r1' ]]
     grep '^/mnt/sregion/' r1
 }
+
+@test "a step runs in the directory that its script made, on every node" {
+    local option
+    for option in --workdir-mode={overlay,scratch} --chdir=/tmp/run --chdir=/var/tmp; do
+        enter_new_directory
+        finish "$(remote -N2 "$option" <<<'mkdir out; cd out; srun sh -c "touch rank\$SLURM_NODEID"')"
+        [[ $(names) == 'out out/rank0 out/rank1' ]]
+    done
+}
+
+@test "sbcast into /tmp reaches the job" {
+    write tool 'echo broadcast'
+    local job
+    job=$(remote -N2 <<<'sbcast tool /tmp/tool$SLURM_JOB_ID; srun sh /tmp/tool$SLURM_JOB_ID')
+    finish "$job"
+    has "slurm-$job.out" broadcast broadcast
+}

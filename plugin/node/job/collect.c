@@ -5,6 +5,7 @@
 #include <sys/time.h>
 
 #include "lib/job/step.h"
+#include "lib/slurm/job.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "plugin/node/job/notices.h"
@@ -29,6 +30,15 @@ static void count_waiting_as_progress(bool counts)
     setitimer(ITIMER_REAL, &(struct itimerval){second, second}, NULL);
 }
 
+/* slurmctld's absence is no fault of the output's, and the job cannot end without it anyway. */
+static void wait_for_controller(uint32_t job_id)
+{
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    while (sr_slurm_job_load(job_id, &job, &ignored) < 0 && errno != ENOENT)
+        sleep(1);
+}
+
 static int run_step(const struct sr_config *config, const struct sr_run *run, char **output,
                     struct sr_error *err)
 {
@@ -47,6 +57,7 @@ static int run_step(const struct sr_config *config, const struct sr_run *run, ch
     const struct sr_command srun = {argv, environment, .as_user = true, .uid = run->user.uid,
                                     .gid = run->user.gid};
     count_waiting_as_progress(true);
+    wait_for_controller(run->job_id);
     int result = sr_command_run(&srun, output, err);
     count_waiting_as_progress(false);
     return result;

@@ -5,8 +5,10 @@
 #include <time.h>
 
 #include "lib/job/step.h"
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
+#include "plugin/node/job/temporary.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 
@@ -19,60 +21,70 @@ int sr_open_as_user(const char *path, struct sr_error *err)
     return fd < 0 ? sr_fail(err, "cannot use the working directory \"%s\": %m", path) : fd;
 }
 
-/* Files on the VM's own disks go when it does. */
-static bool is_shared(int directory, const char *path)
+static bool is_on(const struct stat *status, const char *path)
 {
-    struct stat status, local;
-    SR_AS_USER;
-    return fstat(directory, &status) == 0 && !sr_path_below(path, "/tmp") &&
-           stat("/", &local) == 0 && status.st_dev != local.st_dev;
+    struct stat local;
+    return stat(path, &local) == 0 && status->st_dev == local.st_dev;
 }
 
-static char *real_path_if_shared(const char *path)
+bool sr_is_shared(const struct sr_config *config, const char *path)
+{
+    struct stat status;
+    SR_AS_USER;
+    if (sr_below_temporary(path) || stat(path, &status) < 0)
+        return false;
+    sr_strv_foreach (root, &config->node.scratch_roots)
+        if (is_on(&status, root))
+            return false;
+    return !is_on(&status, "/") && !is_on(&status, "/dev/shm") && !is_on(&status, "/run");
+}
+
+static char *real_path_if_shared(const struct sr_config *config, const char *path)
 {
     struct sr_error ignored;
     SR_CLOSE int directory = path && *path == '/' ? sr_open_as_user(path, &ignored) : -1;
     SR_FREE char *real = directory < 0 ? NULL : sr_path_of(directory);
-    return real && is_shared(directory, real) ? SR_TAKE(real) : NULL;
+    return real && sr_is_shared(config, real) ? SR_TAKE(real) : NULL;
 }
 
-char *sr_find_shared_directory(const char *submit_dir)
+char *sr_find_shared_directory(const struct sr_config *config, const char *submit_dir)
 {
-    char *found = real_path_if_shared(submit_dir);
+    char *found = real_path_if_shared(config, submit_dir);
     const struct passwd *user = found ? NULL : getpwuid(sr_user_uid());
-    return user ? real_path_if_shared(user->pw_dir) : found;
+    return user ? real_path_if_shared(config, user->pw_dir) : found;
 }
 
 bool sr_works_in_tmp(const struct sr_run *run)
 {
-    return sr_path_below(run->work_dir, "/tmp") != NULL;
+    return sr_below_temporary(run->work_dir) != NULL;
 }
 
 /* A submit directory in /tmp is as local as the working directory. Any other must be usable, or
  * the output would turn up where nobody looks for it. */
-static int choose_for_tmp(struct sr_run *run, const char *submit_dir, struct sr_error *err)
+static int choose_for_tmp(const struct sr_config *config, struct sr_run *run,
+                          const char *submit_dir, struct sr_error *err)
 {
-    if (*submit_dir && !sr_path_below(submit_dir, "/tmp")) {
+    if (*submit_dir && !sr_below_temporary(submit_dir)) {
         SR_CLOSE int directory = sr_open_as_user(submit_dir, err);
         if (directory < 0)
             return sr_fail(err, "cannot use the submit directory \"%s\" for the output: %m",
                            submit_dir);
     }
-    if ((run->home = real_path_if_shared(submit_dir)))
+    if ((run->home = real_path_if_shared(config, submit_dir)))
         return 0;
-    run->home = sr_find_shared_directory(NULL);
+    run->home = sr_find_shared_directory(config, NULL);
     if (run->home)
         sr_reply(SR_REPLY_SAY, "the nodes cannot reach \"%s\", so the output goes to \"%s\"",
                  submit_dir, run->home);
     return 0;
 }
 
-int sr_choose_destination(struct sr_run *run, const char *work_dir, const char *submit_dir,
-                          struct sr_error *err)
+int sr_choose_destination(const struct sr_config *config, struct sr_run *run, const char *work_dir,
+                          const char *submit_dir, struct sr_error *err)
 {
     run->work_dir = sr_path_tidy(work_dir);
     if (run->work_dir && sr_works_in_tmp(run))
-        return choose_for_tmp(run, submit_dir, err);
+        return choose_for_tmp(config, run, submit_dir, err);
     SR_CLOSE int directory = sr_open_as_user(work_dir, err);
     if (directory < 0)
         return -1;
@@ -80,8 +92,8 @@ int sr_choose_destination(struct sr_run *run, const char *work_dir, const char *
     if (!(run->work_dir = sr_path_of(directory)))
         return sr_fail(err, "cannot find the path of \"%s\": %m", work_dir);
     if (sr_works_in_tmp(run))
-        return choose_for_tmp(run, submit_dir, err);
-    run->home = real_path_if_shared(run->work_dir);
+        return choose_for_tmp(config, run, submit_dir, err);
+    run->home = real_path_if_shared(config, run->work_dir);
     return 0;
 }
 
@@ -103,4 +115,22 @@ void sr_stamp_start(struct sr_run *run, const char *node)
         run->started = sr_nanoseconds(status.st_ctim);
     sr_closep(&fd);
     unlink(probe);
+}
+
+/* An ancestor that is the user's own and shared shows that home is up and mounted. */
+bool sr_restore_home(const struct sr_config *config, const struct sr_run *run)
+{
+    SR_AS_USER;
+    struct sr_error ignored;
+    struct stat status;
+    SR_FREE char *ancestor = run->home ? strdup(run->home) : NULL;
+    if (!ancestor || stat(ancestor, &status) == 0)
+        return false;
+    do {
+        if (errno != ENOENT || !strrchr(ancestor + 1, '/'))
+            return false;
+        *strrchr(ancestor, '/') = '\0';
+    } while (stat(ancestor, &status) < 0);
+    return status.st_uid == run->user.uid && sr_is_shared(config, ancestor) &&
+           sr_make_directories(run->home, 0700, &ignored) == 0;
 }

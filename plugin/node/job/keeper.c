@@ -22,6 +22,7 @@
 #include "plugin/node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
+#define FAILED_FLAG "failed"
 #define ROUND_FLAG "round"
 
 enum {
@@ -30,16 +31,22 @@ enum {
     REFRESH_MS = 3000
 };
 
-void sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
+bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error err;
-    if (sr_run_has_flag(run, FULL_FLAG) || sr_scratch_check_room(config, run, &err) == 0)
-        return;
-    if (sr_run_raise_flag(run, FULL_FLAG))
-        sr_tell(run, "%s", err.text);
-    sr_comment_on_job(run->job_id, err.text);
-    if (sr_slurm_job_fail(run->job_id, SR_EXIT_DISK_FULL, &err) < 0)
+    if (!sr_run_has_flag(run, FULL_FLAG)) {
+        if (sr_scratch_check_room(config, run, &err) == 0)
+            return false;
+        if (sr_run_raise_flag(run, FULL_FLAG))
+            sr_tell(run, "%s", err.text);
+        sr_comment_on_job(run->job_id, err.text);
+    }
+    if (sr_run_has_flag(run, FAILED_FLAG) ||
+        sr_slurm_job_fail(run->job_id, SR_EXIT_DISK_FULL, &err) == 0)
+        sr_run_raise_flag(run, FAILED_FLAG);
+    else
         sr_log(LOG_ERR, "%s", err.text);
+    return true;
 }
 
 /* Says a failure once, and again only after things have worked in between. */

@@ -8,5 +8,5 @@
 pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
                       bool is_batch, struct sr_error *err);
 
-/* Fails the job, once, if it has filled the disk. */
-void sr_guard_disk(const struct sr_config *config, const struct sr_run *run);
+/* Fails the job if it has filled the disk, and returns whether it has. */
+bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run);

@@ -5,6 +5,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/job/notices.h"
+#include "plugin/node/job/temporary.h"
 #include "plugin/node/stage/append.h"
 #include "plugin/node/stage/changes.h"
 #include "plugin/node/stage/copy.h"
@@ -38,8 +39,8 @@ static void locate(const struct sr_run *run, const struct sr_new_log *log, struc
     if (run->view && (place->relative = sr_path_below(log->path, run->view))) {
         place->tree = sr_run_tree(run);
         place->is_in_view = true;
-    } else if ((place->relative = sr_path_below(log->path, "/tmp"))) {
-        place->tree = sr_run_data(run, SR_TMP_DIR);
+    } else if ((place->relative = sr_below_temporary(log->path))) {
+        place->tree = sr_temporary_tree(run, log->path);
     } else if (log->is_batch && run->mode == SR_WORKDIR_SCRATCH &&
                (place->relative = sr_path_below(log->path, run->home))) {
         place->tree = sr_run_tree(run);
@@ -106,8 +107,11 @@ static void begin_at_home(const struct sr_run *run, const struct sr_new_log *log
 {
     struct stat status = {0};
     fstat(local, &status);
-    bool was_copied_up = run->mode == SR_WORKDIR_OVERLAY && place->is_in_view && log->appends;
-    bool truncates = !log->appends && !place->must_move;
+    bool is_in_overlay = run->mode == SR_WORKDIR_OVERLAY && place->is_in_view;
+    /* srun does not pass its open mode on, but an overlay shows what Slurm has left of the file. */
+    bool appends = is_in_overlay && !log->is_batch ? status.st_size > 0 : log->appends;
+    bool was_copied_up = is_in_overlay && appends;
+    bool truncates = !appends && !place->must_move;
     sr_set_offset(entry, local, was_copied_up ? status.st_size : 0);
     SR_CLOSE int home =
         create_at_home(run, entry->home_path, truncates ? O_TRUNC : 0, status.st_mode);
@@ -144,8 +148,11 @@ int sr_log_adopt(const struct sr_run *run, const struct sr_new_log *log, char **
     /* A step's output in the tree is an ordinary file, which the job may still move or remove. */
     if (!log->is_batch && (!place.tree || (place.is_in_view && !run->stage_out)))
         return 0;
-    if (place.tree && !run->home)
-        return sr_fail(err, "the output file \"%s\" has no shared directory to go to", log->path);
+    if (place.tree ? !run->home : !log->is_on_shared_disk)
+        return sr_fail(err,
+                       "the output file \"%s\" would be lost with the VM; give --chdir or --output "
+                       "a directory at home",
+                       log->path);
     SR_LEDGER struct sr_ledger *ledger = sr_ledger_open(run->state_dir, LEDGER, true, err);
     if (!ledger)
         return -1;

@@ -7,6 +7,7 @@ struct sr_new_log {
     const char *path; /* as slurmstepd has it open */
     bool is_batch;
     bool appends;
+    bool is_on_shared_disk;
 };
 
 /* Starts to follow a file. Where Slurm has opened it at home but it belongs on local disk,

@@ -12,6 +12,7 @@
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
+#include "plugin/node/job/temporary.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 
@@ -47,12 +48,13 @@ static char *claim_root(const char *root, dev_t os_disk)
     if (!real || stat(real, &outer) < 0 || outer.st_dev == os_disk)
         return NULL;
     SR_FREE char *base = sr_path_join(real, "sregion");
-    if (base && is_roots_alone(&outer, true) && !sr_path_below(real, "/tmp") &&
+    if (base && is_roots_alone(&outer, true) && !sr_below_temporary(real) &&
         (mkdir(base, 0711) == 0 || errno == EEXIST) && lstat(base, &inner) == 0 &&
         is_roots_alone(&inner, false))
         return SR_TAKE(base);
     sr_log(LOG_WARNING,
-           "the scratch root \"%s\" is not used: it must lie outside /tmp, belong to root, and "
+           "the scratch root \"%s\" is not used: it must lie outside /tmp and /var/tmp, belong to "
+           "root, and "
            "have mode 0755 or 1777",
            root);
     return NULL;
@@ -184,11 +186,16 @@ int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *r
     if (directory < 0 || sr_list_names(directory, &labels) < 0)
         return 0;
     int64_t own = used_bytes(base, run->label);
-    if (own <= run->tmp_bytes || left + own < reserve)
+    int64_t others = 0;
+    sr_strv_foreach (label, &labels) {
+        int64_t used = sr_equal(label, run->label) || is_held(label) ? 0 : used_bytes(base, label);
+        others = MAX(others, used);
+    }
+    bool is_largest = own > run->tmp_bytes && left + own >= reserve && own >= others;
+    /* Deleted files and used-up inodes show in nobody's size, and yet the job's writes fail. */
+    bool is_unexplained = left < SR_MIB && left + others < reserve;
+    if (!is_largest && !is_unexplained)
         return 0;
-    sr_strv_foreach (label, &labels)
-        if (!sr_equal(label, run->label) && !is_held(label) && used_bytes(base, label) > own)
-            return 0;
     /* The one that was to blame may have been cleaned up while we measured. */
     if (sr_free_bytes(run->data_dir) >= reserve)
         return 0;

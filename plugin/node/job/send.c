@@ -71,6 +71,12 @@ static int send_tree(struct sent *sent, struct sr_error *err)
     return sr_deliver(&plan, &sent->own, err);
 }
 
+static int send_all(struct sent *sent, struct sr_error *err)
+{
+    return sent->sending->run->mode == SR_WORKDIR_SHARED ? before_markers(sent, err)
+                                                         : send_tree(sent, err);
+}
+
 static char *summary_of(const struct sent *sent, int64_t milliseconds)
 {
     int64_t files = sent->own.files + sent->others.files;
@@ -124,8 +130,11 @@ int sr_send_home(void *context, struct sr_error *err)
     int64_t began = sr_now_ms();
     /* NFS replaces a file that the overlay still holds in two steps, and leaves a .nfs file. */
     sr_workdir_refresh(run);
-    int result =
-        run->mode == SR_WORKDIR_SHARED ? before_markers(&sent, err) : send_tree(&sent, err);
+    int result = send_all(&sent, err);
+    if (result < 0 && is_final(sent.sending) && sr_restore_home(sent.sending->config, run)) {
+        sr_tell(run, "\"%s\" was deleted while the job ran, and has been made again", run->home);
+        result = send_all(&sent, err);
+    }
     if (!is_final(sent.sending) && sent.own.has_replaced)
         sr_workdir_refresh(run);
     if (result == 0)

@@ -19,7 +19,7 @@ static int fail_job(const struct sr_call *call, const struct sr_run *run, bool i
         sr_tell(run, "%s", err->text);
     else
         sr_reply(SR_REPLY_SAY, "%s", err->text);
-    sr_reply(SR_REPLY_FAIL, "%s", err->text);
+    sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
     return 0;
 }
 
@@ -37,7 +37,8 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (!sr_number_argument(call, "opened_output"))
         sr_comment_on_job(call->job_id, "Slurm could not open the job's input or output file; "
                                         "check that its directory exists and is writable");
-    sr_guard_disk(call->config, &run);
+    if (sr_guard_disk(call->config, &run))
+        sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};
     if (is_batch_step || sr_equal(role, SR_ROLE_STEP))
         sending.occasion = is_batch_step ? SR_AT_SCRIPT_END : SR_AT_STEP_END;

@@ -75,7 +75,7 @@ static int find_home(const struct sr_call *call, const struct sr_job *job, struc
     const char *submit_dir = sr_argument(call, "submit_dir");
     if (!sr_nfs_forget_names(job->work_dir))
         sr_nfs_forget_names(submit_dir);
-    return sr_choose_destination(run, job->work_dir, submit_dir, err);
+    return sr_choose_destination(call->config, run, job->work_dir, submit_dir, err);
 }
 
 /* The record is saved before the slow part, so that the epilog can clean up after a kill. Until
@@ -96,16 +96,15 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     return 0;
 }
 
-/* With no working directory, or with one in /tmp, Slurm's own output file will never be seen. */
-static void explain_at_home(const struct sr_call *call, const struct sr_job *job,
-                            const struct sr_run *run, const struct sr_error *cause)
+/* For a script whose own output file will never be seen. */
+static void explain_at_home(const struct sr_call *call, const struct sr_error *cause)
 {
     struct sr_error ignored;
-    if (!is_batch_step(call) || !run->user.groups ||
-        (run->work_dir && run->home && !sr_works_in_tmp(run)))
+    if (!is_batch_step(call))
         return;
-    SR_FREE char *directory = sr_find_shared_directory(sr_argument(call, "submit_dir"));
-    SR_FREE char *path = directory ? sr_format("%s/slurm-%u.out", directory, job->id) : NULL;
+    SR_FREE char *directory =
+        sr_find_shared_directory(call->config, sr_argument(call, "submit_dir"));
+    SR_FREE char *path = directory ? sr_format("%s/slurm-%u.out", directory, call->job_id) : NULL;
     SR_FREE char *printable = sr_printable(cause->text);
     SR_FREE char *line = printable ? sr_format("sregion: %s\n", printable) : NULL;
     if (path && line)
@@ -120,9 +119,8 @@ static int discard_unready_run(uint32_t job_id, struct sr_error *err)
     return sr_run_remove(&run, err);
 }
 
-static int prepare_once(void *context, struct sr_error *err)
+static int prepare_once(const struct sr_call *call, struct sr_error *err)
 {
-    const struct sr_call *call = context;
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
     SR_RUN struct sr_run run = {.state_dir = sr_run_state_dir(call->job_id)};
@@ -138,9 +136,21 @@ static int prepare_once(void *context, struct sr_error *err)
         return 0;
     if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)
         return 0;
-    explain_at_home(call, &job, &run, err);
+    if (run.user.groups && (!run.work_dir || !run.home || sr_works_in_tmp(&run)))
+        explain_at_home(call, err);
     sr_run_remove(&run, &ignored);
     return -1;
+}
+
+static int prepare(void *context, struct sr_error *err)
+{
+    const struct sr_call *call = context;
+    SR_RUN struct sr_run run = {0};
+    if (prepare_once(call, err) < 0)
+        return -1;
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    return is_batch_step(call) ? 0 : sr_workdir_extend(&run, sr_argument(call, "step_dir"), err);
 }
 
 static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
@@ -169,8 +179,8 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
 static int start(const struct sr_call *call, struct sr_error *err)
 {
     SR_RUN struct sr_run run = {0};
-    if (sr_supervise(prepare_once, (void *)call, sr_usual_supervision(call->config, call->job_id),
-                     err) < 0)
+    if (sr_supervise(prepare, (void *)call, sr_usual_supervision(call->config, call->job_id), err) <
+        0)
         return -1;
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
@@ -192,6 +202,25 @@ int sr_step_start(const struct sr_call *call, struct sr_error *err)
     return refuse_on_failure(call, start(call, err), err);
 }
 
+static int adopt_output(const struct sr_call *call, const struct sr_run *run, long fd,
+                        const char *path, struct sr_error *err)
+{
+    SR_FREE char *reopen = NULL;
+    const struct sr_new_log log = {
+        .path = path,
+        .is_batch = is_batch_step(call),
+        .appends = !is_batch_step(call) || sr_number_argument(call, "append"),
+        .is_on_shared_disk = sr_is_shared(call->config, path),
+    };
+    if (sr_log_adopt(run, &log, &reopen, err) < 0) {
+        explain_at_home(call, err);
+        return -1;
+    }
+    if (reopen)
+        sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, reopen);
+    return 0;
+}
+
 static int adopt_outputs(void *context, struct sr_error *err)
 {
     const struct sr_call *call = context;
@@ -207,13 +236,9 @@ static int adopt_outputs(void *context, struct sr_error *err)
         sr_strv_foreach (output, &outputs) {
             char *path;
             long fd = strtol(output, &path, 10);
-            SR_FREE char *reopen = NULL;
-            bool appends = !is_batch_step(call) || sr_number_argument(call, "append");
-            const struct sr_new_log log = {path + 1, is_batch_step(call), appends};
-            if ((fd == STDERR_FILENO) == wants_stderr && sr_log_adopt(&run, &log, &reopen, err) < 0)
+            if ((fd == STDERR_FILENO) == wants_stderr &&
+                adopt_output(call, &run, fd, path + 1, err) < 0)
                 return -1;
-            if (reopen)
-                sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, reopen);
         }
     }
     return 0;

@@ -9,19 +9,11 @@
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/overlay.h"
+#include "plugin/node/job/temporary.h"
 #include "plugin/node/mount.h"
 #include "plugin/node/stage/deliver.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/stage_in.h"
-
-static int bind_data(const struct sr_run *run, const char *part, int target, struct sr_error *err)
-{
-    SR_FREE char *path = sr_run_data(run, part);
-    SR_CLOSE int source = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (source < 0 || target < 0)
-        return sr_fail(err, "cannot open the job's %s directory or its mount point: %m", part);
-    return sr_bind(source, target, err);
-}
 
 /* The tree is a mount of its own, so that it can be watched. */
 static int mount_scratch(const struct sr_run *run, struct sr_error *err)
@@ -30,7 +22,17 @@ static int mount_scratch(const struct sr_run *run, struct sr_error *err)
     int made = sr_works_in_tmp(run) ? sr_make_directories(run->view, 0700, err) : 0;
     sr_act_as_user(false);
     SR_CLOSE int view = made < 0 ? -1 : sr_open_as_user(run->view, err);
-    return view < 0 ? -1 : bind_data(run, SR_WORK_DIR, view, err);
+    if (view < 0)
+        return -1;
+    /* Through a link, the user could cover a directory that set-id programs trust. */
+    SR_FREE char *real = sr_path_of(view);
+    if (!sr_equal(real, run->view))
+        return sr_fail(err, "cannot use the working directory \"%s\": it leads through a link",
+                       run->view);
+    SR_FREE char *tree = sr_run_tree(run);
+    SR_CLOSE int source = tree ? open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    return source < 0 ? sr_fail(err, "cannot open the job's scratch directory: %m")
+                      : sr_bind(source, view, err);
 }
 
 static bool user_can(const char *path, int rights)
@@ -55,12 +57,10 @@ static int mount_overlay(const struct sr_run *run, struct sr_error *err)
     return 0;
 }
 
-/* A /tmp of the job's own is on the large disk, hidden from others, and gone afterwards. */
 static int mount_all(void *context, struct sr_error *err)
 {
     const struct sr_run *run = context;
-    SR_CLOSE int tmp = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (bind_data(run, SR_TMP_DIR, tmp, err) < 0)
+    if (sr_temporary_mount_all(run, err) < 0)
         return -1;
     if (run->mode == SR_WORKDIR_OVERLAY)
         return mount_overlay(run, err);
@@ -172,4 +172,18 @@ void sr_workdir_refresh(const struct sr_run *run)
     struct sr_error ignored;
     if (run->mode == SR_WORKDIR_OVERLAY)
         sr_namespace_visit(run->job_id, refresh_view, (void *)run, &ignored);
+}
+
+static int make_as_user(void *path, struct sr_error *err)
+{
+    SR_AS_USER;
+    return sr_make_directories(path, 0700, err);
+}
+
+int sr_workdir_extend(const struct sr_run *run, const char *step_dir, struct sr_error *err)
+{
+    const char *below = run->view && step_dir ? sr_path_below(step_dir, run->view) : NULL;
+    if (!below || sr_equal(below, ".") || run->node_count == 1)
+        return 0;
+    return sr_namespace_visit(run->job_id, make_as_user, (void *)step_dir, err);
 }

@@ -10,3 +10,6 @@ int sr_workdir_create(const struct sr_config *config, const struct sr_options *o
 
 /* Makes the job's overlay, if it has one, look at home anew. */
 void sr_workdir_refresh(const struct sr_run *run);
+
+/* Makes a step's directory inside the tree, which its script may have made on another node only. */
+int sr_workdir_extend(const struct sr_run *run, const char *step_dir, struct sr_error *err);
