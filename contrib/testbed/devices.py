@@ -1,5 +1,6 @@
 """A VM's GPUs and InfiniBand adapters, as far as sysfs shows them."""
 
+import os
 from pathlib import Path
 
 from . import linux
@@ -22,8 +23,12 @@ def _adapter(name: str, link_layer: str) -> None:
 
 def plug_in(gpus: int, infiniband: int) -> None:
     """Hides the host's own, and adds two things that only look like such devices."""
+    interfaces = os.open("/sys/class/net", os.O_PATH)
     for directory in ("/sys/bus", "/sys/class"):
         linux.mount_tmpfs(Path(directory))
+    # MPI finds its network there.
+    linux.bind(Path(f"/proc/self/fd/{interfaces}"), Path("/sys/class/net"))
+    os.close(interfaces)
     _pci_device(0, "0x1414", "0x030000", "hyperv_drm")
     # The NIC of accelerated networking.
     _adapter("mlx5_an0", "Ethernet")
