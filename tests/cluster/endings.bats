@@ -5,6 +5,7 @@ load jobs
 
 setup_file() {
     echo UnkillableStepTimeout=10 >>/etc/slurm/local.conf
+    sed -i 's/^deliver_retry = .*/deliver_retry = 15s/' /etc/slurm/sregion.conf
     testbed restart
     # The shortest time limit is a minute, so this one runs beside the other tests.
     cd /home/user2 || return
@@ -92,8 +93,9 @@ END
     mount -o remount,size=300M /home
     proceed "$job"
     wait_until test -e d/5
+    # The first supervises. The second copies, and comes and goes with each try.
     mapfile -t pids < <(helpers "$job" step-finish)
-    on_node "$job" kill -KILL "${pids[@]}"
+    on_node "$job" sh -c 'kill -KILL "$0" && { kill -KILL "$@" 2>/dev/null; true; }' "${pids[@]}"
     [[ ! -e d/40 ]]
     mount -o remount,size=4G /home
     finish "$job"
@@ -111,7 +113,7 @@ END
     wait_until helpers "$job" step-finish
     scancel "$job"
     # The epilog outwaits KillWait and UnkillableStepTimeout before it gives up.
-    wait_until grep -q "job $job: its output is held" \
+    wait_until -t 180 grep -q "job $job: its output is held" \
         "/var/log/sandbox/vms/$(job_nodes "$job")/sregion-node.log"
     no_node_is_drained
     azsim clear

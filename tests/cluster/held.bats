@@ -3,6 +3,10 @@
 load common
 load jobs
 
+setup_file() {
+    sed -i 's/^deliver_retry = .*/deliver_retry = 10s/' /etc/slurm/sregion.conf
+}
+
 is_held() {
     sregion held --json | jq --exit-status "any(.held[]; .job == $1)"
 }
@@ -174,7 +178,7 @@ job_without_home() {
 
 @test "after hold_time the output is given up, and the VM goes" {
     local job node=htc-southcentralus-4
-    sed -i 's/^\[node\]/&\nhold_time = 8s/' /etc/slurm/sregion.conf
+    sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
     job=$(job_without_home --region=southcentralus --nodelist=$node --workdir-mode=scratch)
     finish "$job" FAILED
     is_held "$job"
