@@ -3,9 +3,7 @@
 
 #include "lib/util/error.h"
 
-enum {
-    SR_BAD_USAGE = -2
-};
+enum { SR_BAD_USAGE = -2 };
 
 /* Each returns 0, -1 with an error, or SR_BAD_USAGE. */
 int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err);

@@ -3,9 +3,7 @@
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
 
-enum {
-    EXIT_USAGE = 2
-};
+enum { EXIT_USAGE = 2 };
 
 static const struct command {
     const char *name;

@@ -5,9 +5,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum {
-    MAX_RESUME_FILE_BYTES = 64 << 20
-};
+enum { MAX_RESUME_FILE_BYTES = 64 << 20 };
 
 static void find_wide_nodes(struct sr_strv *wide)
 {

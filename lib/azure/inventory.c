@@ -7,9 +7,7 @@
 #include "lib/azure/resources.h"
 #include "lib/util/text.h"
 
-enum {
-    PATIENCE_MS = 15000
-};
+enum { PATIENCE_MS = 15000 };
 
 struct collector {
     struct sr_cloud *cloud;

@@ -6,9 +6,7 @@
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
-enum {
-    STAMP_DIGITS = 8
-};
+enum { STAMP_DIGITS = 8 };
 
 static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
 {

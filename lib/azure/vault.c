@@ -8,9 +8,7 @@
 
 #define SCHEME "https://"
 
-enum {
-    PATIENCE_MS = 5 * 60 * 1000
-};
+enum { PATIENCE_MS = 5 * 60 * 1000 };
 
 /* https://NAME.vault.azure.net:443/... takes tokens for https://vault.azure.net. */
 static char *resource_of(const char *url)

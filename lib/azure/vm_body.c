@@ -92,10 +92,7 @@ static bool put_storage(cJSON *profile, const struct sr_node *node, const char *
 static char *unusable_public_key(void)
 {
     static const char header[] = "\0\0\0\x0bssh-ed25519\0\0\0\x20";
-    enum {
-        HEADER_BYTES = sizeof(header) - 1,
-        KEY_BYTES = 32
-    };
+    enum { HEADER_BYTES = sizeof(header) - 1, KEY_BYTES = 32 };
     unsigned char blob[HEADER_BYTES + KEY_BYTES];
     if (getrandom(mempcpy(blob, header, HEADER_BYTES), KEY_BYTES, 0) != KEY_BYTES)
         return NULL;

@@ -8,9 +8,7 @@
 #include "lib/config/nodes.h"
 #include "lib/util/text.h"
 
-enum {
-    MAX_HOST_NAME = 63
-};
+enum { MAX_HOST_NAME = 63 };
 
 int sr_refuse(const struct sr_checker *checker, const struct sr_section *section, const char *key,
               const char *format, ...)

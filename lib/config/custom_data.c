@@ -3,9 +3,7 @@
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
-enum {
-    MAX_CUSTOM_DATA = 65535
-};
+enum { MAX_CUSTOM_DATA = 65535 };
 
 /* Each line starts with '[' or a key's name, so no value can end the here-document. */
 static int append_section(char **script, const struct sr_section *section)

@@ -7,10 +7,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum {
-    MAX_LINE = 16384,
-    MAX_KEYS = 64
-};
+enum { MAX_LINE = 16384, MAX_KEYS = 64 };
 
 /* inih reports neither line numbers nor the start of a section. So we hand it the lines, count
  * them, and follow each header with a key that no file can hold. */

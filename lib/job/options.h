@@ -6,9 +6,7 @@
 /* Slurm carries an option in a variable of this name, followed by the option's own. */
 #define SR_OPTION_VARIABLE "_SLURM_SPANK_OPTION_sregion_"
 
-enum {
-    SR_MAX_OPTION_BYTES = 16384
-};
+enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */
 struct sr_options {
@@ -29,9 +27,7 @@ struct sr_option {
     int (*parse)(struct sr_options *options, const char *text, struct sr_error *err);
 };
 
-enum {
-    SR_OPTION_COUNT = 5
-};
+enum { SR_OPTION_COUNT = 5 };
 extern const struct sr_option sr_option_table[SR_OPTION_COUNT];
 
 /* Checks and stores one option, by its name without the dashes. */

@@ -7,10 +7,7 @@
 #define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
 
 /* How a job fails for its output: EX_IOERR and EX_TEMPFAIL. */
-enum {
-    SR_EXIT_DISK_FULL = 74,
-    SR_EXIT_UNDELIVERED = 75
-};
+enum { SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 75 };
 
 /* The value of "role=". */
 #define SR_ROLE_BATCH "batch"     /* the batch script */

@@ -5,9 +5,7 @@
 
 #include "lib/power/cool_off.h"
 
-enum {
-    SR_MAX_CAUSE = 400
-};
+enum { SR_MAX_CAUSE = 400 };
 
 struct sr_closure {
     const struct sr_config *config;

@@ -14,9 +14,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
-enum {
-    SLURM_ATTEMPTS = 6
-};
+enum { SLURM_ATTEMPTS = 6 };
 
 void sr_program_clear(struct sr_program *program)
 {

@@ -3,9 +3,7 @@
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
 
-enum {
-    MAX_DELETIONS = 5
-};
+enum { MAX_DELETIONS = 5 };
 
 int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *outcome)
 {

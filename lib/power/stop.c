@@ -9,9 +9,7 @@
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
 
-enum {
-    MAX_SEARCHES = 15
-};
+enum { MAX_SEARCHES = 15 };
 
 static bool could_be_ours(const char *name)
 {

@@ -12,12 +12,7 @@
 #include "lib/util/text.h"
 
 /* Slurm limits a comment to 1024 bytes. */
-enum {
-    FORMAT = 1,
-    MEMORY_MIB = 256,
-    DIRECTORY_LIMIT = 400,
-    REASON_LIMIT = 900
-};
+enum { FORMAT = 1, MEMORY_MIB = 256, DIRECTORY_LIMIT = 400, REASON_LIMIT = 900 };
 
 static char *describe(const struct sr_held *held)
 {

@@ -12,9 +12,7 @@
 #define SR_RELEASE_SIGNAL SIGUSR1
 
 /* How long such a job may outlast the hold, for a copy that is under way. */
-enum {
-    SR_HOLD_GRACE_SECONDS = 3600
-};
+enum { SR_HOLD_GRACE_SECONDS = 3600 };
 
 struct sr_held {
     uint32_t job_id; /* whose output it is */

@@ -7,9 +7,7 @@
 #include "lib/util/text.h"
 
 /* For more nodes than this, one request for all of them is the cheaper. */
-enum {
-    FEW_NODES = 4
-};
+enum { FEW_NODES = 4 };
 
 SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
 #define NODE_LIST SR_CLEANUP(node_list_freep)

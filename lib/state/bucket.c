@@ -3,9 +3,7 @@
 #include <sys/param.h>
 
 /* How late an urgent waiter may come back and still be first. */
-enum {
-    URGENT_GRACE_MS = 250
-};
+enum { URGENT_GRACE_MS = 250 };
 
 int64_t sr_bucket_take(struct sr_bucket *bucket, const struct sr_rate *rate, bool urgent,
                        int64_t now)

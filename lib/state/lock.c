@@ -9,9 +9,7 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
-enum {
-    LONGEST_PAUSE_MS = 100
-};
+enum { LONGEST_PAUSE_MS = 100 };
 
 int sr_state_open_file(const char *directory, const char *name, struct sr_error *err)
 {

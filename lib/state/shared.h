@@ -4,9 +4,7 @@
 
 #include "lib/util/json.h"
 
-enum {
-    SR_STATE_FORMAT = 1
-};
+enum { SR_STATE_FORMAT = 1 };
 
 struct sr_shared {
     int fd;

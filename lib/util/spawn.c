@@ -12,11 +12,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum {
-    OUTPUT_LIMIT = 1 << 20,
-    CANNOT_RUN = 127,
-    WAIT_STEP_MS = 5
-};
+enum { OUTPUT_LIMIT = 1 << 20, CANNOT_RUN = 127, WAIT_STEP_MS = 5 };
 
 static void reset_signals(void)
 {

@@ -6,9 +6,7 @@
 
 #include "lib/util/cleanup.h"
 
-enum {
-    LONGEST_TYPO = 64
-};
+enum { LONGEST_TYPO = 64 };
 
 char *sr_vformat(const char *format, va_list args)
 {

@@ -14,12 +14,7 @@
 #include "lib/util/log.h"
 #include "plugin/node/stage/progress.h"
 
-enum {
-    LEAST_STALL_MS = 20000,
-    CHECK_MS = 3000,
-    REAP_MS = 2000,
-    LONGEST_PAUSE_MS = 10000
-};
+enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS = 10000 };
 
 struct report {
     atomic_ulong progress;

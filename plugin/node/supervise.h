@@ -5,9 +5,7 @@
 
 #include "lib/config/config.h"
 
-enum {
-    SR_JOB_HAS_ENDED = -2
-};
+enum { SR_JOB_HAS_ENDED = -2 };
 
 typedef int sr_work(void *context, struct sr_error *err);
 

@@ -13,12 +13,9 @@
 #include "plugin/spank/output.h"
 
 /* The helper may be killed with the step's processes; its work is safe to repeat. */
-enum {
-    HELPER_TRIES = 3
-};
-enum {
-    CONTROLLER_RETRY_SECONDS = 2
-};
+enum { HELPER_TRIES = 3 };
+
+enum { CONTROLLER_RETRY_SECONDS = 2 };
 
 static struct {
     const char *role; /* NULL: not a step of ours */

@@ -12,9 +12,7 @@
 #define RECORD_FILE "test_CrudRecordSet_ARecord_ExpectCrudSuccessful.yaml"
 #define LINK_FILE "test_PutLink_LinkExistsIfNoneMatchFailure_ExpectError.yaml"
 
-enum {
-    SKIPPED = 77
-};
+enum { SKIPPED = 77 };
 
 struct recorded {
     long status;

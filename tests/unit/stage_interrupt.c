@@ -9,10 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum {
-    LISTENER = 200,
-    PATIENCE_MS = 60000
-};
+enum { LISTENER = 200, PATIENCE_MS = 60000 };
 
 static const int changing_calls[] = {
     SYS_write,     SYS_writev, SYS_pwrite64, SYS_sendfile,  SYS_ftruncate, SYS_fsync,
@@ -28,9 +25,7 @@ static const int changing_calls[] = {
 
 static int install_filter(void)
 {
-    enum {
-        CALLS = SR_COUNT(changing_calls)
-    };
+    enum { CALLS = SR_COUNT(changing_calls) };
     struct sock_filter code[CALLS + 6] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         /* An open counts only if it may create. */

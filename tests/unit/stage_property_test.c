@@ -4,12 +4,7 @@
 
 #define DIRECT WORLD "/direct"
 
-enum {
-    SEEDS = 60,
-    ROUNDS = 5,
-    MOST_IN_A_ROUND = 16,
-    HASH_DIGITS = 16
-};
+enum { SEEDS = 60, ROUNDS = 5, MOST_IN_A_ROUND = 16, HASH_DIGITS = 16 };
 
 static unsigned long seed;
 

@@ -6,10 +6,7 @@
 #include "plugin/node/stage/path.h"
 #include "tests/unit/stage_world.h"
 
-enum {
-    HOLE = 20000,
-    FILLING = 30
-};
+enum { HOLE = 20000, FILLING = 30 };
 
 struct operands {
     const char *some;      /* anything that exists */
@@ -155,9 +152,7 @@ static int make_anew(int top, const struct operands *with)
 }
 
 /* Some come more than once, to be more likely. The first few serve to fill a home. */
-enum {
-    FILLERS = 9
-};
+enum { FILLERS = 9 };
 #define OPERATION(function) \
     {                       \
 #function, function \

@@ -332,9 +332,7 @@ TEST(appends_from_several_jobs_are_merged_once)
 
 TEST(jobs_that_end_together_lose_no_line_and_no_version)
 {
-    enum {
-        JOBS = 8
-    };
+    enum { JOBS = 8 };
     struct job *jobs[JOBS];
     at_home("echo old >f");
     for (int i = 0; i < JOBS; i++) {

@@ -16,11 +16,7 @@
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/stage_in.h"
 
-enum {
-    SKIPPED = 77,
-    MAX_JOBS = 16,
-    FILE_LIMIT = 64 << 20
-};
+enum { SKIPPED = 77, MAX_JOBS = 16, FILE_LIMIT = 64 << 20 };
 
 static struct job jobs[MAX_JOBS];
 static size_t job_count;

@@ -17,15 +17,9 @@
 #define WORLD "/tmp/world"
 #define HOME WORLD "/home"
 
-enum {
-    USER = 4242,
-    OTHER_USER = 4343
-};
+enum { USER = 4242, OTHER_USER = 4343 };
 
-enum mode {
-    SCRATCH,
-    OVERLAY
-};
+enum mode { SCRATCH, OVERLAY };
 
 struct job {
     struct sr_delivery_plan plan;

@@ -11,10 +11,7 @@
 #include "plugin/node/mount.h"
 #include "plugin/node/supervise.h"
 
-enum {
-    MOUNT_TIMEOUT_MS = 90000,
-    MOUNT_RETRY_SECONDS = 120
-};
+enum { MOUNT_TIMEOUT_MS = 90000, MOUNT_RETRY_SECONDS = 120 };
 
 static int save_settings(const char *text, struct sr_error *err)
 {

@@ -12,10 +12,7 @@
 #define MUNGE_RUN_DIR "/run/munge"
 #define SLURMD_DROP_IN_DIR "/run/systemd/system/slurmd.service.d"
 
-enum {
-    START_TIMEOUT_MS = 120000,
-    LEAST_KEY_BYTES = 32
-};
+enum { START_TIMEOUT_MS = 120000, LEAST_KEY_BYTES = 32 };
 
 bool sr_has_systemd(void)
 {

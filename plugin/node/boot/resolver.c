@@ -8,9 +8,7 @@
 #define RESOLV_CONF "/etc/resolv.conf"
 #define RESOLVED_DIR "/etc/systemd/resolved.conf.d"
 
-enum {
-    RESOLV_CONF_LIMIT = 65536
-};
+enum { RESOLV_CONF_LIMIT = 65536 };
 
 static int add_domains(struct sr_strv *domains, const char *zone, char *line)
 {

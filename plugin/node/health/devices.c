@@ -11,9 +11,7 @@
 #define DISPLAY_CLASS "0x03"
 #define ACCELERATOR_CLASS "0x12"
 
-enum {
-    ATTRIBUTE_LIMIT = 4096
-};
+enum { ATTRIBUTE_LIMIT = 4096 };
 
 static bool starts_with(const char *device, const char *attribute, const char *prefix)
 {

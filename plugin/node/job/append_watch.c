@@ -13,12 +13,7 @@
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 
-enum {
-    BATCH = 64,
-    SYSCALL_TEXT_LIMIT = 512,
-    BLOCK_TRIES = 10000,
-    UNKNOWN_FLAGS = -1
-};
+enum { BATCH = 64, SYSCALL_TEXT_LIMIT = 512, BLOCK_TRIES = 10000, UNKNOWN_FLAGS = -1 };
 
 struct marking {
     const struct sr_run *run;

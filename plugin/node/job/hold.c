@@ -19,11 +19,7 @@
 #include "plugin/node/stage/path.h"
 #include "plugin/node/supervise.h"
 
-enum {
-    RETRY_SECONDS = 5,
-    LOCK_TRIES = 50,
-    LOCK_RETRY_MS = 100
-};
+enum { RETRY_SECONDS = 5, LOCK_TRIES = 50, LOCK_RETRY_MS = 100 };
 
 static void list_runs(const char *directory, struct sr_strv *paths)
 {

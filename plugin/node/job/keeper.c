@@ -25,11 +25,7 @@
 #define FAILED_FLAG "failed"
 #define ROUND_FLAG "round"
 
-enum {
-    GUARD_MS = 500,
-    FOLLOW_MS = 1000,
-    REFRESH_MS = 3000
-};
+enum { GUARD_MS = 500, FOLLOW_MS = 1000, REFRESH_MS = 3000 };
 
 bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
 {

@@ -12,9 +12,7 @@
 #include "lib/util/log.h"
 #include "plugin/node/stage/user.h"
 
-enum {
-    MAX_CLIMB = 2048
-};
+enum { MAX_CLIMB = 2048 };
 
 static int open_directory(int base, const char *path)
 {

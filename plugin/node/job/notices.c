@@ -13,11 +13,7 @@
 
 #define PREFIX "sregion: "
 
-enum {
-    NOTICES_LIMIT = 1 << 30,
-    MOST_IN_A_REPLY = 200,
-    COMMENT_LIMIT = 900
-};
+enum { NOTICES_LIMIT = 1 << 30, MOST_IN_A_REPLY = 200, COMMENT_LIMIT = 900 };
 
 int sr_notices_open(const struct sr_run *run, struct sr_error *err)
 {

@@ -9,10 +9,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/path.h"
 
-enum {
-    FORMAT = 1,
-    RECORD_LIMIT = 4 << 20
-};
+enum { FORMAT = 1, RECORD_LIMIT = 4 << 20 };
 
 #define RECORD "run.json"
 #define TEXT(field)                                  \

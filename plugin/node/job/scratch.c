@@ -19,10 +19,7 @@
 /* For sizes that have no local disk. */
 #define OS_DISK_SCRATCH "/var/lib/sregion-scratch"
 
-enum {
-    ROOM_POLL_MS = 500,
-    DU_TIMEOUT_MS = 600000
-};
+enum { ROOM_POLL_MS = 500, DU_TIMEOUT_MS = 600000 };
 
 int64_t sr_free_bytes(const char *path)
 {

@@ -6,9 +6,7 @@
 #include "lib/util/hash.h"
 #include "plugin/node/stage/copy.h"
 
-enum {
-    TAIL_BYTES = 256
-};
+enum { TAIL_BYTES = 256 };
 
 static uint64_t hash_tail(int fd, int64_t offset)
 {

@@ -10,11 +10,7 @@
 #include "lib/util/file.h"
 #include "plugin/node/stage/progress.h"
 
-enum {
-    BLOCK = 1 << 16,
-    CHUNK = 16 << 20,
-    UNWRITTEN_LIMIT = 4 * CHUNK
-};
+enum { BLOCK = 1 << 16, CHUNK = 16 << 20, UNWRITTEN_LIMIT = 4 * CHUNK };
 
 /* Keeps the unwritten pages few, so that a long last fsync is not taken for a stall. */
 static int write_behind(int fd, int64_t end)

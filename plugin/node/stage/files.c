@@ -7,11 +7,7 @@
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
 
-enum {
-    MAX_TRIES = 5,
-    STALE_CLAIM_SECONDS = 300,
-    LONGEST_TICK_NS = 20000000
-};
+enum { MAX_TRIES = 5, STALE_CLAIM_SECONDS = 300, LONGEST_TICK_NS = 20000000 };
 
 enum outcome {
     FAILED = -1,

@@ -9,9 +9,7 @@
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
 
-enum {
-    MAX_VERSIONS = 10000
-};
+enum { MAX_VERSIONS = 10000 };
 
 void sr_notice(const struct sr_pass *pass, const char *format, ...)
 {

@@ -8,16 +8,12 @@
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 
-enum {
-    SPARE_RECORDS = 1000
-};
+enum { SPARE_RECORDS = 1000 };
 
 #define STAMP "%" PRIu64 " %" PRId64 " %" PRId64
 #define NUMBERS \
     "%c %u " STAMP " " STAMP " %" PRId64 " %" PRId64 " %" PRIu64 " %" PRId64 " %" PRId64 " %o %o"
-enum {
-    NUMBER_COUNT = 15
-};
+enum { NUMBER_COUNT = 15 };
 
 struct sr_ledger {
     char *path;

@@ -6,9 +6,7 @@
 #include "plugin/node/stage/copy.h"
 #include "plugin/node/stage/pass.h"
 
-enum {
-    NOT_TO_MERGE = 1
-};
+enum { NOT_TO_MERGE = 1 };
 
 static int open_at_home(const struct sr_pass *pass, const struct sr_change *change)
 {

@@ -5,9 +5,7 @@
 
 #include "lib/util/strv.h"
 
-enum {
-    SR_MAX_DEPTH = 256
-};
+enum { SR_MAX_DEPTH = 256 };
 
 char *sr_path_join(const char *directory, const char *name);
 char *sr_path_parent(const char *path);

@@ -7,9 +7,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 
-enum {
-    LOCK_POLL_MS = 10
-};
+enum { LOCK_POLL_MS = 10 };
 
 atomic_ulong *sr_progress_counter;
 
