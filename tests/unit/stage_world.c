@@ -29,7 +29,10 @@ void enter_namespace(void)
         exit(SKIPPED);
     }
     umask(022);
-    assert_return_code(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), errno);
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
+        perror("cannot make / private; a chroot must be a mount point (mount --bind DIR DIR)");
+        exit(EXIT_FAILURE);
+    }
     assert_return_code(mount("tmpfs", "/tmp", "tmpfs", 0, "mode=755"), errno);
     assert_return_code(mkdir(WORLD, 0755), errno);
     assert_return_code(sr_user_select(&(struct sr_user){.uid = USER, .gid = USER}, &err), errno);
