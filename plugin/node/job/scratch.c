@@ -19,7 +19,7 @@
 /* For sizes that have no local disk. */
 #define OS_DISK_SCRATCH "/var/lib/sregion-scratch"
 
-enum { ROOM_POLL_MS = 500, DU_TIMEOUT_MS = 600000 };
+enum { ROOM_POLL_MS = 50, ROOM_RETURN_MS = 8000, DU_TIMEOUT_MS = 600000 };
 
 int64_t sr_free_bytes(const char *path)
 {
@@ -170,6 +170,15 @@ static bool is_held(const char *label)
     return path && access(path, F_OK) == 0;
 }
 
+static bool room_returns(const char *path, int64_t wanted, int64_t patience_ms)
+{
+    for (int64_t end = sr_now_ms() + patience_ms; sr_free_bytes(path) < wanted;
+         sr_sleep_ms(ROOM_POLL_MS))
+        if (sr_now_ms() >= end)
+            return false;
+    return true;
+}
+
 int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *run,
                           struct sr_error *err)
 {
@@ -193,8 +202,8 @@ int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *r
     bool is_unexplained = left < SR_MIB && left + others < reserve;
     if (!is_largest && !is_unexplained)
         return 0;
-    /* The one that was to blame may have been cleaned up while we measured. */
-    if (sr_free_bytes(run->data_dir) >= reserve)
+    /* The one that was to blame may be gone already, with its room yet to come back. */
+    if (room_returns(run->data_dir, reserve, is_largest ? 0 : ROOM_RETURN_MS))
         return 0;
     return sr_fail(err,
                    "the job has filled the local disk of %s: it uses %" PRId64 "M, and %" PRId64
