@@ -187,6 +187,9 @@ plant_ours() {
 }
 
 note_is() {
-    # shellcheck disable=SC2053 # a pattern
-    [[ $(job_field "$1" admin_comment) == $2 ]]
+    local note
+    # The submit plugin's record of --region stands before it.
+    note=$(job_field "$1" admin_comment | sed -E 's/^sregion:regions=[a-z0-9,]+ ?//')
+    # shellcheck disable=SC2053
+    [[ $note == $2 ]]
 }
