@@ -64,7 +64,8 @@ END
     scontrol requeue "$job"
     wait_until has runs 'run 0'
     wait_until job_is "$job" PENDING
-    scontrol update job="$job" starttime=now
+    # slurmd refuses a new run in the second in which it revoked the old one.
+    scontrol update job="$job" starttime=now+3
     wait_until -t 200 grep 'run 1' "slurm-$job.out"
     proceed "$job"
     finish "$job"
