@@ -3,7 +3,7 @@
 import json
 import logging
 
-from . import availability, compute, disks, limits, network, privatedns
+from . import availability, compute, disks, limits, network, privatedns, skus
 from .cloud import DISK, NIC, VM, Cloud
 from .identity import Identity
 from .messages import Call, Refusal, Reply, refuse
@@ -21,6 +21,7 @@ def get_operation(cloud: Cloud, call: Call) -> Reply:
 OPERATION = "/locations/{location}/operations/{operation}"
 ROUTES = [
     *compute.ROUTES, *disks.ROUTES, *network.ROUTES, *privatedns.ROUTES, *availability.ROUTES,
+    *skus.ROUTES,
     Route("GET", SUBSCRIPTION + "Microsoft.Compute" + OPERATION, get_operation,
           compute.VERSIONS + disks.VERSIONS, "compute:GetOperation"),
     Route("GET", SUBSCRIPTION + "Microsoft.Network" + OPERATION, get_operation,

@@ -1,33 +1,68 @@
-"""VM sizes, as far as quota and a guest's devices depend on them."""
+"""VM sizes: what each has, and where it is offered."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+ZONES = ("1", "2", "3")
+REGIONS_WITHOUT_ZONES = ("northcentralus", "westcentralus", "westus")
+CACHE, RESOURCE, NVME = "CacheDisk", "ResourceDisk", "NvmeDisk"
 
 
 @dataclass(frozen=True)
 class Size:
+    name: str
     cores: int
     family: str
+    memory: int = 0
+    threads: int = 2
     gpus: int = 0
     infiniband: int = 0
+    # In GiB, by placement. The first is where Azure puts an ephemeral OS disk by default.
+    disks: dict[str, int] = field(default_factory=dict)
+    ephemeral: bool = True
+    accelerated: bool = True
+    spot: bool = True
+    # Places are made up, so that each of Azure's refusals can be met.
+    absent_from: tuple[str, ...] = ()
+    restricted_in: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ZONES
+    restricted_zones: tuple[str, ...] = ()
+
+    def zones_in(self, region: str) -> tuple[str, ...]:
+        return () if region in REGIONS_WITHOUT_ZONES else self.zones
 
 
-KNOWN = {
-    "standard_hb60rs": Size(60, "standardHBSFamily", infiniband=1),
-    "standard_hb120rs_v3": Size(120, "standardHBv3Family", infiniband=1),
-    "standard_f2s_v2": Size(2, "standardFSv2Family"),
-    "standard_d4ds_v5": Size(4, "standardDDSv5Family"),
-    "standard_nc48ads_a100_v4": Size(48, "StandardNCADSA100v4Family", gpus=2),
-    "standard_nd96asr_v4": Size(96, "Standard NDASv4_A100 Family", gpus=8, infiniband=8),
-}
+KNOWN = {size.name.lower(): size for size in [
+    Size("Standard_A2_v2", 2, "standardAv2Family", 4, threads=1, disks={RESOURCE: 20},
+         ephemeral=False, accelerated=False),
+    Size("Standard_B2s", 2, "standardBSFamily", 4, threads=1, disks={CACHE: 30, RESOURCE: 8},
+         accelerated=False, spot=False),
+    Size("Standard_D2ds_v5", 2, "standardDDSv5Family", 8, disks={RESOURCE: 75}),
+    Size("Standard_D4ds_v5", 4, "standardDDSv5Family", 16, disks={RESOURCE: 150}),
+    Size("Standard_D2ads_v6", 2, "standardDadv6Family", 8, disks={NVME: 110}),
+    Size("Standard_E8s_v5", 8, "standardESv5Family", 64, ephemeral=False),
+    Size("Standard_F2s_v2", 2, "standardFSv2Family", 4, disks={CACHE: 32, RESOURCE: 16}),
+    Size("Standard_F4s_v2", 4, "standardFSv2Family", 8, disks={CACHE: 64, RESOURCE: 32}),
+    Size("Standard_HB60rs", 60, "standardHBSFamily", 228, threads=1, infiniband=1,
+         disks={RESOURCE: 700}, absent_from=("westus2",), zones=()),
+    Size("Standard_HB120rs_v3", 120, "standardHBv3Family", 448, threads=1, infiniband=1,
+         disks={RESOURCE: 480}),
+    Size("Standard_NC48ads_A100_v4", 48, "StandardNCADSA100v4Family", 440, threads=1, gpus=2,
+         disks={CACHE: 256, RESOURCE: 128}, restricted_in=("eastus",), restricted_zones=("3",)),
+    Size("Standard_ND96asr_v4", 96, "Standard NDASv4_A100 Family", 900, threads=1, gpus=8,
+         infiniband=8, disks={RESOURCE: 2900}),
+]}
 NAME = re.compile(r"standard_([a-z]+)(\d+)(?:-\d+)?([a-z]*)(?:_\w+?)??(?:_(v\d+))?")
 
 
 def find(name: str) -> Size | None:
-    """Any other well-formed name is read by Azure's convention, so an admin's own file works."""
+    """Any other well-formed name is read by Azure's convention, and taken to offer everything, so
+    that an admin's own file works."""
     match = NAME.fullmatch(name.lower())
     if not match:
         return None
     series, cores, traits, version = match.groups("")
     family = f"standard{series.upper()}{traits.upper()}{version}Family"
-    return KNOWN.get(name.lower(), Size(int(cores), family, infiniband=int("r" in traits)))
+    return KNOWN.get(name.lower()) or Size(
+        name, int(cores), family, infiniband=int("r" in traits),
+        disks=dict.fromkeys((CACHE, RESOURCE, NVME), 2040))

@@ -14,6 +14,7 @@ RESERVED_USERS = frozenset("""
     backup console david guest john owner root server sql support support_388945a0 sys test2 test3
     user4 user5""".split())
 MAX_CUSTOM_DATA = 65535
+IMAGE_GIB = 30
 
 
 def invalid(target: str, message: str) -> Refusal:
@@ -102,6 +103,48 @@ def _check_placement(request: Json) -> None:
         raise invalid("zones", "A virtual machine takes one of the zones 1, 2 and 3.")
 
 
+def _check_place(size: sizes.Size, request: Json) -> None:
+    region = request["location"].lower().replace(" ", "")
+    zones = set(request.get("zones", []))
+    if region in size.absent_from:
+        raise invalid("vmSize", f"The requested VM size {size.name} is not available in the "
+                      "current region.")
+    if zones and region in sizes.REGIONS_WITHOUT_ZONES:
+        raise refuse(400, "LocationNotSupportAvailabilityZones",
+                     f"The resource does not support availability zones at location '{region}'.")
+    if region in size.restricted_in or zones - (set(size.zones) - set(size.restricted_zones)):
+        raise refuse(409, "SkuNotAvailable", f"The requested size {size.name} is currently not "
+                     f"available in location '{region}' zones '{','.join(zones)}' for this "
+                     "subscription. Please try another size, location or zone.")
+
+
+def _check_ephemeral(size: sizes.Size, disk: Json) -> None:
+    if not size.ephemeral:
+        raise refuse(400, "NotSupported",
+                     f"Ephemeral OS disk is not supported for VM size {size.name}.")
+    placement = disk["diffDiskSettings"].get("placement", next(iter(size.disks)))
+    if placement not in size.disks:
+        raise refuse(400, "NotSupported", f"The Diff Disk Placement of type '{placement}' is not "
+                     f"supported for VM size {size.name}.")
+    room = min(size.disks[placement], 2040)
+    if disk.get("diskSizeGB", IMAGE_GIB) > room:
+        raise refuse(400, "NotSupported", f"OS disk of Ephemeral VM with size greater than {room} "
+                     f"GB is not allowed for VM size {size.name} when the DiffDiskPlacement is "
+                     f"{placement}.")
+
+
+def _check_features(size: sizes.Size, properties: Json) -> None:
+    if properties.get("priority") == "Spot" and not size.spot:
+        raise refuse(400, "BadRequest", f"The VM size {size.name} is not supported for Azure Spot.")
+    if "diffDiskSettings" in properties["storageProfile"]["osDisk"]:
+        _check_ephemeral(size, properties["storageProfile"]["osDisk"])
+    for nic in properties["networkProfile"].get("networkInterfaceConfigurations", []):
+        if nic["properties"].get("enableAcceleratedNetworking") and not size.accelerated:
+            raise refuse(400, "VMSizeIsNotPermittedToEnableAcceleratedNetworking",
+                         f"The VM has size {size.name}, which is not compatible with enabling "
+                         "Accelerated Networking on network interface(s) on the VM.")
+
+
 def check(name: str, request: Json) -> sizes.Size:
     """Raises Azure's refusal of this body of a PUT, or returns the size that it asks for."""
     if not VM_NAME.fullmatch(name):
@@ -119,4 +162,6 @@ def check(name: str, request: Json) -> sizes.Size:
     _check_storage(_required(properties, "storageProfile"))
     _check_network(_required(properties, "networkProfile"))
     _check_placement(request)
+    _check_place(size, request)
+    _check_features(size, properties)
     return size
