@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
+#include "cli/offers.h"
 #include "lib/config/nodes.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
@@ -98,12 +99,17 @@ static int print_slurm_conf(const struct sr_config *config)
 
 int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
 {
-    static const struct option options[] = {{"plugstack", no_argument, NULL, 'p'}, {0}};
+    static const struct option options[] = {
+        {"plugstack", no_argument, NULL, 'p'}, {"offline", no_argument, NULL, 'o'}, {0}};
     bool plugstack = false;
+    bool offline = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option != 'p')
+        if (option == 'p')
+            plugstack = true;
+        else if (option == 'o')
+            offline = true;
+        else
             return SR_BAD_USAGE;
-        plugstack = true;
     }
     if (optind < argc)
         return SR_BAD_USAGE;
@@ -113,7 +119,7 @@ int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
         return 0;
     }
     SR_CONFIG struct sr_config *config = sr_config_load_default(err);
-    if (!config)
+    if (!config || (!offline && sr_check_offers(config, err) < 0))
         return -1;
     return print_slurm_conf(config) < 0 ? sr_fail_memory(err) : 0;
 }

@@ -28,7 +28,8 @@ def make_image(build_directory: Path, conf: Path, home: str) -> plan.Plan:
     image.begin(ROOT)
     installation = build.install(build_directory, ROOT)
     # The product judges the file as it was written, so that errors have its name and lines.
-    linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf",
+    # Its endpoints are still the real ones, hence --offline.
+    linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",
               env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf)})
     made = plan.make(text, installation, nfs.HOME_MOUNTS[home])
     image.finish(ROOT, made)

@@ -15,5 +15,15 @@ struct sr_checker {
 int sr_refuse(const struct sr_checker *checker, const struct sr_section *section, const char *key,
               const char *format, ...) SR_PRINTF(4);
 
+/* The name under which a region's value was set, for the blame. */
+const char *sr_key_in(const struct sr_pool *pool, const char *key, const char *region);
+
 /* Works out a pool's CPUs, memory and node count, and refuses VMs that Azure would refuse. */
 int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool);
+
+struct sr_size;
+
+/* Refuses what the pool's size does not offer in the region. NULL: it is not offered there. Pure.
+ */
+int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
+                        const char *region, const struct sr_size *size);

@@ -1,4 +1,5 @@
 /* What a pool says about its VMs. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -23,7 +24,24 @@ struct size_name {
     int64_t billed;
     int64_t available;
     bool has_rdma;
+    bool lacks_spot;
+    bool lacks_local_disk;
 };
+
+/* `traits` is what follows the number, as "ads_v5". Most sizes tell nothing for certain: some B
+ * sizes with a version are seen as spot, and Dasv4, H, L and N have disks without a "d". */
+static void read_lacks(const char *text, const char *traits, struct size_name *size)
+{
+    const char *series = text + strcspn(text, "_");
+    const char *suffix = strcasestr(traits, "_v");
+    long version = suffix ? strtol(suffix + 2, NULL, 10) : 1;
+    size_t length = strcspn(traits, "_");
+    int letter = strcspn(series, DIGITS) == 2 ? toupper((unsigned char)series[1]) : 0;
+    long first_diskless = letter == 'F' ? 6 : strcspn(traits, "aA") < length ? 5 : 4;
+    size->lacks_spot = (letter == 'B' && !suffix) || strcasestr(traits, "_Promo");
+    size->lacks_local_disk = (letter == 'D' || letter == 'E' || letter == 'F') &&
+                             version >= first_diskless && strcspn(traits, "dD") >= length;
+}
 
 /* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available; "r" is for RDMA. */
 static struct size_name read_size_name(const struct sr_pool *pool, const char *region)
@@ -33,11 +51,11 @@ static struct size_name read_size_name(const struct sr_pool *pool, const char *r
     struct size_name size = {.billed = strtol(text + strcspn(text, DIGITS), &rest, 10)};
     size.available = *rest == '-' ? strtol(rest + 1, &rest, 10) : size.billed;
     size.has_rdma = strcspn(rest, "rR") < strcspn(rest, "_");
+    read_lacks(text, rest, &size);
     return size;
 }
 
-/* The name under which a region's value was set, for the blame. */
-static const char *key_in(const struct sr_pool *pool, const char *key, const char *region)
+const char *sr_key_in(const struct sr_pool *pool, const char *key, const char *region)
 {
     SR_FREE char *name = sr_format("%s.%s", key, region);
     const struct sr_setting *setting = sr_section_setting(&pool->section, name);
@@ -74,7 +92,7 @@ static int check_sizes_agree(const struct sr_checker *checker, const struct sr_p
         const struct size_name size = read_size_name(pool, region);
         if ((size.billed != first.billed || size.available != first.available) &&
             (!pool->cpus || pool->max_cores))
-            return sr_refuse(checker, &pool->section, key_in(pool, "size", region),
+            return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),
                              "the pool's sizes differ in their CPUs; set cpus to the smallest "
                              "count, and max_nodes in place of max_cores");
     }
@@ -90,7 +108,7 @@ static int size_pool(const struct sr_checker *checker, struct sr_pool *pool)
     if (!pool->cpus)
         pool->cpus = size.available;
     if (pool->cpus < 1 || pool->cpus > UINT16_MAX || size.billed < 1)
-        return sr_refuse(checker, &pool->section, key_in(pool, "size", region),
+        return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),
                          "the name does not tell the number of CPUs; add \"cpus = ...\"");
     if (!pool->memory)
         pool->memory = pool->cpus * MEMORY_PER_CPU;
@@ -109,13 +127,31 @@ static int check_price(const struct sr_checker *checker, const struct sr_pool *p
 {
     sr_strv_foreach (region, &pool->regions) {
         const char *price = sr_regional_value(&pool->max_price, region);
-        const char *key = key_in(pool, "max_price", region);
+        const char *key = sr_key_in(pool, "max_price", region);
         if (price && !pool->spot)
             return sr_refuse(checker, &pool->section, key,
                              "only spot VMs take a max_price; add \"spot = yes\"");
         if (price && !strpbrk(price, "123456789"))
             return sr_refuse(checker, &pool->section, key,
                              "max_price must be more than 0; for no cap, remove it");
+    }
+    return 0;
+}
+
+/* What the names alone prove. The rest takes the cloud's list: see check_offer.c. */
+static int check_size_names(const struct sr_checker *checker, const struct sr_pool *pool)
+{
+    sr_strv_foreach (region, &pool->regions) {
+        const struct size_name size = read_size_name(pool, region);
+        const char *name = sr_regional_value(&pool->size, region);
+        if (pool->spot && size.lacks_spot)
+            return sr_refuse(checker, &pool->section, "spot",
+                             "%s is not sold as spot; remove spot, or choose another size", name);
+        if (pool->ephemeral_os_disk && size.lacks_local_disk)
+            return sr_refuse(checker, &pool->section, "ephemeral_os_disk",
+                             "%s has no local disk; remove ephemeral_os_disk, or choose a size "
+                             "with a \"d\" after its number, like Standard_D4ds_v5",
+                             name);
     }
     return 0;
 }
@@ -134,11 +170,11 @@ static int check_infiniband(const struct sr_checker *checker, const struct sr_po
                          MAX_AVAILABILITY_SET, pool->max_nodes);
     sr_strv_foreach (region, &pool->regions) {
         if (strpbrk(sr_regional_value(&pool->zones, region) ?: "", DIGITS))
-            return sr_refuse(checker, section, key_in(pool, "zones", region),
+            return sr_refuse(checker, section, sr_key_in(pool, "zones", region),
                              "InfiniBand needs an availability set, which has no zones; "
                              "remove zones or infiniband");
         if (!read_size_name(pool, region).has_rdma)
-            return sr_refuse(checker, section, key_in(pool, "size", region),
+            return sr_refuse(checker, section, sr_key_in(pool, "size", region),
                              "%s has no InfiniBand; choose a size with an \"r\" after its number, "
                              "like Standard_HB120rs_v3",
                              sr_regional_value(&pool->size, region));
@@ -170,6 +206,7 @@ int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool)
 {
     if (check_coverage(checker, pool) < 0 || check_sizes_agree(checker, pool) < 0 ||
         size_pool(checker, pool) < 0 || check_price(checker, pool) < 0 ||
+        check_size_names(checker, pool) < 0 ||
         (pool->infiniband && check_infiniband(checker, pool) < 0))
         return -1;
     return check_tags(checker, pool);

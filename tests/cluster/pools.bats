@@ -29,6 +29,55 @@ sent() {
     nothing_went_wrong
 }
 
+# refused MESSAGE KEY VALUE...: with these keys pool tuned is refused, at the last one's line.
+refused() {
+    local message=$1 line said code=0
+    while shift && (($#)); do
+        set_key 'pool tuned' "$1" "$2"
+        line=$(($(grep -nF '[pool tuned]' "$CONF" | cut -d: -f1) + 1))
+        shift
+    done
+    said=$(sregion slurm-conf 2>&1 >printed) || code=$?
+    [[ $code == 1 && ! -s printed && $said == "sregion: $CONF:$line: [pool tuned]: "*"$message"* ]]
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+}
+
+@test "slurm-conf refuses what a size does not offer in a region" {
+    local any=(cpus 2 ephemeral_os_disk no)
+    refused 'Standard_F2s_v9 is not offered in eastus' "${any[@]}" size.eastus Standard_F2s_v9
+    refused 'closed to this subscription in eastus' "${any[@]}" size.eastus Standard_NC48ads_A100_v4
+    refused 'set "zones.westus2 = 1, 2"' "${any[@]}" size Standard_NC48ads_A100_v4 zones 3
+    refused 'not offered in zone 1 of eastus' "${any[@]}" size.eastus Standard_HB60rs zones.eastus 1
+    refused 'no accelerated networking in westus2' size Standard_A2_v2 accelerated_networking yes
+    refused 'Standard_D2ds_v5 takes no OS disk at "cache"' ephemeral_os_disk cache
+    refused 'ephemeral OS disk of 32G in westus2' os_disk_size 33G
+    refused 'Standard_B2s is not sold as spot' size Standard_B2s spot yes
+    (($(count PUT .) == 0))
+}
+
+@test "slurm-conf keeps each region's list, and asks again before it refuses" {
+    rm -f /var/lib/sregion/sizes-*.json
+    sregion slurm-conf --offline | cmp - /etc/slurm/sregion-slurm.conf
+    as_user sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    (($(count GET skus 200) == 2))
+    sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    as_user sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    (($(count GET skus) == 4))
+    sed -i 's/"is_restricted":0/"is_restricted":1/g' /var/lib/sregion/sizes-eastus.json
+    sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    (($(count GET skus) == 5))
+}
+
+@test "without the list, slurm-conf warns once and prints the same" {
+    rm -f /var/lib/sregion/sizes-*.json
+    set_key 'pool tuned' os_disk_size 33G
+    set_key azure client_id 99999999-9999-9999-9999-999999999999
+    sregion slurm-conf >printed 2>said
+    cmp printed /etc/slurm/sregion-slurm.conf
+    [[ $(wc -l <said) == 1 ]]
+    grep 'warning: .* not checked .* in westus2, eastus: cannot get a token' said
+}
+
 @test "the nodes of an InfiniBand job share an availability set, whenever they started" {
     power_up ib-westus2-1
     finish "$(submit --partition=ib --region=westus2 --nodes=2 --wrap='srun true')"

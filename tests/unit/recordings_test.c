@@ -6,6 +6,7 @@
 #include "lib/azure/errors.h"
 #include "lib/azure/http.h"
 #include "lib/azure/resources.h"
+#include "lib/azure/sizes.h"
 
 #define VM_FILE "vm_crud_go.yaml"
 #define NIC_FILE "nic_crud_go.yaml"
@@ -180,6 +181,41 @@ static void a_link_registers_only_when_it_says_so(void **state)
     assert_has(sr_azure_link_registers(link.body), "/virtualNetworks/clitestprivatednsvnet");
 }
 
+static struct sr_size size_in(const cJSON *body, const char *region, const char *name, size_t count)
+{
+    SR_SIZES struct sr_sizes sizes = {0};
+    const cJSON *list = sr_json_at(body, "value");
+    const cJSON *sku;
+    cJSON_ArrayForEach (sku, list)
+        assert_true(sr_azure_parse_size(sku, region, &sizes));
+    assert_int_equal(sizes.count, count);
+    const struct sr_size *found = sr_sizes_find(&sizes, name);
+    assert_non_null(found);
+    struct sr_size size = found ? *found : (struct sr_size){0};
+    size.name = size.family = NULL;
+    return size;
+}
+
+static void sizes_with_their_zones_and_restrictions(void **state)
+{
+    RECORDED reply = load("test_list_compute_skus_table_output.yaml", 0);
+    struct sr_size size = size_in(reply.body, "eastus2euap", "Standard_HB60rs", 224);
+    (void)state;
+    assert_int_equal(size.cpus, 60);
+    assert_int_equal(size.memory >> 20, 228884);
+    assert_int_equal(size.temp_disk.bytes >> 30, 700);
+    assert_int_equal(size.ephemeral_os_disk, SR_SUPPORT_NO);
+    assert_int_equal(size.rdma, SR_SUPPORT_UNKNOWN);
+    size = size_in(reply.body, "eastus2", "Standard_F2s_v2", 194);
+    assert_int_equal(size.zones, SR_ZONE_BIT('2') | SR_ZONE_BIT('3'));
+    assert_int_equal(size.spot, SR_SUPPORT_YES);
+    size = size_in(reply.body, "centralus", "Standard_E2_v3", 157);
+    assert_int_equal(size.restricted_zones, SR_ZONE_BIT('1') | SR_ZONE_BIT('2') | SR_ZONE_BIT('3'));
+    assert_false(size.is_restricted);
+    assert_true(size_in(reply.body, "eastus", "Standard_L8s_v2", 198).is_restricted);
+    assert_int_equal(size_in(reply.body, "eastus", "Standard_B1s", 198).spot, SR_SUPPORT_NO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +226,7 @@ int main(void)
         cmocka_unit_test(operations_go_on_succeed_and_fail),
         cmocka_unit_test(records_of_others_with_one_two_and_no_addresses),
         cmocka_unit_test(a_link_registers_only_when_it_says_so),
+        cmocka_unit_test(sizes_with_their_zones_and_restrictions),
     };
     const char *shared = getenv("SREGION_SHARED");
     SR_FREE char *directory =

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "lib/config/config.h"
+
+/* Refuses a pool that asks for what its size does not offer in one of its regions. Regions whose
+ * list cannot be had within seconds pass, with one warning on standard error. */
+int sr_check_offers(struct sr_config *config, struct sr_error *err);

@@ -1,0 +1,8 @@
+/* Azure's list of SKUs. */
+#pragma once
+
+#include "lib/cloud/sizes.h"
+#include "lib/util/json.h"
+
+/* Adds one item of the list if it is a VM size of that region. False without memory. Pure. */
+bool sr_azure_parse_size(const cJSON *sku, const char *region, struct sr_sizes *sizes);

@@ -1,0 +1,123 @@
+/* A pool against what its size offers in a region. What the cloud leaves unsaid passes. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "lib/cloud/sizes.h"
+#include "lib/config/check.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+#define LARGEST_EPHEMERAL (2040 * SR_GIB)
+
+struct offer {
+    const struct sr_checker *checker;
+    const struct sr_pool *pool;
+    const char *region;
+    const struct sr_size *size;
+};
+
+#define refuse(offer, key, ...)                          \
+    sr_refuse((offer)->checker, &(offer)->pool->section, \
+              sr_key_in((offer)->pool, key, (offer)->region), __VA_ARGS__)
+
+static int refuse_zone(const struct offer *offer, char zone)
+{
+    const struct sr_size *size = offer->size;
+    SR_FREE char *usable = NULL;
+    for (int digit = '1'; digit <= '9'; digit++)
+        if ((size->zones & ~size->restricted_zones & SR_ZONE_BIT(digit)) &&
+            sr_append(&usable, "%s%c", usable ? ", " : "", digit) < 0)
+            return sr_fail_memory(offer->checker->err);
+    return refuse(offer, "zones", "%s is %s in zone %c of %s; set \"zones.%s = %s\"", size->name,
+                  size->zones & SR_ZONE_BIT(zone) ? "closed to this subscription" : "not offered",
+                  zone, offer->region, offer->region, usable ?: "none");
+}
+
+static int check_zones(const struct offer *offer)
+{
+    int64_t usable = offer->size->zones & ~offer->size->restricted_zones;
+    for (const char *c = sr_regional_value(&offer->pool->zones, offer->region) ?: ""; *c; c++)
+        if (isdigit((unsigned char)*c) && !(usable & SR_ZONE_BIT(*c)))
+            return refuse_zone(offer, *c);
+    return 0;
+}
+
+static int check_features(const struct offer *offer)
+{
+    const struct sr_pool *pool = offer->pool;
+    const struct sr_size *size = offer->size;
+    const struct {
+        const char *key;
+        bool is_wanted;
+        enum sr_support support;
+        const char *lack;
+    } features[] = {
+        {"spot", pool->spot, size->spot, "is not sold as spot"},
+        {"infiniband", pool->infiniband, size->rdma, "has no InfiniBand"},
+        {"accelerated_networking", pool->accelerated_networking, size->accelerated_networking,
+         "has no accelerated networking"},
+        {"ephemeral_os_disk", pool->ephemeral_os_disk != SR_EPHEMERAL_NO, size->ephemeral_os_disk,
+         "takes no ephemeral OS disk"},
+    };
+    for (size_t i = 0; i < SR_COUNT(features); i++)
+        if (features[i].is_wanted && features[i].support == SR_SUPPORT_NO)
+            return refuse(offer, features[i].key, "%s %s in %s; remove %s, or choose another size",
+                          size->name, features[i].lack, offer->region, features[i].key);
+    return 0;
+}
+
+/* Where the cloud chooses the disk, only what fits none of them is sure to be refused. */
+static int check_ephemeral(const struct offer *offer)
+{
+    const struct sr_size *size = offer->size;
+    const struct {
+        enum sr_ephemeral placement;
+        const char *name;
+        struct sr_local_disk disk;
+    } places[] = {{SR_EPHEMERAL_CACHE, "cache", size->cache_disk},
+                  {SR_EPHEMERAL_RESOURCE, "resource", size->temp_disk},
+                  {SR_EPHEMERAL_NVME, "nvme", size->nvme_disk}};
+    enum sr_ephemeral wanted = offer->pool->ephemeral_os_disk;
+    int64_t room = 0;
+    for (size_t i = 0; i < SR_COUNT(places); i++) {
+        const struct sr_local_disk *disk = &places[i].disk;
+        if (wanted == places[i].placement && disk->takes_os == SR_SUPPORT_NO)
+            return refuse(offer, "ephemeral_os_disk",
+                          "%s takes no OS disk at \"%s\" in %s; set \"ephemeral_os_disk = yes\"",
+                          size->name, places[i].name, offer->region);
+        if (wanted != places[i].placement && wanted != SR_EPHEMERAL_YES)
+            continue;
+        if (disk->takes_os == SR_SUPPORT_YES && !disk->bytes)
+            room = LARGEST_EPHEMERAL;
+        else if (disk->takes_os != SR_SUPPORT_NO)
+            room = MAX(room, disk->bytes);
+    }
+    /* A disk is asked for in whole GiB. */
+    int64_t gibibytes = MIN(room ?: LARGEST_EPHEMERAL, LARGEST_EPHEMERAL) / SR_GIB;
+    if (offer->pool->os_disk_size > gibibytes * SR_GIB)
+        return refuse(offer, "os_disk_size",
+                      "%s has room for an ephemeral OS disk of %" PRId64 "G in %s; lower "
+                      "os_disk_size, change ephemeral_os_disk, or choose a larger size",
+                      size->name, gibibytes, offer->region);
+    return 0;
+}
+
+int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
+                        const char *region, const struct sr_size *size)
+{
+    const struct offer offer = {checker, pool, region, size};
+    if (!size)
+        return refuse(&offer, "size",
+                      "%s is not offered in %s; check its spelling, set another as size.%s, or "
+                      "remove %s from regions",
+                      sr_regional_value(&pool->size, region), region, region, region);
+    if (size->is_restricted)
+        return refuse(&offer, "size",
+                      "%s is closed to this subscription in %s; ask Azure's support for it, set "
+                      "another as size.%s, or remove %s from regions",
+                      size->name, region, region, region);
+    if (check_zones(&offer) < 0 || check_features(&offer) < 0)
+        return -1;
+    return pool->ephemeral_os_disk ? check_ephemeral(&offer) : 0;
+}
