@@ -4,6 +4,9 @@
 #include "lib/power/members.h"
 #include "lib/power/plan.h"
 #include "lib/power/repair.h"
+#include "lib/slurm/held.h"
+#include "lib/slurm/job.h"
+#include "lib/util/text.h"
 
 bool sr_reconcile_announce(const struct sr_reconcile *reconcile, const char *node,
                            const char *action)
@@ -122,10 +125,53 @@ static int finish_failovers(const struct sr_reconcile *reconcile, struct sr_erro
     return sr_jobs_explain(config, err);
 }
 
+/* 1 if the cloud, asked directly, has no VM for the node; 0 if it has, or -1. */
+static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
+                    struct sr_error *err)
+{
+    struct sr_outcome outcome = {0};
+    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(config, err);
+    if (!cloud)
+        return -1;
+    if (sr_cloud_vm_read(cloud, place->region, &vm, &outcome) < 0)
+        return sr_fail(err, "%s", outcome.error.text);
+    if (vm.state == SR_VM_ABSENT && sr_cloud_vm_search(cloud, &vm, &outcome) < 0)
+        return sr_fail(err, "%s", outcome.error.text);
+    return vm.state == SR_VM_ABSENT;
+}
+
+/* Slurm ends a running holder with its node, but not one that waits. */
+static int end_if_orphaned(const struct sr_held *held, void *context, struct sr_error *err)
+{
+    const struct sr_reconcile *reconcile = context;
+    struct sr_node place;
+    struct sr_slurm_node node;
+    if (held->is_holder_running || !sr_node_find(reconcile->config, held->node, &place))
+        return 0;
+    if (sr_slurm_node_load(held->node, &node, err) < 0)
+        return -1;
+    int is_orphaned = node.phase == SR_PHASE_UP ? 0 : lacks_vm(reconcile->config, &place, err);
+    if (is_orphaned <= 0)
+        return is_orphaned;
+    SR_FREE char *action =
+        sr_format("stop listing job %u's output as held, since the VM is gone", held->job_id);
+    if (!action)
+        return sr_fail_memory(err);
+    return sr_reconcile_announce(reconcile, held->node, action)
+               ? sr_slurm_job_cancel(held->holder_id, err)
+               : 0;
+}
+
+static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    return sr_slurm_held_list(end_if_orphaned, (void *)reconcile, err);
+}
+
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
-    static int (*const steps[])(const struct sr_reconcile *,
-                                struct sr_error *) = {finish_failovers, repair_nodes, warm_pools};
+    static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
+        finish_failovers, repair_nodes, end_orphaned_holders, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

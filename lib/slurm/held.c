@@ -22,6 +22,7 @@ static char *describe(const struct sr_held *held)
     if (json && sr_json_put_integer(json, "format", FORMAT) &&
         sr_json_put_integer(json, "job", held->job_id) &&
         sr_json_put_integer(json, "uid", held->uid) && sr_json_put_text(json, "node", held->node) &&
+        sr_json_put_text(json, "run", held->run) &&
         sr_json_put_text(json, "directory", directory) &&
         sr_json_put_integer(json, "until", held->until))
         return cJSON_PrintUnformatted(json);
@@ -77,6 +78,7 @@ static int visit_holder(const struct sr_job *job, void *context, struct sr_error
     SR_JSON cJSON *json = cJSON_Parse(job->admin_comment);
     const struct sr_held held = {
         .job_id = sr_json_integer(json, "job"),
+        .run = sr_json_text(json, "run"),
         .uid = sr_json_integer(json, "uid"),
         .node = sr_json_text(json, "node"),
         .directory = sr_json_text(json, "directory"),

@@ -16,6 +16,7 @@ enum { SR_HOLD_GRACE_SECONDS = 3600 };
 
 struct sr_held {
     uint32_t job_id; /* whose output it is */
+    const char *run; /* its label; NULL from an older node */
     uid_t uid;
     const char *node;
     const char *directory;

@@ -20,5 +20,5 @@ bool sr_has_unattended_hold(void);
 /* At boot, before slurmd: the runs that a crash or reboot cut short become held ones. */
 void sr_set_aside_interrupted_jobs(void);
 
-/* At boot, after slurmd: keeps the VM for each held run. */
+/* At boot, after slurmd: keeps the VM for each held run, and ends the holders of none. */
 void sr_resume_holds(const struct sr_config *config);
