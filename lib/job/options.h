@@ -43,3 +43,8 @@ void sr_options_clear(struct sr_options *options);
 /* There too, with commas: the regions that --region named. A user can change a job's Features,
  * but not this. */
 #define SR_REGIONS_NOTE "sregion:regions="
+
+/* There too, for a job that its excluded nodes keep in one region at a time: the regions that it
+ * may be moved among, best first, and the host list that its user excluded. */
+#define SR_BURST_NOTE "sregion:burst="
+#define SR_EXCLUDE_NOTE "sregion:exclude="

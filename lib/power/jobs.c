@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
+#include "lib/power/burst.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
@@ -112,6 +113,13 @@ int sr_jobs_prepare(struct sr_move *move, struct sr_error *err)
     return 0;
 }
 
+/* A node that was told to end the job refuses its launch until the next second, and Slurm then
+ * kills it. A requeue sets the submit time, and does so after the nodes have been told. */
+static bool may_be_revoked(const struct sr_job *job)
+{
+    return job->may_span_nodes && time(NULL) <= job->submit_time;
+}
+
 /* Slurm schedules after any change to a job, but passes over one whose PrologSlurmctld has yet to
  * exit. So a released job is changed again until the scheduler has had a real look at it. */
 static int release(const struct sr_job *job, void *context, struct sr_error *err)
@@ -129,6 +137,8 @@ static int release(const struct sr_job *job, void *context, struct sr_error *err
     *is_unfinished |= job->is_pending;
     if (job->is_completing)
         return 0; /* the delay is set when this ends */
+    if (job->is_pending && may_be_revoked(job))
+        return 0;
     const struct sr_job_change change = {.forbids_requeue = unrequeuable,
                                          .starts_now = job->is_pending};
     return annotate(job, MOVED, why, change, err);
@@ -141,8 +151,16 @@ static int release_all(const struct sr_config *config, bool *is_unfinished, stru
     return sr_slurm_jobs_in(NULL, release, is_unfinished, err);
 }
 
+static int steer_all(const struct sr_config *config, struct sr_error *err)
+{
+    SR_CLOSE int lock = sr_closures_lock(config);
+    return sr_burst_steer(config, err);
+}
+
 int sr_jobs_release(const struct sr_config *config, struct sr_error *err)
 {
+    if (steer_all(config, err) < 0)
+        return -1;
     for (int round = 1;; round++) {
         bool is_unfinished;
         if (release_all(config, &is_unfinished, err) < 0)

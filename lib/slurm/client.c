@@ -62,3 +62,26 @@ int sr_slurm_expand_hosts(const char *hostlist, struct sr_strv *names, struct sr
             return sr_fail_memory(err);
     return 0;
 }
+
+int sr_slurm_hosts_cover(const char *hostlist, const char *part, struct sr_error *err)
+{
+    SR_CLEANUP(hostlist_freep) sr_hostlist hosts = slurm_hostlist_create(hostlist);
+    if (!hosts)
+        return sr_fail(err, "\"%s\" is not a list of nodes like htc-westus2-[1-4]", hostlist);
+    slurm_hostlist_uniq(hosts);
+    int count = slurm_hostlist_count(hosts);
+    slurm_hostlist_push(hosts, part);
+    slurm_hostlist_uniq(hosts);
+    return slurm_hostlist_count(hosts) == count;
+}
+
+char *sr_slurm_fold_hosts(const char *hostlist)
+{
+    SR_CLEANUP(hostlist_freep) sr_hostlist hosts = slurm_hostlist_create(hostlist);
+    size_t size = 2 * strlen(hostlist) + 1; /* brackets are all that folding can add */
+    SR_FREE char *folded = malloc(size);
+    if (!hosts || !folded)
+        return NULL;
+    slurm_hostlist_uniq(hosts);
+    return slurm_hostlist_ranged_string(hosts, size, folded) < 0 ? NULL : SR_TAKE(folded);
+}

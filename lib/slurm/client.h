@@ -16,3 +16,9 @@ int sr_slurm_fail(struct sr_error *err, const char *format, ...) SR_PRINTF(2);
 
 /* Adds the names in a host list such as "htc-westus2-[1-4],n7". */
 int sr_slurm_expand_hosts(const char *hostlist, struct sr_strv *names, struct sr_error *err);
+
+/* 1 if the host list has every name in `part`, 0 if not, or -1. */
+int sr_slurm_hosts_cover(const char *hostlist, const char *part, struct sr_error *err);
+
+/* The same names, sorted, each once, in ranges. NULL on failure. */
+char *sr_slurm_fold_hosts(const char *hostlist);

@@ -40,8 +40,10 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .is_completing = info->job_state & JOB_COMPLETING,
         .is_cleaning = state == JOB_PENDING && is_cleaning(info),
         .may_requeue = info->requeue,
+        .may_span_nodes = info->num_nodes > 1 || info->max_nodes > 1 || info->num_cpus > 1,
         .restart_count = info->restart_cnt,
         .node_count = info->num_nodes,
+        .submit_time = info->submit_time,
         .start_time = info->start_time,
         .end_time = info->end_time,
     };
@@ -49,6 +51,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         copy_text(&job->nodes, info->nodes) && copy_text(&job->features, info->features) &&
         copy_text(&job->work_dir, info->work_dir) && copy_text(&job->comment, info->comment) &&
         copy_text(&job->required_nodes, info->req_nodes) &&
+        copy_text(&job->excluded_nodes, info->exc_nodes) &&
         copy_text(&job->admin_comment, info->admin_comment))
         return 0;
     return sr_fail_memory(err);
@@ -74,6 +77,7 @@ void sr_job_clear(struct sr_job *job)
     free(job->partition);
     free(job->nodes);
     free(job->required_nodes);
+    free(job->excluded_nodes);
     free(job->features);
     free(job->work_dir);
     free(job->comment);
@@ -141,6 +145,7 @@ int sr_slurm_job_change(uint32_t id, const struct sr_job_change *change, struct 
     slurm_init_job_desc_msg(&request);
     SR_JOB_ID_OF(&request) = id;
     request.admin_comment = (char *)change->admin_comment;
+    request.exc_nodes = (char *)change->excluded_nodes;
     if (change->allows_requeue || change->forbids_requeue)
         request.requeue = change->allows_requeue;
     if (change->starts_now)

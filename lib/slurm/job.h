@@ -21,14 +21,17 @@ struct sr_job {
     bool is_completing;
     bool is_cleaning; /* requeued, and the scheduler has not been able to consider it yet */
     bool may_requeue;
+    bool may_span_nodes; /* false only if that is certain */
     unsigned restart_count;
     unsigned node_count;
+    time_t submit_time; /* or when it was last requeued */
     time_t start_time;
     time_t end_time;
     char *name;
     char *partition;
     char *nodes; /* a host list */
     char *required_nodes;
+    char *excluded_nodes;
     char *features;
     char *work_dir;
     char *comment;
@@ -62,6 +65,7 @@ int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *
 
 struct sr_job_change {
     const char *admin_comment;
+    const char *excluded_nodes;
     bool allows_requeue;
     bool forbids_requeue;
     bool starts_now;

@@ -73,6 +73,7 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
         .constraint = unless_empty(job->features),
         .prefer = unless_empty(job->prefer),
         .required_nodes = unless_empty(job->req_nodes),
+        .excluded_nodes = unless_empty(job->exc_nodes),
         .container_plugin = SR_NAMESPACE_PLUGIN(&slurm_conf),
         .tmp_bytes = job->pn_min_tmp_disk == NO_VAL ? 0 : job->pn_min_tmp_disk * SR_MIB,
         .is_single_node = is_single_node(job),
@@ -95,18 +96,26 @@ static void extend(char **field, const char *separator, const char *text)
         slurm_xstrfmtcat(field, "%s%s", unless_empty(*field) ? separator : "", text);
 }
 
+static void add_note(job_desc_msg_t *job, const char *note, const char *value)
+{
+    if (!value)
+        return;
+    extend(&job->admin_comment, " ", note);
+    extend(&job->admin_comment, "", value);
+}
+
 static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
 {
     replace(&job->partition, placement->partitions);
     replace(&job->features, placement->constraint);
     replace(&job->prefer, placement->prefer);
+    add_note(job, SR_REGIONS_NOTE, placement->asked_regions);
+    add_note(job, SR_BURST_NOTE, placement->burst_regions);
+    if (placement->burst_regions)
+        add_note(job, SR_EXCLUDE_NOTE, unless_empty(job->exc_nodes));
     extend(&job->exc_nodes, ",", placement->excluded_nodes);
     if (placement->min_nodes && (job->min_nodes == NO_VAL || job->min_nodes < placement->min_nodes))
         job->min_nodes = placement->min_nodes;
-    if (placement->asked_regions) {
-        extend(&job->admin_comment, " ", SR_REGIONS_NOTE);
-        extend(&job->admin_comment, "", placement->asked_regions);
-    }
     if (placement->takes_over_tmp) {
         extend(&job->admin_comment, " ", SR_TMP_NOTE);
         slurm_xstrfmtcat(&job->admin_comment, "%" PRIu32, job->pn_min_tmp_disk);

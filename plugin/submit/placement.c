@@ -9,6 +9,12 @@
 #include "lib/util/units.h"
 #include "plugin/submit/constraint.h"
 
+#define HOSTLIST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.,[]"
+
+enum {
+    MAX_NOTED_EXCLUSION = 400 /* an AdminComment holds 1024 bytes, a failover's story among them */
+};
+
 struct choice {
     const struct sr_config *config;
     const struct sr_submission *job;
@@ -191,7 +197,8 @@ static int place_by_constraint(const struct choice *choice, struct sr_placement 
 }
 
 /* A constraint would shut out the other partition's nodes, which have no region. Excluding nodes
- * cannot say "any one region", so a job that may span nodes keeps one region of each pool. */
+ * cannot say "any one region", so a job that may span nodes gets one region of each pool at a
+ * time. */
 static int place_by_exclusion(const struct choice *choice, struct sr_placement *placement)
 {
     SR_STRV struct sr_strv excluded = {0};
@@ -207,6 +214,21 @@ static int place_by_exclusion(const struct choice *choice, struct sr_placement *
         }
     }
     return excluded.count && !(placement->excluded_nodes = sr_strv_join(&excluded, ",")) ? -1 : 0;
+}
+
+/* Slurm merges the user's excluded nodes with ours, so a move needs them from a note. */
+static int allow_moves(const struct choice *choice, struct sr_placement *placement)
+{
+    const struct sr_submission *job = choice->job;
+    const char *own = job->excluded_nodes ?: "";
+    if (job->is_single_node || job->may_change_partition || choice->regions.count < 2)
+        return 0;
+    if (strlen(own) <= MAX_NOTED_EXCLUSION && !own[strspn(own, HOSTLIST_CHARACTERS)])
+        return (placement->burst_regions = sr_strv_join(&choice->regions, ",")) ? 0 : -1;
+    placement->warning = sr_format("this job cannot fail over to another region; for that, make "
+                                   "--exclude a plain list of at most %d characters",
+                                   MAX_NOTED_EXCLUSION);
+    return placement->warning ? 0 : -1;
 }
 
 static int refuse_unsupported(const struct sr_submission *job, struct sr_error *err)
@@ -246,7 +268,9 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
         return sr_fail_memory(err);
     if (!choice.has_other_partition)
         return place_by_constraint(&choice, placement, err);
-    return place_by_exclusion(&choice, placement) < 0 ? sr_fail_memory(err) : 0;
+    if (place_by_exclusion(&choice, placement) < 0 || allow_moves(&choice, placement) < 0)
+        return sr_fail_memory(err);
+    return 0;
 }
 
 void sr_placement_clear(struct sr_placement *placement)
@@ -256,5 +280,6 @@ void sr_placement_clear(struct sr_placement *placement)
     free(placement->prefer);
     free(placement->excluded_nodes);
     free(placement->asked_regions);
+    free(placement->burst_regions);
     free(placement->warning);
 }

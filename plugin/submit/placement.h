@@ -10,6 +10,7 @@ struct sr_submission {
     const char *constraint;
     const char *prefer;
     const char *required_nodes;
+    const char *excluded_nodes;
     const char *container_plugin; /* the cluster's JobContainerType */
     int64_t tmp_bytes;
     bool is_single_node;
@@ -24,6 +25,7 @@ struct sr_placement {
     char *prefer;
     char *excluded_nodes; /* on top of the user's */
     char *asked_regions;  /* with commas */
+    char *burst_regions;  /* with commas: those that a failover may turn the exclusion to */
     uint32_t min_nodes;
     bool takes_over_tmp;
     char *warning;

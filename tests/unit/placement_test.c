@@ -104,6 +104,16 @@ static void other_partitions_stay_possible(void **state)
     assert_string_equal(one.excluded_nodes, "htc-a-[1-4]");
     assert_string_equal(wide.excluded_nodes, "htc-a-[1-4],htc-b-[1-4]");
     assert_string_equal(reserved.excluded_nodes, "hpc-b-[1-4]");
+    assert_string_equal(wide.burst_regions, "c,b");
+    assert_true(!one.burst_regions && !reserved.burst_regions && !wide.warning);
+
+    SR_PLACEMENT struct sr_placement plain =
+        placed(state, JOB("lab,htc", .excluded_nodes = "lab1,htc-b-[1,3-4]"));
+    SR_PLACEMENT struct sr_placement odd =
+        placed(state, JOB("lab,htc", .excluded_nodes = "lab1 sregion:tmp=1"));
+    assert_string_equal(plain.burst_regions, "a,b,c");
+    assert_null(odd.burst_regions);
+    assert_has(odd.warning, "cannot fail over");
 }
 
 static void named_nodes_decide_the_region(void **state)
