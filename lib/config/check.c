@@ -155,16 +155,6 @@ static int check_regions(const struct sr_checker *checker)
                                 config->cluster.home_region);
 }
 
-static int check_mounts(const struct sr_checker *checker)
-{
-    for (size_t i = 0; i < checker->config->mount_count; i++) {
-        const struct sr_mount *mount = &checker->config->mounts[i];
-        if (!mount->source.everywhere && mount->source.regions.count == 0)
-            return sr_refuse(checker, &mount->section, NULL, "add source or source.REGION");
-    }
-    return 0;
-}
-
 int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struct sr_error *err)
 {
     const struct sr_checker checker = {config, err};
@@ -190,5 +180,5 @@ int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struc
         check_auth(&checker) < 0 || check_node(&checker) < 0 || check_regions(&checker) < 0 ||
         check_pools(&checker) < 0)
         return -1;
-    return check_mounts(&checker);
+    return sr_check_mounts(&checker);
 }

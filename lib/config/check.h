@@ -21,6 +21,8 @@ const char *sr_key_in(const struct sr_pool *pool, const char *key, const char *r
 /* Works out a pool's CPUs, memory and node count, and refuses VMs that Azure would refuse. */
 int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool);
 
+int sr_check_mounts(const struct sr_checker *checker);
+
 struct sr_size;
 
 /* Refuses what the pool's size does not offer in the region. NULL: it is not offered there. Pure.

@@ -79,6 +79,17 @@ const struct sr_pool *sr_config_pool(const struct sr_config *config, const char 
     return NULL;
 }
 
+const struct sr_mount *sr_config_mount(const struct sr_config *config, const char *name,
+                                       size_t length)
+{
+    for (size_t i = 0; i < config->mount_count; i++) {
+        const char *own = config->mounts[i].section.name;
+        if (strncasecmp(own, name, length) == 0 && !own[length])
+            return &config->mounts[i];
+    }
+    return NULL;
+}
+
 const char *sr_regional_value(const struct sr_regional *regional, const char *region)
 {
     for (size_t i = 0; i < regional->regions.count; i++)

@@ -12,7 +12,8 @@ enum {
     SR_MAX_CONFIG_BYTES = 1 << 20,
     SR_MAX_SECTIONS = 1000,
     SR_MAX_POOL_REGIONS = 64, /* Slurm takes no more alternatives in one constraint */
-    SR_MAX_NODES = 65533,     /* Slurm's largest TreeWidth */
+    SR_MAX_JOB_MOUNTS = 64,
+    SR_MAX_NODES = 65533, /* Slurm's largest TreeWidth */
 };
 
 #define SR_DEFAULT_LOG_FILE "/var/log/sregion/sregion.log"
@@ -162,12 +163,21 @@ struct sr_pool {
     char *identity;           /* in place of [node]'s */
     int64_t gpus;
     int64_t infiniband_devices;
+    struct sr_strv mounts; /* NAME or NAME:ro */
 };
 
 struct sr_mount {
     struct sr_section section;
     char *type;
-    struct sr_regional source;
+    struct sr_regional source; /* it exists in the regions where this has a value */
+    struct sr_regional options;
+    struct sr_regional credentials; /* a path on the node, a Key Vault URL, or "identity" */
+    char *path;                     /* with no ".", ".." or slash at the end */
+    bool read_only;
+    struct sr_strv groups;
+    struct sr_strv accounts;
+    int64_t timeout;
+    int64_t cache_size;
 };
 
 struct sr_config {
@@ -209,6 +219,9 @@ char *sr_config_log_file(const char *path);
 
 const struct sr_region *sr_config_region(const struct sr_config *config, const char *name);
 const struct sr_pool *sr_config_pool(const struct sr_config *config, const char *name);
+/* By the first `length` bytes of the name, in any case. */
+const struct sr_mount *sr_config_mount(const struct sr_config *config, const char *name,
+                                       size_t length);
 
 /* The value for a region, or NULL. */
 const char *sr_regional_value(const struct sr_regional *regional, const char *region);

@@ -5,15 +5,22 @@
 
 enum { MAX_CUSTOM_DATA = 65535 };
 
+static bool is_for_region(const struct sr_setting *setting, const char *region)
+{
+    const char *dot = strchr(setting->name, '.');
+    return !dot || sr_equal(dot + 1, region);
+}
+
 /* Each line starts with '[' or a key's name, so no value can end the here-document. */
-static int append_section(char **script, const struct sr_section *section)
+static int append_section(char **script, const struct sr_section *section, const char *region)
 {
     if (sr_append(script, "[%s%s%s]\n", section->kind->name, section->name ? " " : "",
                   section->name ? section->name : "") < 0)
         return -1;
     for (size_t i = 0; i < section->setting_count; i++) {
         const struct sr_setting *setting = &section->settings[i];
-        if (setting->key->on_node && sr_append(script, "%s=%s\n", setting->name, setting->text) < 0)
+        if (setting->key->on_node && is_for_region(setting, region) &&
+            sr_append(script, "%s=%s\n", setting->name, setting->text) < 0)
             return -1;
     }
     return 0;
@@ -22,6 +29,7 @@ static int append_section(char **script, const struct sr_section *section)
 static char *build_script(const struct sr_config *config, const struct sr_node *node,
                           const char *controller)
 {
+    const char *region = node->region->section.name;
     const struct sr_section *sections[] = {&config->cluster.section, &config->azure.section,
                                            &config->node.section, &node->region->section,
                                            &node->pool->section};
@@ -30,7 +38,10 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
                                      "[self]\nname=%s\ncontroller=%s\n",
                                      node->name, controller);
     for (size_t i = 0; i < SR_COUNT(sections); i++)
-        if (!script || append_section(&script, sections[i]) < 0)
+        if (!script || append_section(&script, sections[i], region) < 0)
+            return NULL;
+    for (size_t i = 0; i < config->mount_count; i++)
+        if (append_section(&script, &config->mounts[i].section, region) < 0)
             return NULL;
     return sr_append(&script, "END\n") < 0 ? NULL : SR_TAKE(script);
 }

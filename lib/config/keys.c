@@ -42,6 +42,10 @@ static const struct sr_form
     tag = {"^[^<>%&\\?/= ]([^<>%&\\?/=]*[^<>%&\\?/= ])?=",
            "a tag like NAME=VALUE, with none of < > % & \\ ? / in its name"},
     mount_type = {"^[a-z0-9.-]+$", "a type of file system"},
+    mount_item = {"^[a-z0-9][a-z0-9_.-]{0,62}(:ro)?$", "a mount's NAME or NAME:ro"},
+    mount_path = {"^(/[^/.][^/]*)+$",
+                  "an absolute path like /data/ref, with no part that is empty or starts with '.'"},
+    member = {".", "a name"},
     file_glob = {"^[^/]+$", "a file name, which may have * and ? but no slash"};
 
 static const char *const auth_names[] = {
@@ -164,14 +168,25 @@ static const struct sr_key pool_keys[] = {
     {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
     {KEY(gpus, sr_count_value), .maximum = 1024, .on_node = true},
     {KEY(infiniband_devices, sr_count_value), .maximum = 1024, .on_node = true},
+    {KEY(mounts, sr_list_value), .form = &mount_item, .maximum = SR_MAX_JOB_MOUNTS,
+     .on_node = true},
     {0},
 };
 #undef SECTION
 
 #define SECTION struct sr_mount
 static const struct sr_key mount_keys[] = {
-    {KEY(type, sr_lowercase_value), .form = &mount_type, .required = true},
-    {KEY(source, sr_regional_text)},
+    {KEY(type, sr_lowercase_value), .form = &mount_type, .required = true, .on_node = true},
+    {KEY(source, sr_regional_text), .on_node = true},
+    {KEY(options, sr_regional_text), .on_node = true},
+    {KEY(credentials, sr_regional_text), .on_node = true},
+    {KEY(path, sr_text_value), .form = &mount_path, .on_node = true},
+    {KEY(read_only, sr_flag_value), .on_node = true},
+    {KEY(groups, sr_list_value), .form = &member, .maximum = 100, .on_node = true},
+    {KEY(accounts, sr_list_value), .form = &member, .maximum = 100, .on_node = true},
+    {KEY(timeout, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "1m",
+     .on_node = true},
+    {KEY(cache_size, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE, .on_node = true},
     {0},
 };
 #undef SECTION

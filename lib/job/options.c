@@ -47,6 +47,26 @@ static int parse_stage_in(struct sr_options *options, const char *text, struct s
     return split_items(text, &options->stage_in, err);
 }
 
+static int parse_mount(struct sr_options *options, const char *text, struct sr_error *err)
+{
+    sr_strv_clear(&options->mounts);
+    if (split_items(text, &options->mounts, err) < 0)
+        return -1;
+    if (options->mounts.count > SR_MAX_JOB_MOUNTS)
+        return sr_fail(err, "a job can have %d mounts at most", SR_MAX_JOB_MOUNTS);
+    sr_strv_foreach (item, &options->mounts)
+        sr_lowercase(item);
+    sr_strv_foreach (item, &options->mounts) {
+        const char *colon = strchr(item, ':');
+        if (colon == item || (colon && !sr_equal(colon, ":ro")))
+            return sr_fail(err, "\"%.200s\" is neither NAME nor NAME:ro", item);
+        SR_FREE char *name = colon ? strndup(item, colon - item) : NULL;
+        if (name && sr_strv_has(&options->mounts, name))
+            return sr_fail(err, "\"%.200s\" is listed both with and without :ro", name);
+    }
+    return 0;
+}
+
 /* fnmatch takes these for plain characters, and the pattern would quietly match nothing. */
 static int check_glob_syntax(const char *glob, struct sr_error *err)
 {
@@ -101,7 +121,11 @@ const struct sr_option sr_option_table[SR_OPTION_COUNT] = {
      "auto, overlay (the usual directory, with writes on local disk), scratch (an empty local "
      "directory) or shared (no local disk).",
      parse_workdir_mode},
-    {"stage-in", "PATH[,...]", "Copy these to local disk before the job starts.", parse_stage_in},
+    {"mount", "NAME[:ro][,...]", "Shares that the job finds under $SREGION_MOUNTS/NAME.",
+     parse_mount},
+    {"stage-in", "PATH[,...]",
+     "Copy these to local disk before the job starts. NAME:PATH copies from a mount.",
+     parse_stage_in},
     {"stage-out", "GLOB[,...]|none", "Send only these home. Slurm's output files always go.",
      parse_stage_out},
     {"stage-out-interval", "TIME", "Also send changed files home this often, such as 30m.",
@@ -124,6 +148,7 @@ int sr_options_set(struct sr_options *options, const char *name, const char *tex
 void sr_options_clear(struct sr_options *options)
 {
     sr_strv_clear(&options->regions);
+    sr_strv_clear(&options->mounts);
     sr_strv_clear(&options->stage_in);
     sr_strv_clear(&options->stage_out);
 }

@@ -14,6 +14,7 @@ struct sr_options {
     bool has_region;
     enum sr_workdir_mode workdir_mode;
     bool has_workdir_mode;
+    struct sr_strv mounts; /* NAME or NAME:ro, in lower case */
     struct sr_strv stage_in;
     struct sr_strv stage_out; /* empty for "none" */
     bool has_stage_out;
@@ -27,7 +28,7 @@ struct sr_option {
     int (*parse)(struct sr_options *options, const char *text, struct sr_error *err);
 };
 
-enum { SR_OPTION_COUNT = 5 };
+enum { SR_OPTION_COUNT = 6 };
 extern const struct sr_option sr_option_table[SR_OPTION_COUNT];
 
 /* Checks and stores one option, by its name without the dashes. */
