@@ -18,6 +18,8 @@ static const struct command {
     {"held", "[--json | --release JOB]",
      "List the output that waits on nodes because it could not go home, or give one job's up.",
      sr_command_held},
+    {"events", "[--job ID] [--json]",
+     "List what nodes have reported, such as failed mounts, oldest first.", sr_command_events},
     {"reconcile", "[--dry-run]",
      "Repair differences between Slurm's nodes and the cloud, or only print what would be done.",
      sr_command_reconcile},

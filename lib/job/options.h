@@ -6,6 +6,10 @@
 /* Slurm carries an option in a variable of this name, followed by the option's own. */
 #define SR_OPTION_VARIABLE "_SLURM_SPANK_OPTION_sregion_"
 
+/* "UID:GROUP:GROUP...". slurmctld must not wait for a name service, so sbatch looks the user's
+ * groups up for it. A user can forge this, and gains only a later refusal, by the node. */
+#define SR_GROUPS_VARIABLE "SREGION_GROUPS"
+
 enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */

@@ -1,6 +1,8 @@
 /* Symbols that Slurm's daemons export to plugins but declare in no installed header. */
 #pragma once
 
+#include <slurm/slurmdb.h>
+
 #include "lib/slurm/version.h"
 #include "lib/util/error.h"
 
@@ -8,6 +10,11 @@
 extern slurm_conf_t slurm_conf __attribute__((weak));
 
 extern char *default_part_name; /* slurmctld only */
+
+/* slurmctld only: the users that it has from slurmdbd, or NULL, and a look-up among them. */
+extern void *assoc_mgr_user_list;
+int assoc_mgr_fill_in_user(void *database, slurmdb_user_rec_t *user, int enforce,
+                           slurmdb_user_rec_t **found, bool is_locked);
 
 /* Strings that Slurm will free must come from its own allocator. */
 char *slurm_xstrdup(const char *text);

@@ -7,7 +7,7 @@
 #include "lib/util/text.h"
 
 /* libslurm exports this, and slurm.h says to use it, but does not declare it. */
-void slurm_free_will_run_response_msg(void *answer);
+void slurm_free_will_run_response_msg(will_run_response_msg_t *answer);
 
 static int add_text(struct sr_strv *fields, const char *name, const char *text)
 {

@@ -8,7 +8,6 @@
 /* The kinds. Their names are stored and shown, so they never change. */
 #define SR_EVENT_MOUNT_FAILED "mount-failed" /* it could not be made */
 #define SR_EVENT_MOUNT_LOST "mount-lost"     /* its daemon died, or its uploads did not finish */
-#define SR_EVENT_REFUSED "refused"           /* at submit, so there is no job */
 
 enum { SR_MAX_EVENT_TEXT = 4096 }; /* bytes; a longer text is cut */
 

@@ -30,6 +30,8 @@ HOOK(init_post_opt)
         sr_step_start(spank);
     if (spank_context() == S_CTX_ALLOCATOR)
         sr_warn_of_nested_job();
+    if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL)
+        sr_send_groups(spank);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include "lib/job/groups.h"
 #include "lib/job/options.h"
 #include "lib/util/text.h"
 
@@ -62,6 +63,29 @@ int sr_add_option_arguments(spank_t spank, struct sr_strv *arguments)
             return -1;
     }
     return 0;
+}
+
+static bool may_name_mount(void)
+{
+    for (int i = 0; i < SR_OPTION_COUNT; i++) {
+        const char *name = sr_option_table[i].name;
+        if (values[i] &&
+            (sr_equal(name, "mount") || (sr_equal(name, "stage-in") && strchr(values[i], ':'))))
+            return true;
+    }
+    return false;
+}
+
+void sr_send_groups(spank_t spank)
+{
+    struct sr_error ignored;
+    SR_STRV struct sr_strv groups = {0};
+    if (!may_name_mount() || sr_user_groups(getuid(), &groups, &ignored) < 0)
+        return;
+    SR_FREE char *names = sr_strv_join(&groups, ":");
+    SR_FREE char *value = names ? sr_format("%u:%s", getuid(), names) : NULL;
+    if (value && strlen(value) <= SR_MAX_OPTION_BYTES)
+        spank_job_control_setenv(spank, SR_GROUPS_VARIABLE, value, 1);
 }
 
 void sr_forget_inherited_options(void)

@@ -15,3 +15,6 @@ void sr_forget_inherited_options(void);
 
 /* In sbatch and salloc, when a job in an overlay runs them. */
 void sr_warn_of_nested_job(void);
+
+/* For the submit plugin, which refuses a mount that is not for the user's groups. */
+void sr_send_groups(spank_t spank);

@@ -6,10 +6,13 @@
 
 #include "lib/job/options.h"
 #include "lib/slurm/daemon.h"
+#include "lib/slurm/event.h"
+#include "lib/state/history.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/submit/config_cache.h"
 #include "plugin/submit/placement.h"
+#include "plugin/submit/request.h"
 
 const char plugin_name[] = "sregion: keeps each job in one region";
 const char plugin_type[] = "job_submit/sregion";
@@ -30,19 +33,6 @@ static void refresh_config(void)
         slurm_conf_path ? sr_format("%s/sregion.conf", dirname(slurm_conf_path)) : NULL;
     if (path && sr_config_cache_refresh(&cache, path) && !cache.config)
         slurm_error("sregion: jobs for its pools are refused: %s", cache.problem.text);
-}
-
-static const char *region_option(const job_desc_msg_t *job)
-{
-    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
-        const char *entry = job->spank_job_env[i];
-        const char *unprefixed = sr_after_prefix(entry, "SPANK_");
-        const char *value =
-            sr_after_prefix(unprefixed ? unprefixed : entry, SR_OPTION_VARIABLE "region=");
-        if (value)
-            return value;
-    }
-    return NULL;
 }
 
 static bool is_at_most_one(uint32_t count)
@@ -67,9 +57,16 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
 {
     const char *named = unless_empty(job->partition);
     const char *partitions = named ? named : default_part_name;
+    const char *account;
+    bool knows_account = sr_request_account(job, &account);
     return (struct sr_submission){
         .partitions = partitions ? partitions : "",
-        .region = region_option(job),
+        .region = sr_request_value(job, SR_OPTION_VARIABLE "region="),
+        .mount = sr_request_value(job, SR_OPTION_VARIABLE "mount="),
+        .stage_in = sr_request_value(job, SR_OPTION_VARIABLE "stage_in="),
+        .groups = sr_request_groups(job),
+        .account = account,
+        .account_unknown = !knows_account,
         .constraint = unless_empty(job->features),
         .prefer = unless_empty(job->prefer),
         .required_nodes = unless_empty(job->req_nodes),
@@ -146,9 +143,30 @@ static void tell_user(char **message, const char *text)
     extend(message, "", printable);
 }
 
+/* Munge vouches for the uid. */
+static int record_event(const struct sr_event *event, uint32_t sender)
+{
+    struct sr_error err;
+    if (sender != 0)
+        return ESLURM_ACCESS_DENIED;
+    pthread_mutex_lock(&cache_lock);
+    refresh_config();
+    int result = cache.config ? sr_history_add(cache.config->cluster.state_dir, event, &err)
+                              : sr_fail(&err, "the config is broken");
+    pthread_mutex_unlock(&cache_lock);
+    if (result == 0)
+        return SR_EVENT_RECORDED;
+    SR_FREE char *text = sr_printable(event->text ?: event->kind);
+    slurm_error("sregion: cannot record an event: %s; it was, for job %u: %s", err.text, event->job,
+                text ?: "");
+    return ESLURM_WRITING_TO_FILE;
+}
+
 int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
 {
-    (void)submit_uid;
+    struct sr_event event;
+    if (sr_request_event(job, &event))
+        return record_event(&event, submit_uid);
     struct sr_error err;
     struct sr_submission submission = read_submission(job);
     SR_PLACEMENT struct sr_placement placement = {0};

@@ -8,6 +8,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/submit/constraint.h"
+#include "plugin/submit/mounts.h"
 
 #define HOSTLIST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.,[]"
 
@@ -18,9 +19,10 @@ enum {
 struct choice {
     const struct sr_config *config;
     const struct sr_submission *job;
-    struct sr_strv partitions; /* those still in the running */
-    struct sr_strv offered;    /* the regions of its pools, in their order */
-    struct sr_strv regions;    /* where the job may run, best first */
+    struct sr_strv partitions;   /* those still in the running */
+    struct sr_strv offered;      /* the regions of its pools, in their order */
+    struct sr_strv regions;      /* where the job may run, best first */
+    struct sr_job_mounts mounts; /* that the job itself asks for */
     bool has_pool;
     bool has_other_partition;
 };
@@ -115,7 +117,9 @@ static int narrow_to_required_nodes(struct choice *choice, struct sr_error *err)
         return sr_fail(err, "--nodelist has nodes in %s and %s, but a job runs in one region",
                        named.items[0], named.items[1]);
     if (!sr_strv_has(&choice->regions, named.items[0]))
-        return sr_fail(err, "--nodelist has nodes in %s, which --region or the partition rules out",
+        return sr_fail(err,
+                       "--nodelist has nodes in %s, which --region, a mount or the "
+                       "partition rules out",
                        named.items[0]);
     sr_strv_clear(&choice->regions);
     return add_all(&choice->regions, &named) < 0 ? sr_fail_memory(err) : 0;
@@ -132,6 +136,10 @@ static int choose_regions(struct choice *choice, struct sr_error *err)
     if ((options.regions.count ? add_all(&choice->regions, &options.regions)
                                : take_offered_regions(choice)) < 0)
         return sr_fail_memory(err);
+    if (sr_submit_narrow_regions(&choice->mounts,
+                                 options.regions.count ? "--region" : "the partition",
+                                 &choice->regions, err) < 0)
+        return -1;
     if (choice->regions.count > SR_MAX_POOL_REGIONS)
         return sr_fail(err, "a job can choose among %d regions at most; name some with --region",
                        SR_MAX_POOL_REGIONS);
@@ -159,7 +167,8 @@ static int narrow_partitions(const struct choice *choice, struct sr_placement *p
     int64_t most_room = 0;
     sr_strv_foreach (name, &choice->partitions) {
         const struct sr_pool *pool = sr_config_pool(choice->config, name);
-        if (!*name || (pool && !first_region_of(pool, &choice->regions)))
+        /* Only a pool's nodes make mounts. */
+        if (!*name || (pool ? !first_region_of(pool, &choice->regions) : choice->mounts.count > 0))
             continue;
         int64_t room = pool ? room_for_jobs(choice->config, pool) : INT64_MAX;
         most_room = MAX(most_room, room);
@@ -254,19 +263,23 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
     if (survey_partitions(&choice) < 0)
         return sr_fail_memory(err);
     if (!choice.has_pool) {
+        if (job->mount)
+            return sr_fail(err, "--mount needs a cloud pool, which partition %.200s is not",
+                           job->partitions);
         if (job->region)
             placement->warning = sr_format("--region has no effect in partition %.200s, which is "
                                            "not a cloud pool",
                                            job->partitions);
         return 0;
     }
-    if (refuse_unsupported(job, err) < 0 || choose_regions(&choice, err) < 0 ||
-        narrow_partitions(&choice, placement, err) < 0)
+    if (refuse_unsupported(job, err) < 0 ||
+        sr_submit_check_mounts(config, job, &choice.mounts, err) < 0 ||
+        choose_regions(&choice, err) < 0 || narrow_partitions(&choice, placement, err) < 0)
         return -1;
-    if (job->region && choice.regions.count < choice.offered.count &&
+    if ((job->region || choice.mounts.count) && choice.regions.count < choice.offered.count &&
         !(placement->asked_regions = sr_strv_join(&choice.regions, ",")))
         return sr_fail_memory(err);
-    if (!choice.has_other_partition)
+    if (!choice.has_other_partition || (choice.mounts.count && !job->may_change_partition))
         return place_by_constraint(&choice, placement, err);
     if (place_by_exclusion(&choice, placement) < 0 || allow_moves(&choice, placement) < 0)
         return sr_fail_memory(err);

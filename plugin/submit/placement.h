@@ -7,6 +7,11 @@
 struct sr_submission {
     const char *partitions; /* the default one, if the user named none */
     const char *region;
+    const char *mount;
+    const char *stage_in;
+    const char *groups; /* the user's, with colons; NULL leaves their check to the node */
+    const char *account;
+    bool account_unknown;
     const char *constraint;
     const char *prefer;
     const char *required_nodes;

@@ -66,6 +66,12 @@ static int finish_copy(const struct staging *staging, const char *source, const 
     return staging->ledger ? sr_ledger_save(staging->ledger, &entry, staging->err) : 0;
 }
 
+int sr_stage_in_finish(int scratch, struct sr_ledger *ledger, const char *source,
+                       const struct stat *status, const char *path, struct sr_error *err)
+{
+    return finish_copy(&(struct staging){scratch, false, ledger, err}, source, status, path);
+}
+
 static int make_directory(const struct staging *staging, const char *path)
 {
     AS_COPIER(staging);

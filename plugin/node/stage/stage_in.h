@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
@@ -17,3 +18,10 @@ struct sr_stage_in_plan {
 
 /* Call as root, after sr_user_select(). Reads only with the user's rights. */
 int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err);
+
+struct sr_ledger;
+
+/* Gives a copy in scratch the attributes of its source. With a ledger, it stays on the node unless
+ * the job changes it. */
+int sr_stage_in_finish(int scratch, struct sr_ledger *ledger, const char *source,
+                       const struct stat *status, const char *path, struct sr_error *err);

@@ -1,0 +1,14 @@
+/* What a job's mounts mean for its submission. Pure. */
+#pragma once
+
+#include "lib/job/mounts.h"
+#include "plugin/submit/placement.h"
+
+/* Refuses what the job may not have. `asked` gets the mounts that its own options name. */
+int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submission *job,
+                           struct sr_job_mounts *asked, struct sr_error *err);
+
+/* Keeps the regions that have all of the mounts, and fails if none does. `limit` names what
+ * decided the regions, for the message. */
+int sr_submit_narrow_regions(const struct sr_job_mounts *asked, const char *limit,
+                             struct sr_strv *regions, struct sr_error *err);

@@ -1,0 +1,51 @@
+#include "plugin/submit/request.h"
+
+#include "lib/job/options.h"
+#include "lib/slurm/daemon.h"
+#include "lib/slurm/event.h"
+#include "lib/util/text.h"
+
+const char *sr_request_value(const job_desc_msg_t *job, const char *prefix)
+{
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
+        const char *entry = job->spank_job_env[i];
+        const char *value = sr_after_prefix(sr_after_prefix(entry, "SPANK_") ?: entry, prefix);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+bool sr_request_event(const job_desc_msg_t *job, struct sr_event *event)
+{
+    const char *uid = sr_request_value(job, SR_EVENT_PREFIX "uid=");
+    *event = (struct sr_event){
+        .kind = sr_request_value(job, SR_EVENT_PREFIX "kind="),
+        .job = strtoul(sr_request_value(job, SR_EVENT_PREFIX "job=") ?: "0", NULL, 10),
+        .has_uid = uid,
+        .uid = strtoul(uid ?: "0", NULL, 10),
+        .node = sr_request_value(job, SR_EVENT_PREFIX "node="),
+        .pool = sr_request_value(job, SR_EVENT_PREFIX "pool="),
+        .region = sr_request_value(job, SR_EVENT_PREFIX "region="),
+        .text = sr_request_value(job, SR_EVENT_PREFIX "text="),
+    };
+    return event->kind;
+}
+
+const char *sr_request_groups(const job_desc_msg_t *job)
+{
+    SR_FREE char *prefix = sr_format(SR_GROUPS_VARIABLE "=%u:", job->user_id);
+    return prefix ? sr_request_value(job, prefix) : NULL;
+}
+
+bool sr_request_account(const job_desc_msg_t *job, const char **account)
+{
+    slurmdb_user_rec_t user = {.uid = job->user_id};
+    *account = job->account && *job->account ? job->account : NULL;
+    if (*account || !sr_equal(slurm_conf.accounting_storage_type, "accounting_storage/slurmdbd"))
+        return true;
+    /* Without the list in memory, the call would wait for slurmdbd. */
+    if (assoc_mgr_user_list && assoc_mgr_fill_in_user(NULL, &user, 0, NULL, false) == SLURM_SUCCESS)
+        *account = user.default_acct;
+    return *account;
+}
