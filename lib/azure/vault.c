@@ -20,8 +20,7 @@ static char *resource_of(const char *url)
     return *dot == '.' ? sr_format(SCHEME "%.*s", (int)strcspn(dot + 1, ":/"), dot + 1) : NULL;
 }
 
-static int read_secret(struct sr_service *vault, unsigned char **data, size_t *length,
-                       struct sr_outcome *outcome)
+static int read_secret(struct sr_service *vault, char **text, struct sr_outcome *outcome)
 {
     SR_FREE char *url = sr_format("%s?api-version=7.4", vault->endpoint);
     SR_REPLY struct sr_reply reply = {0};
@@ -31,13 +30,13 @@ static int read_secret(struct sr_service *vault, unsigned char **data, size_t *l
     char *value = (char *)sr_json_text(reply.json, "value");
     if (!value || !*value)
         return sr_fail(&outcome->error, "it has no value");
-    *data = sr_base64_decode(value, length);
+    *text = strdup(value);
     explicit_bzero(value, strlen(value));
-    return *data ? 0 : sr_fail(&outcome->error, "its value is not base64; store it encoded");
+    return *text ? 0 : sr_fail_memory(&outcome->error);
 }
 
-int sr_vault_read_secret(const struct sr_config *config, const char *secret_url,
-                         unsigned char **data, size_t *length, struct sr_error *err)
+static int fetch(const struct sr_config *config, const char *secret_url, char **text,
+                 struct sr_error *err)
 {
     SR_FREE char *resource = resource_of(secret_url);
     if (!resource)
@@ -56,9 +55,31 @@ int sr_vault_read_secret(const struct sr_config *config, const char *secret_url,
                        .identity = config->node.identity},
     };
     struct sr_outcome outcome = {0};
-    int result = read_secret(&vault, data, length, &outcome);
+    int result = read_secret(&vault, text, &outcome);
     sr_credential_clear(&vault.credential);
     if (result < 0)
         return sr_fail(err, "cannot read the secret \"%s\": %s", secret_url, outcome.error.text);
+    return 0;
+}
+
+char *sr_vault_read_text(const struct sr_config *config, const char *secret_url,
+                         struct sr_error *err)
+{
+    char *text = NULL;
+    return fetch(config, secret_url, &text, err) < 0 ? NULL : text;
+}
+
+int sr_vault_read_secret(const struct sr_config *config, const char *secret_url,
+                         unsigned char **data, size_t *length, struct sr_error *err)
+{
+    SR_FREE char *text = sr_vault_read_text(config, secret_url, err);
+    if (!text)
+        return -1;
+    *data = sr_base64_decode(text, length);
+    explicit_bzero(text, strlen(text));
+    if (!*data)
+        return sr_fail(err,
+                       "cannot read the secret \"%s\": its value is not base64; store it encoded",
+                       secret_url);
     return 0;
 }

@@ -8,3 +8,7 @@
  * which the caller frees. Blocks through retries. `config` may be a node's. */
 int sr_vault_read_secret(const struct sr_config *config, const char *secret_url,
                          unsigned char **data, size_t *length, struct sr_error *err);
+
+/* The same for a secret that is text, as it is stored. */
+char *sr_vault_read_text(const struct sr_config *config, const char *secret_url,
+                         struct sr_error *err);

@@ -29,6 +29,8 @@ struct sr_recipe {
      * unmounted. The environment is whole, and neither list holds a secret. */
     struct sr_strv argv;
     struct sr_strv environment;
+
+    char *words; /* if preparing failed: what a helper printed, or NULL */
 };
 
 void sr_recipe_clear(struct sr_recipe *recipe);
@@ -37,7 +39,8 @@ void sr_recipe_clear(struct sr_recipe *recipe);
 bool sr_share_is_fuse(const struct sr_mount *mount);
 
 /* Fetches the secret, writes the kind's files in private_dir and fills a zeroed recipe. Fails
- * if the kind's helper is not installed. Takes at most the mount's timeout. */
+ * if the helper is not installed, or rclone cannot list the source. Takes at most the mount's
+ * timeout. */
 int sr_share_prepare(const struct sr_share *share, struct sr_recipe *recipe, struct sr_error *err);
 
 /* Mounts a kernel kind in the caller's mount namespace, within the mount's timeout. The error is
@@ -54,8 +57,12 @@ int sr_share_diagnose(const struct sr_share *share, const char *words, bool has_
  * program's words before they go anywhere. */
 void sr_share_redact(const struct sr_share *share, char *words);
 
-/* How many files in a FUSE kind's cache are written but not uploaded, or -1. Needs no daemon. */
-int sr_share_count_unsent(const struct sr_share *share, struct sr_error *err);
+/* Adds the paths of the files in a FUSE kind's cache that are written but not uploaded. Needs no
+ * daemon. Only rclone has any: the other programs upload in close(). */
+int sr_share_list_unsent(const struct sr_share *share, struct sr_strv *paths, struct sr_error *err);
+
+/* The end of such a path that names the file in the share, or failing that, in its remote. */
+const char *sr_share_name_of_cached(const struct sr_share *share, const char *path);
 
 /* Writes back and unmounts any kind, in the caller's mount namespace. The target is detached
  * whatever the server does; the call fails if writing back failed or took longer than this. */
