@@ -6,8 +6,8 @@
 
 #define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
 
-/* How a job fails for its output: EX_IOERR and EX_TEMPFAIL. */
-enum { SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 75 };
+/* How a job fails for its mounts or its output: EX_UNAVAILABLE, EX_IOERR and EX_TEMPFAIL. */
+enum { SR_EXIT_MOUNT_FAILED = 69, SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 75 };
 
 /* The value of "role=". */
 #define SR_ROLE_BATCH "batch"     /* the batch script */
@@ -19,6 +19,9 @@ enum { SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 75 };
 #define SR_SOLE_VARIABLE "SLURM_SREGION_SOLE_STEP"
 #define SR_STEP_DIR_VARIABLE "SLURM_SREGION_STEP_DIR"
 #define SR_COLLECT_VARIABLE "SLURM_SREGION_COLLECT"
+
+/* All that our own last step runs. A step with any other command is the user's. */
+#define SR_COLLECT_PROGRAM "/bin/true"
 
 /* The first words of the replies. */
 #define SR_REPLY_ENV "env "             /* NAME=VALUE for the tasks */

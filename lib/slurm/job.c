@@ -51,6 +51,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         copy_text(&job->nodes, info->nodes) && copy_text(&job->features, info->features) &&
         copy_text(&job->work_dir, info->work_dir) && copy_text(&job->comment, info->comment) &&
         copy_text(&job->required_nodes, info->req_nodes) &&
+        copy_text(&job->account, info->account) &&
         copy_text(&job->excluded_nodes, info->exc_nodes) &&
         copy_text(&job->admin_comment, info->admin_comment))
         return 0;
@@ -75,6 +76,7 @@ void sr_job_clear(struct sr_job *job)
 {
     free(job->name);
     free(job->partition);
+    free(job->account);
     free(job->nodes);
     free(job->required_nodes);
     free(job->excluded_nodes);

@@ -29,6 +29,7 @@ struct sr_job {
     time_t end_time;
     char *name;
     char *partition;
+    char *account;
     char *nodes; /* a host list */
     char *required_nodes;
     char *excluded_nodes;

@@ -30,11 +30,10 @@ static int become(const struct sr_command *command)
     return setgroups(0, NULL) < 0 || setgid(command->gid) < 0 ? -1 : setuid(command->uid);
 }
 
-static _Noreturn void exec_child(const struct sr_command *command, int output_fd)
+_Noreturn void sr_command_exec(const struct sr_command *command, int output_fd)
 {
     static const char *const plain[] = {SR_SYSTEM_PATH, NULL};
     reset_signals();
-    setpgid(0, 0);
     if (dup2(output_fd, STDOUT_FILENO) >= 0 && dup2(output_fd, STDERR_FILENO) >= 0 &&
         dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 && become(command) == 0) {
         closefrom(STDERR_FILENO + 1);
@@ -79,8 +78,10 @@ int sr_command_run(const struct sr_command *command, char **output, struct sr_er
     pid_t child = output_fd < 0 ? -1 : fork();
     if (child < 0)
         return sr_fail(err, "cannot start %s: %m", name);
-    if (child == 0)
-        exec_child(command, output_fd);
+    if (child == 0) {
+        setpgid(0, 0);
+        sr_command_exec(command, output_fd);
+    }
     int status = wait_for(child, command->timeout_ms);
     if (status < 0)
         return sr_fail(err, "%s did not finish: %m", name);

@@ -21,3 +21,6 @@ struct sr_command {
 /* Runs the command to its end. What it printed goes to *output, unless that is NULL.
  * Any end but exit status 0 is a failure, whose text quotes what the command printed. */
 int sr_command_run(const struct sr_command *command, char **output, struct sr_error *err);
+
+/* For a child that the caller has forked and will look after: becomes the command. */
+_Noreturn void sr_command_exec(const struct sr_command *command, int output_fd);

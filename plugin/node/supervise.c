@@ -18,6 +18,7 @@ enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS
 
 struct report {
     atomic_ulong progress;
+    atomic_llong excuse;
     bool has_succeeded;
     struct sr_error error;
 };
@@ -54,7 +55,7 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
     unsigned long seen = 0;
     int64_t last_sign = sr_now_ms();
     while (poll(&(struct pollfd){.fd = alive}, 1, CHECK_MS) <= 0) {
-        if (report->progress != seen) {
+        if (report->progress != seen || report->excuse > sr_now_ms()) {
             seen = report->progress;
             last_sign = sr_now_ms();
         }
@@ -88,6 +89,7 @@ int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, str
         struct sr_error cause;
         setpgid(0, 0);
         sr_progress_counter = &report->progress;
+        sr_progress_excuse = &report->excuse;
         report->has_succeeded = work(context, &cause) == 0;
         if (!report->has_succeeded)
             report->error = cause;

@@ -13,6 +13,16 @@ static bool has_variable(spank_t spank, const char *name)
     return spank_getenv(spank, name, value, sizeof(value)) == ESPANK_SUCCESS;
 }
 
+/* Anybody can set the variable, and it must not get a command of theirs past the job's set-up. */
+static bool is_collecting(spank_t spank)
+{
+    int count = 0;
+    char **words = NULL;
+    spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    return has_variable(spank, SR_COLLECT_VARIABLE) && count == 1 &&
+           sr_equal(words[0], SR_COLLECT_PROGRAM);
+}
+
 const char *sr_step_role(spank_t spank)
 {
     uint32_t step_id = 0;
@@ -21,7 +31,7 @@ const char *sr_step_role(spank_t spank)
         return SR_ROLE_BATCH;
     if (step_id == SLURM_EXTERN_CONT)
         return NULL;
-    if (has_variable(spank, SR_COLLECT_VARIABLE))
+    if (is_collecting(spank))
         return SR_ROLE_COLLECT;
     return step_id == 0 && has_variable(spank, SR_SOLE_VARIABLE) ? SR_ROLE_SOLE : SR_ROLE_STEP;
 }

@@ -35,7 +35,8 @@ void sr_srun_exit(void)
     bool has_failed = job && (job->job_state & JOB_STATE_BASE) == JOB_FAILED;
     int status = has_failed ? WEXITSTATUS(job->exit_code) : 0;
     slurm_free_job_info_msg(list);
-    if (status == SR_EXIT_UNDELIVERED || status == SR_EXIT_DISK_FULL) {
+    if (status == SR_EXIT_UNDELIVERED || status == SR_EXIT_DISK_FULL ||
+        status == SR_EXIT_MOUNT_FAILED) {
         fflush(NULL);
         _exit(status);
     }

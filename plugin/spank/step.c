@@ -190,6 +190,12 @@ static void stop_keeper(void)
     step.keeper = 0;
 }
 
+static int status_in(const struct sr_strv *reply)
+{
+    const char *status = sr_reply_text(reply, SR_REPLY_EXIT);
+    return status ? (int)strtol(status, NULL, 10) : 0;
+}
+
 /* Returns the status that the job must fail with, or 0. */
 static int call_with_retries(spank_t spank, const char *command)
 {
@@ -198,8 +204,7 @@ static int call_with_retries(spank_t spank, const char *command)
         SR_STRV struct sr_strv reply = {0};
         if (sr_call_helper(spank, command, &step.arguments, &reply, &err) == 0) {
             sr_reply_say(&reply);
-            const char *status = sr_reply_text(&reply, SR_REPLY_EXIT);
-            return status ? (int)strtol(status, NULL, 10) : 0;
+            return status_in(&reply);
         }
     }
     slurm_error("sregion: cannot send the job's output home: %s", err.text);
@@ -224,6 +229,8 @@ static void finish(spank_t spank)
     stop_keeper();
     sr_strv_take(&step.arguments, sr_format("opened_output=%d", step.has_output));
     int status = call_with_retries(spank, "step-finish");
+    if (status_in(&step.setup))
+        status = status_in(&step.setup);
     if (status)
         fail_job(spank, status);
 }

@@ -10,6 +10,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/uploads.h"
 #include "plugin/node/stage/progress.h"
 
 static void note_progress(int signal_number)
@@ -51,7 +52,7 @@ static int run_step(const struct sr_config *config, const struct sr_run *run, ch
     const char *argv[] = {
         "srun", "--job-name=sregion-collect", "--nodes", count, "--ntasks", count,
         "--ntasks-per-node=1", "--exclude", config->self.name, "--overlap", "--gres=none",
-        "--mpi=none", "--cpu-bind=none", "--wait=0", "--chdir=/", "--quiet", "/bin/true", NULL,
+        "--mpi=none", "--cpu-bind=none", "--wait=0", "--chdir=/", "--quiet", SR_COLLECT_PROGRAM, NULL,
     };
     /* clang-format on */
     const struct sr_command srun = {argv, environment, .as_user = true, .uid = run->user.uid,
@@ -75,7 +76,7 @@ int sr_collect(const struct sr_config *config, const struct sr_run *run,
 {
     SR_STRV struct sr_strv lines = {0};
     SR_FREE char *output = NULL;
-    if (run->node_count == 1 || run->mode == SR_WORKDIR_SHARED)
+    if (run->node_count == 1 || (run->mode == SR_WORKDIR_SHARED && !sr_uploads_matter(config, run)))
         return 0;
     int result = run_step(config, run, &output, err);
     if (result < 0)

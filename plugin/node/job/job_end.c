@@ -3,9 +3,25 @@
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/job/hold.h"
+#include "plugin/node/job/mounts.h"
 #include "plugin/node/job/namespace.h"
+#include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/uploads.h"
 #include "plugin/node/supervise.h"
+
+/* A job that was cancelled, or ran out of time, has had no step to wait for its uploads. */
+static void end_mounts(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error cause;
+    sr_run_raise_flag(run, SR_ENDING_FLAG);
+    if (sr_run_has_flag(run, SR_READY_FLAG) && !sr_run_has_flag(run, SR_UPLOADS_FAILED_FLAG) &&
+        sr_uploads_finish(config, run, false, 0, &cause) < 0) {
+        sr_tell(run, "%s", cause.text);
+        sr_comment_on_job(run->job_id, cause.text);
+    }
+    sr_mounts_end(config, run);
+}
 
 int sr_job_end(const struct sr_call *call, struct sr_error *err)
 {
@@ -19,11 +35,12 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     sr_discard_expired_holds();
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? sr_run_remove(&run, err) : -1;
+    sr_slurm_start();
+    end_mounts(config, &run);
     struct sr_sending sending = {config, &run, SR_AFTER_JOB};
     int64_t retry = sr_run_has_flag(&run, SR_GAVE_UP_FLAG) ? 0 : config->node.deliver_retry;
     if (sr_supervise_with_retries(sr_send_home, &sending, sr_usual_supervision(config, 0), retry,
                                   &cause) == 0)
         return sr_run_remove(&run, err);
-    sr_slurm_start();
     return sr_hold_output(config, &run, cause.text, err);
 }

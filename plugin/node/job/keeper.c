@@ -16,16 +16,32 @@
 #include "plugin/node/job/append_watch.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"
+#include "plugin/node/job/presence.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/uploads.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
 #define FAILED_FLAG "failed"
 #define ROUND_FLAG "round"
+#define STEPS_FILE "steps.lock"
 
 enum { GUARD_MS = 500, FOLLOW_MS = 1000, REFRESH_MS = 3000 };
+
+void sr_fail_job_once(const struct sr_run *run, int status, const char *cause)
+{
+    struct sr_error err;
+    if (sr_run_has_flag(run, FAILED_FLAG))
+        return;
+    if (cause)
+        sr_comment_on_job(run->job_id, cause);
+    if (sr_slurm_job_fail(run->job_id, status, &err) == 0)
+        sr_run_raise_flag(run, FAILED_FLAG);
+    else
+        sr_log(LOG_ERR, "%s", err.text);
+}
 
 bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
 {
@@ -37,12 +53,13 @@ bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
             sr_tell(run, "%s", err.text);
         sr_comment_on_job(run->job_id, err.text);
     }
-    if (sr_run_has_flag(run, FAILED_FLAG) ||
-        sr_slurm_job_fail(run->job_id, SR_EXIT_DISK_FULL, &err) == 0)
-        sr_run_raise_flag(run, FAILED_FLAG);
-    else
-        sr_log(LOG_ERR, "%s", err.text);
+    sr_fail_job_once(run, SR_EXIT_DISK_FULL, NULL);
     return true;
+}
+
+bool sr_has_running_step(const struct sr_run *run)
+{
+    return sr_presence_find(run->state_dir, STEPS_FILE) > 0;
 }
 
 /* Says a failure once, and again only after things have worked in between. */
@@ -134,13 +151,15 @@ static void start_workers(const struct sr_config *config, const struct sr_run *r
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
 static _Noreturn void keep(const struct sr_config *config, const struct sr_run *run, pid_t stepd)
 {
+    struct sr_error ignored;
+    sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
     SR_FREE char *lock_path = sr_path_join(run->state_dir, "keeper.lock");
     int lock = lock_path ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     for (bool is_working = false; kill(stepd, 0) == 0; sr_sleep_ms(GUARD_MS)) {
         if (!is_working && (is_working = flock(lock, LOCK_EX | LOCK_NB) == 0))
             start_workers(config, run);
-        if (is_working)
-            sr_guard_disk(config, run);
+        if (is_working && !sr_guard_disk(config, run))
+            sr_guard_daemons(config, run);
     }
     kill(0, SIGKILL);
     _exit(EXIT_SUCCESS);

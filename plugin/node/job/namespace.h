@@ -13,3 +13,10 @@ int sr_namespace_create(uint32_t job_id, sr_work *mount_all, void *context, stru
 int sr_namespace_visit(uint32_t job_id, sr_work *work, void *context, struct sr_error *err);
 
 void sr_namespace_remove(uint32_t job_id);
+
+/* A job with mounts first gets a base namespace, which holds just those, and which no step enters.
+ * The job's own is then made as a copy of it. */
+int sr_base_namespace_create(uint32_t job_id, sr_work *mount_all, void *context,
+                             struct sr_error *err);
+int sr_base_namespace_visit(uint32_t job_id, sr_work *work, void *context, struct sr_error *err);
+void sr_base_namespace_remove(uint32_t job_id);

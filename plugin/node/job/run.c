@@ -41,6 +41,7 @@ static const struct field {
     NUMBER(tmp_bytes),
     TEXT(stage_out),
     NUMBER(stage_out_interval),
+    TEXT(mounts),
     TEXT(hold_reason),
     NUMBER(hold_until),
 };

@@ -13,6 +13,8 @@
 #define SR_WORK_DIR "work" /* SREGION_SCRATCH */
 #define SR_TMP_DIR "tmp"
 #define SR_LOGS_DIR "logs"
+#define SR_MOUNTS_DIR "mounts" /* SREGION_MOUNTS */
+#define SR_CACHES_DIR "caches" /* of its FUSE mounts */
 #define SR_LAYERS_DIR "layers"
 #define SR_UPPER_DIR SR_LAYERS_DIR "/upper"
 
@@ -38,6 +40,8 @@ struct sr_run {
     char *stage_out; /* the option's text, or NULL */
     int64_t stage_out_interval;
 
+    char *mounts; /* with commas, as mounts.h describes; or NULL */
+
     char *hold_reason;
     int64_t hold_until;
 };
@@ -59,6 +63,9 @@ char *sr_run_tree(const struct sr_run *run);
 
 #define SR_READY_FLAG "ready"     /* the working directory is whole */
 #define SR_GAVE_UP_FLAG "gave-up" /* the retries before a hold are used up */
+#define SR_SCRIPT_FLAG "script"   /* the batch script runs on this node */
+#define SR_UPLOADS_FAILED_FLAG "uploads-failed"
+#define SR_ENDING_FLAG "ending" /* its mounts are being ended */
 
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */
 bool sr_run_raise_flag(const struct sr_run *run, const char *name);

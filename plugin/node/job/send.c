@@ -12,6 +12,7 @@
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"
+#include "plugin/node/job/rescue.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/deliver.h"
 
@@ -73,8 +74,12 @@ static int send_tree(struct sent *sent, struct sr_error *err)
 
 static int send_all(struct sent *sent, struct sr_error *err)
 {
-    return sent->sending->run->mode == SR_WORKDIR_SHARED ? before_markers(sent, err)
-                                                         : send_tree(sent, err);
+    const struct sr_sending *sending = sent->sending;
+    if (sending->occasion == SR_AFTER_JOB &&
+        sr_rescue_unsent(sending->config, sending->run, err) < 0)
+        return -1;
+    return sending->run->mode == SR_WORKDIR_SHARED ? before_markers(sent, err)
+                                                   : send_tree(sent, err);
 }
 
 static char *summary_of(const struct sent *sent, int64_t milliseconds)

@@ -7,6 +7,7 @@
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/uploads.h"
 #include "plugin/node/supervise.h"
 
 static int fail_job(const struct sr_call *call, const struct sr_run *run, bool is_batch_step,
@@ -23,6 +24,20 @@ static int fail_job(const struct sr_call *call, const struct sr_run *run, bool i
     return 0;
 }
 
+static void finish_mounts(const struct sr_call *call, const struct sr_run *run, bool is_last,
+                          struct sr_error *err)
+{
+    if (sr_guard_daemons(call->config, run)) {
+        sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
+    } else if (sr_uploads_finish(call->config, run, !is_last, call->job_id, err) == -1) {
+        sr_run_raise_flag(run, SR_UPLOADS_FAILED_FLAG);
+        sr_comment_on_job(call->job_id, err->text);
+        sr_tell(run, "%s", err->text);
+        sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
+    }
+}
+
+/* Any user can start a step that looks like ours, so none of this may end a mount. */
 int sr_step_finish(const struct sr_call *call, struct sr_error *err)
 {
     const char *role = sr_argument(call, "role");
@@ -30,7 +45,10 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     SR_RUN struct sr_run run = {0};
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
-    /* A script's steps leave their files for the script's end. */
+    /* A script's steps leave their files for its end, and only then do we collect. So on the
+     * script's own node, or in a job without one, a step that claims to is the user's. */
+    if (sr_equal(role, SR_ROLE_COLLECT) && (!run.is_batch || sr_run_has_flag(&run, SR_SCRIPT_FLAG)))
+        return 0;
     if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
         return 0;
     sr_slurm_start();
@@ -39,6 +57,7 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
                                         "check that its directory exists and is writable");
     if (sr_guard_disk(call->config, &run))
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
+    finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err);
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};
     if (is_batch_step || sr_equal(role, SR_ROLE_STEP))
         sending.occasion = is_batch_step ? SR_AT_SCRIPT_END : SR_AT_STEP_END;

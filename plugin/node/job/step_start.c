@@ -13,6 +13,8 @@
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/logs.h"
+#include "plugin/node/job/mount_choice.h"
+#include "plugin/node/job/mounts.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/nfs_cache.h"
 #include "plugin/node/job/notices.h"
@@ -78,6 +80,18 @@ static int find_home(const struct sr_call *call, const struct sr_job *job, struc
     return sr_choose_destination(call->config, run, job->work_dir, submit_dir, err);
 }
 
+/* One step's failure would not end a script, so the reply has the whole job failed. */
+static int mount_shares(const struct sr_call *call, const struct sr_job *job,
+                        const struct sr_options *options, struct sr_run *run, struct sr_error *err)
+{
+    if (sr_mounts_choose(call->config, options, job->account, run, err) == 0 &&
+        (!run->mounts || sr_run_save(run, err) == 0) &&
+        sr_mounts_start(call->config, run, err) == 0)
+        return 0;
+    sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
+    return -1;
+}
+
 /* The record is saved before the slow part, so that the epilog can clean up after a kill. Until
  * its second saving it is in shared mode, and nothing is sent home. */
 static int build_run(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
@@ -88,7 +102,10 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
         read_options(call, &options, run, err) < 0 || find_home(call, job, run, err) < 0 ||
         sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
-        sr_workdir_create(call->config, &options, run, err) < 0 || sr_run_save(run, err) < 0)
+        mount_shares(call, job, &options, run, err) < 0 ||
+        sr_workdir_create(call->config, &options, run, err) < 0 ||
+        sr_workdir_download(call->config, &options, run, err) < 0 ||
+        sr_mounts_end_downloads(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
         return -1;
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
@@ -111,11 +128,12 @@ static void explain_at_home(const struct sr_call *call, const struct sr_error *c
         sr_append_as_user(path, line, &ignored);
 }
 
-static int discard_unready_run(uint32_t job_id, struct sr_error *err)
+static int discard_unready_run(const struct sr_call *call, struct sr_error *err)
 {
     SR_RUN struct sr_run run = {0};
-    if (sr_run_load_job(job_id, &run, err) < 0)
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
+    sr_mounts_end(call->config, &run);
     return sr_run_remove(&run, err);
 }
 
@@ -129,8 +147,7 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         name && run.state_dir ? sr_lock_patiently(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
     if (lock < 0 || sr_run_has_flag(&run, SR_READY_FLAG))
         return lock < 0 ? -1 : 0;
-    if (discard_unready_run(call->job_id, err) < 0 ||
-        sr_slurm_job_load(call->job_id, &job, err) < 0)
+    if (discard_unready_run(call, err) < 0 || sr_slurm_job_load(call->job_id, &job, err) < 0)
         return -1;
     if (sr_equal(job.partition, SR_HELD_PARTITION))
         return 0;
@@ -138,8 +155,18 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         return 0;
     if (run.user.groups && (!run.work_dir || !run.home || sr_works_in_tmp(&run)))
         explain_at_home(call, err);
+    sr_mounts_end(call->config, &run);
     sr_run_remove(&run, &ignored);
     return -1;
+}
+
+static int check_step(const struct sr_call *call, const struct sr_run *run, struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    SR_RUN struct sr_run unused = {0};
+    if (read_options(call, &options, &unused, err) < 0)
+        return -1;
+    return sr_mounts_check_step(call->config, &options, run, err);
 }
 
 static int prepare(void *context, struct sr_error *err)
@@ -150,6 +177,8 @@ static int prepare(void *context, struct sr_error *err)
         return -1;
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
+    if (check_step(call, &run, err) < 0)
+        return -1;
     return is_batch_step(call) ? 0 : sr_workdir_extend(&run, sr_argument(call, "step_dir"), err);
 }
 
@@ -162,6 +191,7 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
     sr_reply(SR_REPLY_NAMESPACE, "%s", namespace);
     sr_reply(SR_REPLY_ENV, "SREGION_REGION=%s", call->config->regions[0].section.name);
     sr_reply(SR_REPLY_ENV, "SREGION_SCRATCH=%s/" SR_WORK_DIR, run->data_dir);
+    sr_reply(SR_REPLY_ENV, "SREGION_MOUNTS=%s/" SR_MOUNTS_DIR, run->data_dir);
     sr_reply(SR_REPLY_ENV, "TMPDIR=%s/" SR_TMP_DIR, run->data_dir);
     if (run->mode == SR_WORKDIR_SCRATCH && !sr_works_in_tmp(run)) {
         sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
@@ -184,6 +214,8 @@ static int start(const struct sr_call *call, struct sr_error *err)
         return -1;
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
+    if (is_batch_step(call))
+        sr_run_raise_flag(&run, SR_SCRIPT_FLAG);
     return reply_with_run(call, &run, err);
 }
 

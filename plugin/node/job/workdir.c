@@ -7,6 +7,8 @@
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/job/destination.h"
+#include "plugin/node/job/fixed_paths.h"
+#include "plugin/node/job/inputs.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/overlay.h"
 #include "plugin/node/job/temporary.h"
@@ -57,9 +59,8 @@ static int mount_overlay(const struct sr_run *run, struct sr_error *err)
     return 0;
 }
 
-static int mount_all(void *context, struct sr_error *err)
+static int mount_directories(const struct sr_run *run, struct sr_error *err)
 {
-    const struct sr_run *run = context;
     if (sr_temporary_mount_all(run, err) < 0)
         return -1;
     if (run->mode == SR_WORKDIR_OVERLAY)
@@ -68,15 +69,37 @@ static int mount_all(void *context, struct sr_error *err)
     return run->mode == SR_WORKDIR_SCRATCH && needs_mount ? mount_scratch(run, err) : 0;
 }
 
-static int stage_in(const struct sr_options *options, const struct sr_run *run,
-                    struct sr_error *err)
+struct setup {
+    const struct sr_config *config;
+    const struct sr_options *options;
+    const struct sr_run *run;
+    bool lacks_directories;
+};
+
+static int mount_all(void *context, struct sr_error *err)
 {
+    struct setup *setup = context;
+    setup->lacks_directories = mount_directories(setup->run, err) < 0;
+    if (setup->lacks_directories)
+        return -1;
+    if (sr_fixed_paths_mount(setup->config, setup->run, err) == 0)
+        return 0;
+    sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
+    return -1;
+}
+
+static int stage_in(const struct setup *setup, struct sr_error *err)
+{
+    const struct sr_run *run = setup->run;
+    SR_STRV struct sr_strv paths = {0};
+    if (sr_inputs_at_home(setup->config, setup->options, &paths, err) < 0)
+        return -1;
     SR_FREE char *scratch = sr_run_data(run, SR_WORK_DIR);
     SR_FREE char *upper = sr_run_data(run, SR_UPPER_DIR);
     if (!scratch || !upper)
         return sr_fail_memory(err);
     const struct sr_stage_in_plan plan = {
-        .paths = &options->stage_in,
+        .paths = &paths,
         .home = run->home ? run->home : run->work_dir,
         .scratch = scratch,
         .upper = run->mode == SR_WORKDIR_OVERLAY ? upper : NULL,
@@ -122,12 +145,13 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
         return sr_fail_memory(err);
     if (run->mode != SR_WORKDIR_SHARED)
         sr_stamp_start(run, config->self.name);
+    struct setup setup = {config, options, .run = run};
     if ((run->mode == SR_WORKDIR_OVERLAY && sr_overlay_make_layers(layers, err) < 0) ||
-        stage_in(options, run, err) < 0)
+        stage_in(&setup, err) < 0)
         return -1;
-    if (sr_namespace_create(run->job_id, mount_all, run, err) == 0)
+    if (sr_namespace_create(run->job_id, mount_all, &setup, err) == 0)
         return 0;
-    return run->mode == SR_WORKDIR_OVERLAY ? 1 : -1;
+    return run->mode == SR_WORKDIR_OVERLAY && setup.lacks_directories ? 1 : -1;
 }
 
 static int discard_layers(const struct sr_run *run, struct sr_error *err)
@@ -158,6 +182,21 @@ int sr_workdir_create(const struct sr_config *config, const struct sr_options *o
     sr_reply(SR_REPLY_SAY, "%s; the job runs in shared mode", err->text);
     run->mode = SR_WORKDIR_SHARED;
     return discard_layers(run, err) < 0 || try_mode(config, options, run, err) != 0 ? -1 : 0;
+}
+
+static int download(void *context, struct sr_error *err)
+{
+    const struct setup *setup = context;
+    SR_FREE char *mounts = sr_run_data(setup->run, SR_MOUNTS_DIR);
+    return mounts ? sr_inputs_download(setup->config, setup->options, setup->run, mounts, err)
+                  : sr_fail_memory(err);
+}
+
+int sr_workdir_download(const struct sr_config *config, const struct sr_options *options,
+                        const struct sr_run *run, struct sr_error *err)
+{
+    struct setup setup = {config, options, .run = run};
+    return run->mounts ? sr_base_namespace_visit(run->job_id, download, &setup, err) : 0;
 }
 
 static int refresh_view(void *context, struct sr_error *err)

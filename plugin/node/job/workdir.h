@@ -13,3 +13,7 @@ void sr_workdir_refresh(const struct sr_run *run);
 
 /* Makes a step's directory inside the tree, which its script may have made on another node only. */
 int sr_workdir_extend(const struct sr_run *run, const char *step_dir, struct sr_error *err);
+
+/* After sr_workdir_create(): copies what --stage-in names in the run's mounts. */
+int sr_workdir_download(const struct sr_config *config, const struct sr_options *options,
+                        const struct sr_run *run, struct sr_error *err);

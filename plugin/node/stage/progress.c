@@ -10,11 +10,19 @@
 enum { LOCK_POLL_MS = 10 };
 
 atomic_ulong *sr_progress_counter;
+atomic_llong *sr_progress_excuse;
 
 void sr_progress(void)
 {
     if (sr_progress_counter)
         atomic_fetch_add(sr_progress_counter, 1);
+}
+
+void sr_progress_for(int64_t milliseconds)
+{
+    sr_progress();
+    if (sr_progress_excuse)
+        *sr_progress_excuse = sr_now_ms() + milliseconds;
 }
 
 int sr_lock_patiently(const char *directory, const char *name, struct sr_error *err)

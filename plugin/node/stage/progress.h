@@ -2,11 +2,18 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdint.h>
 
 /* Where the signs are counted; NULL if nobody is watching. */
 extern atomic_ulong *sr_progress_counter;
+/* Until when, by sr_now_ms(), none are needed; NULL likewise. */
+extern atomic_llong *sr_progress_excuse;
 
 void sr_progress(void);
+
+/* For a call that has a deadline of its own and gives no signs: counts the next `milliseconds` as
+ * progress. 0 ends that early. */
+void sr_progress_for(int64_t milliseconds);
 
 /* Like sr_file_lock(). The wait counts as progress, since the holder is supervised too. */
 struct sr_error;

@@ -1,0 +1,14 @@
+/* Which process has a role, told by a lock that ends with it and that no child inherits. Unlike a
+ * file with a process id, this cannot go stale. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/util/error.h"
+
+/* For the rest of this process's life, in which it must not look for the same name. Several
+ * processes may announce one name. */
+int sr_presence_announce(const char *directory, const char *name, struct sr_error *err);
+
+/* One of those that have announced the name, or 0. */
+pid_t sr_presence_find(const char *directory, const char *name);

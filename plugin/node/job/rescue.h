@@ -1,0 +1,8 @@
+/* Files that a FUSE daemon never uploaded are results too. They go home, or are held like any. */
+#pragma once
+
+#include "plugin/node/job/run.h"
+
+/* Call when the daemons are gone. Safe to repeat. */
+int sr_rescue_unsent(const struct sr_config *config, const struct sr_run *run,
+                     struct sr_error *err);

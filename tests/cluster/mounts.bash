@@ -1,0 +1,47 @@
+# Helpers for the tests of jobs with mounts. Load after jobs.bash.
+
+# What the nodes see as /srv/home/shares, and root's secrets beside it.
+SHARES=/home/shares
+SECRETS=/home/secrets
+
+# define_mounts <<SECTIONS
+define_mounts() {
+    mkdir -p "$SHARES"
+    mkdir -p -m 700 "$SECRETS"
+    sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
+    cat >>/etc/slurm/sregion.conf
+    testbed configure
+}
+
+# bind_section NAME [LINE...]: makes a share of user1's that holds its own name, and prints its section.
+bind_section() {
+    install -d -o user1 -g user1 "$SHARES/$1"
+    echo "$1" >"$SHARES/$1/name"
+    printf '%s\n' "[mount $1]" 'type = bind' "source = /srv/home/shares/$1" "${@:2}"
+}
+
+# Nothing of the job is left on any of its nodes: no file, namespace, secret or process.
+is_gone_everywhere() {
+    local node left
+    for node in $(job_nodes "$1"); do
+        left=$(azsim exec "$node" find /mnt/sregion /var/lib/sregion-node /run/sregion-node \
+            -name "$1" -o -name "$1.*")
+        left+=$(azsim exec "$node" pgrep --list-full --runstates D,R,S,T 'rclone|sregion-warden' || true)
+        [[ -z $left ]] || { echo "$node: $left" >&2 && return 1; }
+    done
+}
+
+# ended_with JOB STATUS
+ended_with() {
+    finish "$1" FAILED
+    scontrol show job "$1" | grep " ExitCode=$2:0"
+}
+
+# has_event JOB KIND PATTERN
+has_event() {
+    sregion events --job "$1" | grep -e "$2" | grep -e "$3"
+}
+
+mount_log() {
+    on_node "$1" cat /var/log/sregion-mounts.log
+}
