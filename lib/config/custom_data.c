@@ -3,6 +3,8 @@
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
+#define LAST_LINE "END\n"
+
 enum { MAX_CUSTOM_DATA = 65535 };
 
 static bool is_for_region(const struct sr_setting *setting, const char *region)
@@ -26,6 +28,33 @@ static int append_section(char **script, const struct sr_section *section, const
     return 0;
 }
 
+static bool is_default(const struct sr_config *config, const struct sr_pool *pool,
+                       const struct sr_mount *mount)
+{
+    sr_strv_foreach (item, &pool->mounts)
+        if (sr_config_mount(config, item, strcspn(item, ":")) == mount)
+            return true;
+    return false;
+}
+
+/* The pool's defaults come first. Another that does not fit is left out, so that it fails only the
+ * jobs that ask for it, and not every VM. */
+static int append_mounts(char **script, const struct sr_config *config, const struct sr_node *node)
+{
+    for (int defaults = 1; defaults >= 0; defaults--) {
+        for (size_t i = 0; i < config->mount_count; i++) {
+            size_t length = strlen(*script);
+            if (is_default(config, node->pool, &config->mounts[i]) != defaults)
+                continue;
+            if (append_section(script, &config->mounts[i].section, node->region->section.name) < 0)
+                return -1;
+            if (!defaults && strlen(*script) + strlen(LAST_LINE) > MAX_CUSTOM_DATA)
+                (*script)[length] = '\0';
+        }
+    }
+    return 0;
+}
+
 static char *build_script(const struct sr_config *config, const struct sr_node *node,
                           const char *controller)
 {
@@ -40,10 +69,9 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
     for (size_t i = 0; i < SR_COUNT(sections); i++)
         if (!script || append_section(&script, sections[i], region) < 0)
             return NULL;
-    for (size_t i = 0; i < config->mount_count; i++)
-        if (append_section(&script, &config->mounts[i].section, region) < 0)
-            return NULL;
-    return sr_append(&script, "END\n") < 0 ? NULL : SR_TAKE(script);
+    if (append_mounts(&script, config, node) < 0 || sr_append(&script, LAST_LINE) < 0)
+        return NULL;
+    return SR_TAKE(script);
 }
 
 char *sr_custom_data(const struct sr_config *config, const struct sr_node *node,

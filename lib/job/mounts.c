@@ -121,7 +121,10 @@ static int add_asked(const struct resolver *resolver)
     sr_strv_foreach (item, &resolver->request->options->mounts) {
         const struct sr_mount *mount = named_mount(resolver->config, item);
         if (!mount) {
-            sr_error_set(resolver->err, "unknown mount \"%.*s\"", (int)strcspn(item, ":"), item);
+            bool is_on_node = resolver->config->self.name;
+            sr_error_set(resolver->err, "%s mount \"%.*s\"",
+                         is_on_node ? "this node was not sent" : "unknown", (int)strcspn(item, ":"),
+                         item);
             return offer_others(resolver);
         }
         if (add(resolver, (struct sr_job_mount){mount, .read_only = strchr(item, ':')}) < 0)
