@@ -154,10 +154,9 @@ static struct sr_config *settings_of(const struct sr_config *config, const char 
     struct sr_node node;
     assert_true(sr_node_find(config, name, &node));
     SR_FREE char *script = sr_custom_data(config, &node, "head", &err);
-    if (!script)
-        fail_msg("%s", err.text);
-    *strstr(script, "\nEND\n") = '\0';
-    return parse(strstr(script, "[self]"), SR_CONFIG_NODE);
+    const char *start = strstr(script ?: err.text, "[self]") ?: "";
+    SR_FREE char *text = sr_format("%.*s", (int)(strlen(start) - strlen("END\n")), start);
+    return parse(text, SR_CONFIG_NODE);
 }
 
 static void a_node_gets_the_mounts_of_its_region(void **state)

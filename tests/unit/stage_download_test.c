@@ -1,5 +1,9 @@
 /* Copies from a share, which here is a plain directory. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/fanotify.h>
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 
 #include "plugin/node/stage/download.h"
 #include "tests/unit/stage_world.h"
@@ -49,6 +53,33 @@ TEST(a_file_of_several_pieces_arrives_in_order)
     in_job(job, "cmp large " SHARE "/large");
 }
 
+/* The kernel holds each open until it is answered, or the watch ends. None is answered here. */
+TEST(sixteen_files_are_asked_for_at_once)
+{
+    int status, waiting = 0;
+    in_share("mkdir set; seq 40 | split --lines=1 - set/");
+    struct job *job = start_job(SCRATCH);
+    SR_CLOSE int watch = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY);
+    assert_return_code(fanotify_mark(watch, FAN_MARK_ADD, FAN_OPEN_PERM | FAN_EVENT_ON_CHILD,
+                                     AT_FDCWD, SHARE "/set"),
+                       errno);
+    pid_t child = fork();
+    if (child == 0) {
+        close(watch);
+        _exit(download(job, SHARE "/set", 0) < 0);
+    }
+    struct fanotify_event_metadata event;
+    while (waiting < 16 && poll(&(struct pollfd){.fd = watch, .events = POLLIN}, 1, 60000) > 0 &&
+           read(watch, &event, sizeof(event)) > 0) {
+        close(event.fd);
+        waiting++;
+    }
+    sr_closep(&watch);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(waiting, 16);
+}
+
 TEST(nothing_is_written_unless_it_fits_beside_the_reserve)
 {
     struct statvfs disk;
@@ -88,6 +119,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_tree_arrives_whole_and_only_changes_go_home),
         WORLD_TEST(a_file_of_several_pieces_arrives_in_order),
+        WORLD_TEST(sixteen_files_are_asked_for_at_once),
         WORLD_TEST(nothing_is_written_unless_it_fits_beside_the_reserve),
         WORLD_TEST(a_share_is_read_only_with_the_users_rights),
         WORLD_TEST(what_cannot_be_copied_is_named),
