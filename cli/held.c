@@ -8,6 +8,7 @@
 #include "lib/slurm/client.h"
 #include "lib/slurm/held.h"
 #include "lib/util/json.h"
+#include "lib/util/strv.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
@@ -17,6 +18,34 @@ static const char *user_name(uid_t uid)
 {
     const struct passwd *user = getpwuid(uid);
     return user ? user->pw_name : "?";
+}
+
+typedef int visitor(const struct sr_held *held, void *context, struct sr_error *err);
+
+struct distinct {
+    visitor *visit;
+    void *context;
+    struct sr_strv seen;
+};
+
+static int visit_if_new(const struct sr_held *held, void *context, struct sr_error *err)
+{
+    struct distinct *distinct = context;
+    SR_FREE char *key = sr_format("%s %u %s", held->node, held->job_id, held->run ?: "");
+    if (key && sr_strv_has(&distinct->seen, key))
+        return 0;
+    if (!key || sr_strv_add(&distinct->seen, key) < 0)
+        return sr_fail_memory(err);
+    return distinct->visit(held, distinct->context, err);
+}
+
+/* Once for each output, though it may have both a holder and a stand-in. */
+static int list_outputs(visitor *visit, void *context, struct sr_error *err)
+{
+    struct distinct distinct = {.visit = visit, .context = context};
+    int result = sr_slurm_held_list(visit_if_new, &distinct, err);
+    sr_strv_clear(&distinct.seen);
+    return result;
 }
 
 static int print_row(const struct sr_held *held, void *context, struct sr_error *err)
@@ -49,7 +78,7 @@ static int add_object(const struct sr_held *held, void *list, struct sr_error *e
 static int print_json(struct sr_error *err)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    if (sr_slurm_held_list(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
+    if (list_outputs(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
         return -1;
     SR_FREE char *text = cJSON_Print(json);
     if (!text)
@@ -60,7 +89,7 @@ static int print_json(struct sr_error *err)
 
 struct release {
     int64_t job_id;
-    bool has_found;
+    struct sr_strv nodes;
 };
 
 static int release_if_named(const struct sr_held *held, void *context, struct sr_error *err)
@@ -68,12 +97,13 @@ static int release_if_named(const struct sr_held *held, void *context, struct sr
     struct release *release = context;
     if (held->job_id != release->job_id)
         return 0;
-    release->has_found = true;
     if (sr_slurm_held_release(held, err) < 0)
         return -1;
+    if (sr_strv_has(&release->nodes, held->node))
+        return 0;
     printf("Released the output of job %u on %s. What cannot go home now is discarded.\n",
            held->job_id, held->node);
-    return 0;
+    return sr_strv_add(&release->nodes, held->node) < 0 ? sr_fail_memory(err) : 0;
 }
 
 static int release_job(const char *job, struct sr_error *err)
@@ -81,9 +111,9 @@ static int release_job(const char *job, struct sr_error *err)
     struct release release = {0};
     if (sr_parse_count(job, &release.job_id, err) < 0)
         return sr_fail_within(err, "--release takes a job id from `sregion held`");
-    if (sr_slurm_held_list(release_if_named, &release, err) < 0)
-        return -1;
-    return release.has_found ? 0 : sr_fail(err, "no output of job %s is held", job);
+    int result = sr_slurm_held_list(release_if_named, &release, err);
+    SR_STRV struct sr_strv nodes = release.nodes;
+    return result < 0 || nodes.count ? result : sr_fail(err, "no output of job %s is held", job);
 }
 
 int sr_command_held(int argc, char **argv, struct sr_error *err)
@@ -97,5 +127,5 @@ int sr_command_held(int argc, char **argv, struct sr_error *err)
     if (option != -1)
         return option == 'j' ? print_json(err) : release_job(optarg, err);
     printf(COLUMNS, "JOBID", "USER", "NODE", "UNTIL", "DIRECTORY");
-    return sr_slurm_held_list(print_row, NULL, err);
+    return list_outputs(print_row, NULL, err);
 }

@@ -37,7 +37,6 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 SlurmdParameters=config_overrides
-ReturnToService=2
 MinJobAge=86400
 KillWait=3
 Include sregion-slurm.conf

@@ -3,6 +3,8 @@
 #include "lib/util/text.h"
 
 #define NEVER_REGISTERED "ResumeTimeout reached"
+#define SILENT "Not responding"
+#define REBOOTED "Node unexpectedly rebooted"
 
 bool sr_plan_may_start(enum sr_phase phase, bool was_wanted)
 {
@@ -33,6 +35,12 @@ enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *n
     return vm->state == SR_VM_FAILED || has_served || is_overdue ? SR_VM_REPLACE : SR_VM_ADOPT;
 }
 
+/* A running holder may be in the middle of a copy, and has a time limit of its own. */
+bool sr_plan_keeps(const struct sr_held *held, time_t created, time_t now)
+{
+    return held->is_holder_running || (held->submitted >= created && now < held->until);
+}
+
 enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *address)
 {
     if (sr_equal(record->address, address))
@@ -44,12 +52,18 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
 
 bool sr_plan_is_admins(const struct sr_slurm_node *node)
 {
-    static const char *const slurms_own[] = {NEVER_REGISTERED, "Not responding",
-                                             "Node unexpectedly rebooted"};
+    static const char *const slurms_own[] = {NEVER_REGISTERED, SILENT, REBOOTED};
     for (size_t i = 0; i < SR_COUNT(slurms_own); i++)
         if (sr_equal(node->reason, slurms_own[i]) && !node->is_draining)
             return false;
     return (node->is_down || node->is_draining) && !sr_after_prefix(node->reason, SR_OUR_REASON);
+}
+
+bool sr_plan_may_return(const struct sr_slurm_node *node)
+{
+    return node->phase == SR_PHASE_UP && node->is_down && !node->is_draining &&
+           (sr_equal(node->reason, SILENT) || sr_equal(node->reason, REBOOTED) ||
+            sr_equal(node->reason, SR_KEPT_REASON));
 }
 
 static bool is_wanted(const struct sr_slurm_node *node)

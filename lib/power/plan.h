@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/cloud/cloud.h"
+#include "lib/slurm/held.h"
 #include "lib/slurm/node.h"
 
 /* How every Reason that sregion gives a node starts. */
@@ -23,6 +24,9 @@ enum sr_vm_plan {
 enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *node, time_t began,
                            int64_t resume_timeout);
 
+/* Whether the hold keeps its node's VM, which was made at `created`. */
+bool sr_plan_keeps(const struct sr_held *held, time_t created, time_t now);
+
 enum sr_record_plan {
     SR_RECORD_KEEP,
     SR_RECORD_WRITE,
@@ -35,6 +39,9 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
 
 /* Down or drained, and neither by us nor by Slurm for not answering. */
 bool sr_plan_is_admins(const struct sr_slurm_node *node);
+
+/* Down only for an outage or a reboot, which is over once its slurmd has registered again. */
+bool sr_plan_may_return(const struct sr_slurm_node *node);
 
 /* Up or on its way, and fit for work. */
 bool sr_plan_is_warm(const struct sr_slurm_node *node);

@@ -20,7 +20,7 @@ bool sr_reconcile_announce(const struct sr_reconcile *reconcile, const char *nod
 static void clear_survey(struct sr_survey *survey)
 {
     sr_inventory_clear(&survey->inventory);
-    sr_strv_clear(&survey->holders);
+    sr_holds_clear(&survey->holds);
 }
 
 static int take_inventory(struct sr_survey *survey, struct sr_error *err)
@@ -62,7 +62,7 @@ static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *e
     SR_MEMBERS struct sr_members all = {0};
     SR_STRV struct sr_strv suspects = {0};
     if (take_inventory(&survey, err) < 0 || load_nodes(&survey, &all, err) < 0 ||
-        sr_survey_holders(&survey, err) < 0)
+        sr_holds_load(&survey.holds, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++)
         if (is_suspect(&survey, all.names.items[i], &all.nodes[i]) &&
@@ -141,26 +141,33 @@ static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
     return vm.state == SR_VM_ABSENT;
 }
 
+static int end_hold(const struct sr_reconcile *reconcile, const struct sr_held *held,
+                    const char *why, struct sr_error *err)
+{
+    SR_FREE char *action =
+        sr_format("stop listing job %u's output as held, since %s", held->job_id, why);
+    if (!action)
+        return sr_fail_memory(err);
+    return sr_reconcile_announce(reconcile, held->node, action)
+               ? sr_slurm_job_cancel(held->holder_id, err)
+               : 0;
+}
+
 /* Slurm ends a running holder with its node, but not one that waits. */
 static int end_if_orphaned(const struct sr_held *held, void *context, struct sr_error *err)
 {
     const struct sr_reconcile *reconcile = context;
     struct sr_node place;
     struct sr_slurm_node node;
+    if (!held->is_holder_running && time(NULL) >= held->until)
+        return end_hold(reconcile, held, "hold_time is up", err);
     if (held->is_holder_running || !sr_node_find(reconcile->config, held->node, &place))
         return 0;
     if (sr_slurm_node_load(held->node, &node, err) < 0)
         return -1;
-    int is_orphaned = node.phase == SR_PHASE_UP ? 0 : lacks_vm(reconcile->config, &place, err);
-    if (is_orphaned <= 0)
-        return is_orphaned;
-    SR_FREE char *action =
-        sr_format("stop listing job %u's output as held, since the VM is gone", held->job_id);
-    if (!action)
-        return sr_fail_memory(err);
-    return sr_reconcile_announce(reconcile, held->node, action)
-               ? sr_slurm_job_cancel(held->holder_id, err)
-               : 0;
+    bool answers = node.phase == SR_PHASE_UP && !node.is_silent;
+    int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &place, err);
+    return is_orphaned <= 0 ? is_orphaned : end_hold(reconcile, held, "the VM is gone", err);
 }
 
 static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_error *err)

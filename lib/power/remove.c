@@ -9,6 +9,11 @@ int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *o
 {
     if (node->vm.state == SR_VM_ABSENT || node->vm.state == SR_VM_DELETING)
         return 0;
+    int is_kept = sr_power_vm_is_kept(node, &outcome->error);
+    if (is_kept != 0) {
+        outcome->failure = is_kept < 0 ? SR_FAILURE_TRANSIENT : SR_FAILURE_CONFIG;
+        return -1;
+    }
     if (sr_cloud_vm_delete(node->power->cloud, &node->vm, outcome) < 0)
         return -1;
     sr_power_log(node, LOG_INFO, outcome, "deleting the VM");

@@ -5,19 +5,8 @@
 #include "lib/power/plan.h"
 #include "lib/power/reconcile.h"
 #include "lib/power/remove.h"
-#include "lib/slurm/held.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
-
-static int add_holder(const struct sr_held *held, void *holders, struct sr_error *err)
-{
-    return sr_strv_add(holders, held->node) < 0 ? sr_fail_memory(err) : 0;
-}
-
-int sr_survey_holders(struct sr_survey *survey, struct sr_error *err)
-{
-    return sr_slurm_held_list(add_holder, &survey->holders, err);
-}
 
 struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
                                 const struct sr_slurm_node *slurm)
@@ -29,7 +18,8 @@ struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name
                              .vm = &holding->vm,
                              .record = &holding->record,
                              .is_configured = sr_node_find(config, name, &place),
-                             .holds_output = sr_strv_has(&survey->holders, name),
+                             .holds_output =
+                                 sr_holds_find(&survey->holds, name, holding->vm.created),
                              .now = time(NULL),
                              .resume_timeout = config->cluster.resume_timeout};
 }
@@ -152,9 +142,9 @@ static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_o
     /* A job that has ended since the survey may have left output. */
     if (node->slurm.phase == SR_PHASE_UP && node->vm.is_ours &&
         sr_plan_repairs(&facts) & SR_REPAIRS_THAT_DELETE &&
-        sr_survey_holders(survey, &outcome->error) < 0)
+        sr_holds_load(&survey->holds, &outcome->error) < 0)
         return -1;
-    facts.holds_output = sr_strv_has(&survey->holders, node->place.name);
+    facts.holds_output = sr_holds_find(&survey->holds, node->place.name, node->vm.created);
     *repairs = sr_plan_repairs(&facts);
     return 0;
 }

@@ -9,12 +9,10 @@
 struct sr_survey {
     const struct sr_reconcile *reconcile;
     struct sr_inventory inventory;
-    struct sr_strv holders; /* nodes that hold output */
+    struct sr_holds holds;
 };
 
 extern const struct sr_direction sr_repairing;
-
-int sr_survey_holders(struct sr_survey *survey, struct sr_error *err);
 
 /* The facts about a node as the listings have them. */
 struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,

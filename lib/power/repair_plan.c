@@ -87,8 +87,10 @@ static unsigned plan_up(const struct sr_facts *facts)
     const struct sr_vm *vm = facts->vm;
     if (!node->is_cloud)
         return 0;
+    /* A node that answers has a VM, if not in the resource group that the config now names. */
     if (vm->state == SR_VM_ABSENT)
-        return facts->is_configured && !sr_plan_is_admins(node) ? SR_REPAIR_LOST : 0;
+        return node->is_silent && facts->is_configured && !sr_plan_is_admins(node) ? SR_REPAIR_LOST
+                                                                                   : 0;
     if (has_vm(facts) && (vm->state == SR_VM_DELETING || vm->is_stopped))
         return sr_plan_is_admins(node) ? 0 : SR_REPAIR_LOST;
     if (has_vm(facts) && !node->has_job && is_set_aside_by_us(node) && !node->is_silent)

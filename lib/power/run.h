@@ -5,6 +5,7 @@
 
 #include "lib/cloud/cloud.h"
 #include "lib/dns/resolver.h"
+#include "lib/power/keep.h"
 #include "lib/slurm/node.h"
 #include "lib/util/log.h"
 
@@ -49,6 +50,7 @@ struct sr_power {
     struct sr_power_node *nodes;
     size_t count;
     struct sr_gate *gates;
+    struct sr_holds holds; /* loaded when first needed */
     time_t began;
     int lock_fd;
     bool is_overdue;

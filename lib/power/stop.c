@@ -84,6 +84,9 @@ static int stop_node(struct sr_power_node *node)
     const struct sr_slurm_node at_first = node->slurm;
     bool failed = reset_address(node) < 0;
     bool is_found = find_vm_patiently(node, &outcome) == 0;
+    int is_kept = is_found ? sr_power_keep(node) : 0;
+    if (is_kept != 0)
+        return failed || is_kept < 0 ? -1 : 0;
     if (is_found)
         count_if_bad(node, &at_first);
     /* The bill stops first, since the zone may keep us waiting. A refusal is met again below. */

@@ -9,7 +9,10 @@
 
 void sr_slurm_start(void)
 {
-    slurm_init(NULL);
+    static bool is_started; /* a child may have inherited that */
+    if (!is_started)
+        slurm_init(NULL);
+    is_started = true;
 }
 
 static char *bare_settings(const char *controllers)

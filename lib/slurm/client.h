@@ -4,7 +4,7 @@
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
 
-/* Call once before any other sr_slurm_ function. libslurm itself exits if it finds no config. */
+/* Call before any other sr_slurm_ function. libslurm itself exits if it finds no config. */
 void sr_slurm_start(void);
 
 /* The same on a node whose slurmd has not fetched slurm.conf; libslurm's own fetch cannot follow

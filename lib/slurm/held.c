@@ -24,19 +24,19 @@ static char *describe(const struct sr_held *held)
         sr_json_put_integer(json, "uid", held->uid) && sr_json_put_text(json, "node", held->node) &&
         sr_json_put_text(json, "run", held->run) &&
         sr_json_put_text(json, "directory", directory) &&
+        cJSON_AddBoolToObject(json, "stand_in", held->is_stand_in) &&
         sr_json_put_integer(json, "until", held->until))
         return cJSON_PrintUnformatted(json);
     return NULL;
 }
 
 /* One CPU, which the job that is ending leaves free, and the partition's tier gets it first. */
-int sr_slurm_held_submit(struct sr_held *held, const char *script, bool never_starts,
-                         struct sr_error *err)
+int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_error *err)
 {
     static char *environment[] = {SR_SYSTEM_PATH, NULL};
     submit_response_msg_t *response = NULL;
     job_desc_msg_t job;
-    SR_FREE char *name = sr_format("held-%u", held->job_id);
+    SR_FREE char *name = sr_format("%s-%u", held->is_stand_in ? "kept" : "held", held->job_id);
     SR_FREE char *description = describe(held);
     SR_FREE char *printable = sr_printable(held->reason);
     SR_FREE char *reason = printable ? strndup(printable, REASON_LIMIT) : NULL;
@@ -58,7 +58,7 @@ int sr_slurm_held_submit(struct sr_held *held, const char *script, bool never_st
     job.min_nodes = job.max_nodes = job.num_tasks = 1;
     job.pn_min_memory = MEMORY_MIB;
     job.requeue = 0;
-    job.priority = never_starts ? 0 : NO_VAL;
+    job.priority = held->is_stand_in ? 0 : NO_VAL;
     job.time_limit = (MAX(held->until - time(NULL), 0) + SR_HOLD_GRACE_SECONDS) / 60;
     if (slurm_submit_batch_job(&job, &response) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot submit a job to partition " SR_HELD_PARTITION);
@@ -84,6 +84,8 @@ static int visit_holder(const struct sr_job *job, void *context, struct sr_error
         .directory = sr_json_text(json, "directory"),
         .reason = job->comment,
         .until = sr_json_integer(json, "until"),
+        .is_stand_in = cJSON_IsTrue(sr_json_at(json, "stand_in")),
+        .submitted = job->submit_time,
         .holder_id = job->id,
         .is_holder_running = job->is_running,
     };
@@ -104,7 +106,9 @@ int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err)
 {
     if (!held->is_holder_running)
         return sr_slurm_job_cancel(held->holder_id, err);
-    if (slurm_kill_job(SR_JOB(held->holder_id), SR_RELEASE_SIGNAL, KILL_JOB_BATCH) != SLURM_SUCCESS)
+    if (slurm_kill_job(SR_JOB(held->holder_id), SR_RELEASE_SIGNAL, KILL_JOB_BATCH) !=
+            SLURM_SUCCESS &&
+        errno != ESLURM_ALREADY_DONE)
         return sr_slurm_fail(err, "cannot release the output of job %u", held->job_id);
     return 0;
 }

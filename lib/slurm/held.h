@@ -1,4 +1,8 @@
-/* The jobs that keep a VM with undelivered output. Slurm's queue is their only registry. */
+/* The jobs that keep a VM with undelivered output. Slurm's queue is their only registry.
+ *
+ * A holder runs on the node, so that Slurm has it busy, and ends when the node fails. A stand-in
+ * never starts, so nothing that befalls the node ends it and Slurm never purges it: while it is in
+ * the queue, the VM is not deleted. */
 #pragma once
 
 #include <signal.h>
@@ -14,6 +18,9 @@
 /* How long such a job may outlast the hold, for a copy that is under way. */
 enum { SR_HOLD_GRACE_SECONDS = 3600 };
 
+/* Of a node that Slurm has powered down, and whose VM is kept. */
+#define SR_KEPT_REASON "sregion: its VM holds output"
+
 struct sr_held {
     uint32_t job_id; /* whose output it is */
     const char *run; /* its label; NULL from an older node */
@@ -22,15 +29,15 @@ struct sr_held {
     const char *directory;
     const char *reason;
     time_t until;
+    bool is_stand_in;
 
+    time_t submitted;
     uint32_t holder_id;
     bool is_holder_running;
 };
 
-/* Sets holder_id. With `never_starts`, the job only stands in the list for as long as something
- * else keeps the VM, and a release cancels it. */
-int sr_slurm_held_submit(struct sr_held *held, const char *script, bool never_starts,
-                         struct sr_error *err);
+/* Sets holder_id. */
+int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_error *err);
 
 /* Calls `visit` for each, until it returns -1. */
 int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,

@@ -149,6 +149,16 @@ int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_erro
     return 0;
 }
 
+int sr_slurm_node_set_down(const char *name, const char *reason, struct sr_error *err)
+{
+    update_node_msg_t change = change_for(name);
+    change.node_state = NODE_STATE_DOWN;
+    change.reason = (char *)reason;
+    if (slurm_update_node(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot set %s down", name);
+    return 0;
+}
+
 int sr_slurm_node_request(const char *name, enum sr_node_request request, struct sr_error *err)
 {
     static const struct {

@@ -46,6 +46,8 @@ int sr_slurm_node_reset_address(const char *name, struct sr_error *err);
  * it can be tried again. */
 int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_error *err);
 
+int sr_slurm_node_set_down(const char *name, const char *reason, struct sr_error *err);
+
 enum sr_node_request {
     SR_NODE_POWER_UP,
     SR_NODE_POWER_DOWN, /* once it is idle */

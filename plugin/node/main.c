@@ -8,6 +8,7 @@
 #include "plugin/node/commands.h"
 #include "plugin/node/eviction.h"
 #include "plugin/node/health/retire.h"
+#include "plugin/node/job/hold.h"
 
 #define NODE_LOG "/var/log/sregion-node.log"
 
@@ -52,6 +53,8 @@ static int dispatch(char **words, struct sr_error *err)
         return sr_boot(config, NULL, err);
     if (sr_equal(words[0], "watch-health"))
         sr_watch_health(config);
+    if (sr_equal(words[0], "watch-holds"))
+        sr_watch_holds(config);
     if (sr_equal(words[0], "watch-eviction"))
         return sr_watch_for_eviction(config, err);
     struct sr_call call = {.config = config, .arguments = words + 1};

@@ -77,6 +77,11 @@ cloud_is() {
     azsim state | jq --exit-status "$1" >/dev/null
 }
 
+# miss_ping NODE: what Slurm notes of a dead node by itself, a third of SlurmdTimeout later.
+miss_ping() {
+    scontrol update nodename="$1" state=noresp
+}
+
 no_node_is_drained() {
     local unwell
     unwell=$(sinfo --noheader --list-reasons --states=drain,down,fail)

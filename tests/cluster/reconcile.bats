@@ -165,6 +165,7 @@ abandon_parts() {
     # With its VM gone there is nothing left to keep.
     azsim request DELETE Microsoft.Compute/virtualMachines/htc-westus2-1
     wait_until cloud_is_empty
+    miss_ping htc-westus2-1
     sregion reconcile
     wait_until nodes_are '.*POWER(ING|ED)_DOWN.*' htc-westus2-1
     run -1 is_held

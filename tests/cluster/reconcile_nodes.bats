@@ -24,6 +24,8 @@ restore_slurm() {
     azsim stop htc-westus2-3 --deallocate
     azsim stop htc-westus2-4
     scontrol update nodename=htc-westus2-4 state=drain reason='under study'
+    wait_until cloud_is 'all(.vms[]; .name != "htc-westus2-1")'
+    miss_ping htc-westus2-1
     sregion reconcile
     wait_until job_is "$job" PENDING
     wait_until cloud_is '[.vms[].name] == ["htc-westus2-4"]'

@@ -75,6 +75,7 @@ END
     node=$(job_nodes "$job")
     azsim evict "$node" --notice 0
     wait_until cloud_is '.vms + .nics + .disks == []'
+    miss_ping "$node"
     sregion reconcile
     wait_until prints 1 job_field "$job" RestartCnt
 }

@@ -41,8 +41,13 @@ static void pick_address(char address[INET_ADDRSTRLEN])
 
 static const struct sr_facts *make_world(struct world *world)
 {
-    static const char *const reasons[] = {"", ADMINS_REASON, "sregion: unhealthy: disk",
-                                          "ResumeTimeout reached", "Not responding"};
+    static const char *const reasons[] = {"",
+                                          ADMINS_REASON,
+                                          "sregion: unhealthy: disk",
+                                          "ResumeTimeout reached",
+                                          "Not responding",
+                                          "Node unexpectedly rebooted",
+                                          SR_KEPT_REASON};
     static const time_t times[] = {0, NOW - 2 * TIMEOUT, NOW - TIMEOUT + 1, NOW - 20, NOW - 5};
     *world = (struct world){
         .slurm = {.phase = below(SR_PHASE_STOPPING + 1),
@@ -107,6 +112,43 @@ static void no_vm_with_a_job_or_output_is_deleted(void **state)
     FOR_ALL(runs(&w) && w.slurm.phase == SR_PHASE_UP && is_in_service(&w),
             !(repairs & SR_REPAIRS_THAT_DELETE));
     FOR_ALL(w.vm.state != SR_VM_ABSENT, !sr_plan_is_leftover(&w.vm, w.vm.created));
+}
+
+static void a_node_that_answers_is_not_lost_for_want_of_a_listing(void **state)
+{
+    (void)state;
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state == SR_VM_ABSENT && !w.slurm.is_silent,
+            !repairs);
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state == SR_VM_ABSENT && w.slurm.is_silent &&
+                w.slurm.is_cloud && w.facts.is_configured && is_in_service(&w),
+            repairs == SR_REPAIR_LOST);
+}
+
+static bool is_kept(const struct world *w, time_t submitted, time_t until, bool is_running)
+{
+    const struct sr_held held = {
+        .submitted = submitted, .until = until, .is_holder_running = is_running};
+    return sr_plan_keeps(&held, w->vm.created, NOW);
+}
+
+static void a_hold_keeps_its_own_vm_until_its_time_is_up(void **state)
+{
+    (void)state;
+    FOR_ALL(w.vm.is_ours, is_kept(&w, w.vm.created + below(5), NOW + 1 + below(DAY), false));
+    FOR_ALL(w.vm.is_ours, !is_kept(&w, w.vm.created + below(5), NOW - below(5), false));
+    FOR_ALL(w.vm.is_ours, !is_kept(&w, w.vm.created - 1 - below(5), NOW + DAY, false));
+    FOR_ALL(w.vm.is_ours, is_kept(&w, w.vm.created, NOW - below(5), true));
+}
+
+static void a_reboot_ends_only_the_down_of_an_outage(void **state)
+{
+    (void)state;
+    FOR_ALL(sr_plan_is_admins(&w.slurm) || w.slurm.is_draining || w.slurm.phase != SR_PHASE_UP ||
+                sr_plan_blame(&w.slurm),
+            !sr_plan_may_return(&w.slurm));
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.slurm.is_down && !w.slurm.is_draining &&
+                (strstr(w.slurm.reason, "rebooted") || sr_equal(w.slurm.reason, SR_KEPT_REASON)),
+            sr_plan_may_return(&w.slurm));
 }
 
 static void what_is_not_ours_is_left_alone(void **state)
@@ -211,6 +253,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_vm_with_a_job_or_output_is_deleted),
+        cmocka_unit_test(a_node_that_answers_is_not_lost_for_want_of_a_listing),
+        cmocka_unit_test(a_hold_keeps_its_own_vm_until_its_time_is_up),
+        cmocka_unit_test(a_reboot_ends_only_the_down_of_an_outage),
         cmocka_unit_test(what_is_not_ours_is_left_alone),
         cmocka_unit_test(no_vm_bills_for_long_without_a_node),
         cmocka_unit_test(repairs_do_not_work_against_slurm_or_each_other),

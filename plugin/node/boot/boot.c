@@ -1,4 +1,7 @@
 /* From a fresh VM to a registered node. slurmd comes last, so a node that fails takes no job. */
+#include "lib/power/plan.h"
+#include "lib/slurm/client.h"
+#include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -11,7 +14,12 @@
 #include "plugin/node/mount.h"
 #include "plugin/node/supervise.h"
 
-enum { MOUNT_TIMEOUT_MS = 90000, MOUNT_RETRY_SECONDS = 120 };
+enum {
+    MOUNT_TIMEOUT_MS = 90000,
+    MOUNT_RETRY_SECONDS = 120,
+    REGISTER_SECONDS = 60,
+    REGISTER_POLL_MS = 250
+};
 
 static int save_settings(const char *text, struct sr_error *err)
 {
@@ -44,13 +52,13 @@ static int mount_home(const struct sr_config *config, struct sr_error *err)
     return 0;
 }
 
-/* A node with output on it must join whatever its health, since only then is its VM kept. */
+/* A node with output on it must join whatever its health, so as to deliver that. */
 static int join(const struct sr_config *config, enum sr_health_occasion occasion,
                 struct sr_error *err)
 {
     if (mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
         return -1;
-    sr_set_aside_interrupted_jobs();
+    sr_set_aside_interrupted_jobs(config);
     if (sr_has_runs())
         sr_lift_own_drain(config);
     else if (sr_health_check(config, occasion, err) < 0)
@@ -61,8 +69,34 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
     return sr_start_slurmd(config, err);
 }
 
+struct reboot {
+    const struct sr_self_config *self;
+    time_t began;
+};
+
+/* Unless the site has ReturnToService=2, Slurm sets a node down when it registers after a reboot.
+ */
+static int return_to_service(void *context, struct sr_error *err)
+{
+    const struct reboot *reboot = context;
+    struct sr_slurm_node node;
+    if (sr_slurm_start_bare(reboot->self->controller, err) < 0)
+        return -1;
+    for (time_t end = time(NULL) + REGISTER_SECONDS;; sr_sleep_ms(REGISTER_POLL_MS)) {
+        if (sr_slurm_node_load(reboot->self->name, &node, err) == 0 &&
+            node.slurmd_started >= reboot->began)
+            break;
+        if (time(NULL) >= end)
+            return sr_fail(err, "slurmd has not registered within %d s", REGISTER_SECONDS);
+    }
+    if (!sr_plan_may_return(&node))
+        return 0;
+    return sr_slurm_node_request(reboot->self->name, SR_NODE_REVIVE, err);
+}
+
 int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err)
 {
+    struct reboot reboot = {&config->self, time(NULL)};
     sr_log(LOG_INFO, "booting %s in %s", config->self.name, config->regions[0].section.name);
     if ((settings && save_settings(settings, err) < 0) ||
         sr_set_host_name(config->self.name, err) < 0 ||
@@ -77,6 +111,11 @@ int sr_boot(const struct sr_config *config, const char *settings, struct sr_erro
         return -1;
     }
     sr_log(LOG_INFO, "slurmd is started");
-    sr_resume_holds(config);
-    return 0;
+    if (!settings) {
+        const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
+        if (sr_supervise(return_to_service, &reboot, unhurried, err) < 0)
+            sr_log(LOG_WARNING, "cannot return to service: %s", err->text);
+        sr_resume_holds(config);
+    }
+    return sr_start_watcher("watch-holds", err);
 }

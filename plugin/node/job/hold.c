@@ -1,30 +1,23 @@
 #include "plugin/node/job/hold.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <time.h>
 
-#include "lib/job/step.h"
-#include "lib/slurm/client.h"
 #include "lib/slurm/held.h"
-#include "lib/slurm/job.h"
-#include "lib/slurm/node.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/stand_in.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/supervise.h"
 
-/* Spares the boot of a node that never had a holder a listing of all jobs. */
-#define HAS_HELD_FLAG SR_NODE_STATE "/has-held"
+#define REBOOTED "the node rebooted"
 
 enum { RETRY_SECONDS = 5, LOCK_RETRY_MS = 100 };
-
-static const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
 
 static void list_runs(const char *directory, struct sr_strv *paths)
 {
@@ -37,11 +30,10 @@ static void list_runs(const char *directory, struct sr_strv *paths)
 }
 
 /* Out of the way of the job's next run, should it be requeued to this node. */
-static int set_aside(struct sr_run *run, const char *reason, struct sr_error *err)
+static int set_aside(struct sr_run *run, struct sr_error *err)
 {
     SR_FREE char *held = sr_path_join(SR_HELD_DIR, run->label);
-    free(run->hold_reason);
-    if (!held || !(run->hold_reason = strdup(reason)))
+    if (!held)
         return sr_fail_memory(err);
     if (rename(run->state_dir, held) < 0)
         return sr_fail(err, "cannot rename \"%s\": %m", run->state_dir);
@@ -51,63 +43,29 @@ static int set_aside(struct sr_run *run, const char *reason, struct sr_error *er
 }
 
 /* A full OS disk must not cost the hold, so the record's failure is only logged. */
-static void start_clock(const struct sr_config *config, struct sr_run *run)
+static void start_clock(const struct sr_config *config, struct sr_run *run, const char *reason)
 {
     struct sr_error err;
-    if (!run->hold_until)
-        run->hold_until = time(NULL) + config->node.hold_time;
+    if (run->hold_until)
+        return;
+    run->hold_until = time(NULL) + config->node.hold_time;
+    free(run->hold_reason);
+    run->hold_reason = strdup(reason);
     if (sr_run_save(run, &err) < 0)
         sr_log(LOG_ERR, "%s", err.text);
 }
 
-/* Returns the job's id. */
-static int64_t submit_holder(const struct sr_config *config, const struct sr_run *run,
-                             bool never_starts, struct sr_error *err)
+static int settle(const struct sr_run *run, struct sr_error *err)
 {
-    SR_FREE char *script =
-        sr_format("#!/bin/sh\nexec '" SR_NODE_PROGRAM "' hold job=%" PRId64 " run=%s\n",
-                  run->job_id, run->label);
-    if (!script)
-        return sr_fail_memory(err);
-    struct sr_held held = {
-        .job_id = run->job_id,
-        .run = run->label,
-        .uid = run->user.uid,
-        .node = config->self.name,
-        .directory = run->home ? run->home : run->work_dir,
-        .reason = run->hold_reason ? run->hold_reason : "the node rebooted",
-        .until = run->hold_until,
-    };
-    SR_CLOSE int flag = open(HAS_HELD_FLAG, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (sr_slurm_held_submit(&held, script, never_starts, err) < 0)
-        return -1;
-    return held.holder_id;
-}
-
-/* Returns the holder's id. */
-static int64_t hand_over(const struct sr_config *config, const struct sr_run *run,
-                         struct sr_error *err)
-{
-    struct sr_slurm_node node;
-    if (sr_slurm_node_load(config->self.name, &node, err) < 0)
-        return -1;
-    if (node.is_draining)
-        return sr_fail(err, "the node is drained, and would start no job");
-    return submit_holder(config, run, false, err);
-}
-
-static bool is_cancelled(int64_t stand_in)
-{
-    struct sr_error ignored;
-    SR_JOB_INFO struct sr_job job = {0};
-    return stand_in > 0 && sr_slurm_job_load(stand_in, &job, &ignored) == 0 && !job.is_pending &&
-           !job.is_running;
+    int result = sr_run_remove(run, err);
+    sr_stand_in_end(run);
+    return result;
 }
 
 static int discard(const struct sr_run *run, const char *why, struct sr_error *err)
 {
     sr_log(LOG_ERR, "job %s: its held output is discarded, because %s", run->label, why);
-    return sr_run_remove(run, err);
+    return settle(run, err);
 }
 
 /* Returns SR_RELEASE_SIGNAL, SIGTERM, or 0 when the time is up. */
@@ -142,43 +100,52 @@ static int await_lock(const char *path, int operation, struct sr_error *err)
     return fd < 0 ? sr_fail(err, "cannot lock \"%s\": %m", path) : fd;
 }
 
-/* SIGTERM may mean a reboot, after which the hold goes on, so it discards nothing. Call with
- * the run locked. */
-static int try_until_settled(const struct sr_config *config, const struct sr_run *run,
-                             int64_t stand_in, struct sr_error *err)
+/* Returns 1 if the output is still held, 0 if it is settled, or -1. Call with the run locked. */
+static int try_once(const struct sr_config *config, const struct sr_run *run, bool is_released,
+                    struct sr_error *err)
 {
     struct sr_sending sending = {config, run, SR_AFTER_JOB};
+    sr_stand_in_provide(config, run, err); /* in an outage this fails until a later round */
+    if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0) {
+        sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
+        return settle(run, err);
+    }
+    if (time(NULL) >= run->hold_until)
+        return discard(run, "hold_time is up", err);
+    if (is_released || sr_stand_in_is_cancelled(run))
+        return discard(run, "an admin released it", err);
+    return 1;
+}
+
+/* SIGTERM may mean a reboot, after which the hold goes on, so it discards nothing. */
+static int try_until_settled(const struct sr_config *config, const struct sr_run *run,
+                             struct sr_error *err)
+{
     for (int signal_number = 0; signal_number != SIGTERM; signal_number = pause_for_signal()) {
-        if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0) {
-            sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
-            return sr_run_remove(run, err);
-        }
-        if (signal_number == SR_RELEASE_SIGNAL || is_cancelled(stand_in))
-            return discard(run, "an admin released it", err);
-        if (time(NULL) >= run->hold_until)
-            return discard(run, "hold_time is up", err);
+        int result = try_once(config, run, signal_number == SR_RELEASE_SIGNAL, err);
+        if (result <= 0)
+            return result;
     }
     return 0;
 }
 
+/* The stand-in comes before the watcher can see the run, or both might submit one. */
 int sr_hold_output(const struct sr_config *config, struct sr_run *run, const char *reason,
                    struct sr_error *err)
 {
     sr_log(LOG_ERR, "job %s: its output is held in %s: %s", run->label, run->data_dir, reason);
-    if (set_aside(run, reason, err) < 0)
-        sr_log(LOG_ERR, "%s", err->text);
-    start_clock(config, run);
-    if (sr_path_below(run->state_dir, SR_HELD_DIR) && hand_over(config, run, err) >= 0)
+    start_clock(config, run, reason);
+    if (sr_stand_in_provide(config, run, err) == 0 && set_aside(run, err) == 0 &&
+        sr_holder_provide(config, run, err) == 0)
         return 0;
     /* Slurm does not power down a node whose job is still completing. */
     sr_log(LOG_WARNING, "job %s: the epilog waits for home: %s", run->label, err->text);
-    struct sr_error ignored;
-    int64_t stand_in = submit_holder(config, run, true, &ignored);
+    if (!sr_path_below(run->state_dir, SR_HELD_DIR) && set_aside(run, err) < 0)
+        sr_log(LOG_ERR, "%s", err->text);
     SR_CLOSE int lock = await_lock(run->state_dir, LOCK_EX, err);
-    int result = lock < 0 ? -1 : try_until_settled(config, run, stand_in, err);
-    if (stand_in > 0)
-        sr_slurm_job_cancel(stand_in, &ignored);
-    return result;
+    if (access(run->state_dir, F_OK) < 0 && errno == ENOENT)
+        return 0; /* the watcher has settled it */
+    return lock < 0 ? -1 : try_until_settled(config, run, err);
 }
 
 static int await_boot(struct sr_error *err)
@@ -197,163 +164,115 @@ int sr_hold(const struct sr_call *call, struct sr_error *err)
     SR_CLOSE int lock = await_lock(state_dir, LOCK_EX, err);
     if (lock < 0 || await_boot(err) < 0 || sr_run_load(state_dir, &run, err) < 0)
         return -1;
-    start_clock(call->config, &run);
-    return try_until_settled(call->config, &run, 0, err);
+    start_clock(call->config, &run, REBOOTED);
+    return try_until_settled(call->config, &run, err);
 }
 
-void sr_discard_expired_holds(void)
+bool sr_has_held_runs(void)
 {
-    struct sr_error err;
     SR_STRV struct sr_strv paths = {0};
     list_runs(SR_HELD_DIR, &paths);
-    sr_strv_foreach (path, &paths) {
-        SR_RUN struct sr_run run = {0};
-        SR_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (flock(lock, LOCK_EX | LOCK_NB) == 0 && sr_run_load(path, &run, &err) == 0 &&
-            run.hold_until && time(NULL) > run.hold_until + SR_HOLD_GRACE_SECONDS &&
-            discard(&run, "hold_time is up", &err) < 0)
-            sr_log(LOG_ERR, "%s", err.text);
-    }
+    return paths.count > 0;
 }
 
 bool sr_has_runs(void)
 {
     SR_STRV struct sr_strv paths = {0};
     list_runs(SR_RUNS_DIR, &paths);
-    list_runs(SR_HELD_DIR, &paths);
-    return paths.count > 0;
+    return paths.count > 0 || sr_has_held_runs();
 }
 
-/* The lock is shared, so that two who look do not take each other for a holder. */
-static bool is_unattended(const char *state_dir)
+/* -1 if a holder or an epilog has the run. The lock is shared, so that two who look do not take
+ * each other for a holder. */
+static int lock_if_unattended(const char *state_dir)
 {
     SR_CLOSE int lock = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return flock(lock, LOCK_SH | LOCK_NB) == 0;
+    return flock(lock, LOCK_SH | LOCK_NB) == 0 ? fcntl(lock, F_DUPFD_CLOEXEC, 0) : -1;
 }
 
 bool sr_has_unattended_hold(void)
 {
     SR_STRV struct sr_strv paths = {0};
     list_runs(SR_HELD_DIR, &paths);
-    sr_strv_foreach (path, &paths)
-        if (is_unattended(path))
+    sr_strv_foreach (path, &paths) {
+        SR_CLOSE int lock = lock_if_unattended(path);
+        if (lock >= 0)
             return true;
+    }
     return false;
 }
 
-void sr_set_aside_interrupted_jobs(void)
+typedef int run_work(const struct sr_config *config, struct sr_run *run, struct sr_error *err);
+
+/* Each run has its clock running, and is locked against holders meanwhile. Logs failures. */
+static void for_each_unattended(const char *directory, run_work *work,
+                                const struct sr_config *config)
 {
-    struct sr_error err;
     SR_STRV struct sr_strv paths = {0};
-    list_runs(SR_RUNS_DIR, &paths);
+    list_runs(directory, &paths);
     sr_strv_foreach (path, &paths) {
+        struct sr_error err;
         SR_RUN struct sr_run run = {0};
-        if (sr_run_load(path, &run, &err) < 0 || set_aside(&run, "the node rebooted", &err) < 0)
-            sr_log(LOG_ERR, "%s", err.text);
+        SR_CLOSE int lock = lock_if_unattended(path);
+        if (lock < 0)
+            continue;
+        int result = sr_run_load(path, &run, &err);
+        if (result == 0) {
+            start_clock(config, &run, REBOOTED);
+            result = work(config, &run, &err);
+        } else if (errno == ENOENT) {
+            result = sr_run_remove(&run, &err); /* its making or its removal was cut short */
+        }
+        if (result < 0)
+            sr_log(LOG_ERR, "cannot look after the output in \"%s\": %s", path, err.text);
     }
 }
 
-struct resumption {
-    const struct sr_config *config;
-    const struct sr_run *run;
-    int64_t successor;
-};
-
-static int cancel_if_replaced(const struct sr_held *held, void *context, struct sr_error *err)
+static int tend(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
-    const struct resumption *resumption = context;
-    const struct sr_run *run = resumption->run;
-    bool is_for_run = held->run ? sr_equal(held->run, run->label) : held->job_id == run->job_id;
-    if (!is_for_run || !sr_equal(held->node, resumption->config->self.name) ||
-        held->holder_id == resumption->successor)
-        return 0;
-    return sr_slurm_job_cancel(held->holder_id, err);
-}
-
-/* After a quick reboot Slurm believes that the old holder still runs. It goes second, so that the
- * output is never without one. */
-static int replace_holder(void *context, struct sr_error *err)
-{
-    struct resumption resumption = *(const struct resumption *)context;
-    sr_slurm_start();
-    resumption.successor = hand_over(resumption.config, resumption.run, err);
-    if (resumption.successor < 0)
-        return -1;
-    return sr_slurm_held_list(cancel_if_replaced, &resumption, err);
-}
-
-/* The holder comes first, or the VM could idle out during a long copy. */
-static int resume_hold(const struct sr_config *config, const char *state_dir, struct sr_error *err)
-{
-    SR_RUN struct sr_run run = {0};
-    if (sr_run_load(state_dir, &run, err) < 0)
-        return -1;
     /* A temporary disk may come back empty. */
-    if (access(run.data_dir, F_OK) < 0)
-        return discard(&run, "it was lost with the scratch disk", err);
-    start_clock(config, &run);
-    struct resumption resumption = {config, &run, 0};
-    struct sr_sending sending = {config, &run, SR_AFTER_JOB};
-    bool has_holder = sr_supervise(replace_holder, &resumption, unhurried, err) == 0;
-    for (time_t end = time(NULL) + config->node.deliver_retry;; sr_sleep_ms(RETRY_SECONDS * 1000)) {
-        if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0)
-            return sr_run_remove(&run, err);
-        if (has_holder || sr_supervise(replace_holder, &resumption, unhurried, err) == 0)
-            return 0;
-        if (time(NULL) >= end)
-            return -1;
+    if (access(run->data_dir, F_OK) < 0 && errno == ENOENT)
+        return discard(run, "it was lost with the scratch disk", err);
+    return try_once(config, run, false, err);
+}
+
+void sr_watch_holds(const struct sr_config *config)
+{
+    for (struct sr_error err;;) {
+        sr_sleep_ms(RETRY_SECONDS * 1000);
+        for_each_unattended(SR_HELD_DIR, tend, config);
+        if (!sr_has_held_runs())
+            sr_end_needless_holders(config, &err);
     }
 }
 
-static bool is_gone(const char *state_dir)
+/* Once slurmd registers, Slurm may end the job and have the node down, with nothing to keep it. */
+static int hold_interrupted(const struct sr_config *config, struct sr_run *run,
+                            struct sr_error *err)
 {
-    struct sr_error ignored;
-    SR_RUN struct sr_run run = {0};
-    return state_dir && sr_run_load(state_dir, &run, &ignored) < 0 && errno == ENOENT;
+    return set_aside(run, err) < 0 ? -1 : sr_stand_in_provide_early(config, run, err);
 }
 
-/* Output that could not be set aside has only a stand-in, which never runs. */
-static bool holds_nothing(const struct sr_held *held)
+void sr_set_aside_interrupted_jobs(const struct sr_config *config)
 {
-    if (!held->run)
-        return !sr_has_runs();
-    SR_FREE char *in_place = sr_format(SR_RUNS_DIR "/%u", held->job_id);
-    SR_FREE char *aside = sr_path_join(SR_HELD_DIR, held->run);
-    return (held->is_holder_running || is_gone(in_place)) && is_gone(aside);
+    for_each_unattended(SR_RUNS_DIR, hold_interrupted, config);
 }
 
-static int cancel_if_needless(const struct sr_held *held, void *node, struct sr_error *err)
+/* The holder comes first, so that the node stays in service during a long copy. */
+static int resume_hold(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
-    if (!sr_equal(held->node, node) || !holds_nothing(held))
-        return 0;
-    return sr_slurm_job_cancel(held->holder_id, err);
-}
-
-static int cancel_needless_holders(void *node, struct sr_error *err)
-{
-    sr_slurm_start();
-    return sr_slurm_held_list(cancel_if_needless, node, err);
+    if (sr_holder_provide(config, run, err) < 0)
+        sr_log(LOG_WARNING, "job %s: its output is held without a holder: %s", run->label,
+               err->text);
+    return tend(config, run, err);
 }
 
 /* Holders wait while this has SR_HELD_DIR locked. One that got in before has its run locked. */
-static void resume_each(const struct sr_config *config, const struct sr_strv *paths)
-{
-    struct sr_error err;
-    SR_CLOSE int lock = await_lock(SR_HELD_DIR, LOCK_EX, &err);
-    sr_strv_foreach (path, paths)
-        if (is_unattended(path) && resume_hold(config, path, &err) < 0)
-            sr_log(LOG_ERR, "cannot resume the hold in \"%s\": %s", path, err.text);
-}
-
 void sr_resume_holds(const struct sr_config *config)
 {
     struct sr_error err;
-    SR_STRV struct sr_strv paths = {0};
-    list_runs(SR_HELD_DIR, &paths);
-    if (paths.count == 0 && access(HAS_HELD_FLAG, F_OK) < 0)
-        return;
-    resume_each(config, &paths);
-    if (sr_supervise_with_retries(cancel_needless_holders, config->self.name, unhurried,
-                                  config->node.deliver_retry, &err) < 0)
-        sr_log(LOG_ERR, "cannot end the jobs whose held output is settled: %s", err.text);
+    SR_CLOSE int lock = await_lock(SR_HELD_DIR, LOCK_EX, &err);
+    for_each_unattended(SR_HELD_DIR, resume_hold, config);
+    if (sr_end_needless_holders(config, &err) < 0)
+        sr_log(LOG_WARNING, "cannot end the jobs whose held output is settled: %s", err.text);
 }

@@ -1,5 +1,5 @@
-/* Output that could not go home stays on the node, and a job of root's keeps the VM. That job
- * shows in `sregion held`, tries again until it succeeds, and ends when hold_time is up. */
+/* Output that could not go home stays on the node, and jobs of root's keep the VM; see
+ * lib/slurm/held.h. It is tried again until it is at home, it is released, or hold_time is up. */
 #pragma once
 
 #include "plugin/node/job/run.h"
@@ -8,17 +8,18 @@
 int sr_hold_output(const struct sr_config *config, struct sr_run *run, const char *reason,
                    struct sr_error *err);
 
-/* Removes held output whose time is up, and which no job looks after any more. */
-void sr_discard_expired_holds(void);
+/* Looks after the held output that no holder does, whatever Slurm thinks of the node. */
+_Noreturn void sr_watch_holds(const struct sr_config *config);
 
 /* Whether any job's output may be on this node only. */
 bool sr_has_runs(void);
+bool sr_has_held_runs(void);
 
 /* Whether there is held output that neither a job nor an epilog looks after at this moment. */
 bool sr_has_unattended_hold(void);
 
 /* At boot, before slurmd: the runs that a crash or reboot cut short become held ones. */
-void sr_set_aside_interrupted_jobs(void);
+void sr_set_aside_interrupted_jobs(const struct sr_config *config);
 
-/* At boot, after slurmd: keeps the VM for each held run, and ends the holders of none. */
+/* At boot, after slurmd: gives each held run a holder, and tries to send it home. */
 void sr_resume_holds(const struct sr_config *config);

@@ -32,7 +32,6 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     if (lock)
         unlink(lock);
     sr_namespace_remove(call->job_id);
-    sr_discard_expired_holds();
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? sr_run_remove(&run, err) : -1;
     sr_slurm_start();

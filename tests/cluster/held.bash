@@ -1,0 +1,40 @@
+# Helpers for the tests of held output. Load jobs first.
+
+is_held() {
+    sregion held --json | jq --exit-status "[.held[] | select(.job == $1)] | length == 1"
+}
+
+is_not_held() {
+    sregion held --json | jq --exit-status "all(.held[]; .job != $1)"
+}
+
+has_vm() {
+    cloud_is "any(.vms[]; .name == \"$1\" and .state != \"deleting\")"
+}
+
+has_no_vm() {
+    cloud_is "all(.vms[]; .name != \"$1\")"
+}
+
+# Prints the id of a job that has written "saved" to "result" and then found home down.
+job_without_home() {
+    local job
+    job=$(remote "$@" <<<'echo saved >result; pause; echo last words')
+    wait_until is_paused "$job"
+    azsim fault home-down >&2
+    proceed "$job"
+    echo "$job"
+}
+
+# Prints the id of a job whose output home refuses, also after a reboot, until `chown user1 .`.
+refused_job() {
+    local job
+    job=$(remote "$@" <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    chown root .
+    proceed "$job"
+    finish "$job" FAILED
+    wait_until prints RUNNING squeue -h -p sregion-held -n "held-$job" -o %T
+    wait_until on_node "$job" pgrep --full "hold job=$job "
+    echo "$job"
+}

@@ -1,0 +1,105 @@
+# Held output through a release, a drain, a reboot and the end of hold_time.
+
+load common
+load jobs
+load held
+
+setup_file() {
+    sed -i 's/^deliver_retry = .*/deliver_retry = 10s/' /etc/slurm/sregion.conf
+}
+
+@test "an admin can release held output, and a user cannot" {
+    local job
+    job=$(job_without_home)
+    finish "$job" FAILED
+    wait_until prints RUNNING squeue -h -p sregion-held -n "held-$job" -o %T
+    run ! as_user sregion held --release "$job"
+    run ! sregion held --release 99999
+    [[ $output == *'no output of job 99999 is held' ]]
+    sregion held --release "$job"
+    wait_until is_not_held "$job"
+    is_cleaned_up "$job"
+    [[ ! -e result ]]
+}
+
+@test "a drained node keeps its held output" {
+    local job node
+    job=$(remote <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    node=$(job_nodes "$job")
+    scontrol update nodename="$node" state=drain reason=maintenance
+    azsim fault home-down
+    proceed "$job"
+    wait_until grep -q "job $job: the epilog waits" "/var/log/sandbox/vms/$node/sregion-node.log"
+    job_is "$job" COMPLETING
+    wait_until is_held "$job"
+    azsim clear
+    finish "$job" FAILED
+    is_not_held "$job"
+    has result saved
+    scontrol update nodename="$node" state=resume
+}
+
+holders() {
+    squeue --noheader --partition=sregion-held --name="held-$1" --format='%i %T'
+}
+
+@test "after a quick reboot one live holder takes the old one's place, and goes with the output" {
+    local job old
+    job=$(refused_job)
+    old=$(holders "$job")
+    azsim reboot "$(job_nodes "$job")"
+    is_replaced() { [[ $(holders "$job") =~ ^[0-9]+\ RUNNING$ && ${BASH_REMATCH[0]} != "$old" ]]; }
+    wait_until -t 30 is_replaced
+    [[ ! -e result ]]
+    chown user1 .
+    wait_until is_not_held "$job"
+    has result saved
+}
+
+@test "no holder is left when a reboot sends the output home, or finds it gone" {
+    local job node gone
+    for gone in no yes; do
+        enter_new_directory
+        job=$(refused_job)
+        node=$(job_nodes "$job")
+        azsim exec "$node" kill -STOP "$(azsim exec "$node" pgrep --oldest --full "hold job=$job ")"
+        chown user1 .
+        [[ $gone == no ]] || azsim exec "$node" rm -r "/var/lib/sregion-node/held/$job"
+        azsim reboot "$node"
+        wait_until -t 30 is_not_held "$job"
+        [[ $gone == yes ]] || has result saved
+    done
+}
+
+@test "reconcile takes output off the list once its VM is gone, and not before" {
+    local job node=htc-eastus-4
+    job=$(remote --region=eastus --nodelist=$node <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    scontrol update nodename=$node state=drain reason=maintenance
+    azsim fault home-down
+    proceed "$job"
+    wait_until is_held "$job"
+    sregion reconcile
+    is_held "$job"
+    scontrol update nodename=$node state=down reason=maintenance
+    scontrol update nodename=$node state=power_down_force
+    wait_until grep "node=$node .*keeping its VM" /var/log/sregion/sregion.log
+    azsim request DELETE Microsoft.Compute/virtualMachines/$node
+    wait_until has_no_vm $node
+    sregion reconcile --dry-run
+    is_held "$job"
+    sregion reconcile
+    scontrol update nodename=$node state=resume || true # powering down may have done that
+    is_not_held "$job"
+}
+
+@test "after hold_time the output is given up, and the VM goes" {
+    local job node=htc-southcentralus-4
+    sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
+    job=$(job_without_home --region=southcentralus --nodelist=$node --workdir-mode=scratch)
+    finish "$job" FAILED
+    is_held "$job"
+    wait_until has_no_vm $node
+    grep "job $job: its held output is discarded, because hold_time is up" "/var/log/sandbox/vms/$node/syslog"
+}
