@@ -94,6 +94,23 @@ holders() {
     is_not_held "$job"
 }
 
+@test "reconcile leaves a node that answers again after Slurm gave it up, until it has delivered" {
+    local job node=htc-westus2-4
+    job=$(refused_job --nodelist=$node)
+    scontrol update nodename=$node state=down reason='Not responding'
+    wait_until prints '' holders "$job"
+    run -0 sregion reconcile
+    [[ $output != *$node* ]]
+    is_held "$job"
+    chown user1 .
+    wait_until is_not_held "$job"
+    has result saved
+    sregion reconcile
+    wait_until has_no_vm $node
+    is_back() { sregion reconcile && no_node_is_drained; }
+    POLL_SECONDS=2 wait_until is_back
+}
+
 @test "after hold_time the output is given up, and the VM goes" {
     local job node=htc-southcentralus-4
     sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
