@@ -84,6 +84,7 @@ struct sr_cluster_config {
     int64_t tree_width;
     int64_t dns_wait;
     int64_t cool_off;
+    int64_t capacity_wait;
 };
 
 struct sr_azure_config {

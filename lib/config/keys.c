@@ -70,6 +70,7 @@ static const struct sr_key cluster_keys[] = {
     {KEY(suspend_timeout, sr_duration_value), .minimum = 1, .maximum = 65533, .fallback = "5m"},
     {KEY(dns_wait, sr_duration_value), .maximum = 3600, .fallback = "1m"},
     {KEY(cool_off, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "2m"},
+    {KEY(capacity_wait, sr_duration_value), .maximum = 300, .fallback = "10s"},
     {0},
 };
 #undef SECTION

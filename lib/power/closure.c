@@ -51,6 +51,7 @@ static void recall(struct sr_closure *closure)
                                              .bad_nodes = sr_json_integer(json, "bad_nodes"),
                                              .last_bad = sr_json_integer(json, "last_bad")};
     snprintf(closure->cause, sizeof(closure->cause), "%s", sr_json_text(json, "cause") ?: "");
+    snprintf(closure->trial, sizeof(closure->trial), "%s", sr_json_text(json, "trial") ?: "");
 }
 
 /* The pool closes all the same if this fails. */
@@ -62,6 +63,7 @@ static void remember(const struct sr_closure *closure)
     SR_JSON cJSON *json = cJSON_CreateObject();
     if (!name || !sr_json_put_text(json, "class", sr_failure_name(setbacks->cause)) ||
         !sr_json_put_text(json, "cause", closure->cause) ||
+        !sr_json_put_text(json, "trial", closure->trial) ||
         !sr_json_put_integer(json, "until", setbacks->until) ||
         !sr_json_put_integer(json, "length", setbacks->length) ||
         !sr_json_put_integer(json, "bad_nodes", setbacks->bad_nodes) ||
@@ -105,6 +107,7 @@ static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
 {
     sr_cool_off_begin(&closure->setbacks, &closure->config->cluster, cause->failure, time(NULL));
     closure->until = closure->setbacks.until;
+    *closure->trial = '\0';
     sr_cause_summarize(cause, closure->cause);
     SR_FREE char *description = sr_closure_describe(closure);
     SR_FREE char *name = reservation_name(closure);
@@ -128,18 +131,39 @@ static int count_bad_nodes(struct sr_closure *closure, size_t nodes, bool *are_t
     return 0;
 }
 
-int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause, size_t nodes,
-                     struct sr_error *err)
+int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
+                     const struct sr_strv *nodes, struct sr_error *err)
 {
     bool closes = true;
-    if (closure->until)
+    bool has_failed_trial =
+        closure->until && cause->failure == SR_FAILURE_BOOT && sr_strv_has(nodes, closure->trial);
+    if (closure->until && !has_failed_trial)
         return 0; /* these nodes were on their way already, so this is no repeat */
-    if (cause->failure == SR_FAILURE_BOOT && count_bad_nodes(closure, nodes, &closes, err) < 0)
+    if (cause->failure == SR_FAILURE_BOOT && !has_failed_trial &&
+        count_bad_nodes(closure, nodes->count, &closes, err) < 0)
         return -1;
     if (closes)
         begin(closure, cause);
     remember(closure);
     return 0;
+}
+
+int sr_closure_note_trial(struct sr_closure *closure, const char *node, struct sr_error *err)
+{
+    snprintf(closure->trial, sizeof(closure->trial), "%s", node);
+    closure->until = sr_cool_off_trial_end(&closure->config->cluster, time(NULL));
+    closure->setbacks.until = closure->until;
+    remember(closure);
+    return sr_closure_apply(closure, false, err);
+}
+
+int sr_closure_end(struct sr_closure *closure, struct sr_error *err)
+{
+    *closure = (struct sr_closure){
+        .config = closure->config, .pool = closure->pool, .region = closure->region};
+    remember(closure);
+    SR_FREE char *name = reservation_name(closure);
+    return name ? sr_slurm_reserve(name, &(struct sr_strv){0}, 0, err) : sr_fail_memory(err);
 }
 
 int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err)

@@ -3,6 +3,8 @@
  * running. The state directory adds only the cause, and what makes a repeat last longer. */
 #pragma once
 
+#include <limits.h>
+
 #include "lib/power/cool_off.h"
 
 enum { SR_MAX_CAUSE = 400 };
@@ -16,6 +18,7 @@ struct sr_closure {
     time_t until; /* 0 while it is open */
     struct sr_setbacks setbacks;
     char cause[SR_MAX_CAUSE];
+    char trial[HOST_NAME_MAX + 1]; /* the node that was started in spite of it (trial.h) */
 };
 
 /* Whoever changes a closure or moves a job holds this, until the descriptor is closed. Waits as a
@@ -24,9 +27,15 @@ int sr_closures_lock(const struct sr_config *config);
 
 int sr_closure_load(struct sr_closure *closure, struct sr_error *err);
 
-/* Counts a failure of so many nodes, which may close the pool. sr_closure_apply() must follow. */
-int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause, size_t nodes,
-                     struct sr_error *err);
+/* Counts a failure of these nodes, which may close the pool. sr_closure_apply() must follow. */
+int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
+                     const struct sr_strv *nodes, struct sr_error *err);
+
+/* Keeps the pool closed for as long as this node may take to come up. */
+int sr_closure_note_trial(struct sr_closure *closure, const char *node, struct sr_error *err);
+
+/* Reopens the pool, and forgets its trouble. */
+int sr_closure_end(struct sr_closure *closure, struct sr_error *err);
 
 /* Keeps jobs off the nodes that are off, and on request off those that are starting too. */
 int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err);

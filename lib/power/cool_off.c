@@ -6,6 +6,7 @@ enum {
     BAD_NODES_TO_CLOSE = 3,
     WORKING_NODES_PER_BAD = 10,
     COOL_OFFS_REMEMBERED = 30,
+    TRIAL_MARGIN_SECONDS = 120, /* two runs of reconcile */
 };
 
 /* In units of cool_off. The less likely a cause is to pass by itself, the longer; longest where
@@ -65,6 +66,18 @@ bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
         setbacks->bad_nodes = 0;
     setbacks->last_bad = now;
     return ++setbacks->bad_nodes >= BAD_NODES_TO_CLOSE + (int64_t)working / WORKING_NODES_PER_BAD;
+}
+
+time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now)
+{
+    return now + cluster->resume_timeout + TRIAL_MARGIN_SECONDS;
+}
+
+bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
+                             const struct sr_cluster_config *cluster, time_t now)
+{
+    return setbacks->cause == SR_FAILURE_BOOT && setbacks->until > now &&
+           setbacks->until <= sr_cool_off_trial_end(cluster, now);
 }
 
 void sr_cool_off_note_vm(struct sr_setbacks *setbacks)

@@ -29,5 +29,12 @@ bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
                                 const struct sr_cluster_config *cluster, size_t working,
                                 time_t now);
 
+/* When a trial node that starts now will have been found good or bad. */
+time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now);
+
+/* Whether bad nodes closed the pool, and only a trial's time is left of that. */
+bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
+                             const struct sr_cluster_config *cluster, time_t now);
+
 /* The region has made a VM, which says nothing of whether its image boots. */
 void sr_cool_off_note_vm(struct sr_setbacks *setbacks);

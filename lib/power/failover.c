@@ -42,6 +42,17 @@ static int give_back(const struct sr_failover *failover, const struct sr_strv *n
     return 0;
 }
 
+int sr_give_back_with_jobs(const struct sr_failover *failover, const char *reason, const char *why,
+                           struct sr_error *err)
+{
+    SR_CLEANUP(sr_move_clear) struct sr_move move = {.failed = failover->nodes, .why = why};
+    if (sr_jobs_prepare(&move, err) < 0 || give_back(failover, failover->nodes, reason, 0, err) < 0)
+        return -1;
+    return give_back(failover, &move.spare,
+                     SR_OUR_REASON " spare: another node of its job could not start", move.since,
+                     err);
+}
+
 static int move_jobs(const struct sr_failover *failover, struct sr_error *err)
 {
     char text[SR_MAX_CAUSE];
@@ -50,14 +61,7 @@ static int move_jobs(const struct sr_failover *failover, struct sr_error *err)
     SR_FREE char *reason = sr_format(SR_OUR_REASON " %s: %s", class, text);
     SR_FREE char *why =
         sr_format("%s could not start (%s: %s)", failover->place->name, class, text);
-    SR_CLEANUP(sr_move_clear) struct sr_move move = {.failed = failover->nodes, .why = why};
-    if (!reason || !why)
-        return sr_fail_memory(err);
-    if (sr_jobs_prepare(&move, err) < 0 || give_back(failover, failover->nodes, reason, 0, err) < 0)
-        return -1;
-    return give_back(failover, &move.spare,
-                     SR_OUR_REASON " spare: another node of its job could not start", move.since,
-                     err);
+    return reason && why ? sr_give_back_with_jobs(failover, reason, why, err) : sr_fail_memory(err);
 }
 
 /* The pool closes first, or Slurm would try the jobs on its next nodes. While they move it is
@@ -70,8 +74,7 @@ static int close_and_move(const struct sr_failover *failover, bool *is_counted,
         return move_jobs(failover, err);
     struct sr_closure closure = closure_at(failover->config, failover->place);
     if (sr_closure_load(&closure, err) < 0 ||
-        (!*is_counted &&
-         sr_closure_count(&closure, failover->cause, failover->nodes->count, err) < 0))
+        (!*is_counted && sr_closure_count(&closure, failover->cause, failover->nodes, err) < 0))
         return -1;
     if (sr_closure_apply(&closure, true, err) < 0)
         sr_log(LOG_ERR, "%s; jobs may try %s again", err->text, closure.region);
@@ -102,9 +105,10 @@ int sr_count_bad_node(const struct sr_config *config, const struct sr_node *plac
 {
     struct sr_outcome cause = {.failure = SR_FAILURE_BOOT};
     sr_error_set(&cause.error, "%s: %s; check the pool's image", place->name, why);
+    const struct sr_strv node = {(char *[]){(char *)place->name, NULL}, 1};
     SR_CLOSE int lock = sr_closures_lock(config);
     struct sr_closure closure = closure_at(config, place);
-    if (sr_closure_load(&closure, err) < 0 || sr_closure_count(&closure, &cause, 1, err) < 0)
+    if (sr_closure_load(&closure, err) < 0 || sr_closure_count(&closure, &cause, &node, err) < 0)
         return -1;
     return sr_closure_apply(&closure, false, err);
 }

@@ -16,6 +16,11 @@ struct sr_failover {
  * reconcile finishes what they leave undone. */
 void sr_fail_over(const struct sr_failover *failover);
 
+/* The part of that which needs no state directory: gives back the nodes with this Reason, and the
+ * other nodes of their jobs, which are told `why`. sr_jobs_release() must follow. */
+int sr_give_back_with_jobs(const struct sr_failover *failover, const char *reason, const char *why,
+                           struct sr_error *err);
+
 /* Counts a node that Slurm has given up already, for not booting or for its health. */
 int sr_count_bad_node(const struct sr_config *config, const struct sr_node *place, const char *why,
                       struct sr_error *err);

@@ -1,13 +1,19 @@
 #include "lib/power/gate.h"
 
+#include <sys/param.h>
+
 #include "lib/power/closure.h"
 #include "lib/power/failover.h"
+#include "lib/state/lock.h"
 #include "lib/util/clock.h"
+#include "lib/util/hash.h"
 #include "lib/util/task.h"
+#include "lib/util/text.h"
 
 enum {
-    REPLY_PATIENCE_MS = 5000,
-    ALLOCATION_PATIENCE_MS = 30000,
+    REPLY_PATIENCE_MS = 3000,
+    REOPENED_PATIENCE_MS = 30000,
+    BURST_NODES = 200, /* past this the request budget sets the pace, and no wait is made up */
     GATHERING_MS = 50,
 };
 
@@ -17,10 +23,26 @@ struct sr_gate {
     bool has_failed_lately;
     const struct sr_power_node *scout;
     bool is_scouting;
+    uint64_t lock_key;
+    int64_t vm_patience_ms; /* 0 if only the reply is awaited */
+    int64_t deadline;
     struct sr_outcome refusal;
     struct sr_strv failed; /* waiting for their failover */
     bool is_failing_over;
 };
+
+/* Quota and settings are refused in the reply, but a lack of capacity shows only later. */
+static int64_t patience_for_vm(const struct sr_power *power, bool has_failed_lately)
+{
+    struct sr_error ignored;
+    size_t starting = power->count;
+    int64_t patience = power->config->cluster.capacity_wait * 1000;
+    if (has_failed_lately)
+        return MAX(patience, REOPENED_PATIENCE_MS);
+    if (patience && starting <= BURST_NODES)
+        sr_slurm_nodes_count(SR_PHASE_STARTING, &starting, &ignored);
+    return starting > BURST_NODES ? 0 : patience;
+}
 
 static struct sr_gate *find_gate(const struct sr_power_node *node)
 {
@@ -39,6 +61,9 @@ static struct sr_gate *find_gate(const struct sr_power_node *node)
     gate->has_failed_lately =
         gate->closure.setbacks.cause != SR_FAILURE_BOOT &&
         sr_cool_off_is_recent(&gate->closure.setbacks, &power->config->cluster, time(NULL));
+    SR_FREE char *lock_name = sr_format("%s/%s", node->place.pool->section.name, region);
+    gate->lock_key = sr_hash(lock_name ?: region);
+    gate->vm_patience_ms = patience_for_vm(power, gate->has_failed_lately);
     gate->next = power->gates;
     return power->gates = gate;
 }
@@ -46,21 +71,33 @@ static struct sr_gate *find_gate(const struct sr_power_node *node)
 /* A job can get a node just before its pool closes. A node with no job is an admin's own try. */
 static bool is_barred(const struct sr_power_node *node)
 {
-    return node->gate->closure.until > time(NULL) && node->slurm.has_job;
+    const struct sr_closure *closure = &node->gate->closure;
+    return closure->until > time(NULL) && node->slurm.has_job &&
+           !sr_equal(closure->trial, node->place.name);
 }
 
-/* Quota and settings are refused in the reply, which is worth the wait. Lack of capacity shows
- * much later, so that is awaited only where it is likely. */
-static void follow_scout(struct sr_power_node *node)
+static void end_scouting(const struct sr_power_node *node)
 {
-    struct sr_gate *gate = node->gate;
-    if (gate->scout) {
-        int64_t patience = gate->has_failed_lately ? ALLOCATION_PATIENCE_MS : REPLY_PATIENCE_MS;
-        sr_task_wait_while(&gate->is_scouting, sr_now_ms() + patience);
+    if (!node->gate || node->gate->scout != node)
         return;
-    }
+    node->gate->is_scouting = false;
+    sr_lock_release(node->power->lock_fd, node->gate->lock_key);
+}
+
+/* Another program's scout lets go of the lock when it is content, or has closed the pool. */
+static void scout(struct sr_power_node *node)
+{
+    struct sr_error ignored; /* then the pool counts as it did before */
+    struct sr_gate *gate = node->gate;
     gate->scout = node;
     gate->is_scouting = true;
+    gate->deadline = sr_now_ms() + MAX(gate->vm_patience_ms, REPLY_PATIENCE_MS);
+    bool leads = sr_lock_try(node->power->lock_fd, gate->lock_key);
+    if (!leads)
+        sr_lock_wait(node->power->lock_fd, gate->lock_key, gate->deadline);
+    sr_closure_load(&gate->closure, &ignored);
+    if (!leads)
+        end_scouting(node);
 }
 
 int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome)
@@ -70,22 +107,19 @@ int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome)
         return sr_fail_no_memory(outcome);
     if (node->slurm.phase == SR_PHASE_UP || node->vm.is_ours)
         return 0;
-    if (is_barred(node))
-        return sr_fail_as(outcome, gate->closure.setbacks.cause ?: SR_FAILURE_TRANSIENT, "%s",
-                          *gate->closure.cause ? gate->closure.cause : "its pool is closed there");
-    follow_scout(node);
+    if (!is_barred(node) && gate->scout)
+        sr_task_wait_while(&gate->is_scouting, gate->deadline);
+    else if (!is_barred(node))
+        scout(node);
     if (gate->refusal.failure) {
         *outcome = gate->refusal;
         return -1;
     }
+    if (is_barred(node))
+        return sr_fail_as(outcome, gate->closure.setbacks.cause ?: SR_FAILURE_TRANSIENT, "%s",
+                          *gate->closure.cause ? gate->closure.cause : "its pool is closed there");
     node->is_asking = true;
     return 0;
-}
-
-static void end_scouting(const struct sr_power_node *node)
-{
-    if (node->gate && node->gate->scout == node)
-        node->gate->is_scouting = false;
 }
 
 static bool resume_if_halted(struct sr_power_node *node)
@@ -99,7 +133,13 @@ static bool resume_if_halted(struct sr_power_node *node)
 void sr_gate_note_accepted(struct sr_power_node *node)
 {
     resume_if_halted(node);
-    if (!node->gate->has_failed_lately)
+    if (!node->gate->vm_patience_ms)
+        end_scouting(node);
+}
+
+void sr_gate_note_waiting(const struct sr_power_node *node)
+{
+    if (sr_now_ms() >= node->gate->deadline)
         end_scouting(node);
 }
 
@@ -132,10 +172,15 @@ void sr_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome)
                       outcome->failure == SR_FAILURE_QUOTA || outcome->failure == SR_FAILURE_CONFIG;
     if (node->gate && !node->is_alone_at_fault && is_refusal && !node->gate->refusal.failure)
         refuse_others(node, outcome);
-    end_scouting(node);
+    if (!node->gate || node->gate->scout != node)
+        return;
+    node->gate->is_scouting = false;
+    /* Other programs must find the pool closed, which the failover sees to. */
+    if (!node->gate->refusal.failure || sr_task_is_cancelled())
+        end_scouting(node);
 }
 
-void sr_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
+static void fail_over_together(struct sr_power_node *node, const struct sr_outcome *cause)
 {
     struct sr_gate alone = {0};
     bool counts = node->gate && !node->is_alone_at_fault;
@@ -149,6 +194,12 @@ void sr_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *caus
     SR_STRV struct sr_strv nodes = gate->failed;
     gate->failed = (struct sr_strv){0};
     sr_fail_over(&(struct sr_failover){node->power->config, &node->place, &nodes, cause, counts});
+}
+
+void sr_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
+{
+    fail_over_together(node, cause);
+    end_scouting(node);
 }
 
 void sr_gates_free(struct sr_gate *gates)

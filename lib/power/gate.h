@@ -1,5 +1,6 @@
-/* The nodes of one run that share a pool and a region learn from each other. One asks first, none
- * asks after a refusal, and those that fail together fail over together. */
+/* Nodes that share a pool and a region learn from each other. One of them, in all of the programs
+ * that run, is the scout and asks first. None asks after a refusal, and those of a run that fail
+ * together fail over together. */
 #pragma once
 
 #include "lib/power/run.h"
@@ -7,8 +8,9 @@
 /* Waits for the node's turn to ask for a VM. Fails with the cause if that would be in vain. */
 int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome);
 
-/* The cloud has taken the request, or has made the VM. */
+/* The cloud has taken the request, is still at work on it, or has made the VM. */
 void sr_gate_note_accepted(struct sr_power_node *node);
+void sr_gate_note_waiting(const struct sr_power_node *node);
 void sr_gate_note_created(struct sr_power_node *node);
 
 /* The start has ended early. If a refusal cancelled it, this undoes that and gives the cause. */

@@ -4,6 +4,7 @@
 #include "lib/power/members.h"
 #include "lib/power/plan.h"
 #include "lib/power/repair.h"
+#include "lib/power/trial.h"
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
 #include "lib/util/text.h"
@@ -178,7 +179,7 @@ static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        finish_failovers, repair_nodes, end_orphaned_holders, warm_pools};
+        finish_failovers, repair_nodes, end_orphaned_holders, sr_trials_advance, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

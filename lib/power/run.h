@@ -54,6 +54,7 @@ struct sr_power {
     time_t began;
     int lock_fd;
     bool is_overdue;
+    bool has_released_jobs;
     size_t wide_unnamed; /* nodes of wide jobs whose names are still to be dealt with */
     bool has_wide_unnamed;
 };

@@ -92,6 +92,7 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
             return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "no VM within resume_timeout");
         if (sr_cloud_vm_follow(node->power->cloud, &node->vm, outcome) < 0)
             return -1;
+        sr_gate_note_waiting(node);
         has_address = has_address || pass_on_address(node);
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/power/failover.h"
+#include "lib/power/jobs.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
@@ -74,6 +75,18 @@ static void count_if_bad(const struct sr_power_node *node, const struct sr_slurm
         sr_power_log(node, LOG_ERR, NULL, "cannot count it against its pool: %s", err.text);
 }
 
+/* A node that gave itself up at boot has left its jobs half moved. */
+static void release_jobs(const struct sr_power_node *node)
+{
+    struct sr_error err;
+    struct sr_power *power = node->power;
+    if (power->has_released_jobs)
+        return;
+    power->has_released_jobs = true;
+    if (sr_jobs_release(power->config, &err) < 0 || sr_jobs_explain(power->config, &err) < 0)
+        sr_power_log(node, LOG_WARNING, NULL, "%s; sregion reconcile will move its jobs", err.text);
+}
+
 static int stop_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
@@ -94,6 +107,8 @@ static int stop_node(struct sr_power_node *node)
         sr_power_vm_request_removal(node, &outcome);
     else
         sr_power_report(node, &outcome, "find the VM, which may still be billing");
+    if (sr_plan_blame(&at_first))
+        release_jobs(node);
     failed |= sr_power_name_withdraw(node) < 0;
     if (!is_found)
         return -1;

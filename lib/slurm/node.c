@@ -77,11 +77,18 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const node_info_t *)a)->name ?: "", ((const node_info_t *)b)->name ?: "");
 }
 
+static int load_all(node_info_msg_t **list, struct sr_error *err)
+{
+    if (slurm_load_node(0, list, SHOW_ALL) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot ask slurmctld for its nodes");
+    return 0;
+}
+
 static int load_many(const struct sr_strv *names, struct sr_slurm_node *nodes, struct sr_error *err)
 {
     NODE_LIST node_info_msg_t *list = NULL;
-    if (slurm_load_node(0, &list, SHOW_ALL) != SLURM_SUCCESS)
-        return sr_slurm_fail(err, "cannot ask slurmctld for its nodes");
+    if (load_all(&list, err) < 0)
+        return -1;
     qsort(list->node_array, list->record_count, sizeof(node_info_t), compare_names);
     for (size_t i = 0; i < names->count; i++) {
         const node_info_t wanted = {.name = names->items[i]};
@@ -99,6 +106,17 @@ int sr_slurm_nodes_load(const struct sr_strv *names, struct sr_slurm_node *nodes
     for (size_t i = 0; i < names->count; i++)
         if (sr_slurm_node_load(names->items[i], &nodes[i], err) < 0)
             return -1;
+    return 0;
+}
+
+int sr_slurm_nodes_count(enum sr_phase phase, size_t *count, struct sr_error *err)
+{
+    NODE_LIST node_info_msg_t *list = NULL;
+    if (load_all(&list, err) < 0)
+        return -1;
+    *count = 0;
+    for (uint32_t i = 0; i < list->record_count; i++)
+        *count += phase_of(list->node_array[i].node_state) == phase;
     return 0;
 }
 

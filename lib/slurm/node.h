@@ -37,6 +37,8 @@ int sr_slurm_node_load(const char *name, struct sr_slurm_node *node, struct sr_e
 int sr_slurm_nodes_load(const struct sr_strv *names, struct sr_slurm_node *nodes,
                         struct sr_error *err);
 
+int sr_slurm_nodes_count(enum sr_phase phase, size_t *count, struct sr_error *err);
+
 int sr_slurm_node_set_address(const char *name, const char *address, struct sr_error *err);
 
 /* Sets NodeAddr and NodeHostname back to the name. A node that Slurm lacks is no failure. */

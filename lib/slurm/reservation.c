@@ -71,15 +71,18 @@ static int create(const char *name, const char *nodes, time_t end, struct sr_err
 }
 
 /* Each change is a row in the accounting database, so none is made without need. */
-static int update(const reserve_info_t *info, const char *nodes, struct sr_error *err)
+static int update(const reserve_info_t *info, const char *nodes, time_t end, struct sr_error *err)
 {
     SR_STRV struct sr_strv names = {0};
     if (sr_slurm_expand_hosts(info->node_list ?: "", &names, err) < 0)
         return -1;
     SR_FREE char *present = sr_strv_join(&names, ",");
     resv_desc_msg_t change = change_for(info->name, nodes);
-    if (!sr_equal(present, nodes) && slurm_update_reservation(&change) != SLURM_SUCCESS)
-        return sr_slurm_fail(err, "cannot change the nodes of reservation %s", info->name);
+    if (sr_equal(present, nodes) && info->end_time == end)
+        return 0;
+    change.end_time = end;
+    if (slurm_update_reservation(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot change reservation %s", info->name);
     return 0;
 }
 
@@ -94,7 +97,7 @@ int sr_slurm_reserve(const char *name, const struct sr_strv *nodes, time_t end,
         return -1;
     const reserve_info_t *info = find(list, name);
     if (is_in_force(info) && nodes->count)
-        return update(info, hostlist, err);
+        return update(info, hostlist, end, err);
     if (info &&
         slurm_delete_reservation(&(reservation_name_msg_t){.name = (char *)name}) !=
             SLURM_SUCCESS &&

@@ -42,6 +42,31 @@ cool_off_is() {
     (($(count PUT virtualMachines/htc-westus2) == 1))
 }
 
+@test "a lack of capacity, which shows later, costs one request for all programs' nodes" {
+    set_key cluster capacity_wait 2m
+    azsim set nic_delay=8
+    azsim fault capacity --region westus2
+    first=$(submit --exclusive --region=westus2,eastus --wrap=true)
+    wait_until has_sent PUT virtualMachines/htc-westus2
+    second=$(submit --nodes=3 --region=westus2,eastus --wrap=true)
+    wait_until logged 'htc is closed in westus2'
+    azsim set nic_delay=0.3
+    finish "$first"
+    finish "$second"
+    ran_in "$first" eastus
+    ran_in "$second" eastus
+    (($(count PUT virtualMachines/htc-westus2) == 1))
+}
+
+@test "nodes do not wait for the first one's VM for longer than capacity_wait" {
+    set_key cluster capacity_wait 1s
+    azsim set provision_delay=600
+    ask_for 'htc-westus2-[1-2]'
+    wait_until cloud_is '.vms | length == 2'
+    ask_for htc-westus2-3
+    wait_until cloud_is '.vms | length == 3'
+}
+
 @test "a wide job gives back the nodes that it got, and gets all of them in the next region" {
     azsim fault capacity --node htc-westus2-2
     job=$(submit --nodes=4 --region=westus2,eastus --wrap='srun hostname')

@@ -48,6 +48,19 @@ running_holder() {
     [[ ! -e ran && ! -e /var/log/sandbox/vms/plain-westus2-7/slurm/slurmd.log ]]
 }
 
+@test "a wide job leaves a node that is bad at boot with no reconcile, and gives back its other" {
+    # shellcheck disable=SC2016
+    check_often '[ "$SREGION_NODE" != plain-westus2-5 ] || [ -e /srv/home/mended ]'
+    azsim fault no-boot --node plain-westus2-6 --count 1
+    local job
+    job=$(submit --no-requeue --nodelist='plain-westus2-[5-6]' --wrap=true)
+    wait_until note_is "$job" '*sregion: moved: unhealthy: health_script*'
+    touch /srv/home/mended
+    grep 'node plain-westus2-6 reason set to: sregion: spare' /var/log/slurm/slurmctld.log
+    finish "$job"
+    [[ $(job_field "$job" Requeue) == 0 ]]
+}
+
 @test "a node that lacks a GPU or an InfiniBand adapter is given back" {
     check_often
     azsim fault missing-gpu --node ib-westus2-1

@@ -136,6 +136,30 @@ has_two_up() {
     finish "$job"
 }
 
+@test "under a queue, a pool closed for its image tries one node, and opens when that comes up" {
+    local closure=/var/lib/sregion/closure-htc-westus2.json
+    set_key cluster cool_off 10s
+    set_key node health_script /bin/false
+    set_key node health_grace 1s
+    ask_for 'htc-westus2-[1-3]'
+    wait_until logged 'htc is closed in westus2 until .*boot: '
+    wait_until cloud_is_empty
+    sregion reconcile
+    run ! logged 'start it alone' # no job wants it
+
+    forget_requests
+    job=$(submit --nodes=4 --region=westus2 --wrap=true)
+    wait_until reconciled logged 'start it alone'
+    wait_until jq -e '.value.length == 160 and .value.trial == ""' $closure
+    (($(count PUT virtualMachines) == 1))
+    [[ $(closures) == htc-westus2 ]]
+
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    wait_until reconciled logged 'reopen its pool'
+    [[ -z $(closures) ]]
+    finish "$job"
+}
+
 @test "a job that may not be requeued leaves a VM that has not booted before Slurm would end it" {
     azsim fault no-boot --count 1
     job=$(submit --no-requeue --region=westus2 --wrap=true)

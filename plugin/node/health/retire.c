@@ -1,6 +1,6 @@
 #include "plugin/node/health/retire.h"
 
-#include "lib/power/jobs.h"
+#include "lib/power/failover.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/node.h"
 #include "lib/slurm/retire.h"
@@ -22,6 +22,7 @@ enum {
 
 struct verdict {
     const struct sr_self_config *self;
+    const struct sr_region *region;
     const char *reason;
 };
 
@@ -33,13 +34,17 @@ static int give_back(void *context, struct sr_error *err)
     int in_service = sr_slurm_node_is_in_service(verdict->self->name, err);
     if (in_service <= 0)
         return in_service;
-    /* So that a --no-requeue job, which has not begun, survives. Reconcile finishes the move. */
+    /* Suspend finishes the move. A --no-requeue job survives it, since it has not begun. */
     const struct sr_strv self = {(char *[]){verdict->self->name, NULL}, 1};
-    SR_CLEANUP(sr_move_clear)
-    struct sr_move move = {.failed = &self, .why = sr_after_prefix(verdict->reason, "sregion: ")};
-    if (sr_jobs_prepare(&move, err) < 0)
+    const struct sr_node place = {.name = verdict->self->name, .region = verdict->region};
+    if (sr_give_back_with_jobs(&(struct sr_failover){.place = &place, .nodes = &self},
+                               verdict->reason, sr_after_prefix(verdict->reason, "sregion: "),
+                               err) < 0)
         sr_log(LOG_WARNING, "%s", err->text);
-    return sr_slurm_node_give_back(verdict->self->name, verdict->reason, err);
+    /* That passes over a node that is up, as after a reboot. */
+    in_service = sr_slurm_node_is_in_service(verdict->self->name, err);
+    return in_service <= 0 ? in_service
+                           : sr_slurm_node_give_back(verdict->self->name, verdict->reason, err);
 }
 
 static bool is_drained_as_unhealthy(const struct sr_slurm_node *node)
@@ -115,7 +120,8 @@ static void report(const struct sr_config *config, sr_work *leave, int64_t retry
 {
     SR_FREE char *text = sr_format(UNHEALTHY "%.*s", MAX_CAUSE, cause->text);
     SR_FREE char *line = text ? sr_printable(text) : NULL;
-    tell_slurm(leave, &(struct verdict){&config->self, line ?: UNHEALTHY "out of memory"},
+    tell_slurm(leave,
+               &(struct verdict){&config->self, config->regions, line ?: UNHEALTHY "out of memory"},
                retry_seconds);
 }
 
