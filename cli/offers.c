@@ -83,8 +83,13 @@ static int warn_of_unchecked(const struct catalog *catalog)
     return 0;
 }
 
-int sr_check_offers(struct sr_config *config, struct sr_error *err)
+int sr_check_offers(struct sr_config *config, bool is_offline, struct sr_error *err)
 {
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_check_size_names(&(struct sr_checker){config, err}, &config->pools[i]) < 0)
+            return -1;
+    if (is_offline)
+        return 0;
     SR_CLEANUP(clear_catalog)
     struct catalog catalog = {calloc(config->region_count, sizeof(*catalog.entries)), 0};
     if (!catalog.entries)

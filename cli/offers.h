@@ -4,4 +4,4 @@
 
 /* Refuses a pool that asks for what its size does not offer in one of its regions. Regions whose
  * list cannot be had within seconds pass, with one warning on standard error. */
-int sr_check_offers(struct sr_config *config, struct sr_error *err);
+int sr_check_offers(struct sr_config *config, bool is_offline, struct sr_error *err);

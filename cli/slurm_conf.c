@@ -119,7 +119,7 @@ int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
         return 0;
     }
     SR_CONFIG struct sr_config *config = sr_config_load_default(err);
-    if (!config || (!offline && sr_check_offers(config, err) < 0))
+    if (!config || sr_check_offers(config, offline, err) < 0)
         return -1;
     return print_slurm_conf(config) < 0 ? sr_fail_memory(err) : 0;
 }

@@ -1,4 +1,5 @@
 /* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+#include "lib/power/failover.h"
 #include "lib/power/program.h"
 #include "lib/power/run.h"
 #include "lib/slurm/resume_file.h"
@@ -21,14 +22,10 @@ static void find_wide_nodes(struct sr_strv *wide)
 static void give_all_back(const struct sr_strv *names, const struct sr_error *cause)
 {
     SR_FREE char *reason = sr_format("sregion: config: %s", cause->text);
-    sr_strv_foreach (name, names) {
-        struct sr_error err;
-        struct sr_slurm_node node;
-        if (sr_slurm_node_load(name, &node, &err) < 0 ||
-            (node.phase == SR_PHASE_STARTING &&
-             sr_slurm_node_give_back(name, reason ?: cause->text, &err) < 0))
-            sr_log(LOG_ERR, "%s", err.text);
-    }
+    struct sr_error err = {"out of memory"};
+    const struct sr_failover all = {.place = &(struct sr_node){0}, .nodes = names};
+    if (!reason || sr_give_back_with_jobs(&all, reason, "sregion.conf cannot be used", &err) < 0)
+        sr_log(LOG_ERR, "%s", err.text);
 }
 
 static int resume(const char *hostlist, struct sr_error *err)

@@ -120,19 +120,25 @@ def _charge_provider(cloud: Cloud, route: Route, call: Call, region: str) -> dic
 def serve(cloud: Cloud, identity: Identity, call: Call) -> Reply:
     """Answers a request from the network."""
     principal = identity.principal(call, call.base)
+    forbidden = refuse(403, "AuthorizationFailed", f"The client '{principal}' does not have "
+                       f"authorization to perform this action over scope '{call.path}'.")
     if principal != CONTROLLER:
-        raise refuse(403, "AuthorizationFailed", f"The client '{principal}' does not have "
-                     f"authorization to perform this action over scope '{call.path}'.")
+        raise forbidden
     route = _admit(cloud, call)
     region, node = _subject(cloud, call)
 
     def strikes(kind: str) -> bool:
         return cloud.faults.strikes(kind, region, node, call.method)
 
+    if strikes("forbidden"):
+        raise forbidden
     if strikes("throttle"):
         raise limits.arm_throttled(call.method, cloud.settings.throttle_retry_after)
     headers = cloud.limits.front_door(call.method)
-    if strikes("server-error") or (route.is_list and strikes("list-fails")):
+    if route.provider == "compute" and strikes("compute-throttle"):
+        raise limits.compute_throttled(route.policy, 0, cloud.settings.throttle_retry_after)
+    if strikes("server-error") or (route.is_list and strikes("list-fails")) or (
+            "$skiptoken" in call.query and strikes("later-page-fails")):
         raise refuse(500, "InternalServerError", "Encountered internal server error.")
     provider_headers = _charge_provider(cloud, route, call, region)
     reply = _run(cloud, route, call)

@@ -8,7 +8,8 @@ HOME_KINDS = ("home-down", "home-hang")
 KINDS = (
     "capacity", "quota", "throttle", "server-error", "lost-reply", "no-boot",
     "slow-delete", "delete-fails", "list-fails", *HOME_KINDS,
-    "no-sku", "missing-gpu", "missing-infiniband",
+    "no-sku", "compute-throttle", "forbidden", "provisioning-fails", "later-page-fails",
+    "missing-gpu", "missing-infiniband",
 )
 
 

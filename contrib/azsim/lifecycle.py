@@ -111,6 +111,9 @@ async def _provision(cloud: Cloud, vm: Vm, operation: Operation) -> None:
                      "capacity for the requested VM size in this region.")
     if await _overtaken(operation, settings.boot_delay - settings.nic_delay):
         return
+    if cloud.faults.strikes("provisioning-fails", vm.location, vm.name, "PUT"):
+        raise refuse(200, "OSProvisioningTimedOut", f"OS Provisioning for VM '{vm.name}' did not "
+                     "finish in the allotted time.")
     await _power_on(cloud, vm, nic)
     await asyncio.sleep(settings.provision_delay)
 

@@ -71,7 +71,7 @@ def arm_throttled(kind: str, wait: float) -> Refusal:
         f"Please try again after '{math.ceil(wait)}' seconds."), wait)
 
 
-def _compute_throttled(policy: str, limit: int, wait: float) -> Refusal:
+def compute_throttled(policy: str, limit: int, wait: float) -> Refusal:
     detail = json.dumps({"operationGroup": policy, "allowedRequestCount": limit})
     return throttled(refuse(
         429, "OperationNotAllowed",
@@ -116,7 +116,7 @@ class Limits:
         for name, scope, limit in scopes:
             left, wait = self._take((name, scope), "bucket", limit, 180)
             if wait:
-                raise _compute_throttled(name, limit, wait)
+                raise compute_throttled(name, limit, wait)
             remaining.append(f"Microsoft.Compute/{name};{left}")
         return {"x-ms-ratelimit-remaining-resource": ",".join(remaining)}
 

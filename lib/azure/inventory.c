@@ -108,8 +108,10 @@ static bool collect_part(const cJSON *json, void *context)
         sr_azure_set_address(vm->address, sr_azure_nic_address(json));
     time_t created;
     const char *name = sr_json_text(json, "name") ?: "";
-    SR_FREE char *node = sr_azure_part_owner(json, collector->cluster, &created);
-    if (!node || sr_azure_part_is_attached(json))
+    if (sr_azure_part_is_attached(json))
+        return true;
+    SR_FREE char *node = sr_azure_part_owner(json, collector->cloud->config, &created);
+    if (!node)
         return true;
     SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
     SR_FREE char *id = group ? sr_format("%s/%s/%s", group, collector->part_type, name) : NULL;

@@ -6,7 +6,7 @@
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
-enum { STAMP_DIGITS = 8 };
+enum { NODE_IN_PART = 52, STAMP_DIGITS = 8 };
 
 static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
 {
@@ -116,7 +116,8 @@ char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region 
 char *sr_azure_part_prefix(const char *cluster, const char *node)
 {
     SR_FREE char *owner = sr_format("%s/%s", cluster, node);
-    return owner ? sr_format("%.52s-%08" PRIx32 "-", node, (uint32_t)sr_hash(owner)) : NULL;
+    return owner ? sr_format("%.*s-%08" PRIx32 "-", NODE_IN_PART, node, (uint32_t)sr_hash(owner))
+                 : NULL;
 }
 
 char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node)
@@ -153,19 +154,43 @@ bool sr_azure_part_is_attached(const cJSON *part)
 }
 
 /* Azure may add a suffix to a NIC's name. A disk with one is somebody's copy. */
-char *sr_azure_part_owner(const cJSON *part, const char *cluster, time_t *created)
+static bool is_part_of(const cJSON *part, const char *cluster, const char *node, time_t *created)
+{
+    SR_FREE char *prefix = node ? sr_azure_part_prefix(cluster, node) : NULL;
+    const char *stamp = prefix ? sr_after_prefix(sr_json_text(part, "name") ?: "", prefix) : NULL;
+    if (!stamp || strspn(stamp, "0123456789abcdef") != STAMP_DIGITS ||
+        (stamp[STAMP_DIGITS] && !sr_json_at(part, "properties.ipConfigurations")))
+        return false;
+    *created = strtoll(stamp, NULL, 16);
+    return true;
+}
+
+/* The part's name has only the start of a long node name, so the pool's own are tried. */
+static char *long_owner(const cJSON *part, const char *cluster, const struct sr_pool *pool,
+                        time_t *created)
 {
     const char *name = sr_json_text(part, "name") ?: "";
-    bool is_nic = sr_json_at(part, "properties.ipConfigurations");
+    sr_strv_foreach (region, &pool->regions)
+        for (int64_t number = pool->max_nodes; number > 0; number--) {
+            SR_FREE char *node = sr_format("%s-%s-%" PRId64, pool->section.name, region, number);
+            if (!node || strlen(node) <= NODE_IN_PART)
+                break;
+            if (strncmp(node, name, NODE_IN_PART) == 0 && is_part_of(part, cluster, node, created))
+                return SR_TAKE(node);
+        }
+    return NULL;
+}
+
+char *sr_azure_part_owner(const cJSON *part, const struct sr_config *config, time_t *created)
+{
+    const char *name = sr_json_text(part, "name") ?: "";
     for (const char *end = strchr(name, '-'); end; end = strchr(end + 1, '-')) {
         SR_FREE char *node = strndup(name, end - name);
-        SR_FREE char *prefix = node ? sr_azure_part_prefix(cluster, node) : NULL;
-        const char *stamp = prefix ? sr_after_prefix(name, prefix) : NULL;
-        if (!stamp || strspn(stamp, "0123456789abcdef") != STAMP_DIGITS ||
-            (stamp[STAMP_DIGITS] && !is_nic))
-            continue;
-        *created = strtoll(stamp, NULL, 16);
-        return SR_TAKE(node);
+        if (is_part_of(part, config->cluster.name, node, created))
+            return SR_TAKE(node);
     }
-    return NULL;
+    char *node = NULL;
+    for (size_t i = 0; i < config->pool_count && !node; i++)
+        node = long_owner(part, config->cluster.name, &config->pools[i], created);
+    return node;
 }

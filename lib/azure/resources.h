@@ -48,4 +48,4 @@ bool sr_azure_vm_is_stopped(const cJSON *vm);
 /* Of a NIC or a disk. The owner is the node whose VM of that time it was made for, or NULL if it
  * is not this cluster's. */
 bool sr_azure_part_is_attached(const cJSON *part);
-char *sr_azure_part_owner(const cJSON *part, const char *cluster, time_t *created);
+char *sr_azure_part_owner(const cJSON *part, const struct sr_config *config, time_t *created);

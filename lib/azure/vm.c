@@ -57,6 +57,8 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
                                        .url = url,
                                        .body = body,
                                        .condition = "If-None-Match: *",
+                                       /* Azure can ask for 20 minutes; another region is better. */
+                                       .patience_ms = cloud->config->cluster.resume_timeout * 500,
                                        .meter = SR_METER_WRITE};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0) {
         /* For spot, this is how Azure says that it has none to spare now. */

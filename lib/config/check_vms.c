@@ -139,7 +139,7 @@ static int check_price(const struct sr_checker *checker, const struct sr_pool *p
 }
 
 /* What the names alone prove. The rest takes the cloud's list: see check_offer.c. */
-static int check_size_names(const struct sr_checker *checker, const struct sr_pool *pool)
+int sr_check_size_names(const struct sr_checker *checker, const struct sr_pool *pool)
 {
     sr_strv_foreach (region, &pool->regions) {
         const struct size_name size = read_size_name(pool, region);
@@ -206,7 +206,6 @@ int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool)
 {
     if (check_coverage(checker, pool) < 0 || check_sizes_agree(checker, pool) < 0 ||
         size_pool(checker, pool) < 0 || check_price(checker, pool) < 0 ||
-        check_size_names(checker, pool) < 0 ||
         (pool->infiniband && check_infiniband(checker, pool) < 0))
         return -1;
     return check_tags(checker, pool);

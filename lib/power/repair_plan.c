@@ -65,10 +65,14 @@ static unsigned plan_reachability(const struct sr_facts *facts)
     return repairs;
 }
 
-/* A VM is given up a little before Slurm would, since Slurm ends a job that it may not requeue. */
+int64_t sr_plan_boot_patience(int64_t resume_timeout)
+{
+    return resume_timeout - MIN(LEAD_SECONDS, resume_timeout / 4);
+}
+
 static unsigned plan_starting(const struct sr_facts *facts)
 {
-    int64_t patience = facts->resume_timeout - MIN(LEAD_SECONDS, facts->resume_timeout / 4);
+    int64_t patience = sr_plan_boot_patience(facts->resume_timeout);
     if (sr_plan_is_admins(facts->slurm) || !facts->is_configured)
         return 0;
     if (is_set_aside_by_us(facts->slurm))

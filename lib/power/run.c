@@ -137,6 +137,13 @@ static void run_node(struct run *run, struct sr_power_node *node)
     run->has_work = ++run->finished < run->names.count;
 }
 
+static void drop_if_late(struct sr_power_node *node)
+{
+    if (node->give_up_at && time(NULL) >= node->give_up_at && !node->is_dropped &&
+        node->slurm.phase == SR_PHASE_STARTING)
+        node->is_dropped = node->is_late = true;
+}
+
 static void watch_slurm(struct run *run)
 {
     struct sr_power *power = run->power;
@@ -152,6 +159,7 @@ static void watch_slurm(struct run *run)
             if (has_news)
                 note_slurm(&run->nodes[i], &states[i]);
             run->nodes[i].is_dropped |= power->is_overdue;
+            drop_if_late(&run->nodes[i]);
         }
     }
 }

@@ -21,6 +21,8 @@ struct sr_power_node {
 
     /* Only while it starts. */
     struct sr_gate *gate;
+    time_t give_up_at;      /* on its VM; or 0 */
+    bool is_late;           /* cancelled at that time */
     bool is_asking;         /* for a VM, and has no answer yet */
     bool is_halted;         /* cancelled by another node's refusal */
     bool is_alone_at_fault; /* its failure says nothing about its pool */

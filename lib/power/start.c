@@ -1,9 +1,12 @@
 /* Starting a node: a VM, its address for Slurm, and its name. */
+#include <sys/param.h>
+
 #include "lib/config/custom_data.h"
 #include "lib/power/gate.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
+#include "lib/power/repair_plan.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
 
@@ -86,11 +89,13 @@ static bool pass_on_address(struct sr_power_node *node)
 
 static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
-    int64_t deadline = sr_now_ms() + node->power->config->cluster.resume_timeout * 1000;
+    const struct sr_power *power = node->power;
+    int64_t deadline = sr_now_ms() + power->config->cluster.resume_timeout * 1000;
+    node->give_up_at -= MAX(0, power->began - node->vm.created); /* it was begun earlier */
     for (bool has_address = false; !has_address || node->vm.state != SR_VM_READY;) {
         if (sr_now_ms() > deadline)
             return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "no VM within resume_timeout");
-        if (sr_cloud_vm_follow(node->power->cloud, &node->vm, outcome) < 0)
+        if (sr_cloud_vm_follow(power->cloud, &node->vm, outcome) < 0)
             return -1;
         sr_gate_note_waiting(node);
         has_address = has_address || pass_on_address(node);
@@ -114,7 +119,9 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
         return;
     if (node->slurm.phase == SR_PHASE_STARTING)
         sr_gate_fail_over(node, cause);
-    if (!node->vm.is_ours)
+    /* It may have come up during the failover, which then left it alone. */
+    if (!node->vm.is_ours || sr_power_ask_slurm(node, &outcome) < 0 ||
+        node->slurm.phase == SR_PHASE_UP)
         return;
     if (sr_power_vm_remove(node, &outcome) < 0)
         sr_power_report(node, &outcome, "delete the VM");
@@ -122,10 +129,29 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
         sr_power_remove_leftovers(node);
 }
 
+/* Fails while there is still time to move the node's jobs, whatever the cloud is slow about. */
+static int make_vm_in_time(struct sr_power_node *node, struct sr_outcome *outcome)
+{
+    const struct sr_power *power = node->power;
+    node->give_up_at = power->began + sr_plan_boot_patience(power->config->cluster.resume_timeout);
+    int result = obtain_vm(node, outcome) < 0 ? -1 : await_vm(node, outcome);
+    node->give_up_at = 0;
+    if (!node->is_late)
+        return result;
+    node->is_dropped = node->is_late = false;
+    if (result == 0)
+        return 0;
+    if (node->vm.is_ours && node->vm.state == SR_VM_CREATING)
+        return sr_fail_as(
+            outcome, SR_FAILURE_BOOT,
+            "its VM is still being made, near resume_timeout; check the pool's image");
+    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "it has no new VM, near resume_timeout");
+}
+
 static int start_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
-    if (obtain_vm(node, &outcome) == 0 && await_vm(node, &outcome) == 0)
+    if (make_vm_in_time(node, &outcome) == 0)
         return sr_power_name_publish(node);
     sr_gate_note_failed(node, &outcome);
     if (sr_task_is_cancelled())

@@ -61,18 +61,25 @@ static int find_vm_patiently(struct sr_power_node *node, struct sr_outcome *outc
     return sr_power_ask_slurm(node, outcome);
 }
 
-/* Only before the first attempt to delete the VM, so that a second suspend does not count it again.
- */
 static void count_if_bad(const struct sr_power_node *node, const struct sr_slurm_node *slurm)
 {
     struct sr_error err;
     const char *why = sr_plan_blame(slurm);
-    if (!why || !node->place.pool ||
-        (node->vm.state != SR_VM_READY && node->vm.state != SR_VM_CREATING))
+    if (!why || !node->place.pool)
         return;
     sr_power_log(node, LOG_WARNING, NULL, "bad node: %s", why);
     if (sr_count_bad_node(node->power->config, &node->place, why, &err) < 0)
         sr_power_log(node, LOG_ERR, NULL, "cannot count it against its pool: %s", err.text);
+}
+
+/* A bad node counts when its VM's deletion is first accepted, and so only once. A refusal is met
+ * again later. */
+static void begin_removal(struct sr_power_node *node, const struct sr_slurm_node *slurm)
+{
+    struct sr_outcome outcome = {0};
+    bool is_first = node->vm.state == SR_VM_READY || node->vm.state == SR_VM_CREATING;
+    if (sr_power_vm_request_removal(node, &outcome) == 0 && is_first)
+        count_if_bad(node, slurm);
 }
 
 /* A node that gave itself up at boot has left its jobs half moved. */
@@ -100,11 +107,9 @@ static int stop_node(struct sr_power_node *node)
     int is_kept = is_found ? sr_power_keep(node) : 0;
     if (is_kept != 0)
         return failed || is_kept < 0 ? -1 : 0;
+    /* The bill stops first, since the zone may keep us waiting. */
     if (is_found)
-        count_if_bad(node, &at_first);
-    /* The bill stops first, since the zone may keep us waiting. A refusal is met again below. */
-    if (is_found)
-        sr_power_vm_request_removal(node, &outcome);
+        begin_removal(node, &at_first);
     else
         sr_power_report(node, &outcome, "find the VM, which may still be billing");
     if (sr_plan_blame(&at_first))

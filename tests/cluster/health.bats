@@ -135,7 +135,6 @@ running_holder() {
     wait_until nodes_are '.*DRAIN.*' $node
     holder=$(running_holder)
     azsim reboot $node
-    scancel "$holder" # Slurm takes minutes to miss so young a job
     wait_until job_is_gone "$holder"
     wait_until running_holder
     azsim exec $node touch /run/sick

@@ -95,6 +95,12 @@ abandon_parts() {
     run -1 sregion reconcile
     [[ $output == *'cannot list '*'nothing was deleted'* ]]
     azsim clear
+    plant_ours htc-westus2-2
+    azsim set page_size=1
+    azsim fault later-page-fails
+    run -1 sregion reconcile
+    [[ $output == *'cannot list '*'nothing was deleted'* ]]
+    azsim clear
     testbed stop
     sregion reconcile 3>&- &
     reconcile=$!

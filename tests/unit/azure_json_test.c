@@ -183,9 +183,29 @@ static void part_names_tell_whose_they_are(void **state)
     assert_true(strlen(longer) + strlen("12345678-12345678") <= 80);
 }
 
+static void a_part_of_a_node_with_a_long_name_has_its_owner(void **state)
+{
+    static const char node[] = "a-pool-with-a-name-that-is-long-enough-southcentralus-12";
+    struct sr_pool pool = {.section.name = "a-pool-with-a-name-that-is-long-enough",
+                           .regions = {(char *[]){"southcentralus", NULL}, 1},
+                           .max_nodes = 20};
+    struct sr_config config = {.cluster.name = "c1", .pools = &pool, .pool_count = 1};
+    (void)state;
+    SR_FREE char *prefix = sr_azure_part_prefix("c1", node);
+    SR_FREE char *text = sr_format("{'name':'%s0000002a'}", prefix);
+    SR_JSON cJSON *disk = parse_json(text);
+    time_t created = 0;
+    SR_FREE char *owner = sr_azure_part_owner(disk, &config, &created);
+    assert_string_equal(owner, node);
+    assert_int_equal(created, 42);
+    config.cluster.name = "c2";
+    assert_null(sr_azure_part_owner(disk, &config, &created));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_part_of_a_node_with_a_long_name_has_its_owner),
         cmocka_unit_test(errors_fall_into_their_classes),
         cmocka_unit_test(an_instance_view_gives_the_cause),
         cmocka_unit_test(tokens_are_renewed_before_they_expire),

@@ -79,7 +79,9 @@ static void a_name_refuses_only_what_it_proves(void **state)
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         struct sr_error err;
         SR_CONFIG struct sr_config *config = config_with(cases[i][0], cases[i][1], &err);
-        assert_verdict(cases[i][0], config ? NULL : err.text, cases[i][2]);
+        assert_non_null(config);
+        int result = sr_check_size_names(&(struct sr_checker){config, &err}, config->pools);
+        assert_verdict(cases[i][0], result < 0 ? err.text : NULL, cases[i][2]);
     }
 }
 
