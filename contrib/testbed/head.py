@@ -1,4 +1,4 @@
-"""The head node: makes its root, and starts the simulator, munged and slurmctld."""
+"""The head node: makes its root, and starts the simulator, munged, sshd and slurmctld."""
 
 import os
 import pickle
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from azsim import client
 
-from . import build, image, layout, linux, network, nfs, plan, slurm, system
+from . import build, image, layout, linux, network, nfs, plan, slurm, ssh, system
 from .image import make_directory, write
 from .layout import inside
 
@@ -94,6 +94,7 @@ def _start_daemons() -> None:
             stderr=output, env=layout.DAEMON_ENVIRONMENT, start_new_session=True)
     linux.run("setpriv", "--reuid=munge", "--regid=munge", "--clear-groups", "munged",
               env=layout.DAEMON_ENVIRONMENT)
+    ssh.start_server()
     linux.wait_for(lambda: os.path.exists(client.SOCKET) or simulator.poll() is not None,
                    "the simulator")
     if simulator.returncode is not None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from azsim import certificates
 
-from . import layout, linux
+from . import layout, linux, ssh
 from .layout import inside
 from .plan import Plan
 
@@ -19,6 +19,7 @@ EMPTIED = {
     "/mnt": ("root", 0o755), "/srv": ("root", 0o755), "/var/log": ("root", 0o755),
     "/var/spool": ("root", 0o755), "/etc/slurm": ("root", 0o755), "/etc/munge": ("munge", 0o700),
     "/var/lib/munge": ("munge", 0o711), "/var/lib/sregion": ("root", 0o755),
+    "/etc/ssh": ("root", 0o755),
 }
 
 
@@ -83,6 +84,7 @@ def _make_homes(root: Path) -> None:
     for user, uid in USERS.items():
         (layout.HOMES / user).mkdir(0o700, exist_ok=True)
         os.chown(layout.HOMES / user, uid, uid)
+        ssh.make_user_key(layout.HOMES / user, uid)
 
 
 def open_path(root: Path, path: Path) -> None:
@@ -100,6 +102,7 @@ def finish(root: Path, plan: Plan) -> None:
     layout.TLS.mkdir()
     authority = certificates.create(layout.TLS, list(plan.world.hosts))
     write(inside(root, layout.CA_FILE), authority.read_bytes())
+    write(root / "etc/ssh/ssh_known_hosts", ssh.make_host_key(plan.world.zone))
     if plan.key_is_in_image:
         write(inside(root, layout.MUNGE_KEY), plan.munge_key, 0o600, "munge")
     _make_homes(root)

@@ -21,6 +21,7 @@ IMAGE = PRIVATE / "image"
 DISKS = PRIVATE / "disks"
 HOMES = PRIVATE / "homes"
 TLS = PRIVATE / "tls"
+SSH = PRIVATE / "ssh"
 PLAN = PRIVATE / "plan.pickle"
 HANDOVER = PRIVATE / "handover.pickle"
 

@@ -78,7 +78,7 @@ def _make_root(plan: Plan, command: Command) -> None:
     private = inside(head.ROOT, layout.PRIVATE)
     shutil.rmtree(private, ignore_errors=True)
     private.mkdir(0o700, parents=True)
-    linux.run("cp", "-a", layout.TLS, layout.HOMES, private)
+    linux.run("cp", "-a", layout.TLS, layout.SSH, layout.HOMES, private)
     inside(head.ROOT, layout.HANDOVER).write_bytes(pickle.dumps((plan, command)))
 
 

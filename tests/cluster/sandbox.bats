@@ -80,6 +80,17 @@ footprint_is() {
     run ! azsim exec west getent hosts east
 }
 
+@test "each user reaches the head node from a VM by ssh, by name or address" {
+    start_vm caller
+    local ssh=(ssh -n -o BatchMode=yes -o StrictHostKeyChecking=yes) host
+    for host in head.private.example.net 10.0.0.4; do
+        [[ $(azsim exec caller runuser -u user1 -- "${ssh[@]}" "$host" 'echo $USER@$HOSTNAME') == user1@head ]]
+    done
+    [[ $(azsim exec caller runuser -u user2 -- "${ssh[@]}" 10.0.0.4 pwd) == /home/user2 ]]
+    run ! azsim exec caller runuser -u user2 -- "${ssh[@]}" user1@10.0.0.4 true
+    [[ $output == *"Permission denied"* ]]
+}
+
 @test "deleting a VM ends its processes and destroys its disks, and keeps its logs" {
     start_vm doomed
     azsim exec doomed setsid -f sleep 9876 &>/dev/null 3>&-

@@ -1,0 +1,43 @@
+"""The head node's sshd, which every user can reach from every machine, as on a real cluster."""
+
+import os
+from pathlib import Path
+
+from . import layout, linux
+
+HOST_KEY = layout.SSH / "host_key"
+# Everything else is as OpenSSH ships it, its limit on connections that start at once included.
+SERVER_CONF = f"""\
+ListenAddress {layout.HEAD_ADDRESS}
+HostKey {HOST_KEY}
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+PermitRootLogin no
+"""
+
+
+def _make_key(path: Path) -> str:
+    """Returns its public half."""
+    linux.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sandbox", "-f", path)
+    return path.with_suffix(".pub").read_text()
+
+
+def make_host_key(zone: str) -> str:
+    """Returns its line for ssh_known_hosts."""
+    layout.SSH.mkdir(0o700)
+    names = [layout.HEAD_NAME, f"{layout.HEAD_NAME}.{zone}", layout.HEAD_ADDRESS]
+    return f"{','.join(names)} {_make_key(HOST_KEY)}"
+
+
+def make_user_key(home: Path, uid: int) -> None:
+    directory = home / ".ssh"
+    directory.mkdir(0o700)
+    (directory / "authorized_keys").write_text(_make_key(directory / "id_ed25519"))
+    for path in (directory, *directory.iterdir()):
+        os.chown(path, uid, uid)
+
+
+def start_server() -> None:
+    Path("/run/sshd").mkdir()
+    Path("/etc/ssh/sshd_config").write_text(SERVER_CONF)
+    linux.run("/usr/sbin/sshd", env=layout.DAEMON_ENVIRONMENT)
