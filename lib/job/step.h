@@ -30,6 +30,7 @@ enum { SR_EXIT_MOUNT_FAILED = 69, SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 
 #define SR_REPLY_LOCAL_DIR "local "     /* ... start here instead */
 #define SR_REPLY_KEEPER "keeper "       /* a process group to end with the step */
 #define SR_REPLY_REOPEN "reopen "       /* a descriptor, and the file that is to replace it */
+#define SR_REPLY_RELEASE "release"      /* standard error must be closed to be uploaded */
 #define SR_REPLY_SAY "say "             /* a line for the user */
 #define SR_REPLY_FAIL "fail "           /* why the tasks must not start */
 #define SR_REPLY_EXIT "exit "           /* the status that the job must fail with */

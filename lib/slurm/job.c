@@ -43,6 +43,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .may_span_nodes = info->num_nodes > 1 || info->max_nodes > 1 || info->num_cpus > 1,
         .restart_count = info->restart_cnt,
         .node_count = info->num_nodes,
+        .cpu_count = info->num_cpus,
         .submit_time = info->submit_time,
         .start_time = info->start_time,
         .end_time = info->end_time,

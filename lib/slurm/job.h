@@ -24,6 +24,7 @@ struct sr_job {
     bool may_span_nodes; /* false only if that is certain */
     unsigned restart_count;
     unsigned node_count;
+    unsigned cpu_count;
     time_t submit_time; /* or when it was last requeued */
     time_t start_time;
     time_t end_time;

@@ -36,3 +36,10 @@ int sr_reopen_output(const char *request)
     SR_CLOSE int fd = open(path + 1, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
     return fd < 0 || dup3(fd, old, fcntl(old, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0) < 0 ? -1 : 0;
 }
+
+void sr_release_stderr(void)
+{
+    SR_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere >= 0)
+        dup2(nowhere, STDERR_FILENO);
+}

@@ -9,3 +9,6 @@ int sr_list_output_files(struct sr_strv *files);
 
 /* Carries out a reopen reply: "FD PATH". */
 int sr_reopen_output(const char *request);
+
+/* slurmstepd keeps the first task's error file open as its own, after the task has ended. */
+void sr_release_stderr(void);

@@ -26,6 +26,7 @@ static struct {
     int job_namespace;
     pid_t keeper;
     bool has_output;
+    bool must_release_stderr;
     bool has_failed;
     struct sr_error failure;
     uint32_t exited_tasks;
@@ -135,6 +136,7 @@ static int adopt_output(spank_t spank, struct sr_error *err)
         if (sr_after_prefix(line, SR_REPLY_REOPEN) &&
             sr_reopen_output(sr_after_prefix(line, SR_REPLY_REOPEN)) < 0)
             return sr_fail(err, "cannot move the output to local disk: %m");
+    step.must_release_stderr = sr_reply_text(&reply, SR_REPLY_RELEASE) != NULL;
     const char *refusal = sr_reply_text(&reply, SR_REPLY_FAIL);
     return refusal ? sr_fail(err, "%s", refusal) : 0;
 }
@@ -227,6 +229,8 @@ static void fail_job(spank_t spank, int status)
 static void finish(spank_t spank)
 {
     stop_keeper();
+    if (step.must_release_stderr)
+        sr_release_stderr();
     sr_strv_take(&step.arguments, sr_format("opened_output=%d", step.has_output));
     int status = call_with_retries(spank, "step-finish");
     if (status_in(&step.setup))

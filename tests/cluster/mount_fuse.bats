@@ -31,7 +31,8 @@ setup_file() {
         rclone_section lazy dav:data '' 'options = vfs-write-back=6s'
         rclone_section never dav:data '' 'timeout = 15s' 'options = vfs-write-back=1h'
         rclone_section large dav:large
-        rclone_section cached dav:large '' 'options = vfs-cache-mode=full' 'cache_size = 20M'
+        rclone_section cached dav:large '' 'options = vfs-cache-mode=full' 'cache_size = 10M'
+        rclone_section local /srv/home/shares
         rclone_section wrong wrong:data
         rclone_section open dav:data open.conf
     } | define_mounts
@@ -39,6 +40,11 @@ setup_file() {
         >"$SECRETS/rclone.conf")
     install -m 644 "$SECRETS/rclone.conf" "$SECRETS/open.conf"
     wait_until rclone --config="$SECRETS/rclone.conf" --retries=1 lsf dav:
+}
+
+setup() {
+    kill -CONT "$SERVER"
+    enter_new_directory
 }
 
 teardown_file() {
@@ -54,12 +60,13 @@ daemon_of() {
     job=$(remote --mount=data <<'END'
 head -c 150M /dev/urandom | tee "$SREGION_MOUNTS/data/big" | sha256sum >sum
 cat /data/greeting >seen
+findmnt --noheadings --output VFS-OPTIONS /data | grep -o nosuid,nodev >>seen
 END
     )
     wait_until job_is "$job" COMPLETED
     sha256sum <"$STORE/data/big" | diff - sum
     rm "$STORE/data/big"
-    has seen hello
+    has seen hello nosuid,nodev
     is_gone_everywhere "$job"
 }
 
@@ -149,13 +156,41 @@ END
     wait_until is_paused "$job"
     kill -STOP "$SERVER"
     proceed "$job"
-    wait_until job_is_gone "$job" || true
-    kill -CONT "$SERVER"
-    job_is_gone "$job"
     ended_with "$job" 75
     grep 'the mount "data" on .* has not got all that the job wrote: 1 file' "slurm-$job.out"
     has sregion-"$job"-*-unsent/data/stranded kept
     is_gone_everywhere "$job"
+}
+
+@test "a daemon that answers nothing hangs no epilog" {
+    job=$(remote --mount=data <<<'pause')
+    wait_until is_paused "$job"
+    run -1 is_gone_everywhere "$job"
+    [[ $output == *sregion-warden*rclone* ]]
+    on_node "$job" kill -STOP "$(daemon_of "$job")"
+    scancel "$job"
+    finish "$job" CANCELLED
+    is_gone_everywhere "$job"
+}
+
+@test "a cancel in the middle of the mounts leaves none of them" {
+    job=$(remote --mount=local,large --hold <<<'touch ran')
+    kill -STOP "$SERVER"
+    scontrol release "$job"
+    wait_until on_node "$job" grep "job $job: local: mounted" /var/log/sregion-mounts.log
+    scancel "$job"
+    finish "$job" CANCELLED
+    [[ ! -e ran ]]
+    is_gone_everywhere "$job"
+}
+
+@test "a mount that only --stage-in names is gone before the job starts" {
+    job=$(remote --stage-in=data:greeting <<'END'
+{ find "$SREGION_SCRATCH" -name greeting -exec cat {} +; ls "$SREGION_MOUNTS"; pgrep rclone || true; } >seen
+END
+    )
+    finish "$job"
+    has seen hello
 }
 
 @test "after a reboot, what was not uploaded goes home" {
@@ -163,6 +198,7 @@ END
     wait_until is_paused "$job"
     azsim reboot "$(job_nodes "$job")"
     wait_until has "sregion-$job-$(job_nodes "$job")-unsent/never/interrupted" 7
+    scancel "$job"
     wait_until is_gone_everywhere "$job"
 }
 
@@ -178,20 +214,14 @@ END
     )
     finish "$job"
     has sizes $((300 << 20)) $((300 << 20))
-    # Half of what the reserve leaves, shared by two; and the admin's limit.
-    has limits max-size=33M max-size=20M
+    # Half of what the reserve leaves, for one CPU of two, shared by two; and the admin's limit.
+    has limits max-size=17M max-size=10M
 }
 
-@test "a daemon leaves the cgroups of its step" {
-    node=htc-southcentralus-1
-    as_user srun --nodelist="$node" true
-    # A hierarchy of this test's own, without controllers.
-    name=sregion$RANDOM$RANDOM
-    azsim exec "$node" sh -ec "mkdir /run/groups; mount -t cgroup -o none,name=$name none /run/groups
-        mkdir /run/groups/step; pgrep -x slurmd >/run/groups/step/cgroup.procs"
-    run as_user srun --nodelist="$node" --mount=data \
-        sh -c "grep -h -o '$name:.*' /proc/self/cgroup /proc/\$(pgrep -x rclone)/cgroup"
-    azsim exec "$node" sh -c 'until rmdir /run/groups/step; do
-        xargs -n1 </run/groups/step/cgroup.procs >/run/groups/cgroup.procs; done; umount /run/groups'
-    [[ $output == "$name:/step"$'\n'"$name:/" ]]
+@test "a step's output file may be on a mount, and a script's may not" {
+    as_user srun --region=eastus --mount=data --output=/data/task-%t echo said
+    has "$STORE/data/task-0" said
+    job=$(submit --region=eastus --mount=data --output=/data/script --wrap='touch ran')
+    finish "$job" FAILED
+    grep 'output file "/data/script" cannot be on the mount "data"' "slurm-$job.out"
 }

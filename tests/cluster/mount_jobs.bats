@@ -14,10 +14,15 @@ setup_file() {
         bind_section top 'path = /top'
         bind_section deep 'path = /usr/share/deep'
         bind_section risky 'path = /home/user2/risky'
+        bind_section linked 'path = /var/run/linked'
         bind_section theirs 'groups = user2'
         printf '%s\n' '[mount absent]' 'type = bind' 'source = /srv/home/shares/absent'
         printf '%s\n' '[mount partial]' 'type = bind' 'source = /opt/partial'
     } | define_mounts
+    # The shortest time limit is a minute, so this one runs beside the other tests.
+    cd /home/user2 || return
+    as_user -u user2 sbatch --parsable --time=1 --region=southcentralus --mount=theirs \
+        --wrap 'cat "$SREGION_MOUNTS/theirs/name" >seen; sleep inf' >job
 }
 
 @test "twelve mounts are there in all steps on all nodes, and gone afterwards" {
@@ -55,9 +60,11 @@ END
     job=$(remote --mount=fixed <<<'echo "$SREGION_MOUNTS" >/dev/shm/place; pause')
     wait_until is_paused "$job"
     place=$(on_node "$job" cat /dev/shm/place)
-    prints '' on_node "$job" find "$place" /data/sets/fixed -mindepth 1
-    prints '' as_user srun --nodelist="$(job_nodes "$job")" \
+    run -0 on_node "$job" find "$place" /data/sets/fixed -mindepth 1
+    [[ -z $output ]]
+    run -0 as_user srun --quiet --nodelist="$(job_nodes "$job")" \
         sh -c "find $place /data/sets/fixed \$SREGION_MOUNTS -mindepth 1"
+    [[ -z $output ]]
     proceed "$job"
     finish "$job"
 }
@@ -96,7 +103,10 @@ END
     is_gone_everywhere "$job"
 }
 
-@test "a fixed path in a user's directory is refused" {
+@test "a fixed path in a user's directory, or through a link, is refused" {
+    job=$(remote --mount=linked <<<'touch ran')
+    ended_with "$job" 69
+    has_event "$job" mount-failed '"/var/run" is a link'
     job=$(remote --mount=risky <<<'touch ran')
     ended_with "$job" 69
     grep '"/home/user2" is not root.s alone' "slurm-$job.out"
@@ -127,7 +137,8 @@ END
     wait_until is_paused "$job"
     scontrol requeue "$job"
     wait_until job_is "$job" PENDING
-    scontrol update "job=$job" StartTime=now
+    # slurmd refuses a new run in the second in which it revoked the old one.
+    scontrol update "job=$job" StartTime=now+3
     wait_until -t 150 on_node "$job" grep "job $job.1: set3: mounted" /var/log/sregion-mounts.log
     scancel "$job"
     finish "$job" CANCELLED
@@ -169,4 +180,12 @@ END
     has own private set4
     has before set4 set4
     has after set4 set4
+}
+
+@test "they are gone after the time limit" {
+    job=$(cat /home/user2/job)
+    wait_until -t 150 job_is_gone "$job"
+    job_is "$job" TIMEOUT
+    has /home/user2/seen theirs
+    is_gone_everywhere "$job"
 }

@@ -7,7 +7,7 @@ SECRETS=/home/secrets
 # define_mounts <<SECTIONS
 define_mounts() {
     mkdir -p "$SHARES"
-    mkdir -p -m 700 "$SECRETS"
+    install -d -m 700 "$SECRETS"
     sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
     cat >>/etc/slurm/sregion.conf
     testbed configure
@@ -24,9 +24,8 @@ bind_section() {
 is_gone_everywhere() {
     local node left
     for node in $(job_nodes "$1"); do
-        left=$(azsim exec "$node" find /mnt/sregion /var/lib/sregion-node /run/sregion-node \
-            -name "$1" -o -name "$1.*")
-        left+=$(azsim exec "$node" pgrep --list-full --runstates D,R,S,T 'rclone|sregion-warden' || true)
+        left=$(azsim exec "$node" find /mnt/sregion /var/lib/sregion-node /run -name "$1" -o -name "$1.*")
+        left+=$(azsim exec "$node" ps -e -o stat=,comm= | awk '!/^Z/ && / (rclone|sregion-warden)$/')
         [[ -z $left ]] || { echo "$node: $left" >&2 && return 1; }
     done
 }

@@ -7,7 +7,7 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "plugin/node/job/mounts.h"
+#include "plugin/node/job/mount_log.h"
 #include "plugin/node/stage/path.h"
 
 #define WORKSHOP_DIR "workshop" /* in the run's directory: where a stand-in is put together */
@@ -27,29 +27,26 @@ static char *existing_part(const char *path)
 static int check_parts(const char *path, struct sr_error *err)
 {
     struct stat status;
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
-        SR_FREE char *part = strndup(path, slash == path ? 1 : slash - path);
-        if (!part || stat(part, &status) < 0)
+    for (const char *end = path;; end = strchrnul(end + 1, '/')) {
+        SR_FREE char *part = strndup(path, end == path ? 1 : end - path);
+        if (!part || lstat(part, &status) < 0)
             return part && errno == ENOENT ? 0 : sr_fail(err, "cannot look at it: %m");
+        if (!S_ISDIR(status.st_mode))
+            return sr_fail(err, "\"%s\" is a link or a file; choose another path", part);
+        if (!*end)
+            return 0;
         if (status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH))
             return sr_fail(err, "\"%s\" is not root's alone; choose another path", part);
     }
-    return 0;
 }
 
 static int check_path(const struct sr_run *run, const char *path, struct sr_error *err)
 {
-    if (check_parts(path, err) < 0)
-        return -1;
-    SR_FREE char *part = existing_part(path);
-    SR_FREE char *real = part ? realpath(part, NULL) : NULL;
-    if (!real)
-        return sr_fail(err, "cannot look at it: %m");
     const char *const needed[] = {run->data_dir, run->view, run->home};
-    for (size_t i = 0; sr_equal(part, path) && i < SR_COUNT(needed); i++)
-        if (needed[i] && sr_path_below(needed[i], real))
+    for (size_t i = 0; i < SR_COUNT(needed); i++)
+        if (needed[i] && sr_path_below(needed[i], path))
             return sr_fail(err, "it would hide \"%s\"", needed[i]);
-    return check_parts(real, err);
+    return check_parts(path, err);
 }
 
 static int copy_link(const char *from, const char *to)
@@ -103,12 +100,11 @@ static int cover_with_stand_in(const struct sr_run *run, const char *directory,
 static int make_mount_point(const struct sr_run *run, const char *path, struct sr_error *err)
 {
     SR_FREE char *part = existing_part(path);
-    SR_FREE char *real = part ? realpath(part, NULL) : NULL;
-    if (!real)
-        return sr_fail(err, "cannot look at it: %m");
+    if (!part)
+        return sr_fail_memory(err);
     if (sr_equal(part, path))
         return 0;
-    if (access(real, W_OK) < 0 && errno == EROFS && cover_with_stand_in(run, real, err) < 0)
+    if (access(part, W_OK) < 0 && errno == EROFS && cover_with_stand_in(run, part, err) < 0)
         return -1;
     return sr_make_directories(path, 0755, err);
 }
@@ -125,9 +121,11 @@ static int mount_one(const struct sr_run_mount *own, void *context, struct sr_er
 {
     (void)context;
     const char *path = own->is_download ? NULL : own->share.mount->path;
-    if (path && bind_at(own, path, err) < 0)
-        return sr_fail_within(err, "cannot mount \"%s\" at \"%s\"", own->name, path);
-    return 0;
+    if (!path || bind_at(own, path, err) == 0)
+        return 0;
+    sr_error_prefix(err, "cannot mount \"%s\" at \"%s\"", own->name, path);
+    sr_mount_report(own, SR_EVENT_MOUNT_FAILED, err->text, NULL);
+    return -1;
 }
 
 int sr_fixed_paths_mount(const struct sr_config *config, const struct sr_run *run,

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "lib/slurm/node.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -22,14 +23,13 @@ enum {
     DIAGNOSIS_MS = 30000,
     DAEMON_EXIT_MS = 3000,
     UNMOUNT_MS = 10000,
-    CACHE_SHARE = 2, /* the caches together take at most half of the room */
+    CACHE_SHARE = 2, /* all jobs' caches together take at most half of the room */
 };
 
 struct mounting {
     const struct sr_config *config;
     const struct sr_run *run;
-    int64_t fuse_count;
-    int64_t room; /* for all caches */
+    int64_t cache_limit; /* for each FUSE mount */
 };
 
 static int visit_one(const struct sr_config *config, const struct sr_run *run, const char *item,
@@ -71,6 +71,31 @@ int sr_mounts_visit(const struct sr_config *config, const struct sr_run *run,
     return 0;
 }
 
+struct search {
+    const char *path;
+    const struct sr_mount *found;
+};
+
+static int look_in(const struct sr_run_mount *mount, void *context, struct sr_error *err)
+{
+    (void)err;
+    struct search *search = context;
+    const char *fixed = mount->share.mount->path;
+    if (sr_path_below(search->path, mount->share.target) ||
+        (fixed && sr_path_below(search->path, fixed)))
+        search->found = mount->share.mount;
+    return 0;
+}
+
+const struct sr_mount *sr_mount_holding(const struct sr_config *config, const struct sr_run *run,
+                                        const char *path)
+{
+    struct sr_error ignored;
+    struct search search = {.path = path};
+    sr_mounts_visit(config, run, look_in, &search, &ignored);
+    return search.found;
+}
+
 static int count_fuse(const struct sr_run_mount *mount, void *count, struct sr_error *err)
 {
     (void)err;
@@ -109,7 +134,7 @@ static int start_one(const struct sr_run_mount *recorded, void *context, struct 
     const struct sr_mount *settings = recorded->share.mount;
     struct sr_run_mount mount = *recorded;
     SR_FREE char *words = NULL;
-    mount.share.cache_limit = MAX(mounting->room / MAX(mounting->fuse_count, 1), SR_MIB);
+    mount.share.cache_limit = mounting->cache_limit;
     if (settings->cache_size)
         mount.share.cache_limit = MIN(mount.share.cache_limit, settings->cache_size);
     /* Once for the secret, and once for the mount. */
@@ -142,13 +167,34 @@ static int start_all(void *context, struct sr_error *err)
     return sr_mounts_visit(mounting->config, mounting->run, start_one, context, err);
 }
 
-int sr_mounts_start(const struct sr_config *config, const struct sr_run *run, struct sr_error *err)
+/* A job gets the part of the room that it has of the node's CPUs, so that the limits of any number
+ * of jobs fit together. */
+static int set_cache_limit(struct mounting *mounting, const struct sr_job *job,
+                           struct sr_error *err)
 {
-    if (!run->mounts)
+    const struct sr_config *config = mounting->config;
+    const struct sr_run *run = mounting->run;
+    struct sr_slurm_node node;
+    int64_t caches = 0;
+    if (sr_mounts_visit(config, run, count_fuse, &caches, err) < 0 ||
+        (caches && sr_slurm_node_load(config->self.name, &node, err) < 0))
+        return -1;
+    if (!caches)
         return 0;
     int64_t room = sr_free_bytes(run->data_dir) - config->node.scratch_reserve - run->tmp_bytes;
-    struct mounting mounting = {config, run, .room = room / CACHE_SHARE};
-    if (sr_mounts_visit(config, run, count_fuse, &mounting.fuse_count, err) < 0 ||
+    int64_t all_cpus = MAX((int64_t)node.cpu_count * job->node_count, 1);
+    int64_t own = room / CACHE_SHARE / all_cpus * MIN(job->cpu_count, all_cpus);
+    mounting->cache_limit = MAX(own / caches, SR_MIB);
+    return 0;
+}
+
+int sr_mounts_start(const struct sr_config *config, const struct sr_job *job,
+                    const struct sr_run *run, struct sr_error *err)
+{
+    struct mounting mounting = {config, .run = run};
+    if (!run->mounts)
+        return 0;
+    if (set_cache_limit(&mounting, job, err) < 0 ||
         sr_base_namespace_create(run->job_id, make_top, (void *)run, err) < 0)
         return -1;
     return sr_base_namespace_visit(run->job_id, start_all, &mounting, err);

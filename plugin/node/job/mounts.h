@@ -2,6 +2,7 @@
  * copied, so that no daemon of root's ever sees the job's /tmp or its working directory. */
 #pragma once
 
+#include "lib/slurm/job.h"
 #include "plugin/node/job/run.h"
 #include "plugin/node/share/share.h"
 
@@ -22,8 +23,13 @@ typedef int sr_mount_visitor(const struct sr_run_mount *mount, void *context, st
 int sr_mounts_visit(const struct sr_config *config, const struct sr_run *run,
                     sr_mount_visitor *visit, void *context, struct sr_error *err);
 
+/* The run's mount that a path without links is in, as the job sees it; or NULL. */
+const struct sr_mount *sr_mount_holding(const struct sr_config *config, const struct sr_run *run,
+                                        const char *path);
+
 /* Save the run first, so that the epilog knows of them. After a failure too they must be ended. */
-int sr_mounts_start(const struct sr_config *config, const struct sr_run *run, struct sr_error *err);
+int sr_mounts_start(const struct sr_config *config, const struct sr_job *job,
+                    const struct sr_run *run, struct sr_error *err);
 
 /* Ends those that only --stage-in needed, and takes them off the record. */
 int sr_mounts_end_downloads(const struct sr_config *config, struct sr_run *run,

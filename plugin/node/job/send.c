@@ -72,14 +72,19 @@ static int send_tree(struct sent *sent, struct sr_error *err)
     return sr_deliver(&plan, &sent->own, err);
 }
 
+/* The rescue comes first, since it has notices for the log. Its failure holds back nothing else. */
 static int send_all(struct sent *sent, struct sr_error *err)
 {
     const struct sr_sending *sending = sent->sending;
-    if (sending->occasion == SR_AFTER_JOB &&
-        sr_rescue_unsent(sending->config, sending->run, err) < 0)
-        return -1;
-    return sending->run->mode == SR_WORKDIR_SHARED ? before_markers(sent, err)
-                                                   : send_tree(sent, err);
+    const struct sr_run *run = sending->run;
+    int rescued =
+        sending->occasion == SR_AFTER_JOB ? sr_rescue_unsent(sending->config, run, err) : 0;
+    struct sr_error cause;
+    if ((run->mode == SR_WORKDIR_SHARED ? before_markers(sent, &cause) : send_tree(sent, &cause)) ==
+        0)
+        return rescued;
+    *err = cause;
+    return -1;
 }
 
 static char *summary_of(const struct sent *sent, int64_t milliseconds)

@@ -86,7 +86,7 @@ static int mount_shares(const struct sr_call *call, const struct sr_job *job,
 {
     if (sr_mounts_choose(call->config, options, job->account, run, err) == 0 &&
         (!run->mounts || sr_run_save(run, err) == 0) &&
-        sr_mounts_start(call->config, run, err) == 0)
+        sr_mounts_start(call->config, job, run, err) == 0)
         return 0;
     sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
     return -1;
@@ -234,9 +234,29 @@ int sr_step_start(const struct sr_call *call, struct sr_error *err)
     return refuse_on_failure(call, start(call, err), err);
 }
 
+/* A script's log gets our last lines, when its mounts are gone. */
+static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mount, long fd,
+                          const char *path, struct sr_error *err)
+{
+    if (is_batch_step(call)) {
+        sr_error_set(err,
+                     "the script's output file \"%s\" cannot be on the mount \"%s\"; give --output "
+                     "a directory at home",
+                     path, mount->section.name);
+        explain_at_home(call, err);
+        return -1;
+    }
+    if (fd == STDERR_FILENO && sr_share_is_fuse(mount))
+        sr_reply(SR_REPLY_RELEASE, "%s", "");
+    return 0;
+}
+
 static int adopt_output(const struct sr_call *call, const struct sr_run *run, long fd,
                         const char *path, struct sr_error *err)
 {
+    const struct sr_mount *mount = sr_mount_holding(call->config, run, path);
+    if (mount)
+        return adopt_on_mount(call, mount, fd, path, err);
     SR_FREE char *reopen = NULL;
     const struct sr_new_log log = {
         .path = path,
