@@ -17,8 +17,8 @@ struct scan {
     struct sr_error *err;
 };
 
-static struct sr_change *add_change(struct sr_changes *changes, struct sr_change *parent,
-                                    const char *name, const struct stat *status)
+struct sr_change *sr_changes_add(struct sr_changes *changes, struct sr_change *parent,
+                                 const char *name, const struct stat *status)
 {
     if ((changes->count & (changes->count - 1)) == 0) {
         void *grown = reallocarray(changes->items, changes->count * 2 + 1, sizeof(void *));
@@ -92,7 +92,7 @@ static int scan_entry(const struct scan *scan, int directory, const char *name,
 {
     struct stat status = {0};
     int found = fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
-    struct sr_change *change = add_change(scan->changes, parent, name, &status);
+    struct sr_change *change = sr_changes_add(scan->changes, parent, name, &status);
     if (!change)
         return sr_fail_memory(scan->err);
     errno = found;
@@ -137,7 +137,7 @@ int sr_changes_scan(int tree, bool is_overlay, struct sr_changes *changes, struc
     const struct scan scan = {changes, is_overlay, err};
     struct stat status;
     struct sr_change *top =
-        fstat(tree, &status) < 0 ? NULL : add_change(changes, NULL, ".", &status);
+        fstat(tree, &status) < 0 ? NULL : sr_changes_add(changes, NULL, ".", &status);
     if (!top)
         return sr_fail(err, "cannot read the job's local directory: %m");
     return scan_directory(&scan, tree, top, 0);

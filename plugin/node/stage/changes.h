@@ -29,6 +29,7 @@ struct sr_change {
 
     /* Filled in by the delivery */
     char *home_path;
+    const char *spool; /* a file at home that has its bytes already, and may be taken */
     bool is_selected;
     bool is_pending;
     bool is_marker;
@@ -46,6 +47,10 @@ struct sr_changes {
 /* Reads the tree as root, following no links. */
 int sr_changes_scan(int tree, bool is_overlay, struct sr_changes *changes, struct sr_error *err);
 void sr_changes_clear(struct sr_changes *changes);
+
+/* Adds a directory, which the caller may then make another kind. */
+struct sr_change *sr_changes_add(struct sr_changes *changes, struct sr_change *parent,
+                                 const char *name, const struct stat *status);
 
 /* Opens one of the tree's files for reading, and refreshes its status. */
 int sr_change_open(int tree, struct sr_change *change);

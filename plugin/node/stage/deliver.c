@@ -15,7 +15,7 @@ struct failures {
     struct sr_error first;
 };
 
-static void pass_clear(struct sr_pass *pass)
+void sr_pass_clear(struct sr_pass *pass)
 {
     sr_closep(&pass->tree);
     sr_closep(&pass->home);
@@ -65,22 +65,43 @@ static int oldest_first(const void *a, const void *b)
     return (a_time > b_time) - (a_time < b_time);
 }
 
-static void place_files(struct sr_pass *pass, bool markers, struct failures *failures)
+struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_t *count)
 {
-    struct sr_error cause;
-    SR_FREE struct sr_change **files = calloc(pass->changes.count, sizeof(void *));
-    size_t count = 0;
-    if (!files) {
-        note_result(sr_fail_memory(&cause), pass, pass->changes.items[0], &cause, failures);
-        return;
-    }
+    struct sr_change **files = calloc(pass->changes.count, sizeof(void *));
+    *count = 0;
+    if (!files)
+        return NULL;
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
         if (change->is_pending && change->is_marker == markers &&
             (change->kind == SR_CHANGE_FILE || change->kind == SR_CHANGE_LINK))
-            files[count++] = change;
+            files[(*count)++] = change;
     }
-    qsort(files, count, sizeof(void *), oldest_first);
+    qsort(files, *count, sizeof(void *), oldest_first);
+    return files;
+}
+
+static void place_streamed(struct sr_pass *pass, struct failures *failures)
+{
+    struct sr_error cause;
+    struct sr_change *change;
+    do {
+        int result = pass->place_next(pass, &change, &cause);
+        note_result(result, pass, change ? change : pass->changes.items[0], &cause, failures);
+    } while (change);
+}
+
+static void place_files(struct sr_pass *pass, bool markers, struct failures *failures)
+{
+    struct sr_error cause;
+    size_t count;
+    if (pass->place_next) {
+        place_streamed(pass, failures);
+        return;
+    }
+    SR_FREE struct sr_change **files = sr_pass_files(pass, markers, &count);
+    if (!files)
+        note_result(sr_fail_memory(&cause), pass, pass->changes.items[0], &cause, failures);
     for (size_t i = 0; i < count; i++)
         note_result(sr_place_file(pass, files[i], &cause), pass, files[i], &cause, failures);
 }
@@ -129,13 +150,18 @@ static int leave_directories(struct sr_pass *pass, bool is_complete, struct sr_e
     return 0;
 }
 
+bool sr_pass_has_work(const struct sr_pass *pass)
+{
+    return pass->changes.items[0]->is_pending || sr_has_withdrawn_files(pass) ||
+           sr_has_open_attempts(pass);
+}
+
 /* Home is opened anew for each pass, since it may have been mounted again. */
-static int run_pass(struct sr_pass *pass, struct sr_error *err)
+int sr_pass_run(struct sr_pass *pass, struct sr_error *err)
 {
     SR_AS_USER;
     struct sr_error ignored;
-    if (!pass->changes.items[0]->is_pending && !sr_has_withdrawn_files(pass) &&
-        !sr_has_open_attempts(pass))
+    if (!sr_pass_has_work(pass))
         return run_before_markers(pass->plan, err);
     pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (pass->home < 0)
@@ -159,24 +185,36 @@ static void add_up(const struct sr_ledger *ledger, struct sr_delivery_totals *to
     }
 }
 
+int sr_pass_open(struct sr_pass *pass, struct sr_error *err)
+{
+    const struct sr_delivery_plan *plan = pass->plan;
+    if (!(pass->ledger = sr_ledger_open(plan->state_dir, SR_FILES_LEDGER, true, err)) ||
+        !(pass->appends = sr_ledger_open(plan->state_dir, SR_APPENDS_LEDGER, false, err)))
+        return -1;
+    pass->tree = open(plan->tree, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (pass->tree < 0)
+        return sr_fail(err, "cannot open \"%s\": %m", plan->tree);
+    if (sr_changes_scan(pass->tree, plan->is_overlay, &pass->changes, err) < 0)
+        return -1;
+    sr_select_changes(pass);
+    return 0;
+}
+
+int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err)
+{
+    add_up(pass->ledger, pass->totals);
+    /* After a final pass that succeeds, the tree is removed. */
+    if (result == 0 && pass->plan->is_final && pass->has_deferred)
+        return sr_fail(err, "the job's files were moved while they were being sent");
+    return result;
+}
+
 int sr_deliver(const struct sr_delivery_plan *plan, struct sr_delivery_totals *totals,
                struct sr_error *err)
 {
-    SR_CLEANUP(pass_clear)
+    SR_CLEANUP(sr_pass_clear)
     struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .home = -1};
-    if (!(pass.ledger = sr_ledger_open(plan->state_dir, SR_FILES_LEDGER, true, err)) ||
-        !(pass.appends = sr_ledger_open(plan->state_dir, SR_APPENDS_LEDGER, false, err)))
+    if (sr_pass_open(&pass, err) < 0)
         return -1;
-    pass.tree = open(plan->tree, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (pass.tree < 0)
-        return sr_fail(err, "cannot open \"%s\": %m", plan->tree);
-    if (sr_changes_scan(pass.tree, plan->is_overlay, &pass.changes, err) < 0)
-        return -1;
-    sr_select_changes(&pass);
-    int result = run_pass(&pass, err);
-    add_up(pass.ledger, totals);
-    /* After a final pass that succeeds, the tree is removed. */
-    if (result == 0 && plan->is_final && pass.has_deferred)
-        return sr_fail(err, "the job's files were moved while they were being sent");
-    return result;
+    return sr_pass_conclude(&pass, sr_pass_run(&pass, err), err);
 }

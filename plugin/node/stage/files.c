@@ -197,7 +197,7 @@ static int record(struct placing *placing)
 }
 
 /* Half a checkpoint must not take the place of a whole one. */
-static bool must_wait(struct sr_pass *pass, const struct sr_change *change, int local)
+bool sr_must_wait(struct sr_pass *pass, const struct sr_change *change, int local)
 {
     bool waits = !pass->plan->is_final && local >= 0 && sr_change_is_being_written(change, local);
     pass->has_deferred |= waits;
@@ -254,7 +254,7 @@ static int place(struct sr_pass *pass, const struct sr_change *change, int local
         return leave_equal(&placing, &there) == FAILED ? -1 : record(&placing);
     if (write_temporary(&placing) < 0)
         return -1;
-    if (must_wait(pass, change, local))
+    if (!pass->place_next && sr_must_wait(pass, change, local))
         return 0;
     enum outcome outcome = TRY_AGAIN;
     for (int try = 0; try < MAX_TRIES && outcome == TRY_AGAIN; try++)
@@ -268,21 +268,33 @@ static int place(struct sr_pass *pass, const struct sr_change *change, int local
     return record(&placing);
 }
 
-int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
+int sr_open_finished(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
 {
-    if (change->kind == SR_CHANGE_LINK)
-        return place(pass, change, -1, err);
     SR_CLOSE int local = sr_change_open(pass->tree, change);
     if (local < 0 && (errno == ENOENT || errno == ENOTDIR)) {
         pass->has_deferred = true;
-        return 0;
+        return SR_FILE_WAITS;
     }
     if (local < 0)
         return sr_fail(err, "cannot read it on local disk: %m");
     if (!pass->plan->is_final)
         outwait_tick(&change->status);
-    if (must_wait(pass, change, local))
-        return 0;
-    int merged = sr_merge_appends(pass, change, local, err);
+    return sr_must_wait(pass, change, local) ? SR_FILE_WAITS : sr_take_fd(&local);
+}
+
+int sr_place_opened(struct sr_pass *pass, const struct sr_change *change, int local,
+                    struct sr_error *err)
+{
+    int merged = local < 0 ? 1 : sr_merge_appends(pass, change, local, err);
     return merged <= 0 ? merged : place(pass, change, local, err);
+}
+
+int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
+{
+    if (change->kind == SR_CHANGE_LINK)
+        return sr_place_opened(pass, change, -1, err);
+    SR_CLOSE int local = sr_open_finished(pass, change, err);
+    if (local < 0)
+        return local == SR_FILE_WAITS ? 0 : -1;
+    return sr_place_opened(pass, change, local, err);
 }

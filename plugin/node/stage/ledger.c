@@ -132,13 +132,20 @@ static char *read_field(FILE *file)
     return length > 0 && field[length - 1] == '\0' ? SR_TAKE(field) : NULL;
 }
 
-/* Returns 1, 0 where no whole record follows, or -1 without memory. */
-static int read_record(struct sr_ledger *ledger)
+static bool stays_inside(const struct sr_entry *e)
+{
+    bool may_be_remark = e->kind == SR_ENTRY_REMARK || e->kind == SR_ENTRY_FORGOTTEN;
+    return ((may_be_remark && *e->path == '/') || sr_path_is_inside(e->path)) &&
+           (!e->home_path || sr_path_is_inside(e->home_path));
+}
+
+/* Returns 1, 0 where no whole record follows, or -1. */
+static int read_record(struct sr_ledger *ledger, FILE *file)
 {
     struct sr_entry e = {0};
-    SR_FREE char *numbers = read_field(ledger->file);
-    SR_FREE char *path = read_field(ledger->file);
-    SR_FREE char *home_path = read_field(ledger->file);
+    SR_FREE char *numbers = read_field(file);
+    SR_FREE char *path = read_field(file);
+    SR_FREE char *home_path = read_field(file);
     if (!numbers || !path || !home_path ||
         sscanf(numbers, NUMBERS, &e.kind, &e.flags, &e.local.inode, &e.local.size, // NOLINT
                &e.local.changed, &e.home.inode, &e.home.size, &e.home.changed, &e.sent_bytes,
@@ -147,17 +154,34 @@ static int read_record(struct sr_ledger *ledger)
         return 0;
     e.path = path;
     e.home_path = *home_path ? home_path : NULL;
+    if (file != ledger->file && !stays_inside(&e)) {
+        errno = EBADMSG;
+        return -1;
+    }
     return apply(ledger, &e) < 0 ? -1 : 1;
+}
+
+static int read_foreign(struct sr_ledger *ledger, FILE *file)
+{
+    int result;
+    while ((result = read_record(ledger, file)) > 0)
+        sr_progress();
+    return result < 0 || ferror(file) ? -1 : 0;
+}
+
+int sr_ledger_dump(const struct sr_ledger *ledger, FILE *to)
+{
+    for (size_t i = 0; i < ledger->count; i++)
+        if (ledger->entries[i]->kind != SR_ENTRY_FORGOTTEN)
+            write_record(to, ledger->entries[i]);
+    return fflush(to) != 0 || ferror(to) ? -1 : 0;
 }
 
 static int compact(struct sr_ledger *ledger)
 {
     SR_FREE char *temporary = sr_format("%s.new", ledger->path);
     SR_FCLOSE FILE *file = temporary ? fopen(temporary, "we") : NULL;
-    for (size_t i = 0; file && i < ledger->count; i++)
-        if (ledger->entries[i]->kind != SR_ENTRY_FORGOTTEN)
-            write_record(file, ledger->entries[i]);
-    if (!file || fflush(file) != 0 || ferror(file) || fsync(fileno(file)) < 0 ||
+    if (!file || sr_ledger_dump(ledger, file) < 0 || fsync(fileno(file)) < 0 ||
         rename(temporary, ledger->path) < 0)
         return -1;
     fclose(ledger->file);
@@ -172,7 +196,7 @@ static int load(struct sr_ledger *ledger, bool for_writing)
     ledger->file = fopen(ledger->path, for_writing ? "a+e" : "re");
     if (!ledger->file)
         return errno == ENOENT && !for_writing ? 0 : -1;
-    while ((result = read_record(ledger)) > 0)
+    while ((result = read_record(ledger, ledger->file)) > 0)
         whole = ftello(ledger->file);
     if (result < 0 || ferror(ledger->file))
         return -1;
@@ -198,6 +222,24 @@ struct sr_ledger *sr_ledger_open(const char *directory, const char *name, bool f
         return SR_TAKE(ledger);
     sr_error_set(err, "cannot read \"%s/%s.ledger\": %m", directory, name);
     return NULL;
+}
+
+struct sr_ledger *sr_ledger_copy_of(FILE *dump, FILE *journal, struct sr_error *err)
+{
+    SR_LEDGER struct sr_ledger *ledger = calloc(1, sizeof(*ledger));
+    if (ledger)
+        *ledger = (struct sr_ledger){.path = strdup("the journal"), .lock = -1, .file = journal};
+    if (ledger && ledger->path && read_foreign(ledger, dump) == 0)
+        return SR_TAKE(ledger);
+    sr_error_set(err, "cannot read the node's ledger: %m");
+    return NULL;
+}
+
+int sr_ledger_absorb(struct sr_ledger *ledger, FILE *records, struct sr_error *err)
+{
+    if (read_foreign(ledger, records) < 0 || compact(ledger) < 0)
+        return sr_fail(err, "cannot add the receiver's records to \"%s\": %m", ledger->path);
+    return 0;
 }
 
 static void leave_entry(void *entry)

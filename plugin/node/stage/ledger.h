@@ -86,3 +86,10 @@ int sr_ledger_move(struct sr_ledger *ledger, const char *from, const char *to,
 /* Entries in the order of their first saving, forgotten ones among them; NULL after the last. */
 struct sr_entry *sr_ledger_at(const struct sr_ledger *ledger, size_t index);
 size_t sr_ledger_count(const struct sr_ledger *ledger);
+
+/* A pass on another host works on a copy of the ledger, and hands back the records that it adds. */
+int sr_ledger_dump(const struct sr_ledger *ledger, FILE *to);
+/* Later records go to `journal`, which may be NULL, and is closed with the ledger. */
+struct sr_ledger *sr_ledger_copy_of(FILE *dump, FILE *journal, struct sr_error *err);
+/* Takes all the records or none, also if killed. After a failure, the ledger must be closed. */
+int sr_ledger_absorb(struct sr_ledger *ledger, FILE *records, struct sr_error *err);

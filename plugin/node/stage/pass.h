@@ -16,7 +16,20 @@ struct sr_pass {
     struct sr_ledger *appends;
     bool has_deferred;  /* something waits for a later pass */
     bool keeps_deleted; /* what the job deleted may be the only copy of what it renamed */
+
+    /* Set where the files come in a stream, and there is no tree. Places the next one, and sets
+     * *change to it, or to NULL after the last of this step. */
+    int (*place_next)(struct sr_pass *pass, struct sr_change **change, struct sr_error *err);
 };
+
+/* deliver.c: the parts of sr_deliver(). Only sr_pass_run() works at home. */
+int sr_pass_open(struct sr_pass *pass, struct sr_error *err);
+bool sr_pass_has_work(const struct sr_pass *pass);
+int sr_pass_run(struct sr_pass *pass, struct sr_error *err);
+int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err);
+void sr_pass_clear(struct sr_pass *pass);
+/* The pending markers, or the other pending files and links, in the order to send them. */
+struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_t *count);
 
 /* home.c */
 void sr_notice(const struct sr_pass *pass, const char *format, ...) SR_PRINTF(2);
@@ -57,6 +70,8 @@ int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err);
 
 /* select.c: fills in the changes' is_selected, is_pending and is_marker. */
 void sr_select_changes(struct sr_pass *pass);
+/* Fills in the entries' is_seen. */
+void sr_mark_seen(struct sr_pass *pass);
 /* Once renamed directories have taken their entries along, drops what proves to be at home. */
 void sr_select_again(struct sr_pass *pass);
 /* True only the first time in a job's life, for a notice that must not be repeated. */
@@ -71,6 +86,12 @@ mode_t sr_version_mode(const struct sr_change *change);
 
 /* files.c */
 int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
+/* The same in parts. A link has no descriptor. */
+enum { SR_FILE_WAITS = -2 };
+int sr_open_finished(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
+bool sr_must_wait(struct sr_pass *pass, const struct sr_change *change, int local);
+int sr_place_opened(struct sr_pass *pass, const struct sr_change *change, int local,
+                    struct sr_error *err);
 
 /* merge.c: returns 1 if the file is not one to merge. */
 int sr_merge_appends(struct sr_pass *pass, const struct sr_change *change, int local,

@@ -48,6 +48,19 @@ char *sr_path_tidy(const char *path)
     return copy ? SR_TAKE(tidy) : NULL;
 }
 
+bool sr_path_is_inside(const char *path)
+{
+    if (sr_equal(path, "."))
+        return true;
+    for (size_t length;; path += length + 1) {
+        length = strcspn(path, "/");
+        if (length <= 2 && strspn(path, ".") == length)
+            return false;
+        if (!path[length])
+            return true;
+    }
+}
+
 char *sr_path_of(int fd)
 {
     char path[PATH_MAX];

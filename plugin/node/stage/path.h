@@ -25,3 +25,6 @@ int sr_open_beneath(int tree, const char *path, int flags);
 
 /* Adds the names in a directory, without "." and "..". */
 int sr_list_names(int directory, struct sr_strv *names);
+
+/* Whether a path from elsewhere is one inside a tree, as this file's first line defines them. */
+bool sr_path_is_inside(const char *path);

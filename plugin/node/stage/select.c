@@ -141,7 +141,7 @@ static bool select_renames(struct sr_pass *pass)
     return moves;
 }
 
-static void mark_seen(struct sr_pass *pass)
+void sr_mark_seen(struct sr_pass *pass)
 {
     for (size_t i = 0; i < sr_ledger_count(pass->ledger); i++)
         sr_ledger_at(pass->ledger, i)->is_seen = false;
@@ -154,7 +154,7 @@ static void mark_seen(struct sr_pass *pass)
 
 void sr_select_again(struct sr_pass *pass)
 {
-    mark_seen(pass);
+    sr_mark_seen(pass);
     for (size_t i = 0; i < pass->changes.count; i++)
         if (pass->changes.items[i]->is_pending && is_sent(pass, pass->changes.items[i]))
             pass->changes.items[i]->is_pending = false;
@@ -163,7 +163,7 @@ void sr_select_again(struct sr_pass *pass)
 void sr_select_changes(struct sr_pass *pass)
 {
     const struct sr_delivery_plan *plan = pass->plan;
-    mark_seen(pass);
+    sr_mark_seen(pass);
     pass->has_deferred = pass->changes.is_partial;
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];

@@ -6,6 +6,7 @@ static struct {
     uid_t uid;
     gid_t gid;
     bool is_selected;
+    bool is_fixed;
     bool is_acting;
 } current;
 
@@ -17,6 +18,13 @@ int sr_user_select(const struct sr_user *user, struct sr_error *err)
     current.gid = user->gid;
     current.is_selected = true;
     return 0;
+}
+
+void sr_user_select_self(void)
+{
+    current.uid = geteuid();
+    current.gid = getegid();
+    current.is_fixed = true;
 }
 
 uid_t sr_user_uid(void)
@@ -32,7 +40,7 @@ gid_t sr_user_gid(void)
 bool sr_act_as_user(bool as_user)
 {
     bool before = current.is_acting;
-    if (as_user == before)
+    if (as_user == before || current.is_fixed)
         return before;
     int saved = errno;
     bool switched = as_user ? current.is_selected && !setegid(current.gid) && !seteuid(current.uid)

@@ -41,12 +41,19 @@ static int unless_unsupported(int result)
     return result < 0 && (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) ? 0 : result;
 }
 
+static int fill_file(int home, const char *path, const struct sr_change *change, int local)
+{
+    if (change->spool && renameat(home, change->spool, home, path) == 0)
+        return fcntl(local, F_DUPFD_CLOEXEC, 0);
+    SR_CLOSE int fd = openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 || sr_copy_content(local, fd, change->status.st_size) < 0 ? -1 : sr_take_fd(&fd);
+}
+
 static int write_file(int home, const char *path, const struct sr_change *change, int local)
 {
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
-    SR_CLOSE int fd = openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || sr_copy_content(local, fd, change->status.st_size) < 0 || fsync(fd) < 0 ||
-        unless_unsupported(fchmod(fd, set_group(fd, change))) < 0 ||
+    SR_CLOSE int fd = fill_file(home, path, change, local);
+    if (fd < 0 || fsync(fd) < 0 || unless_unsupported(fchmod(fd, set_group(fd, change))) < 0 ||
         unless_unsupported(futimens(fd, times)) < 0)
         return -1;
     return close(sr_take_fd(&fd));
