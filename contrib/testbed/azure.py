@@ -18,10 +18,12 @@ from .plan import Plan
 
 async def _serve(plan: Plan) -> None:
     def make_guest(spec: MachineSpec) -> Guest:
-        if IPv4Interface(spec.interface).network == IPv4Network(layout.ON_PREMISES_NETWORK):
-            return Guest([str(guest.USER_SCRIPT)], plan.home, spec)
+        network = IPv4Interface(spec.interface).network
+        rtt_ms = plan.rtt_ms if network in plan.remote_networks else 0
+        if network == IPv4Network(layout.ON_PREMISES_NETWORK):
+            return Guest([str(guest.USER_SCRIPT)], plan.home, rtt_ms, spec)
         return Guest([f"{plan.installation.libexecdir}/sregion/sregion-node", "boot", "--again"],
-                     plan.home, spec)
+                     plan.home, rtt_ms, spec)
 
     server = Server(Cloud(plan.world, make_guest), layout.LOGS / "traffic.jsonl")
     tls = certificates.server_context(layout.TLS)

@@ -13,7 +13,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from . import devices, layout, linux, network, nfs, system
+from . import devices, far_home, layout, linux, network, nfs, system
 from .image import write
 
 USER_SCRIPT = Path("/var/lib/cloud/instance/scripts/part-001")
@@ -75,6 +75,8 @@ def _enter(vm: dict[str, Any]) -> None:
     network.set_up_guest(IPv4Interface(vm["interface"]))
     if "vers=3" in vm["home"]["options"]:
         nfs.start_lock_daemons()
+    if vm["rtt_ms"] and vm["home"]["kind"] != "nfs":
+        far_home.mount(vm["rtt_ms"])
 
 
 def _boot_command(vm: dict[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from azsim import client
 
-from . import build, image, layout, linux, network, nfs, plan, slurm, ssh, system
+from . import build, image, layout, linux, network, nfs, plan, slurm, ssh, system, wan
 from .image import make_directory, write
 from .layout import inside
 
@@ -21,7 +21,7 @@ OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.
               *(Path("/home", user) for user in image.USERS)]
 
 
-def make_image(build_directory: Path, conf: Path, home: str) -> plan.Plan:
+def make_image(build_directory: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
     text = conf.read_text(errors="replace")
     linux.mount_tmpfs(Path("/run"))
     layout.PRIVATE.mkdir(0o700)
@@ -31,7 +31,7 @@ def make_image(build_directory: Path, conf: Path, home: str) -> plan.Plan:
     # Its endpoints are still the real ones, hence --offline.
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",
               env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf)})
-    made = plan.make(text, installation, nfs.HOME_MOUNTS[home])
+    made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms)
     image.finish(ROOT, made)
     return made
 
@@ -71,6 +71,8 @@ def _configure(made: plan.Plan) -> None:
     world = made.world
     network.set_up_head([IPv4Network(layout.ON_PREMISES_NETWORK),
                          *(subnet.network for subnet in world.subnets)])
+    if made.rtt_ms:
+        wan.set_up(made.remote_networks, made.rtt_ms, has_netem=made.has_nfs)
     system.configure_names(layout.HEAD_NAME, world.zone,
                            f"{layout.HEAD_ADDRESS} {layout.HEAD_NAME}\n")
     system.make_log_directories()

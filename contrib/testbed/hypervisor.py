@@ -17,11 +17,12 @@ OS_DISK_SIZE = "2G"
 
 
 class Guest:
-    def __init__(self, service: list[str], home: HomeMount, spec: MachineSpec) -> None:
+    def __init__(self, service: list[str], home: HomeMount, rtt_ms: int, spec: MachineSpec) -> None:
         """'service' is what the image runs at each boot after the first."""
         self._spec = spec
         self._service = service
         self._home = home
+        self._rtt_ms = rtt_ms
         self._logs = layout.LOGS / "vms" / spec.name
         self._lock = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
@@ -56,7 +57,8 @@ class Guest:
             await asyncio.to_thread(network.plug_in, IPv4Interface(self._spec.interface), pid)
             await self._exchange(json.dumps(dataclasses.asdict(self._spec) | {
                 "disks": str(self._disks), "logs": str(self._logs), "home_state": home_state,
-                "service": self._service, "home": dataclasses.asdict(self._home)}))
+                "service": self._service, "home": dataclasses.asdict(self._home),
+                "rtt_ms": self._rtt_ms}))
             self._pid = pid
 
     async def set_home(self, state: str) -> None:

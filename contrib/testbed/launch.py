@@ -8,22 +8,33 @@ from pathlib import Path
 
 from . import build, command, head, linux, nfs, plan, qemu
 
+LONGEST_RTT_MS = 1000
+
+
+def _milliseconds(text: str) -> int:
+    if not text.isdecimal() or int(text) > LONGEST_RTT_MS:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a whole number from 0 to {LONGEST_RTT_MS}")
+    return int(text)
+
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/sandbox", description=__doc__,
-        usage="%(prog)s [--conf FILE] [--home KIND] [-- COMMAND...]")
+        usage="%(prog)s [--conf FILE] [--home KIND] [--rtt MS] [-- COMMAND...]")
     parser.add_argument("--conf", type=Path, default=plan.DEFAULT_CONF, metavar="FILE",
                         help="rehearse this sregion.conf")
     parser.add_argument("--home", choices=nfs.HOME_MOUNTS, default="local",
                         help="how nodes mount /home; with NFS the cluster runs in a guest kernel")
+    parser.add_argument("--rtt", type=_milliseconds, default=0, metavar="MS",
+                        help="the round trip between a remote region and any other")
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: a shell")
     return parser.parse_args()
 
 
 def _be_machine(args: argparse.Namespace, build_directory: Path) -> int:
     umask = os.umask(0o022)
-    made = head.make_image(build_directory, args.conf, args.home)
+    made = head.make_image(build_directory, args.conf, args.home, args.rtt)
     wanted = command.describe(args.command or ["bash"], umask, made, build_directory)
     if made.has_nfs:
         return qemu.run(made, wanted)

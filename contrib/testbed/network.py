@@ -7,11 +7,11 @@ from . import layout
 from .linux import run
 
 
-def _ip(*commands: str) -> None:
+def ip(*commands: str) -> None:
     run("ip", "-batch", "-", text="\n".join(commands), env=layout.DAEMON_ENVIRONMENT)
 
 
-def _bridge(network: IPv4Network) -> str:
+def bridge(network: IPv4Network) -> str:
     return f"br{network.network_address.packed[1]}"
 
 
@@ -30,20 +30,20 @@ def set_up_head(networks: list[IPv4Network]) -> None:
     commands = ["link set lo up", "link add eth0 up type bridge"]
     commands += [f"address add {address}/32 dev eth0" for address in addresses]
     for network in networks:
-        bridge, gateway = _bridge(network), network[1]
-        commands += [f"link add {bridge} address {_mac(gateway.packed)} up type bridge",
-                     f"address add {gateway}/{network.prefixlen} dev {bridge} noprefixroute",
-                     f"route add {network} dev {bridge} src {layout.HEAD_ADDRESS}"]
-    _ip(*commands)
+        name, gateway = bridge(network), network[1]
+        commands += [f"link add {name} address {_mac(gateway.packed)} up type bridge",
+                     f"address add {gateway}/{network.prefixlen} dev {name} noprefixroute",
+                     f"route add {network} dev {name} src {layout.HEAD_ADDRESS}"]
+    ip(*commands)
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
 
 
 def plug_in(interface: IPv4Interface, pid: int) -> None:
     """On the head node: gives that process's machine its eth0."""
-    _ip(f"link add {_port(interface, pid)} up master {_bridge(interface.network)} type veth "
-        f"peer name eth0 address {_mac(interface.ip.packed)} netns {pid}")
+    ip(f"link add {_port(interface, pid)} up master {bridge(interface.network)} type veth "
+       f"peer name eth0 address {_mac(interface.ip.packed)} netns {pid}")
 
 
 def set_up_guest(interface: IPv4Interface) -> None:
-    _ip("link set lo up", f"address add {interface} dev eth0", "link set eth0 up",
-        f"route add 10.0.0.0/8 via {interface.network[1]}")
+    ip("link set lo up", f"address add {interface} dev eth0", "link set eth0 up",
+       f"route add 10.0.0.0/8 via {interface.network[1]}")

@@ -30,6 +30,12 @@ class Plan:
     installation: Installation
     munge_key: bytes
     home: HomeMount
+    rtt_ms: int
+
+    @property
+    def remote_networks(self) -> list[ipaddress.IPv4Network]:
+        home = "".join(self.config["cluster"]["home_region"].lower().split())
+        return [subnet.network for subnet in self.world.subnets if subnet.region != home]
 
     @property
     def has_nfs(self) -> bool:
@@ -124,9 +130,9 @@ def _redirect(config: Config, home: HomeMount) -> None:
         node["scratch_roots"] += ", /mnt"
 
 
-def make(text: str, installation: Installation, home: HomeMount) -> Plan:
+def make(text: str, installation: Installation, home: HomeMount, rtt_ms: int) -> Plan:
     config = parse(text)
-    plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home)
+    plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home, rtt_ms)
     _redirect(config, home)
     _redirect_vault(plan)
     return plan
