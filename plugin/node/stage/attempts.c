@@ -5,6 +5,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
+#include "plugin/node/stage/progress.h"
 
 #define PREFIX "/placing/"
 
@@ -30,7 +31,9 @@ int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_atte
         .kind = SR_ENTRY_REMARK,
         .flags = attempt->creates ? SR_ENTRY_CREATED : 0,
         .home = attempt->written,
+        .offset = attempt->part.lane,
         .attempt_at = attempt->claimed,
+        .attempt_end = attempt->part.shelf,
     };
     return key ? sr_ledger_save(pass->ledger, &entry, err) : sr_fail_memory(err);
 }
@@ -46,19 +49,17 @@ static bool is_attempt(const struct sr_entry *entry)
     return entry->kind == SR_ENTRY_REMARK && sr_after_prefix(entry->path, PREFIX);
 }
 
+static bool is_shelf(const struct sr_entry *entry)
+{
+    return entry->kind == SR_ENTRY_REMARK && sr_after_prefix(entry->path, SR_SHELF_PREFIX);
+}
+
 bool sr_has_open_attempts(const struct sr_pass *pass)
 {
     for (size_t i = 0; i < sr_ledger_count(pass->ledger); i++)
-        if (is_attempt(sr_ledger_at(pass->ledger, i)))
+        if (is_attempt(sr_ledger_at(pass->ledger, i)) || is_shelf(sr_ledger_at(pass->ledger, i)))
             return true;
     return false;
-}
-
-/* Any other error may mean that home is down, and then the attempt must stay open. */
-static bool is_out_of_reach(void)
-{
-    return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP ||
-           errno == ENAMETOOLONG;
 }
 
 /* Returns 1 if the file that the attempt wrote has this name. */
@@ -66,16 +67,18 @@ static int find_written(const struct sr_pass *pass, const struct sr_entry *attem
                         const char *path, struct stat *there)
 {
     if (sr_home_stat(pass, path, there) < 0)
-        return is_out_of_reach() ? 0 : -1;
+        return sr_is_out_of_reach(errno) ? 0 : -1;
     return sr_is_as_written(&attempt->home, there);
 }
 
 static int remove_litter(const struct sr_pass *pass, const struct sr_entry *attempt)
 {
     struct stat there;
-    SR_FREE char *temporary = sr_home_temporary(pass, attempt->home_path, "part");
+    const struct sr_part part = {attempt->offset, attempt->attempt_end};
+    SR_FREE char *temporary = sr_part_path(pass, attempt->home_path, part);
     SR_FREE char *claim = sr_home_claim(attempt->home_path, attempt->attempt_at);
-    if (!temporary || !claim || (unlinkat(pass->home, temporary, 0) < 0 && !is_out_of_reach()))
+    if (!temporary || !claim ||
+        (unlinkat(pass->home, temporary, 0) < 0 && !sr_is_out_of_reach(errno)))
         return -1;
     int holds_claim = find_written(pass, attempt, claim, &there);
     return holds_claim > 0 ? unlinkat(pass->home, claim, 0) : holds_claim;
@@ -111,11 +114,17 @@ static int settle(struct sr_pass *pass, const struct sr_entry *attempt, struct s
     return sr_attempt_end(pass, path, err);
 }
 
+/* Backwards, since a remark that is forgotten leaves the ledger. */
 int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err)
 {
-    for (size_t i = 0; i < sr_ledger_count(pass->ledger); i++) {
+    for (size_t i = sr_ledger_count(pass->ledger); i-- > 0; sr_progress()) {
         const struct sr_entry *entry = sr_ledger_at(pass->ledger, i);
         if (is_attempt(entry) && settle(pass, entry, err) < 0)
+            return -1;
+    }
+    for (size_t i = sr_ledger_count(pass->ledger); i-- > 0; sr_progress()) {
+        const struct sr_entry *entry = sr_ledger_at(pass->ledger, i);
+        if (is_shelf(entry) && sr_remove_shelf(pass, entry->path, err) < 0)
             return -1;
     }
     return 0;

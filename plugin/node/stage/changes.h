@@ -29,12 +29,19 @@ struct sr_change {
 
     /* Filled in by the delivery */
     char *home_path;
-    const char *spool; /* a file at home that has its bytes already, and may be taken */
+    struct sr_turn *turn; /* while a lane has the file */
+    const char *spool;    /* a file at home that has its bytes already, and may be taken */
     bool is_selected;
     bool is_pending;
     bool is_marker;
     bool is_entered; /* a directory that is ready at home */
     bool is_unseen;  /* a directory whose old files at home the job may never have seen */
+
+    /* A directory in the queue of files */
+    unsigned queued; /* its own files */
+    unsigned wave;   /* the latest in it and below */
+    unsigned char first_shelf;
+    unsigned char shelf_count;
 };
 
 /* Each directory comes before what it holds. */

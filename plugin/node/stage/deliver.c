@@ -5,15 +5,10 @@
 #include <fcntl.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/pass.h"
-#include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
-
-struct failures {
-    size_t count;
-    struct sr_error first;
-};
 
 void sr_pass_clear(struct sr_pass *pass)
 {
@@ -24,37 +19,17 @@ void sr_pass_clear(struct sr_pass *pass)
     sr_ledger_closep(&pass->appends);
 }
 
-static void note_result(int result, const struct sr_pass *pass, const struct sr_change *change,
-                        const struct sr_error *cause, struct failures *failures)
+size_t sr_pass_width(const struct sr_pass *pass)
 {
-    sr_progress();
-    if (result < 0 && failures->count++ == 0)
-        sr_error_set(&failures->first, "cannot send \"%.500s\" to \"%s\": %s", change->path,
+    return pass->place_next ? 1 : SR_MAX_LANES;
+}
+
+void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int result,
+                    const struct sr_error *cause)
+{
+    if (result < 0 && pass->failure_count++ == 0)
+        sr_error_set(&pass->first_failure, "cannot send \"%.500s\" to \"%s\": %s", change->path,
                      pass->plan->home, cause->text);
-}
-
-static int name_at_home(struct sr_change *change, struct sr_error *err)
-{
-    change->home_path =
-        sr_path_join(change->parent ? change->parent->home_path : ".", sr_path_name(change->path));
-    return change->home_path ? 0 : sr_fail_memory(err);
-}
-
-static void enter_directories(struct sr_pass *pass, struct failures *failures)
-{
-    struct sr_error cause;
-    for (size_t i = 0; i < pass->changes.count; i++) {
-        struct sr_change *change = pass->changes.items[i];
-        if (change->parent && !change->parent->is_entered)
-            change->is_pending = false;
-        if (!change->is_pending)
-            continue;
-        int result = name_at_home(change, &cause);
-        if (result == 0 && change->kind == SR_CHANGE_DIRECTORY)
-            result = sr_enter_directory(pass, change, &cause);
-        change->is_pending = result == 0;
-        note_result(result, pass, change, &cause, failures);
-    }
 }
 
 /* In the order that the job finished them, which also serves markers that nobody told us of. */
@@ -81,36 +56,26 @@ struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_
     return files;
 }
 
-static void place_streamed(struct sr_pass *pass, struct failures *failures)
+static int place_files(struct sr_pass *pass, bool markers, struct sr_error *err)
 {
     struct sr_error cause;
     struct sr_change *change;
+    if (!pass->place_next)
+        return sr_place_files(pass, markers, err);
     do {
         int result = pass->place_next(pass, &change, &cause);
-        note_result(result, pass, change ? change : pass->changes.items[0], &cause, failures);
+        sr_note_result(pass, change ? change : pass->changes.items[0], result, &cause);
+        sr_progress();
     } while (change);
+    return 0;
 }
 
-static void place_files(struct sr_pass *pass, bool markers, struct failures *failures)
+static int report(const struct sr_pass *pass, struct sr_error *err)
 {
-    struct sr_error cause;
-    size_t count;
-    if (pass->place_next) {
-        place_streamed(pass, failures);
-        return;
-    }
-    SR_FREE struct sr_change **files = sr_pass_files(pass, markers, &count);
-    if (!files)
-        note_result(sr_fail_memory(&cause), pass, pass->changes.items[0], &cause, failures);
-    for (size_t i = 0; i < count; i++)
-        note_result(sr_place_file(pass, files[i], &cause), pass, files[i], &cause, failures);
-}
-
-static int report(const struct failures *failures, struct sr_error *err)
-{
-    if (failures->count > 1)
-        return sr_fail(err, "%s (and %zu more)", failures->first.text, failures->count - 1);
-    return failures->count ? sr_fail(err, "%s", failures->first.text) : 0;
+    size_t count = pass->failure_count;
+    if (count > 1)
+        return sr_fail(err, "%s (and %zu more)", pass->first_failure.text, count - 1);
+    return count ? sr_fail(err, "%s", pass->first_failure.text) : 0;
 }
 
 static int run_before_markers(const struct sr_delivery_plan *plan, struct sr_error *err)
@@ -121,33 +86,20 @@ static int run_before_markers(const struct sr_delivery_plan *plan, struct sr_err
 
 static int send_changes(struct sr_pass *pass, struct sr_error *err)
 {
-    struct failures failures = {0};
     pass->keeps_deleted |= sr_leaves_renamed_file(pass);
-    if (sr_settle_attempts(pass, err) < 0 || sr_park_renamed(pass, err) < 0)
+    if (sr_settle_attempts(pass, err) < 0 || sr_park_renamed(pass, err) < 0 ||
+        sr_enter_directories(pass, err) < 0)
         return -1;
-    enter_directories(pass, &failures);
     sr_select_again(pass);
-    place_files(pass, false, &failures);
-    if (report(&failures, err) < 0)
+    if (place_files(pass, false, err) < 0 || report(pass, err) < 0)
         return -1;
     if (!pass->has_deferred && sr_apply_deletions(pass, err) < 0)
         return -1;
     if (run_before_markers(pass->plan, err) < 0)
         return -1;
-    if (!pass->has_deferred)
-        place_files(pass, true, &failures);
-    return report(&failures, err);
-}
-
-static int leave_directories(struct sr_pass *pass, bool is_complete, struct sr_error *err)
-{
-    for (size_t i = pass->changes.count; i-- > 0;) {
-        const struct sr_change *change = pass->changes.items[i];
-        if (change->is_entered && sr_leave_directory(pass, change, is_complete, err) < 0)
-            return -1;
-        sr_progress();
-    }
-    return 0;
+    if (!pass->has_deferred && place_files(pass, true, err) < 0)
+        return -1;
+    return report(pass, err);
 }
 
 bool sr_pass_has_work(const struct sr_pass *pass)
@@ -167,8 +119,8 @@ int sr_pass_run(struct sr_pass *pass, struct sr_error *err)
     if (pass->home < 0)
         return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
     if (send_changes(pass, err) == 0)
-        return leave_directories(pass, true, err);
-    leave_directories(pass, false, &ignored);
+        return sr_leave_directories(pass, true, err);
+    sr_leave_directories(pass, false, &ignored);
     return -1;
 }
 

@@ -1,6 +1,7 @@
 /* Sends a job's tree home. docs/staging.md gives the rules. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -36,8 +37,8 @@ struct sr_delivery_plan {
 struct sr_delivery_totals {
     int64_t files; /* over all passes */
     int64_t bytes;
-    bool has_sent;     /* in this pass */
-    bool has_replaced; /* in this pass: a name at home now means another file, or none */
+    atomic_bool has_sent;     /* in this pass */
+    atomic_bool has_replaced; /* in this pass: a name at home now means another file, or none */
 };
 
 /* Call as root, after sr_user_select(). Safe to repeat, also after a kill at any point. One file's

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
@@ -11,13 +10,13 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/node/stage/deliver.h"
+#include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/stage_in.h"
 #include "plugin/node/stage/user.h"
 
-/* The copiers mostly wait for a server, so their number does not depend on the cores. */
 enum { COPIERS = 16, PIECE = 64 << 20, BLOCK = 1 << 20 };
 
 struct item {
@@ -32,11 +31,16 @@ struct download {
     size_t count;
     size_t capacity;
     struct sr_error *err;
+};
 
-    pthread_mutex_t lock; /* over the rest, and the error */
-    size_t next_item;
-    off_t next_offset;
-    bool has_failed;
+struct piece {
+    const struct item *item;
+    off_t offset;
+};
+
+struct copying {
+    int scratch;
+    const struct piece *pieces;
 };
 
 static void download_clear(struct download *download)
@@ -179,55 +183,32 @@ static int copy_piece(int scratch, const struct item *item, off_t offset, struct
     return 0;
 }
 
-/* NULL when none is left, or a copier has failed. */
-static const struct item *take_piece(struct download *download, off_t *offset)
+static int copy_listed_piece(size_t index, void *context, struct sr_error *err)
 {
-    const struct item *taken = NULL;
-    pthread_mutex_lock(&download->lock);
-    while (!taken && !download->has_failed && download->next_item < download->count) {
-        const struct item *item = &download->items[download->next_item];
-        if (S_ISREG(item->status.st_mode) && download->next_offset < item->status.st_size) {
-            taken = item;
-            *offset = download->next_offset;
-            download->next_offset += PIECE;
-        } else {
-            download->next_item++;
-            download->next_offset = 0;
-        }
-    }
-    pthread_mutex_unlock(&download->lock);
-    return taken;
+    const struct copying *copying = context;
+    const struct piece *piece = &copying->pieces[index];
+    return copy_piece(copying->scratch, piece->item, piece->offset, err);
 }
 
-static void *run_copier(void *context)
+static size_t piece_count(const struct item *item)
 {
-    struct download *download = context;
-    struct sr_error err;
-    off_t offset = 0;
-    for (const struct item *item; (item = take_piece(download, &offset));) {
-        if (copy_piece(download->scratch, item, offset, &err) == 0)
-            continue;
-        pthread_mutex_lock(&download->lock);
-        if (!download->has_failed)
-            *download->err = err;
-        download->has_failed = true;
-        pthread_mutex_unlock(&download->lock);
-    }
-    return NULL;
+    return S_ISREG(item->status.st_mode) ? howmany((uint64_t)item->status.st_size, PIECE) : 0;
 }
 
-/* This thread copies too, so a thread that cannot be had only costs time. */
-static int copy_contents(struct download *download)
+static int copy_contents(const struct download *download)
 {
-    pthread_t threads[COPIERS - 1];
-    size_t started = 0;
-    while (started < SR_COUNT(threads) &&
-           pthread_create(&threads[started], NULL, run_copier, download) == 0)
-        started++;
-    run_copier(download);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    return download->has_failed ? -1 : 0;
+    size_t count = 0;
+    for (size_t i = 0; i < download->count; i++)
+        count += piece_count(&download->items[i]);
+    SR_FREE struct piece *pieces = calloc(count + 1, sizeof(*pieces));
+    if (!pieces)
+        return sr_fail_memory(download->err);
+    count = 0;
+    for (size_t i = 0; i < download->count; i++)
+        for (size_t piece = 0; piece < piece_count(&download->items[i]); piece++)
+            pieces[count++] = (struct piece){&download->items[i], (off_t)piece * PIECE};
+    return sr_lanes_run(count, COPIERS, copy_listed_piece,
+                        &(struct copying){download->scratch, pieces}, download->err);
 }
 
 int sr_download(const struct sr_download_plan *plan, struct sr_error *err)
@@ -240,7 +221,6 @@ int sr_download(const struct sr_download_plan *plan, struct sr_error *err)
     struct download download = {
         .scratch = open(plan->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC),
         .err = err,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     if (download.scratch < 0)
         return sr_fail(err, "cannot open the job's scratch directory: %m");

@@ -42,7 +42,8 @@ static enum outcome fail(const struct placing *placing)
 
 static int note(const struct placing *placing, int64_t claimed, bool creates)
 {
-    const struct sr_attempt attempt = {placing->target, placing->written, claimed, creates};
+    const struct sr_attempt attempt = {placing->target, placing->written, claimed, creates,
+                                       sr_turn_part(placing->change->turn)};
     return sr_attempt_note(placing->pass, placing->change->path, &attempt, placing->err);
 }
 
@@ -50,6 +51,7 @@ static int note(const struct placing *placing, int64_t claimed, bool creates)
 static enum outcome placed(struct placing *placing)
 {
     struct stat there;
+    sr_turn_pass(placing->change->turn);
     free(SR_TAKE(placing->temporary));
     if (sr_home_stat(placing->pass, placing->target, &there) == 0 &&
         sr_is_as_written(&placing->written, &there))
@@ -61,8 +63,12 @@ static enum outcome create(struct placing *placing)
 {
     if (note(placing, 0, true) < 0)
         return FAILED;
-    if (sr_home_move(placing->pass, placing->temporary, placing->target) < 0)
+    int has_both_names = sr_home_name(placing->pass, placing->temporary, placing->target);
+    if (has_both_names < 0)
         return errno == EEXIST ? TRY_AGAIN : fail(placing);
+    sr_turn_pass(placing->change->turn);
+    if (has_both_names && unlinkat(placing->pass->home, placing->temporary, 0) < 0)
+        return fail(placing);
     placing->entry.flags |= SR_ENTRY_CREATED;
     return placed(placing);
 }
@@ -102,7 +108,7 @@ static enum outcome set_previous_aside(const struct placing *placing)
  * a name made from the old one, which only one of them can take. */
 static enum outcome replace(struct placing *placing, const struct stat *old, bool keeps_old)
 {
-    const struct sr_pass *pass = placing->pass;
+    struct sr_pass *pass = placing->pass;
     struct sr_stamp stamp = sr_stamp_of(old);
     struct stat now;
     SR_FREE char *claim = sr_home_claim(placing->target, stamp.changed);
@@ -171,12 +177,11 @@ static enum outcome keep_both(struct placing *placing)
 }
 
 /* Opening a file for writing brings it into the overlay, even if nothing is then written. */
-static bool is_there_already(const struct placing *placing, struct stat *there)
+static bool is_there_already(const struct placing *placing, const struct stat *there)
 {
     const struct sr_pass *pass = placing->pass;
     const struct sr_change *change = placing->change;
-    return sr_home_stat(pass, placing->target, there) == 0 &&
-           sr_nanoseconds(there->st_mtim) == sr_nanoseconds(change->status.st_mtim) &&
+    return sr_nanoseconds(there->st_mtim) == sr_nanoseconds(change->status.st_mtim) &&
            (there->st_mode & ALLPERMS) == sr_version_mode(change) &&
            (there->st_gid == change->status.st_gid || !pass->plan->is_overlay) &&
            sr_is_same_version(pass, change, placing->local, placing->target, there);
@@ -200,7 +205,8 @@ static int record(struct placing *placing)
 bool sr_must_wait(struct sr_pass *pass, const struct sr_change *change, int local)
 {
     bool waits = !pass->plan->is_final && local >= 0 && sr_change_is_being_written(change, local);
-    pass->has_deferred |= waits;
+    if (waits)
+        pass->has_deferred = true;
     return waits;
 }
 
@@ -221,12 +227,31 @@ static int write_temporary(struct placing *placing)
     struct stat status;
     if (note(placing, 0, false) < 0)
         return -1;
-    placing->temporary = sr_write_version(pass, placing->change, placing->local, placing->target);
+    placing->temporary = sr_write_version(pass, placing->change, placing->local, placing->target,
+                                          sr_turn_part(placing->change->turn));
     if (!placing->temporary ||
         fstatat(pass->home, placing->temporary, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return fail(placing);
     placing->written = sr_written_stamp(&status);
     return 0;
+}
+
+/* In a directory that we made, a new name is not worth a look: if it is taken, create() says so. */
+static bool seems_taken(const struct placing *placing, bool was_file, struct stat *there)
+{
+    const struct sr_pass *pass = placing->pass;
+    const struct sr_entry *directory = sr_ledger_find(pass->ledger, placing->change->parent->path);
+    if (!was_file && directory && (directory->flags & SR_ENTRY_CREATED))
+        return false;
+    return sr_home_stat(pass, placing->target, there) == 0;
+}
+
+static enum outcome give_name(struct placing *placing, bool is_taken)
+{
+    enum outcome outcome = is_taken ? TRY_AGAIN : create(placing);
+    for (int try = 0; try < MAX_TRIES && outcome == TRY_AGAIN; try++)
+        outcome = try_to_place(placing);
+    return outcome == CLASHES || outcome == TRY_AGAIN ? keep_both(placing) : outcome;
 }
 
 static int place(struct sr_pass *pass, const struct sr_change *change, int local,
@@ -250,18 +275,15 @@ static int place(struct sr_pass *pass, const struct sr_change *change, int local
         placing.entry.flags = earlier->flags & SR_ENTRY_CREATED;
     }
     struct stat there;
-    if (is_there_already(&placing, &there))
+    bool is_taken = seems_taken(&placing, was_file, &there);
+    if (is_taken && is_there_already(&placing, &there))
         return leave_equal(&placing, &there) == FAILED ? -1 : record(&placing);
     if (write_temporary(&placing) < 0)
         return -1;
     if (!pass->place_next && sr_must_wait(pass, change, local))
         return 0;
-    enum outcome outcome = TRY_AGAIN;
-    for (int try = 0; try < MAX_TRIES && outcome == TRY_AGAIN; try++)
-        outcome = try_to_place(&placing);
-    if (outcome == CLASHES || outcome == TRY_AGAIN)
-        outcome = keep_both(&placing);
-    if (outcome == FAILED)
+    sr_turn_await(change->turn);
+    if (give_name(&placing, is_taken) == FAILED)
         return -1;
     if (placing.temporary)
         unlinkat(pass->home, placing.temporary, 0);

@@ -79,23 +79,39 @@ char *sr_home_path_of(const struct sr_pass *pass, const char *path)
     return home_parent ? sr_path_join(home_parent, name) : NULL;
 }
 
-int sr_home_move(const struct sr_pass *pass, const char *from, const char *to)
+bool sr_is_out_of_reach(int cause)
+{
+    return cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == ELOOP ||
+           cause == ENAMETOOLONG;
+}
+
+/* NFS has no rename that refuses to replace, and takes a round trip to say so. But a link fails in
+ * the same way. */
+int sr_home_name(struct sr_pass *pass, const char *from, const char *to)
 {
     struct stat status;
     int home = pass->home;
-    if (renameat2(home, from, home, to, RENAME_NOREPLACE) == 0)
-        return 0;
-    if (errno != EINVAL)
-        return -1;
-    /* NFS has no such rename, but a link fails in the same way. */
+    if (!pass->moves_by_link) {
+        int result = renameat2(home, from, home, to, RENAME_NOREPLACE);
+        if (result == 0 || errno != EINVAL)
+            return result;
+        pass->moves_by_link = true;
+    }
     if (linkat(home, from, home, to, 0) == 0)
-        return unlinkat(home, from, 0);
+        return 1;
     if (errno == EEXIST || sr_home_stat(pass, to, &status) == 0) {
         errno = EEXIST;
         return -1;
     }
     /* What is left is a directory, or a file system without links. */
-    return renameat(home, from, home, to);
+    int result = renameat2(home, from, home, to, RENAME_NOREPLACE);
+    return result < 0 && errno == EINVAL ? renameat(home, from, home, to) : result;
+}
+
+int sr_home_move(struct sr_pass *pass, const char *from, const char *to)
+{
+    int result = sr_home_name(pass, from, to);
+    return result > 0 ? unlinkat(pass->home, from, 0) : result;
 }
 
 char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix)

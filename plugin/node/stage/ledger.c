@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <search.h>
 
 #include "lib/util/text.h"
@@ -18,10 +19,12 @@ enum { NUMBER_COUNT = 15 };
 struct sr_ledger {
     char *path;
     int lock;
+    pthread_mutex_t mutex; /* for lanes */
     FILE *file;
     void *index;
     struct sr_entry **entries;
     size_t count;
+    size_t capacity;
     size_t records;
 };
 
@@ -53,19 +56,24 @@ static struct sr_entry *find_any(const struct sr_ledger *ledger, const char *pat
     return found ? *found : NULL;
 }
 
-struct sr_entry *sr_ledger_find(const struct sr_ledger *ledger, const char *path)
+struct sr_entry *sr_ledger_find(struct sr_ledger *ledger, const char *path)
 {
+    pthread_mutex_lock(&ledger->mutex);
     struct sr_entry *entry = find_any(ledger, path);
-    return entry && entry->kind != SR_ENTRY_FORGOTTEN ? entry : NULL;
+    if (entry && entry->kind == SR_ENTRY_FORGOTTEN)
+        entry = NULL;
+    pthread_mutex_unlock(&ledger->mutex);
+    return entry;
 }
 
 static struct sr_entry *add_entry(struct sr_ledger *ledger, const char *path)
 {
-    if ((ledger->count & (ledger->count - 1)) == 0) {
+    if (ledger->count == ledger->capacity) {
         void *grown = reallocarray(ledger->entries, ledger->count * 2 + 1, sizeof(void *));
         if (!grown)
             return NULL;
         ledger->entries = grown;
+        ledger->capacity = ledger->count * 2 + 1;
     }
     struct sr_entry *entry = calloc(1, sizeof(*entry) + strlen(path) + 1);
     if (!entry)
@@ -75,9 +83,28 @@ static struct sr_entry *add_entry(struct sr_ledger *ledger, const char *path)
     return tsearch(entry, &ledger->index, compare_paths) ? entry : NULL;
 }
 
+/* Each file has a remark while it is on its way, so keeping them would double the memory. They are
+ * short-lived, and so lie near the end. */
+static void drop_remark(struct sr_ledger *ledger, struct sr_entry *entry)
+{
+    size_t index = --ledger->count;
+    while (ledger->entries[index] != entry)
+        index--;
+    memmove(ledger->entries + index, ledger->entries + index + 1,
+            (ledger->count - index) * sizeof(void *));
+    tdelete(entry, &ledger->index, compare_paths);
+    free((char *)entry->home_path);
+    free(entry);
+    ledger->records++;
+}
+
 static int remember(struct sr_ledger *ledger, const struct sr_entry *update)
 {
     struct sr_entry *entry = find_any(ledger, update->path);
+    if (entry && entry->kind == SR_ENTRY_REMARK && update->kind == SR_ENTRY_FORGOTTEN) {
+        drop_remark(ledger, entry);
+        return 0;
+    }
     if (!entry && !(entry = add_entry(ledger, update->path)))
         return -1;
     struct sr_entry kept = *update;
@@ -213,6 +240,7 @@ struct sr_ledger *sr_ledger_open(const char *directory, const char *name, bool f
 {
     SR_LEDGER struct sr_ledger *ledger = calloc(1, sizeof(*ledger));
     if (ledger) {
+        pthread_mutex_init(&ledger->mutex, NULL);
         ledger->lock = for_writing ? sr_lock_patiently(directory, name, err) : -1;
         if (for_writing && ledger->lock < 0)
             return NULL;
@@ -228,7 +256,10 @@ struct sr_ledger *sr_ledger_copy_of(FILE *dump, FILE *journal, struct sr_error *
 {
     SR_LEDGER struct sr_ledger *ledger = calloc(1, sizeof(*ledger));
     if (ledger)
-        *ledger = (struct sr_ledger){.path = strdup("the journal"), .lock = -1, .file = journal};
+        *ledger = (struct sr_ledger){.path = strdup("the journal"),
+                                     .lock = -1,
+                                     .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                     .file = journal};
     if (ledger && ledger->path && read_foreign(ledger, dump) == 0)
         return SR_TAKE(ledger);
     sr_error_set(err, "cannot read the node's ledger: %m");
@@ -263,11 +294,12 @@ void sr_ledger_close(struct sr_ledger *ledger)
 
 int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struct sr_error *err)
 {
+    pthread_mutex_lock(&ledger->mutex);
     /* After one failed write, the rest would follow half a record. */
-    if (ferror(ledger->file) || write_record(ledger->file, entry) < 0 ||
-        fflush(ledger->file) != 0 || apply(ledger, entry) < 0)
-        return sr_fail(err, "cannot write \"%s\": %m", ledger->path);
-    return 0;
+    bool has_failed = ferror(ledger->file) || write_record(ledger->file, entry) < 0 ||
+                      fflush(ledger->file) != 0 || apply(ledger, entry) < 0;
+    pthread_mutex_unlock(&ledger->mutex);
+    return has_failed ? sr_fail(err, "cannot write \"%s\": %m", ledger->path) : 0;
 }
 
 int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error *err)

@@ -72,8 +72,9 @@ void sr_ledger_close(struct sr_ledger *ledger);
 SR_DEFINE_CLEANUP(sr_ledger_closep, struct sr_ledger *, sr_ledger_close)
 #define SR_LEDGER SR_CLEANUP(sr_ledger_closep)
 
-/* An entry stays at its address until the ledger is closed. */
-struct sr_entry *sr_ledger_find(const struct sr_ledger *ledger, const char *path);
+/* An entry stays at its address until the ledger is closed, and a remark until it is forgotten.
+ * Threads may find, save and forget at once, each under paths of its own. */
+struct sr_entry *sr_ledger_find(struct sr_ledger *ledger, const char *path);
 
 /* Records a copy of the entry in place of any for its path. */
 int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struct sr_error *err);
@@ -83,7 +84,8 @@ int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error
 int sr_ledger_move(struct sr_ledger *ledger, const char *from, const char *to,
                    struct sr_error *err);
 
-/* Entries in the order of their first saving, forgotten ones among them; NULL after the last. */
+/* Entries in the order of their first saving, forgotten ones among them unless they were remarks;
+ * NULL after the last. */
 struct sr_entry *sr_ledger_at(const struct sr_ledger *ledger, size_t index);
 size_t sr_ledger_count(const struct sr_ledger *ledger);
 

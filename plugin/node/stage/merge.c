@@ -17,12 +17,12 @@ static int open_at_home(const struct sr_pass *pass, const struct sr_change *chan
 /* The first job to end makes the file, whole. It counts as an append, so that a pass
  * that is killed here is settled like any other. */
 static int create_whole(struct sr_pass *pass, const struct sr_change *change, int local,
-                        struct sr_entry *entry, struct sr_error *err)
+                        struct sr_part part, struct sr_entry *entry, struct sr_error *err)
 {
-    const struct sr_attempt writing = {.target = change->home_path};
+    const struct sr_attempt writing = {.target = change->home_path, .part = part};
     if (sr_attempt_note(pass, change->path, &writing, err) < 0)
         return -1;
-    SR_FREE char *temporary = sr_write_version(pass, change, local, change->home_path);
+    SR_FREE char *temporary = sr_write_version(pass, change, local, change->home_path, part);
     if (!temporary)
         return sr_fail(err, "%m");
     struct sr_entry attempt = *entry;
@@ -92,9 +92,10 @@ int sr_merge_appends(struct sr_pass *pass, const struct sr_change *change, int l
     if (entry.local.inode != change->status.st_ino || change->status.st_size < entry.offset ||
         !sr_continues_from_offset(&entry, local))
         return NOT_TO_MERGE;
+    sr_turn_await(change->turn);
     SR_CLOSE int home = open_at_home(pass, change);
     if (home < 0 && errno == ENOENT) {
-        if (create_whole(pass, change, local, &entry, err) < 0)
+        if (create_whole(pass, change, local, sr_turn_part(change->turn), &entry, err) < 0)
             return -1;
         home = open_at_home(pass, change);
     }

@@ -1,5 +1,5 @@
 /* One pass of a delivery, as its parts share it. They all run as the user, and their paths at
- * home start from `home`. */
+ * home start from `home`. Lanes work on different paths at once. */
 #pragma once
 
 #include "plugin/node/stage/changes.h"
@@ -14,8 +14,11 @@ struct sr_pass {
     struct sr_changes changes;
     struct sr_ledger *ledger;
     struct sr_ledger *appends;
-    bool has_deferred;  /* something waits for a later pass */
-    bool keeps_deleted; /* what the job deleted may be the only copy of what it renamed */
+    atomic_bool has_deferred;  /* something waits for a later pass */
+    bool keeps_deleted;        /* what the job deleted may be the only copy of what it renamed */
+    atomic_bool moves_by_link; /* home has refused a rename that replaces nothing */
+    atomic_size_t failure_count;
+    struct sr_error first_failure;
 
     /* Set where the files come in a stream, and there is no tree. Places the next one, and sets
      * *change to it, or to NULL after the last of this step. */
@@ -30,6 +33,11 @@ int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err);
 void sr_pass_clear(struct sr_pass *pass);
 /* The pending markers, or the other pending files and links, in the order to send them. */
 struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_t *count);
+/* How many lanes the pass may use. */
+size_t sr_pass_width(const struct sr_pass *pass);
+/* A failure does not stop the other changes. */
+void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int result,
+                    const struct sr_error *cause);
 
 /* home.c */
 void sr_notice(const struct sr_pass *pass, const char *format, ...) SR_PRINTF(2);
@@ -43,7 +51,11 @@ int sr_rely_on(struct sr_pass *pass, const struct stat *there, struct sr_error *
 /* Where a path of the job's is at home, given the second names in the ledger. */
 char *sr_home_path_of(const struct sr_pass *pass, const char *path);
 /* Fails with EEXIST rather than replace anything. Only for what nobody else would replace. */
-int sr_home_move(const struct sr_pass *pass, const char *from, const char *to);
+int sr_home_move(struct sr_pass *pass, const char *from, const char *to);
+/* Its first half. Returns 1 if `from` is still to be removed. */
+int sr_home_name(struct sr_pass *pass, const char *from, const char *to);
+/* Any other error may mean that home is down. */
+bool sr_is_out_of_reach(int cause);
 /* A name like PATH.sregion-JOB-SUFFIX that nothing has yet. */
 char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix);
 /* A hidden name in the directory of `path` that no other job or node uses. */
@@ -52,12 +64,33 @@ char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char
 /* The name that a job must hold to replace the version of `path` with this ctime. */
 char *sr_home_claim(const char *path, int64_t changed);
 
+/* shelves.c: where a file is written before it has its name. */
+#define SR_SHELF_PREFIX "/shelf/"
+struct sr_part {
+    unsigned lane;
+    unsigned shelf; /* 0 for the target's own directory */
+};
+char *sr_part_path(const struct sr_pass *pass, const char *target, struct sr_part part);
+/* For the directories that have many of the queue's files. */
+int sr_make_shelves(struct sr_pass *pass, size_t file_count, struct sr_error *err);
+int sr_remove_shelves(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err);
+int sr_remove_shelf(struct sr_pass *pass, const char *key, struct sr_error *err);
+
+/* queue.c: sends the markers, or the other files and links. Their failures are only noted. */
+int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err);
+/* These also take NULL, for a file that is placed outside the queue. */
+struct sr_part sr_turn_part(const struct sr_turn *turn);
+/* Between these two, a file may change what readers see at home. */
+void sr_turn_await(struct sr_turn *turn);
+void sr_turn_pass(struct sr_turn *turn);
+
 /* attempts.c: a file's way to its name is noted first, so that the next pass can tidy up. */
 struct sr_attempt {
     const char *target;
     struct sr_stamp written; /* the temporary file once it is whole, with its mtime */
     int64_t claimed;         /* the ctime of the version to replace, or 0 */
     bool creates;
+    struct sr_part part;
 };
 int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_attempt *attempt,
                     struct sr_error *err);
@@ -79,7 +112,7 @@ bool sr_is_news(struct sr_pass *pass, const char *topic, const char *subject);
 
 /* version.c: the job's version of a file or link, as bytes at home. */
 char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
-                       const char *target);
+                       const char *target, struct sr_part part);
 bool sr_is_same_version(const struct sr_pass *pass, const struct sr_change *change, int local,
                         const char *path, const struct stat *status);
 mode_t sr_version_mode(const struct sr_change *change);
@@ -110,6 +143,10 @@ int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struc
 int sr_enter_directory(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
 int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, bool is_complete,
                        struct sr_error *err);
+
+/* levels.c: all pending directories. A failure to enter one is only noted. */
+int sr_enter_directories(struct sr_pass *pass, struct sr_error *err);
+int sr_leave_directories(struct sr_pass *pass, bool is_complete, struct sr_error *err);
 
 /* renames.c: first all sources are set aside, since one may be another's new name. */
 int sr_park_renamed(struct sr_pass *pass, struct sr_error *err);

@@ -1,14 +1,27 @@
 #include "plugin/node/stage/user.h"
 
 #include <grp.h>
+#include <sys/syscall.h>
 
 static struct {
     uid_t uid;
     gid_t gid;
     bool is_selected;
     bool is_fixed;
-    bool is_acting;
 } current;
+
+static _Thread_local bool is_acting;
+
+/* The C library's seteuid() and setegid() would switch all threads. */
+static bool take_uid(uid_t uid)
+{
+    return syscall(SYS_setresuid, -1, uid, -1) == 0;
+}
+
+static bool take_gid(gid_t gid)
+{
+    return syscall(SYS_setresgid, -1, gid, -1) == 0;
+}
 
 int sr_user_select(const struct sr_user *user, struct sr_error *err)
 {
@@ -39,16 +52,16 @@ gid_t sr_user_gid(void)
 
 bool sr_act_as_user(bool as_user)
 {
-    bool before = current.is_acting;
+    bool before = is_acting;
     if (as_user == before || current.is_fixed)
         return before;
     int saved = errno;
-    bool switched = as_user ? current.is_selected && !setegid(current.gid) && !seteuid(current.uid)
-                            : !seteuid(0) && !setegid(0);
+    bool switched = as_user ? current.is_selected && take_gid(current.gid) && take_uid(current.uid)
+                            : take_uid(0) && take_gid(0);
     /* No caller could go on safely under the wrong identity. */
     if (!switched)
         abort();
-    current.is_acting = as_user;
+    is_acting = as_user;
     errno = saved;
     return before;
 }

@@ -1,4 +1,4 @@
-/* Whose rights this process uses. Root never follows a path that a user controls: it either takes
+/* Whose rights this thread uses. Root never follows a path that a user controls: it either takes
  * the user's identity, or goes down from a directory of its own without following links. */
 #pragma once
 
@@ -22,7 +22,7 @@ void sr_user_select_self(void);
 uid_t sr_user_uid(void);
 gid_t sr_user_gid(void);
 
-/* Returns whether the process acted as the user before. */
+/* Returns whether the thread acted as the user before. */
 bool sr_act_as_user(bool as_user);
 
 static inline void sr_restore_identity(const bool *as_user)

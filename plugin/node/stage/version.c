@@ -66,9 +66,9 @@ static int write_either(int home, const char *path, const struct sr_change *chan
 }
 
 char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
-                       const char *target)
+                       const char *target, struct sr_part part)
 {
-    SR_FREE char *temporary = sr_home_temporary(pass, target, "part");
+    SR_FREE char *temporary = sr_part_path(pass, target, part);
     if (!temporary)
         return NULL;
     int result = write_either(pass->home, temporary, change, local);
