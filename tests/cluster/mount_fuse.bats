@@ -224,4 +224,5 @@ END
     job=$(submit --region=eastus --mount=data --output=/data/script --wrap='touch ran')
     finish "$job" FAILED
     grep 'output file "/data/script" cannot be on the mount "data"' "slurm-$job.out"
+    prints '' names
 }

@@ -238,6 +238,8 @@ int sr_step_start(const struct sr_call *call, struct sr_error *err)
 static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mount, long fd,
                           const char *path, struct sr_error *err)
 {
+    if (sr_share_is_fuse(mount) && (fd == STDERR_FILENO || is_batch_step(call)))
+        sr_reply(SR_REPLY_RELEASE, "%s", "");
     if (is_batch_step(call)) {
         sr_error_set(err,
                      "the script's output file \"%s\" cannot be on the mount \"%s\"; give --output "
@@ -246,8 +248,6 @@ static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mou
         explain_at_home(call, err);
         return -1;
     }
-    if (fd == STDERR_FILENO && sr_share_is_fuse(mount))
-        sr_reply(SR_REPLY_RELEASE, "%s", "");
     return 0;
 }
 
