@@ -233,6 +233,9 @@ static int write_temporary(struct placing *placing)
         fstatat(pass->home, placing->temporary, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return fail(placing);
     placing->written = sr_written_stamp(&status);
+    /* link() asks NFS this while it holds the directory's lock, unless the answer is cached. */
+    if (placing->change->turn && S_ISREG(status.st_mode))
+        (void)faccessat(pass->home, placing->temporary, R_OK | W_OK, AT_EACCESS);
     return 0;
 }
 

@@ -6,12 +6,13 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/copy.h"
 #include "plugin/node/stage/deliver.h"
+#include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
 
-/* The user reads the sources. and makes the copies in scratch, which is the user's own. Root makes
+/* The user reads the sources, and makes the copies in scratch, which is the user's own. Root makes
  * those in the upper layer, which nobody else can reach yet, so that they keep their owners. */
 struct staging {
     int tree;
@@ -110,49 +111,120 @@ static int copy_link(const struct staging *staging, const char *source, const ch
     return symlinkat(target, parent, sr_path_name(path));
 }
 
-static int copy_entry(const struct staging *staging, const char *source, const char *path,
-                      int depth);
+/* The entries of one depth in a tree, which are copied side by side. */
+struct level {
+    const struct staging *staging;
+    const char *source; /* of the tree */
+    const char *path;
+    int depth;
+    struct sr_strv entries;         /* relative to both */
+    struct directory **directories; /* for each entry; NULL unless it is one */
+};
 
-static int copy_directory(const struct staging *staging, const char *source, const char *path,
-                          int depth)
+struct directory {
+    struct stat status;
+    struct sr_strv names;
+};
+
+static void level_clear(struct level *level)
 {
-    SR_STRV struct sr_strv names = {0};
-    SR_CLOSE int directory = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    errno = directory < 0 ? errno : ELOOP;
-    if (directory < 0 || depth > SR_MAX_DEPTH || sr_list_names(directory, &names) < 0 ||
-        make_directory(staging, path) < 0)
-        return fail(staging, source);
-    sr_strv_foreach (name, &names) {
-        SR_FREE char *child_source = sr_path_join(source, name);
-        SR_FREE char *child = sr_path_join(path, name);
-        if (!child_source || !child)
-            return sr_fail_memory(staging->err);
-        if (copy_entry(staging, child_source, child, depth + 1) < 0)
+    for (size_t i = 0; level->directories && i < level->entries.count; i++) {
+        if (level->directories[i])
+            sr_strv_clear(&level->directories[i]->names);
+        free(level->directories[i]);
+    }
+    free(level->directories);
+    sr_strv_clear(&level->entries);
+}
+
+static int begin_directory(const struct level *level, size_t index, const char *source,
+                           const struct stat *status, const char *path)
+{
+    struct directory *directory = level->directories[index] = calloc(1, sizeof(*directory));
+    SR_CLOSE int fd = directory ? open(source, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    errno = fd < 0 ? errno : ELOOP;
+    if (fd < 0 || level->depth > SR_MAX_DEPTH || sr_list_names(fd, &directory->names) < 0)
+        return -1;
+    directory->status = *status;
+    return make_directory(level->staging, path);
+}
+
+/* A link that the user named is followed; links further down stay links. */
+static int copy_entry(size_t index, void *context, struct sr_error *err)
+{
+    const struct level *level = context;
+    struct staging staging = *level->staging;
+    struct stat status;
+    SR_FREE char *source = sr_path_join(level->source, level->entries.items[index]);
+    SR_FREE char *path = sr_path_join(level->path, level->entries.items[index]);
+    staging.err = err;
+    if (!source || !path)
+        return sr_fail_memory(err);
+    if (fstatat(AT_FDCWD, source, &status, level->depth ? AT_SYMLINK_NOFOLLOW : 0) < 0)
+        return fail(&staging, source);
+    if (S_ISDIR(status.st_mode))
+        return begin_directory(level, index, source, &status, path) < 0 ? fail(&staging, source)
+                                                                        : 0;
+    if (!S_ISLNK(status.st_mode) && !S_ISREG(status.st_mode))
+        return level->depth ? 0 : sr_fail(err, "cannot stage in \"%s\": it is not a file", source);
+    if ((S_ISLNK(status.st_mode) ? copy_link(&staging, source, path)
+                                 : copy_file(&staging, source, &status, path)) < 0)
+        return fail(&staging, source);
+    return finish_copy(&staging, source, &status, path);
+}
+
+static int list_below(const struct level *level, struct sr_strv *below)
+{
+    for (size_t i = 0; i < level->entries.count; i++) {
+        if (!level->directories[i])
+            continue;
+        sr_strv_foreach (name, &level->directories[i]->names) {
+            SR_FREE char *entry = sr_path_join(level->entries.items[i], name);
+            if (!entry || sr_strv_add(below, entry) < 0)
+                return -1;
+        }
+        sr_strv_clear(&level->directories[i]->names);
+    }
+    return 0;
+}
+
+static int finish_directories(const struct level *level)
+{
+    for (size_t i = 0; i < level->entries.count; i++, sr_progress()) {
+        if (!level->directories[i])
+            continue;
+        SR_FREE char *source = sr_path_join(level->source, level->entries.items[i]);
+        SR_FREE char *path = sr_path_join(level->path, level->entries.items[i]);
+        if (!source || !path)
+            return sr_fail_memory(level->staging->err);
+        if (!sr_equal(path, ".") &&
+            finish_copy(level->staging, source, &level->directories[i]->status, path) < 0)
             return -1;
     }
     return 0;
 }
 
-/* A link that the user named is followed; links further down stay links. */
-static int copy_entry(const struct staging *staging, const char *source, const char *path,
-                      int depth)
+static int copy_from_level(struct level *level)
 {
-    struct stat status;
-    sr_progress();
-    if (fstatat(AT_FDCWD, source, &status, depth ? AT_SYMLINK_NOFOLLOW : 0) < 0)
-        return fail(staging, source);
-    if (S_ISDIR(status.st_mode)) {
-        if (copy_directory(staging, source, path, depth) < 0)
-            return -1;
-    } else if (S_ISLNK(status.st_mode) || S_ISREG(status.st_mode)) {
-        if ((S_ISLNK(status.st_mode) ? copy_link(staging, source, path)
-                                     : copy_file(staging, source, &status, path)) < 0)
-            return fail(staging, source);
-    } else {
-        return depth ? 0
-                     : sr_fail(staging->err, "cannot stage in \"%s\": it is not a file", source);
-    }
-    return sr_equal(path, ".") ? 0 : finish_copy(staging, source, &status, path);
+    struct sr_error *err = level->staging->err;
+    SR_CLEANUP(level_clear)
+    struct level below = {level->staging, level->source, level->path, .depth = level->depth + 1};
+    if (level->entries.count == 0)
+        return 0;
+    if (!(level->directories = calloc(level->entries.count, sizeof(void *))))
+        return sr_fail_memory(err);
+    if (sr_lanes_run(level->entries.count, SR_MAX_LANES, copy_entry, level, err) < 0)
+        return -1;
+    if (list_below(level, &below.entries) < 0)
+        return sr_fail_memory(err);
+    return copy_from_level(&below) < 0 ? -1 : finish_directories(level);
+}
+
+static int copy_tree(const struct staging *staging, const char *source, const char *path)
+{
+    SR_CLEANUP(level_clear) struct level top = {staging, source, path, .depth = 0};
+    return sr_strv_add(&top.entries, ".") < 0 ? sr_fail_memory(staging->err)
+                                              : copy_from_level(&top);
 }
 
 /* Makes the directories above the path on the way down, and finishes them on the way back. */
@@ -166,7 +238,7 @@ static int copy_with_parents(const struct staging *staging, const char *home, co
     if (!source)
         return sr_fail_memory(staging->err);
     if (!slash)
-        return copy_entry(staging, source, path, 0);
+        return copy_tree(staging, source, path);
     if (stat(source, &status) < 0 || make_directory(staging, directory) < 0)
         return fail(staging, source);
     if (copy_with_parents(staging, home, path, slash + 1) < 0)
@@ -193,7 +265,7 @@ static int stage_path(const struct sr_stage_in_plan *plan, const struct staging 
     if (!*name || faccessat(scratch->tree, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0)
         return sr_fail(scratch->err, "cannot stage in \"%s\": its name is taken by another input",
                        given);
-    return copy_entry(scratch, real, name, 0);
+    return copy_tree(scratch, real, name);
 }
 
 int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err)
