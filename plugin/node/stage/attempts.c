@@ -9,11 +9,6 @@
 
 #define PREFIX "/placing/"
 
-struct sr_stamp sr_written_stamp(const struct stat *status)
-{
-    return (struct sr_stamp){status->st_ino, status->st_size, sr_nanoseconds(status->st_mtim)};
-}
-
 bool sr_is_as_written(const struct sr_stamp *written, const struct stat *status)
 {
     struct stat by_mtime = *status;

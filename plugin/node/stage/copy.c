@@ -12,13 +12,14 @@
 
 enum { BLOCK = 1 << 16, CHUNK = 16 << 20, UNWRITTEN_LIMIT = 4 * CHUNK };
 
-/* Keeps the unwritten pages few, so that a long last fsync is not taken for a stall. */
+/* Sets the link to work early, and keeps the unwritten pages few, so that a long last fsync is not
+ * taken for a stall. */
 static int write_behind(int fd, int64_t end)
 {
+    if (end >= CHUNK && sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE) < 0)
+        return -1;
     if (end <= UNWRITTEN_LIMIT)
         return 0;
-    if (sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE) < 0)
-        return -1;
     return sync_file_range(fd, 0, end - UNWRITTEN_LIMIT, SYNC_FILE_RANGE_WAIT_BEFORE);
 }
 

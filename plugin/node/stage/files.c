@@ -224,18 +224,18 @@ static void outwait_tick(const struct stat *status)
 static int write_temporary(struct placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
-    struct stat status;
+    struct statx status;
     if (note(placing, 0, false) < 0)
         return -1;
     placing->temporary = sr_write_version(pass, placing->change, placing->local, placing->target,
                                           sr_turn_part(placing->change->turn));
-    if (!placing->temporary ||
-        fstatat(pass->home, placing->temporary, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    /* NFS knows these three already, and would go and ask for the rest. */
+    if (!placing->temporary || statx(pass->home, placing->temporary, AT_SYMLINK_NOFOLLOW,
+                                     STATX_INO | STATX_SIZE | STATX_MTIME, &status) < 0)
         return fail(placing);
-    placing->written = sr_written_stamp(&status);
-    /* link() asks NFS this while it holds the directory's lock, unless the answer is cached. */
-    if (placing->change->turn && S_ISREG(status.st_mode))
-        (void)faccessat(pass->home, placing->temporary, R_OK | W_OK, AT_EACCESS);
+    const struct timespec mtime = {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
+    placing->written =
+        (struct sr_stamp){status.stx_ino, (int64_t)status.stx_size, sr_nanoseconds(mtime)};
     return 0;
 }
 

@@ -95,8 +95,7 @@ struct sr_attempt {
 int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_attempt *attempt,
                     struct sr_error *err);
 int sr_attempt_end(struct sr_pass *pass, const char *path, struct sr_error *err);
-/* Unlike a ctime, this survives a rename. */
-struct sr_stamp sr_written_stamp(const struct stat *status);
+/* Goes by the mtime, which unlike a ctime survives a rename. */
 bool sr_is_as_written(const struct sr_stamp *written, const struct stat *status);
 bool sr_has_open_attempts(const struct sr_pass *pass);
 int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err);

@@ -26,13 +26,28 @@ static int write_link(int home, const char *path, const struct sr_change *change
 }
 
 /* A file in the job's usual group takes the one that home's directory gives it. */
-static mode_t set_group(int fd, const struct sr_change *change)
+static bool needs_group(const struct sr_change *change)
 {
-    gid_t group = change->status.st_gid;
+    return change->status.st_gid != sr_user_gid() || (sr_version_mode(change) & S_ISGID);
+}
+
+/* Most files can start with their final mode, which saves a round trip. Others must not be open to
+ * a group that is not yet theirs. */
+static mode_t starting_mode(const struct sr_change *change)
+{
+    return S_IRUSR | S_IWUSR | (needs_group(change) ? 0 : sr_version_mode(change) & ACCESSPERMS);
+}
+
+static int set_group_and_mode(int fd, const struct sr_change *change)
+{
     mode_t mode = sr_version_mode(change);
-    if (group == sr_user_gid() && !(mode & S_ISGID))
-        return mode;
-    return fchown(fd, -1, group) == 0 ? mode : mode & ~S_ISGID;
+    struct statx now;
+    if (needs_group(change))
+        return fchmod(fd, fchown(fd, -1, change->status.st_gid) == 0 ? mode : mode & ~S_ISGID);
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MODE, &now) == 0 &&
+        (now.stx_mode & ALLPERMS) == mode)
+        return 0;
+    return fchmod(fd, mode);
 }
 
 /* Some homes, such as SMB shares, refuse modes or times. The content matters more. */
@@ -45,7 +60,8 @@ static int fill_file(int home, const char *path, const struct sr_change *change,
 {
     if (change->spool && renameat(home, change->spool, home, path) == 0)
         return fcntl(local, F_DUPFD_CLOEXEC, 0);
-    SR_CLOSE int fd = openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    SR_CLOSE int fd =
+        openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, starting_mode(change));
     return fd < 0 || sr_copy_content(local, fd, change->status.st_size) < 0 ? -1 : sr_take_fd(&fd);
 }
 
@@ -53,7 +69,7 @@ static int write_file(int home, const char *path, const struct sr_change *change
 {
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
     SR_CLOSE int fd = fill_file(home, path, change, local);
-    if (fd < 0 || fsync(fd) < 0 || unless_unsupported(fchmod(fd, set_group(fd, change))) < 0 ||
+    if (fd < 0 || fsync(fd) < 0 || unless_unsupported(set_group_and_mode(fd, change)) < 0 ||
         unless_unsupported(futimens(fd, times)) < 0)
         return -1;
     return close(sr_take_fd(&fd));
