@@ -73,6 +73,9 @@ def _parser() -> argparse.ArgumentParser:
     add("state", lambda _: _show(command("state")), "print resources and requests as JSON")
     child = add("set", _set, "change settings, or print them all")
     child.add_argument("changes", nargs="*", type=_pair, metavar="KEY=VALUE")
+    child = add("secret", lambda args: command("secret", name=args.name, value=sys.stdin.read()),
+                "store standard input in Key Vault")
+    child.add_argument("name")
     child = add("fault", _fault, "make something fail")
     child.add_argument("kind")
     for option in ("--region", "--node", "--method"):

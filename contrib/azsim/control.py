@@ -55,6 +55,9 @@ class Control:
         self._cloud.settings.update(changes)
         return dataclasses.asdict(self._cloud.settings)
 
+    async def do_secret(self, name: str, value: str) -> None:
+        self._cloud.world.secrets[name.lower()] = value
+
     async def do_fault(self, **fault: Any) -> None:
         regions = sorted({subnet.region for subnet in self._cloud.world.subnets})
         if fault.get("region") and fault["region"].lower() not in regions:

@@ -96,15 +96,24 @@ def _world(config: Config) -> World:
         node_identities=[s["identity"] for s in config.values() if "identity" in s], hosts=hosts)
 
 
+def _redirect_secret(plan: Plan, section: Section, key: str) -> str | None:
+    """Returns the secret's name, if the key has a URL."""
+    url = urllib.parse.urlsplit(section.get(key, ""))
+    if not url.hostname:
+        return None
+    host = f"{url.hostname.split('.')[0]}.vault.{layout.DOMAIN}"
+    section[key] = f"https://{host}{url.path}"
+    plan.world.hosts[host] = layout.SERVICES["vault"][0]
+    return url.path.split("/")[2].lower()
+
+
 def _redirect_vault(plan: Plan) -> None:
-    node = plan.config["node"]
-    url = urllib.parse.urlsplit(node.get("munge_key", ""))
-    if url.hostname:
-        host = f"{url.hostname.split('.')[0]}.vault.{layout.DOMAIN}"
-        node["munge_key"] = f"https://{host}{url.path}"
-        plan.world.hosts[host] = layout.SERVICES["vault"][0]
-        name = url.path.split("/")[2].lower()
+    if name := _redirect_secret(plan, plan.config["node"], "munge_key"):
         plan.world.secrets[name] = base64.b64encode(plan.munge_key).decode()
+    for section in plan.config.values():
+        for key in section:
+            if key.partition(".")[0] == "credentials":
+                _redirect_secret(plan, section, key)
 
 
 def _redirect(config: Config, home: HomeMount) -> None:

@@ -9,7 +9,8 @@ static const struct sr_form
                    "a file's absolute path, \"identity\", or a URL like "
                    "https://VAULT.vault.azure.net/secrets/NAME"},
     secret_option = {"(^|[\"', ])-*([a-z0-9]+[_-])*"
-                     "(pass|password2?|secret|key|token|sas|sas[_-]url) *=", ""};
+                     "(pass|password2?|secret|key|token|sas|sas[_-]url) *="
+                     "|[?&]sig=|://[^/,]*:[^/,]*@|(^|, *)user(name)?=[^,]*%", ""};
 /* clang-format on */
 
 static bool matches(const struct sr_form *form, const char *text)
@@ -18,21 +19,24 @@ static bool matches(const struct sr_form *form, const char *text)
     return sr_form_check(form, text, &ignored) == 0;
 }
 
-/* Neither message quotes the value: the submit plugin shows them to users. */
+/* No message quotes the value: the submit plugin shows them to users. */
 static int check_secrets_in(const struct sr_checker *checker, const struct sr_mount *mount,
                             const char *region)
 {
     const char *place = sr_regional_value(&mount->credentials, region);
     const char *options = sr_regional_value(&mount->options, region);
+    const char *source = sr_regional_value(&mount->source, region);
     if (place && !matches(&credentials, place))
         return sr_refuse(checker, &mount->section, "credentials",
                          "credentials says where the secret is, so in %s it must be %s", region,
                          credentials.description);
-    if (options && matches(&secret_option, options))
-        return sr_refuse(checker, &mount->section, "options",
-                         "a secret in the options for %s would reach custom data; use "
+    bool is_in_source = source && matches(&secret_option, source);
+    const char *key = is_in_source ? "source" : "options";
+    if (is_in_source || (options && matches(&secret_option, options)))
+        return sr_refuse(checker, &mount->section, key,
+                         "a secret in the %s for %s would reach custom data; use "
                          "\"credentials = ...\"",
-                         region);
+                         key, region);
     return 0;
 }
 
@@ -42,7 +46,8 @@ static int check_mount(const struct sr_checker *checker, const struct sr_mount *
     if (!mount->source.everywhere && mount->source.regions.count == 0)
         return sr_refuse(checker, &mount->section, NULL, "add source or source.REGION");
     bool may_have_secret = mount->credentials.everywhere || mount->credentials.regions.count ||
-                           mount->options.everywhere || mount->options.regions.count;
+                           mount->options.everywhere || mount->options.regions.count ||
+                           mount->source.regions.count || strpbrk(mount->source.everywhere, "=@");
     for (size_t i = 0; may_have_secret && i < config->region_count; i++)
         if (check_secrets_in(checker, mount, config->regions[i].section.name) < 0)
             return -1;

@@ -201,6 +201,10 @@ static void mistakes_in_the_config_are_named_and_secrets_are_not(void **state)
         {BASE MOUNT("m", "source = s\noptions = ro,Password=hunter2"), "would reach custom data"},
         {BASE MOUNT("m", "source = s\noptions.c = --azureblob-key=hunter2"), "would reach custom"},
         {BASE MOUNT("m", "source = s\noptions = s3-secret-access-key=hunter2"), "would reach"},
+        {BASE MOUNT("m", "source = s\noptions = ro,username=u%hunter2"), "would reach"},
+        {BASE MOUNT("m", "source = https://a.test/c?sv=1&sig=hunter2"), "secret in the source"},
+        {BASE MOUNT("m", "source.b = :azureblob,account=a,key=hunter2:c"), "secret in the source"},
+        {BASE MOUNT("m", "source = :http,url='https://u:hunter2@h':"), "secret in the source"},
     };
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         struct sr_error err;

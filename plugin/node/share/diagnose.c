@@ -156,9 +156,11 @@ int sr_share_diagnose(const struct sr_share *share, const char *words, bool has_
         is_unreachable(&order, err) ||
         recognize(network_symptoms, SR_COUNT(network_symptoms), order.source, words, err))
         return -1;
+    /* gcsfuse tries again without a word when it is refused for want of a login. */
     if (has_timed_out)
-        return sr_fail(err, "no answer in %" PRId64 " s (%s); check the server, or raise timeout",
-                       share->mount->timeout, order.source);
+        return sr_fail(err, "no answer in %" PRId64 " s (%s); check the server%s, or raise timeout",
+                       share->mount->timeout, order.source,
+                       order.kind->is_fuse ? " and the credentials" : "");
     /* A program's last words say why it gave up. */
     size_t length = strlen(words);
     SR_FREE char *line = sr_printable(words + (length > QUOTED_BYTES ? length - QUOTED_BYTES : 0));
