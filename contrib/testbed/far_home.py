@@ -153,7 +153,7 @@ def mount(rtt_ms: int) -> None:
 
 def main() -> None:
     # Only --rtt needs it.
-    import fusepy  # type: ignore[import]
+    import fusepy
 
     fusepy.FUSE(FarHome(int(sys.argv[1]) / 1000, fusepy.fuse_get_context), str(layout.EXPORT),
                 foreground=True, allow_other=True, default_permissions=True, nonempty=True,

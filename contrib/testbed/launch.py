@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import build, command, head, linux, nfs, plan, qemu
+from . import build, command, guest_kernel, head, linux, nfs, plan
 
 LONGEST_RTT_MS = 1000
 
@@ -21,11 +21,13 @@ def _milliseconds(text: str) -> int:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/sandbox", description=__doc__,
-        usage="%(prog)s [--conf FILE] [--home KIND] [--rtt MS] [-- COMMAND...]")
+        usage="%(prog)s [--conf FILE] [--home KIND] [--kernel KIND] [--rtt MS] [-- COMMAND...]")
     parser.add_argument("--conf", type=Path, default=plan.DEFAULT_CONF, metavar="FILE",
                         help="rehearse this sregion.conf")
     parser.add_argument("--home", choices=nfs.HOME_MOUNTS, default="local",
                         help="how nodes mount /home; with NFS the cluster runs in a guest kernel")
+    parser.add_argument("--kernel", choices=guest_kernel.KERNELS, default="qemu",
+                        help="what runs that guest kernel")
     parser.add_argument("--rtt", type=_milliseconds, default=0, metavar="MS",
                         help="the round trip between a remote region and any other")
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: a shell")
@@ -37,7 +39,7 @@ def _be_machine(args: argparse.Namespace, build_directory: Path) -> int:
     made = head.make_image(build_directory, args.conf, args.home, args.rtt)
     wanted = command.describe(args.command or ["bash"], umask, made, build_directory)
     if made.has_nfs:
-        return qemu.run(made, wanted)
+        return guest_kernel.run(guest_kernel.KERNELS[args.kernel], made, wanted)
     head.start(made, wanted.host_directories)
     return command.run(wanted)
 
@@ -48,7 +50,7 @@ def _launch(args: argparse.Namespace) -> int:
     build_directory = build.ensure_built()
     init = linux.fork_machine()
     if init:
-        with qemu.terminal_restored():
+        with guest_kernel.terminal_restored():
             return linux.supervise(init)
     # An init gets no signal that it has no handler for: the parent decides when it ends.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -7,11 +7,11 @@ import pickle
 import signal
 import sys
 import threading
+import tty
 from pathlib import Path
 
 from . import channel, command, head, image, layout, linux
 
-PORTS = "/dev/vport*"
 # A process that the kernel cannot kill may keep the command's output open.
 DRAIN_SECONDS = 10
 
@@ -25,6 +25,14 @@ def _mount_system() -> None:
     # The host's image is part of our root already.
     layout.IMAGE.mkdir()
     image.bind_host_root()
+
+
+def _open_link(pattern: str) -> channel.Channel:
+    linux.wait_for(lambda: glob.glob(pattern), "the link to the host")
+    descriptor = os.open(glob.glob(pattern)[0], os.O_RDWR | os.O_NOCTTY)
+    if os.isatty(descriptor):
+        tty.setraw(descriptor)
+    return channel.Channel(descriptor)
 
 
 def _take_input(link: channel.Channel) -> None:
@@ -76,8 +84,7 @@ def main() -> None:
     os.environ.update(layout.DAEMON_ENVIRONMENT)
     _mount_system()
     host_files = os.open("/", os.O_RDONLY)
-    linux.wait_for(lambda: glob.glob(PORTS), "the link to the host")
-    link = channel.Channel(os.open(glob.glob(PORTS)[0], os.O_RDWR))
+    link = _open_link(sys.argv[1])
     senders = [_send_output(link, stream) for stream in (channel.STDOUT, channel.STDERR)]
     status = _be_head_node(link)
     _shut_down(host_files, senders)
