@@ -165,6 +165,22 @@ TEST(a_temporary_file_from_before_lanes_is_removed)
     expect_home("");
 }
 
+TEST(nothing_is_written_through_a_temporary_name_that_is_taken)
+{
+    const char *const takers[] = {"ln kept", "ln -s kept", "ln empty", "cp kept", "mkfifo"};
+    for (size_t i = 0; i < SR_COUNT(takers); i++) {
+        SR_FREE char *take = sr_format("cd d; %s .sregion-1-node.part", takers[i]);
+        new_world(NULL);
+        struct job *job = start_job(SCRATCH);
+        in_job(job, "mkdir d; echo long and old >d/kept; : >d/empty");
+        pass(job);
+        at_home(take);
+        in_job(job, "echo new >d/new");
+        finish(job);
+        expect_home("d/ d/empty= d/kept=long and old, d/new=new,");
+    }
+}
+
 TEST(a_ledger_keeps_one_entry_for_each_file)
 {
     struct job *job = start_job(SCRATCH);
@@ -201,6 +217,7 @@ int main(void)
         WORLD_TEST(a_crowded_directory_survives_an_error),
         WORLD_TEST(files_from_a_shelf_take_their_directorys_group),
         WORLD_TEST(a_temporary_file_from_before_lanes_is_removed),
+        WORLD_TEST(nothing_is_written_through_a_temporary_name_that_is_taken),
         WORLD_TEST(a_ledger_keeps_one_entry_for_each_file),
         WORLD_TEST(a_wide_tree_is_staged_in_whole),
     };

@@ -56,29 +56,53 @@ static int unless_unsupported(int result)
     return result < 0 && (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) ? 0 : result;
 }
 
-static int fill_file(int home, const char *path, const struct sr_change *change, int local)
+static bool is_private(const struct sr_pass *pass, const struct sr_change *directory)
 {
-    if (change->spool && renameat(home, change->spool, home, path) == 0)
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, directory->path);
+    return entry && (entry->flags & SR_ENTRY_CREATED) && !(entry->home_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* O_EXCL costs NFS 4 a round trip. In a directory of ours that others cannot write to, the name can
+ * only be taken by the remains of a killed pass, and a look at the open file shows those. */
+static int create_file(const struct sr_pass *pass, const char *path, const struct sr_change *change)
+{
+    const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    struct statx status;
+    if (is_private(pass, change->parent)) {
+        SR_CLOSE int fd = openat(pass->home, path, flags, starting_mode(change));
+        if (fd >= 0 &&
+            statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_NLINK | STATX_SIZE, &status) == 0 &&
+            S_ISREG(status.stx_mode) && status.stx_nlink == 1 && status.stx_size == 0)
+            return sr_take_fd(&fd);
+    }
+    return openat(pass->home, path, flags | O_EXCL, starting_mode(change));
+}
+
+static int fill_file(const struct sr_pass *pass, const char *path, const struct sr_change *change,
+                     int local)
+{
+    if (change->spool && renameat(pass->home, change->spool, pass->home, path) == 0)
         return fcntl(local, F_DUPFD_CLOEXEC, 0);
-    SR_CLOSE int fd =
-        openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, starting_mode(change));
+    SR_CLOSE int fd = create_file(pass, path, change);
     return fd < 0 || sr_copy_content(local, fd, change->status.st_size) < 0 ? -1 : sr_take_fd(&fd);
 }
 
-static int write_file(int home, const char *path, const struct sr_change *change, int local)
+static int write_file(const struct sr_pass *pass, const char *path, const struct sr_change *change,
+                      int local)
 {
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
-    SR_CLOSE int fd = fill_file(home, path, change, local);
+    SR_CLOSE int fd = fill_file(pass, path, change, local);
     if (fd < 0 || fsync(fd) < 0 || unless_unsupported(set_group_and_mode(fd, change)) < 0 ||
         unless_unsupported(futimens(fd, times)) < 0)
         return -1;
     return close(sr_take_fd(&fd));
 }
 
-static int write_either(int home, const char *path, const struct sr_change *change, int local)
+static int write_either(const struct sr_pass *pass, const char *path,
+                        const struct sr_change *change, int local)
 {
-    return change->kind == SR_CHANGE_LINK ? write_link(home, path, change)
-                                          : write_file(home, path, change, local);
+    return change->kind == SR_CHANGE_LINK ? write_link(pass->home, path, change)
+                                          : write_file(pass, path, change, local);
 }
 
 char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
@@ -87,10 +111,10 @@ char *sr_write_version(const struct sr_pass *pass, const struct sr_change *chang
     SR_FREE char *temporary = sr_part_path(pass, target, part);
     if (!temporary)
         return NULL;
-    int result = write_either(pass->home, temporary, change, local);
+    int result = write_either(pass, temporary, change, local);
     /* An earlier pass was killed here. */
     if (result < 0 && errno == EEXIST && unlinkat(pass->home, temporary, 0) == 0)
-        result = write_either(pass->home, temporary, change, local);
+        result = write_either(pass, temporary, change, local);
     if (result == 0)
         return SR_TAKE(temporary);
     int cause = errno;
