@@ -1,9 +1,10 @@
-/* What spank_sregion.so and sregion-node say to each other.
+/* What spank_sregion.so and sregion-step say to each other.
  *
- * The plugin runs `sregion-node COMMAND NAME=VALUE...`, and reads lines of "WORD TEXT" back.
+ * The plugin runs `sregion-step COMMAND NAME=VALUE...`, and reads lines of "WORD TEXT" back.
  * Both come from one package, so this is not a public interface. */
 #pragma once
 
+#define SR_STEP_PROGRAM SR_PKGLIBEXECDIR "/sregion-step"
 #define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
 
 /* How a job fails for its mounts or its output: EX_UNAVAILABLE, EX_IOERR and EX_TEMPFAIL. */

@@ -1,5 +1,5 @@
-/* The commands of sregion-node. Those about a job are called by the SPANK plugin; see
- * lib/job/step.h. They report a job's own failure in their reply, not by their result. */
+/* The commands of sregion-node and sregion-step. Those about a job are called by the SPANK plugin;
+ * see lib/job/step.h. They report a job's own failure in their reply, not by their result. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -14,17 +14,10 @@
 #include "plugin/node/job/notices.h"
 #include "plugin/node/supervise.h"
 
-#define NOTICE_FILE "/run/sregion-node.evicted"
-
 enum {
     POLL_MS = 1000, /* as Azure advises; the notice is 30 s */
     RETRY_SECONDS = 300,
 };
-
-bool sr_is_being_evicted(void)
-{
-    return access(NOTICE_FILE, F_OK) == 0;
-}
 
 static int await_notice(const struct sr_config *config, struct sr_error *err)
 {
@@ -89,7 +82,7 @@ int sr_watch_for_eviction(const struct sr_config *config, struct sr_error *err)
     if (await_notice(config, err) < 0)
         return -1;
     sr_log(LOG_WARNING, "this spot VM is about to be evicted");
-    if (sr_file_replace(NOTICE_FILE, "", 0, 0644, err) < 0)
+    if (sr_file_replace(SR_EVICTION_NOTICE, "", 0, 0644, err) < 0)
         sr_log(LOG_ERR, "%s", err->text);
     return sr_supervise_with_retries(clear_node, config->self.name,
                                      (struct sr_supervision){.stall_ms = INT64_MAX}, RETRY_SECONDS,

@@ -15,7 +15,7 @@ static int build_argv(spank_t spank, const char *command, const struct sr_strv *
 {
     uint32_t job_id = 0;
     spank_get_item(spank, S_JOB_ID, &job_id);
-    if (sr_strv_add(argv, SR_NODE_PROGRAM) < 0 || sr_strv_add(argv, command) < 0 ||
+    if (sr_strv_add(argv, SR_STEP_PROGRAM) < 0 || sr_strv_add(argv, command) < 0 ||
         sr_strv_take(argv, sr_format("job=%u", job_id)) < 0)
         return -1;
     sr_strv_foreach (argument, arguments)

@@ -1,4 +1,4 @@
-/* Calls to sregion-node, which does the work that must not happen inside slurmstepd. */
+/* Calls to sregion-step, which does the work that must not happen inside slurmstepd. */
 #pragma once
 
 #include <slurm/spank.h>
@@ -10,7 +10,7 @@
 /* False on every machine that sregion did not start, where the plugin does nothing. */
 bool sr_is_sregion_node(void);
 
-/* Runs `sregion-node COMMAND job=ID ARGUMENTS...` and adds the lines of its reply. */
+/* Runs `sregion-step COMMAND job=ID ARGUMENTS...` and adds the lines of its reply. */
 int sr_call_helper(spank_t spank, const char *command, const struct sr_strv *arguments,
                    struct sr_strv *reply, struct sr_error *err);
 

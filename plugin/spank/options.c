@@ -9,7 +9,7 @@
 
 static char *values[SR_OPTION_COUNT];
 
-/* On a node a failure here would drain it, so there sregion-node judges the value. */
+/* On a node a failure here would drain it, so there sregion-step judges the value. */
 static int take_option(int index, const char *text, int remote)
 {
     struct sr_error err;

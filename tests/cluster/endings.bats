@@ -16,9 +16,9 @@ ends_with_summary() {
     [[ $(tail -n 1 "slurm-$1.out") == 'sregion: sent home: '* ]]
 }
 
-# The processes of one of sregion-node's commands for a job.
+# The processes of one of sregion-step's commands for a job.
 helpers() {
-    on_node "$1" pgrep --full "sregion-node $2 job=$1 "
+    on_node "$1" pgrep --full "sregion-step $2 job=$1 "
 }
 
 @test "after a failure" {

@@ -64,7 +64,7 @@ static int submit(struct request *request, bool is_stand_in, struct sr_error *er
 {
     const struct sr_run *run = request->run;
     SR_FREE char *script =
-        sr_format("#!/bin/sh\nexec '" SR_NODE_PROGRAM "' hold job=%" PRId64 " run=%s\n",
+        sr_format("#!/bin/sh\nexec '" SR_STEP_PROGRAM "' hold job=%" PRId64 " run=%s\n",
                   run->job_id, run->label);
     if (!script)
         return sr_fail_memory(err);

@@ -1,10 +1,13 @@
 /* A share's secret: from where the admin keeps it to a file of root's, and out of any words. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-#include "lib/azure/vault.h"
+#include "lib/job/step.h"
+#include "lib/util/clock.h"
 #include "lib/util/file.h"
+#include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "plugin/node/share/bounded.h"
 #include "plugin/node/share/kind.h"
@@ -45,6 +48,20 @@ static char *read_private(const char *path, struct sr_error *err)
     return text;
 }
 
+/* Only sregion-node can talk to the cloud. */
+static char *read_vault(const char *url, int64_t deadline, struct sr_error *err)
+{
+    static const char program[] = SR_NODE_PROGRAM;
+    const char *argv[] = {program, "secret", url, NULL};
+    const struct sr_command command = {argv, .timeout_ms = MAX(1, deadline - sr_now_ms())};
+    SR_SECRET char *output = NULL;
+    if (sr_command_run(&command, &output, err) == 0)
+        return SR_TAKE(output);
+    const char *cause = output ? sr_after_prefix(output, "sregion-node: ") : NULL;
+    sr_error_set(err, "%s", cause ?: "Key Vault has not given the credentials in time");
+    return NULL;
+}
+
 static const char *place_of(const struct sr_share *share)
 {
     return sr_regional_value(&share->mount->credentials, share->region);
@@ -54,8 +71,8 @@ static int copy_secret(const void *context, struct sr_error *err)
 {
     const struct sr_order *order = context;
     const char *place = place_of(order->share);
-    SR_SECRET char *secret = *place == '/' ? read_private(place, err)
-                                           : sr_vault_read_text(order->share->config, place, err);
+    SR_SECRET char *secret =
+        *place == '/' ? read_private(place, err) : read_vault(place, order->deadline, err);
     if (!secret)
         return -1;
     for (size_t length = strlen(secret); length > 0 && strchr(BLANKS, secret[length - 1]);)

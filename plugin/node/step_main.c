@@ -1,0 +1,51 @@
+/* sregion-step: keeps a job's working directory and mounts. It runs four times for each job, so it
+ * stays clear of libcurl, which takes ten times as long to load as all the rest. */
+#include <signal.h>
+
+#include "lib/util/text.h"
+#include "plugin/node/commands.h"
+#include "plugin/node/program.h"
+
+static const struct {
+    const char *name;
+    int (*run)(const struct sr_call *call, struct sr_error *err);
+} commands[] = {
+    {"step-start", sr_step_start},
+    {"step-output", sr_step_output},
+    {"step-finish", sr_step_finish},
+    {"job-end", sr_job_end},
+    {"hold", sr_hold},
+};
+
+/* Signals meant for the job reach us too, as children of its slurmstepd. */
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+}
+
+static int dispatch(char **words, struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = sr_config_load(SR_NODE_CONF, SR_CONFIG_NODE, err);
+    if (!config)
+        return -1;
+    struct sr_call call = {.config = config, .arguments = words + 1};
+    call.job_id = sr_number_argument(&call, "job");
+    for (size_t i = 0; call.job_id && i < SR_COUNT(commands); i++) {
+        if (sr_equal(words[0], commands[i].name)) {
+            block_signals();
+            return commands[i].run(&call, err);
+        }
+    }
+    return sr_fail(err, "unknown command \"%s\"", words[0]);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || sr_equal(argv[1], "--help")) {
+        puts("sregion-step is for sregion's SPANK plugin to run.");
+        return argc < 2 ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
+    return sr_node_main("sregion-step", argv + 1, dispatch);
+}
