@@ -62,7 +62,8 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
 int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
 {
     SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
-    if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL) != SLURM_SUCCESS &&
+    /* Without SHOW_LOCAL, a request about federations comes first. */
+    if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS &&
         errno != ESLURM_INVALID_JOB_ID)
         return sr_slurm_fail(err, "cannot ask slurmctld about job %u", id);
     /* The id of an array or a heterogeneous job brings all of its members. */
