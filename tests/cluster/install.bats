@@ -40,10 +40,35 @@ settings_in() {
     [[ $output == *libc.so* && $output != *curl* && $output != *cares* ]]
 }
 
+@test "what runs for every job does not load libcurl" {
+    local libexec
+    libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
+    run -0 ldd "$libexec/sregion-step" "$libexec/sregion-ready"
+    [[ $output == *libc.so* && $output != *curl* ]]
+}
+
 @test "sregion explains itself and its errors" {
     run -0 sregion --help
     [[ $output == *slurm-conf* && $output == *held* ]]
     run -2 sregion slurm-conf --nonsense
     SREGION_CONF=/nowhere run -1 sregion slurm-conf
     [[ $output == 'sregion: cannot read "/nowhere": No such file or directory' ]]
+}
+
+@test "systemd accepts the units, and the timer's command repairs" {
+    local units command
+    units=$(dirname "$(plugin .)")/../systemd/system
+    run -0 systemd-analyze verify --man=no --recursive-errors=no "$units"/sregion-*
+    [[ $output != *sregion* ]]
+    grep -x OnCalendar=minutely "$units/sregion-reconcile.timer"
+    azsim plant htc-westus2-9 --region westus2 --tag sregion_cluster=hpc1 \
+        --tag sregion_node=htc-westus2-9 --tag sregion_created=1
+    wait_until cloud_is 'any(.vms[]; .name == "htc-westus2-9" and .state == "running")'
+    read -r -a command < <(sed -n 's/^ExecStart=//p' "$units/sregion-reconcile.service")
+    env --ignore-environment "${command[@]}"
+    cloud_is 'all(.vms[]; .name != "htc-westus2-9")'
+}
+
+@test "max_cores bounds a pool's nodes in each region" {
+    (($(sinfo --noheader --Node --partition=htc --format=%N | grep -c westus2) == 64 / 2))
 }
