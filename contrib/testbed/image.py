@@ -103,6 +103,7 @@ def finish(root: Path, plan: Plan) -> None:
     authority = certificates.create(layout.TLS, list(plan.world.hosts))
     write(inside(root, layout.CA_FILE), authority.read_bytes())
     write(root / "etc/ssh/ssh_known_hosts", ssh.make_host_key(plan.world.zone))
+    write(root / "etc/ssh/ssh_config", "KexAlgorithms curve25519-sha256\n")
     if plan.key_is_in_image:
         write(inside(root, layout.MUNGE_KEY), plan.munge_key, 0o600, "munge")
     _make_homes(root)

@@ -134,6 +134,9 @@ def _redirect(config: Config, home: HomeMount) -> None:
         # An emulated machine on a busy host boots slowly.
         config["cluster"]["resume_timeout"] = "300s"
     node.pop("home_path", None)
+    node.pop("stream_receiver", None)
+    if "stream_host" in node:
+        node["stream_host"] = layout.HEAD_ADDRESS
     node |= {"home_source": home.source, "home_type": home.kind, "home_options": home.options}
     if "/mnt" not in re.split(r"[,\s]+", node.get("scratch_roots", "/mnt")):
         node["scratch_roots"] += ", /mnt"

@@ -116,6 +116,8 @@ struct sr_node_config {
     char *home_path;
     struct sr_strv scratch_roots;
     int64_t scratch_reserve;
+    char *stream_host;
+    char *stream_receiver;
     int64_t deliver_retry;
     int64_t hold_time;
     struct sr_strv markers;

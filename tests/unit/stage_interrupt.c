@@ -51,7 +51,7 @@ static _Noreturn void run_child(struct job *job, bool is_final)
     /* With a listener of its own, it would wait for ever after a failed test. */
     close(listener);
     close(LISTENER);
-    _exit(sr_deliver(&job->plan, &job->totals, &job->error) == 0 ? 0 : 2);
+    _exit(deliver_by_route(job) == 0 ? 0 : 2);
 }
 
 /* Returns false once the child has ended. */
@@ -60,17 +60,21 @@ static bool next_call(int listener, int process, struct seccomp_notif *call)
     struct pollfd waits[] = {{listener, POLLIN, 0}, {process, POLLIN, 0}};
     *call = (struct seccomp_notif){0};
     assert_true(poll(waits, SR_COUNT(waits), PATIENCE_MS) > 0);
-    return (waits[0].revents & POLLIN) && ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, call) == 0;
+    if (waits[1].revents || !(waits[0].revents & POLLIN))
+        return false;
+    return ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, call) == 0 ||
+           next_call(listener, process, call);
 }
 
 static void answer(int listener, const struct seccomp_notif *call, int error)
 {
     struct seccomp_notif_resp response = {
         .id = call->id, .error = -error, .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    assert_return_code(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response), errno);
+    /* The caller may have been killed since. */
+    assert_true(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0 || errno == ENOENT);
 }
 
-/* Returns whether the point was reached. */
+/* Returns whether the point was reached. In a stream, that may be in the receiver. */
 static bool supervise(pid_t child, const struct interruption *how)
 {
     SR_CLOSE int process = (int)syscall(SYS_pidfd_open, child, 0);
@@ -87,9 +91,10 @@ static bool supervise(pid_t child, const struct interruption *how)
         }
         if (how->meanwhile)
             how->meanwhile();
-        if (!how->error && !how->goes_on)
-            return kill(child, SIGKILL) == 0;
-        answer(listener, &call, how->error);
+        if (how->error || how->goes_on)
+            answer(listener, &call, how->error);
+        else
+            assert_return_code(kill((pid_t)call.pid, SIGKILL), errno);
     }
     return count >= how->point;
 }

@@ -226,6 +226,7 @@ TEST(a_rename_needs_no_more_rights_than_the_job_did)
     at_home(
         "mkdir -p mine/closed/a; echo old >mine/closed/a/f; chmod 500 mine/closed/a mine/closed");
     struct job *job = start_job(OVERLAY);
+    job->may_fall_back = true; /* a receiver can make no journal there */
     in_job(job, "cd mine/closed; chmod 700 .; mv a b; chmod 500 .");
     finish(job);
     expect_home("mine/ mine/closed/ mine/closed/b/ mine/closed/b/f=old,");

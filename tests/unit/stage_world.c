@@ -14,12 +14,23 @@
 #include "plugin/node/job/overlay.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
-#include "plugin/node/stage/stage_in.h"
+#include "plugin/node/stream/fetch.h"
 
 enum { SKIPPED = 77, MAX_JOBS = 16, FILE_LIMIT = 64 << 20 };
 
 static struct job jobs[MAX_JOBS];
 static size_t job_count;
+
+/* Tests run in the build directory, which may be closed to the user, or lie under /tmp. */
+static void cover_tmp(void)
+{
+    struct sr_error err;
+    size_t length;
+    SR_FREE char *program = sr_file_read("plugin/node/sregion-receive", FILE_LIMIT, &length, &err);
+    assert_non_null(program);
+    assert_return_code(mount("tmpfs", "/tmp", "tmpfs", 0, "mode=755"), errno);
+    assert_return_code(sr_file_replace(RECEIVER, program, length, 0755, &err), errno);
+}
 
 void enter_namespace(void)
 {
@@ -33,7 +44,7 @@ void enter_namespace(void)
         perror("cannot make / private; a chroot must be a mount point (mount --bind DIR DIR)");
         exit(EXIT_FAILURE);
     }
-    assert_return_code(mount("tmpfs", "/tmp", "tmpfs", 0, "mode=755"), errno);
+    cover_tmp();
     assert_return_code(mkdir(WORLD, 0755), errno);
     assert_return_code(sr_user_select(&(struct sr_user){.uid = USER, .gid = USER}, &err), errno);
 }
@@ -80,12 +91,19 @@ static void make_part(const struct job *job, char path[64], const char *part, ui
     assert_return_code(chown(path, owner, owner), errno);
 }
 
+void exec_receiver(const void *unused)
+{
+    (void)unused;
+    execl(RECEIVER, RECEIVER, NULL);
+}
+
 struct job *prepare_job(enum mode mode)
 {
     struct stat home;
     assert_true(job_count < MAX_JOBS);
     struct job *job = &jobs[job_count++];
-    *job = (struct job){0};
+    *job = (struct job){.route.exec =
+                            sr_equal(getenv("STAGE_ROUTE"), "stream") ? exec_receiver : NULL};
     snprintf(job->id, sizeof(job->id), "%d", (int)job_count);
     snprintf(job->upper, sizeof(job->upper), WORLD "/layers-%d/upper", (int)job_count);
     make_part(job, job->state, "state", 0);
@@ -114,6 +132,12 @@ struct job *prepare_job(enum mode mode)
     return job;
 }
 
+static void expect_chosen_route(const struct job *job)
+{
+    if (job->route.has_failed && !job->may_fall_back)
+        fail_msg("the mount did the stream's work: %s", job->route.failure.text);
+}
+
 int stage_in(struct job *job, const char *paths)
 {
     SR_STRV struct sr_strv list = {0};
@@ -126,7 +150,9 @@ int stage_in(struct job *job, const char *paths)
         .state_dir = job->state,
         .sends_scratch_home = !job->plan.is_overlay,
     };
-    return sr_stage_in(&plan, &job->error);
+    int result = sr_stream_stage_in(&job->route, &plan, &job->error);
+    expect_chosen_route(job);
+    return result;
 }
 
 void mount_job(struct job *job)
@@ -158,11 +184,18 @@ void watch_appends(const struct job *job, const char *path)
     assert_return_code(sr_ledger_save(ledger, &entry, &err), errno);
 }
 
+int deliver_by_route(struct job *job)
+{
+    job->route.has_failed = false;
+    return sr_stream_deliver(&job->route, &job->plan, &job->totals, &job->error);
+}
+
 int try_pass(struct job *job, bool is_final)
 {
     job->plan.is_final = is_final;
     job->totals = (struct sr_delivery_totals){0};
-    int result = sr_deliver(&job->plan, &job->totals, &job->error);
+    int result = deliver_by_route(job);
+    expect_chosen_route(job);
     if (job->plan.is_overlay && !is_final && job->totals.has_replaced) {
         struct sr_error err;
         SR_CLOSE int view = open(job->view, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -13,6 +13,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/deliver.h"
 #include "plugin/node/stage/user.h"
+#include "plugin/node/stream/sender.h"
 
 #define WORLD "/tmp/world"
 #define HOME WORLD "/home"
@@ -25,6 +26,8 @@ struct job {
     struct sr_delivery_plan plan;
     struct sr_delivery_totals totals; /* of the last pass */
     struct sr_error error;
+    struct sr_route route;
+    bool may_fall_back;
     struct sr_strv selection, markers, logs;
     char id[16], state[64], layers[64], upper[64], scratch[64];
     char view[64]; /* where it works */
@@ -49,6 +52,10 @@ void mount_job(struct job *job);
 /* Does what the append watch does before the job opens `path` with O_APPEND. */
 void watch_appends(const struct job *job, const char *path);
 
+/* With STAGE_ROUTE=stream, passes and stage-in go through a real receiver, though without ssh. */
+#define RECEIVER "/tmp/sregion-receive"
+void exec_receiver(const void *unused);
+int deliver_by_route(struct job *job);
 int try_pass(struct job *job, bool is_final);
 void pass(struct job *job);   /* while the job runs */
 void finish(struct job *job); /* the final pass */

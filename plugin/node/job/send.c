@@ -13,8 +13,9 @@
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/rescue.h"
+#include "plugin/node/job/route.h"
 #include "plugin/node/job/workdir.h"
-#include "plugin/node/stage/deliver.h"
+#include "plugin/node/stream/sender.h"
 
 #define SUMMARY_FLAG "summarised"
 
@@ -69,7 +70,11 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .before_markers = before_markers,
         .context = sent,
     };
-    return sr_deliver(&plan, &sent->own, err);
+    struct sr_route route = sr_route_choose(config);
+    if (sr_stream_deliver(&route, &plan, &sent->own, err) < 0)
+        return -1;
+    sr_route_report(config, run, &route);
+    return 0;
 }
 
 /* The rescue comes first, since it has notices for the log. Its failure holds back nothing else. */

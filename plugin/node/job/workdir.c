@@ -11,11 +11,12 @@
 #include "plugin/node/job/inputs.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/overlay.h"
+#include "plugin/node/job/route.h"
 #include "plugin/node/job/temporary.h"
 #include "plugin/node/mount.h"
 #include "plugin/node/stage/deliver.h"
 #include "plugin/node/stage/path.h"
-#include "plugin/node/stage/stage_in.h"
+#include "plugin/node/stream/fetch.h"
 
 /* The tree is a mount of its own, so that it can be watched. */
 static int mount_scratch(const struct sr_run *run, struct sr_error *err)
@@ -106,7 +107,11 @@ static int stage_in(const struct setup *setup, struct sr_error *err)
         .state_dir = run->state_dir,
         .sends_scratch_home = run->mode == SR_WORKDIR_SCRATCH,
     };
-    return sr_stage_in(&plan, err);
+    struct sr_route route = sr_route_choose(setup->config);
+    if (sr_stream_stage_in(&route, &plan, err) < 0)
+        return -1;
+    sr_route_report(setup->config, run, &route);
+    return 0;
 }
 
 static enum sr_workdir_mode wanted_mode(const struct sr_config *config,

@@ -33,7 +33,7 @@ bool sr_continues_from_offset(const struct sr_entry *entry, int local)
 }
 
 /* O_APPEND is not atomic on NFS. The lock also makes the client fetch the true size. */
-static int lock_whole_file(int fd, short type)
+int sr_lock_whole_file(int fd, short type)
 {
     struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
     if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) == 0)
@@ -95,9 +95,9 @@ static int append_locked(struct sr_ledger *ledger, struct sr_entry *entry, int l
 int sr_append_home(struct sr_ledger *ledger, struct sr_entry *entry, int local, int64_t end,
                    int home, struct sr_error *err)
 {
-    if (lock_whole_file(home, F_WRLCK) < 0)
+    if (sr_lock_whole_file(home, F_WRLCK) < 0)
         return sr_fail(err, "cannot lock it: %m");
     int result = append_locked(ledger, entry, local, end, home, err);
-    lock_whole_file(home, F_UNLCK);
+    sr_lock_whole_file(home, F_UNLCK);
     return result;
 }

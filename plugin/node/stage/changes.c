@@ -29,6 +29,7 @@ struct sr_change *sr_changes_add(struct sr_changes *changes, struct sr_change *p
     struct sr_change *change = calloc(1, sizeof(*change));
     if (!change)
         return NULL;
+    change->index = changes->count;
     changes->items[changes->count++] = change;
     change->parent = parent;
     change->status = *status;

@@ -19,6 +19,7 @@ struct sr_change {
     struct sr_change *parent; /* NULL for the tree itself */
     char *path;
     enum sr_change_kind kind;
+    unsigned index; /* in its list */
     struct stat status;
     char *link_target;
     char *origin;      /* its path at home, if the job renamed it or a directory above it */

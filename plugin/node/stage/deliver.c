@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/journal.h"
 #include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/progress.h"
@@ -141,7 +142,8 @@ int sr_pass_open(struct sr_pass *pass, struct sr_error *err)
 {
     const struct sr_delivery_plan *plan = pass->plan;
     if (!(pass->ledger = sr_ledger_open(plan->state_dir, SR_FILES_LEDGER, true, err)) ||
-        !(pass->appends = sr_ledger_open(plan->state_dir, SR_APPENDS_LEDGER, false, err)))
+        !(pass->appends = sr_ledger_open(plan->state_dir, SR_APPENDS_LEDGER, false, err)) ||
+        sr_journal_recover(pass, err) < 0)
         return -1;
     pass->tree = open(plan->tree, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (pass->tree < 0)

@@ -6,10 +6,19 @@
 
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
+#include "plugin/node/stage/journal.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
 
 enum { MAX_VERSIONS = 10000 };
+
+static void leave_for_node(const struct sr_pass *pass, const char *line)
+{
+    struct sr_error ignored;
+    SR_FREE char *key = sr_format(SR_NOTICE_REMARK "%s", line);
+    if (key)
+        sr_ledger_save(pass->ledger, &(struct sr_entry){key, .kind = SR_ENTRY_REMARK}, &ignored);
+}
 
 void sr_notice(const struct sr_pass *pass, const char *format, ...)
 {
@@ -18,7 +27,9 @@ void sr_notice(const struct sr_pass *pass, const char *format, ...)
     SR_FREE char *line = sr_vformat(format, args);
     va_end(args);
     SR_FREE char *printable = line ? sr_printable(line) : NULL;
-    if (printable)
+    if (printable && pass->place_next)
+        leave_for_node(pass, printable);
+    else if (printable)
         dprintf(pass->plan->notices, "sregion: %s\n", printable);
 }
 

@@ -61,6 +61,11 @@ bool sr_path_is_inside(const char *path)
     }
 }
 
+bool sr_path_is_name(const char *path)
+{
+    return sr_path_is_inside(path) && !strchr(path, '/') && !sr_equal(path, ".");
+}
+
 char *sr_path_of(int fd)
 {
     char path[PATH_MAX];

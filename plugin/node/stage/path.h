@@ -28,3 +28,5 @@ int sr_list_names(int directory, struct sr_strv *names);
 
 /* Whether a path from elsewhere is one inside a tree, as this file's first line defines them. */
 bool sr_path_is_inside(const char *path);
+/* Whether it is one name in a directory. */
+bool sr_path_is_name(const char *path);

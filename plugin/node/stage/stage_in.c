@@ -12,33 +12,24 @@
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
 
-/* The user reads the sources, and makes the copies in scratch, which is the user's own. Root makes
- * those in the upper layer, which nobody else can reach yet, so that they keep their owners. */
-struct staging {
-    int tree;
-    bool is_overlay;
-    struct sr_ledger *ledger; /* NULL if this tree does not go home */
-    struct sr_error *err;
-};
-
 #define AS_COPIER(staging)          \
     SR_CLEANUP(sr_restore_identity) \
     __attribute__((unused)) bool was_user_ = sr_act_as_user(!(staging)->is_overlay)
 
-static int fail(const struct staging *staging, const char *source)
+static int fail(const struct sr_staging *staging, const char *source)
 {
     return sr_fail(staging->err, "cannot stage in \"%s\": %m", source);
 }
 
-static int open_parent(const struct staging *staging, const char *path)
+static int open_parent(const struct sr_staging *staging, const char *path)
 {
     SR_FREE char *parent = sr_path_parent(path);
     return parent ? sr_open_beneath(staging->tree, parent, O_PATH | O_DIRECTORY) : -1;
 }
 
 /* Gives the copy its source's attributes, and records that it need not go home as it is. */
-static int finish_copy(const struct staging *staging, const char *source, const struct stat *status,
-                       const char *path)
+int sr_staging_finish(const struct sr_staging *staging, const char *source,
+                      const struct stat *status, const char *path)
 {
     AS_COPIER(staging);
     const struct timespec times[] = {status->st_atim, status->st_mtim};
@@ -70,10 +61,11 @@ static int finish_copy(const struct staging *staging, const char *source, const 
 int sr_stage_in_finish(int scratch, struct sr_ledger *ledger, const char *source,
                        const struct stat *status, const char *path, struct sr_error *err)
 {
-    return finish_copy(&(struct staging){scratch, false, ledger, err}, source, status, path);
+    return sr_staging_finish(&(struct sr_staging){scratch, false, ledger, err, NULL}, source,
+                             status, path);
 }
 
-static int make_directory(const struct staging *staging, const char *path)
+int sr_staging_make_directory(const struct sr_staging *staging, const char *path)
 {
     AS_COPIER(staging);
     SR_CLOSE int parent = open_parent(staging, path);
@@ -83,7 +75,22 @@ static int make_directory(const struct staging *staging, const char *path)
     return made < 0 ? -1 : 0;
 }
 
-static int copy_file(const struct staging *staging, const char *source, struct stat *status,
+int sr_staging_create_file(const struct sr_staging *staging, const char *path)
+{
+    AS_COPIER(staging);
+    return sr_open_beneath(staging->tree, path, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
+int sr_staging_make_link(const struct sr_staging *staging, const char *target, const char *path)
+{
+    AS_COPIER(staging);
+    SR_CLOSE int parent = open_parent(staging, path);
+    if (parent < 0 || (unlinkat(parent, sr_path_name(path), 0) < 0 && errno != ENOENT))
+        return -1;
+    return symlinkat(target, parent, sr_path_name(path));
+}
+
+static int copy_file(const struct sr_staging *staging, const char *source, struct stat *status,
                      const char *path)
 {
     SR_CLOSE int from = open(source, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -93,27 +100,21 @@ static int copy_file(const struct staging *staging, const char *source, struct s
         errno = EINVAL;
         return -1;
     }
-    AS_COPIER(staging);
-    SR_CLOSE int to = sr_open_beneath(staging->tree, path, O_WRONLY | O_CREAT | O_TRUNC);
-    sr_act_as_user(true);
+    SR_CLOSE int to = sr_staging_create_file(staging, path);
     return to < 0 ? -1 : sr_copy_content(from, to, status->st_size);
 }
 
-static int copy_link(const struct staging *staging, const char *source, const char *path)
+static int copy_link(const struct sr_staging *staging, const char *source, const char *path)
 {
     char target[PATH_MAX] = {0};
     if (readlink(source, target, sizeof(target) - 1) < 0)
         return -1;
-    AS_COPIER(staging);
-    SR_CLOSE int parent = open_parent(staging, path);
-    if (parent < 0 || (unlinkat(parent, sr_path_name(path), 0) < 0 && errno != ENOENT))
-        return -1;
-    return symlinkat(target, parent, sr_path_name(path));
+    return sr_staging_make_link(staging, target, path);
 }
 
 /* The entries of one depth in a tree, which are copied side by side. */
 struct level {
-    const struct staging *staging;
+    const struct sr_staging *staging;
     const char *source; /* of the tree */
     const char *path;
     int depth;
@@ -146,14 +147,14 @@ static int begin_directory(const struct level *level, size_t index, const char *
     if (fd < 0 || level->depth > SR_MAX_DEPTH || sr_list_names(fd, &directory->names) < 0)
         return -1;
     directory->status = *status;
-    return make_directory(level->staging, path);
+    return sr_staging_make_directory(level->staging, path);
 }
 
 /* A link that the user named is followed; links further down stay links. */
 static int copy_entry(size_t index, void *context, struct sr_error *err)
 {
     const struct level *level = context;
-    struct staging staging = *level->staging;
+    struct sr_staging staging = *level->staging;
     struct stat status;
     SR_FREE char *source = sr_path_join(level->source, level->entries.items[index]);
     SR_FREE char *path = sr_path_join(level->path, level->entries.items[index]);
@@ -170,7 +171,7 @@ static int copy_entry(size_t index, void *context, struct sr_error *err)
     if ((S_ISLNK(status.st_mode) ? copy_link(&staging, source, path)
                                  : copy_file(&staging, source, &status, path)) < 0)
         return fail(&staging, source);
-    return finish_copy(&staging, source, &status, path);
+    return sr_staging_finish(&staging, source, &status, path);
 }
 
 static int list_below(const struct level *level, struct sr_strv *below)
@@ -198,7 +199,7 @@ static int finish_directories(const struct level *level)
         if (!source || !path)
             return sr_fail_memory(level->staging->err);
         if (!sr_equal(path, ".") &&
-            finish_copy(level->staging, source, &level->directories[i]->status, path) < 0)
+            sr_staging_finish(level->staging, source, &level->directories[i]->status, path) < 0)
             return -1;
     }
     return 0;
@@ -220,15 +221,25 @@ static int copy_from_level(struct level *level)
     return copy_from_level(&below) < 0 ? -1 : finish_directories(level);
 }
 
-static int copy_tree(const struct staging *staging, const char *source, const char *path)
+int sr_staging_copy(const struct sr_staging *staging, const char *source, const char *path)
 {
     SR_CLEANUP(level_clear) struct level top = {staging, source, path, .depth = 0};
     return sr_strv_add(&top.entries, ".") < 0 ? sr_fail_memory(staging->err)
                                               : copy_from_level(&top);
 }
 
+static int copy_tree(const struct sr_staging *staging, const char *source, const char *path)
+{
+    const struct sr_stage_in_plan *plan = staging->plan;
+    struct stat status;
+    if (plan->fetch_directory && stat(source, &status) == 0 && S_ISDIR(status.st_mode) &&
+        plan->fetch_directory(plan->context, staging, source, path))
+        return 0;
+    return sr_staging_copy(staging, source, path);
+}
+
 /* Makes the directories above the path on the way down, and finishes them on the way back. */
-static int copy_with_parents(const struct staging *staging, const char *home, const char *path,
+static int copy_with_parents(const struct sr_staging *staging, const char *home, const char *path,
                              const char *rest)
 {
     const char *slash = strchr(rest, '/');
@@ -239,16 +250,16 @@ static int copy_with_parents(const struct staging *staging, const char *home, co
         return sr_fail_memory(staging->err);
     if (!slash)
         return copy_tree(staging, source, path);
-    if (stat(source, &status) < 0 || make_directory(staging, directory) < 0)
+    if (stat(source, &status) < 0 || sr_staging_make_directory(staging, directory) < 0)
         return fail(staging, source);
     if (copy_with_parents(staging, home, path, slash + 1) < 0)
         return -1;
-    return finish_copy(staging, source, &status, directory);
+    return sr_staging_finish(staging, source, &status, directory);
 }
 
 /* What lies in the working directory keeps its place there. The rest goes to the top of scratch. */
-static int stage_path(const struct sr_stage_in_plan *plan, const struct staging *scratch,
-                      const struct staging *overlay, const char *given, bool takes_outsiders)
+static int stage_path(const struct sr_stage_in_plan *plan, const struct sr_staging *scratch,
+                      const struct sr_staging *overlay, const char *given, bool takes_outsiders)
 {
     SR_AS_USER;
     SR_FREE char *source = *given == '/' ? strdup(given) : sr_path_join(plan->home, given);
@@ -279,9 +290,9 @@ int sr_stage_in(const struct sr_stage_in_plan *plan, struct sr_error *err)
     SR_CLOSE int scratch_tree = open(plan->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     SR_CLOSE int upper_tree =
         plan->upper ? open(plan->upper, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    const struct staging scratch = {scratch_tree, false, plan->sends_scratch_home ? ledger : NULL,
-                                    err};
-    const struct staging overlay = {upper_tree, true, ledger, err};
+    const struct sr_staging scratch = {scratch_tree, false,
+                                       plan->sends_scratch_home ? ledger : NULL, err, plan};
+    const struct sr_staging overlay = {upper_tree, true, ledger, err, plan};
     /* Outsiders come last, so that they can see whether their names are free. */
     for (int takes_outsiders = 0; takes_outsiders <= 1; takes_outsiders++)
         sr_strv_foreach (path, plan->paths)

@@ -1,0 +1,80 @@
+#include "plugin/node/job/route.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/stage/path.h"
+
+#define TOLD_FLAG "no-stream"
+#define USUAL_RECEIVER SR_PKGLIBEXECDIR "/sregion-receive"
+
+/* With -F, ssh reads the admin's settings, and none of the user's. */
+static const char *const ssh[] = {
+    "ssh",
+    "-aTx",
+    "-F/etc/ssh/ssh_config",
+    "-oBatchMode=yes",
+    "-oStrictHostKeyChecking=yes",
+    "-oUserKnownHostsFile=/dev/null",
+    "-oUpdateHostKeys=no",
+    "-oClearAllForwardings=yes",
+    "-oControlPath=none",
+    "-oConnectTimeout=10",
+    "-oServerAliveInterval=4",
+    "-oServerAliveCountMax=3",
+    "-oLogLevel=ERROR",
+};
+
+static const char *const usual_keys[] = {"-i~/.ssh/id_ed25519", "-i~/.ssh/id_ecdsa",
+                                         "-i~/.ssh/id_rsa"};
+
+/* Left to itself, ssh looks for some thirty files at home, at a round trip each. */
+static size_t add_keys(const char **argv)
+{
+    SR_STRV struct sr_strv names = {0};
+    const struct passwd *user = getpwuid(getuid());
+    SR_FREE char *path = user ? sr_path_join(user->pw_dir, ".ssh") : NULL;
+    SR_CLOSE int directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    size_t count = 0;
+    if (directory < 0 || sr_list_names(directory, &names) < 0)
+        return 0;
+    for (size_t i = 0; i < SR_COUNT(usual_keys); i++)
+        if (sr_strv_has(&names, sr_path_name(usual_keys[i])))
+            argv[count++] = usual_keys[i];
+    return count;
+}
+
+static void exec_ssh(const void *context)
+{
+    const struct sr_node_config *node = context;
+    const char *argv[SR_COUNT(ssh) + SR_COUNT(usual_keys) + 4] = {0};
+    const char **next = mempcpy(argv, ssh, sizeof(ssh));
+    next += add_keys(next);
+    *next++ = "--";
+    *next++ = node->stream_host;
+    *next = node->stream_receiver ? node->stream_receiver : USUAL_RECEIVER;
+    execvp(argv[0], (char *const *)argv);
+}
+
+struct sr_route sr_route_choose(const struct sr_config *config)
+{
+    bool is_remote = !sr_equal(config->regions[0].section.name, config->cluster.home_region);
+    return (struct sr_route){.exec = is_remote && config->node.stream_host ? exec_ssh : NULL,
+                             .context = &config->node};
+}
+
+void sr_route_report(const struct sr_config *config, const struct sr_run *run,
+                     const struct sr_route *route)
+{
+    if (!route->has_failed || !sr_run_raise_flag(run, TOLD_FLAG))
+        return;
+    SR_FREE char *line = sr_format("the stream to %s failed, so files take the slower mount: %s",
+                                   config->node.stream_host, route->failure.text);
+    if (!line)
+        return;
+    sr_log(LOG_WARNING, "job %s: %s", run->label, line);
+    sr_tell(run, "%s", line);
+}

@@ -1,0 +1,12 @@
+/* Which way a run's files travel between this node and home. */
+#pragma once
+
+#include "plugin/node/job/run.h"
+#include "plugin/node/stream/link.h"
+
+/* The stream route if it is set up and home is far away, else the mount route. */
+struct sr_route sr_route_choose(const struct sr_config *config);
+
+/* Call once the mount has done the work. If the stream was meant to, says so, once in a run. */
+void sr_route_report(const struct sr_config *config, const struct sr_run *run,
+                     const struct sr_route *route);

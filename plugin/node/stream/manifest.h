@@ -1,0 +1,10 @@
+/* The list of a tree's changes, as the node has selected them, on its way to the receiver. */
+#pragma once
+
+#include "plugin/node/stage/changes.h"
+#include "plugin/node/stream/wire.h"
+
+void sr_manifest_send(struct sr_wire *wire, const struct sr_changes *changes);
+
+/* Breaks the wire if anything is not a plain name in a directory that came before it. */
+int sr_manifest_receive(struct sr_wire *wire, struct sr_changes *changes);

@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# The stream route, through the head node's sshd, and the mount route when that is not to be had.
+
+load common
+load jobs
+
+FELL_BACK='so files take the slower mount'
+
+# sshd runs this file at each of user1's logins.
+setup_file() {
+    echo 'echo >>~/logins' | as_user tee /home/user1/.ssh/rc >/dev/null
+}
+
+setup() {
+    enter_new_directory
+    as_user truncate --size=0 /home/user1/logins
+}
+
+logins() {
+    wc -l </home/user1/logins
+}
+
+@test "inputs and output each take one login, which the user's ssh settings do not steer" {
+    write in/a/f 1
+    write more/f 2
+    write /home/user1/.ssh/config 'ProxyCommand false'
+    local job
+    job=$(remote --workdir-mode=scratch --stage-in=in,more <<'END'
+mkdir out
+for i in {1..300}; do cat in/a/f more/f >"out/$i"; done
+echo 0 >.exitcode
+END
+    )
+    finish "$job"
+    has out/300 1 2
+    [[ $(find . -type f | wc -l) == 304 && $(stat -c %U out/1) == user1 ]]
+    prints 2 logins
+    prints 1 grep -c '^sregion: ' "slurm-$job.out"
+    grep -q 'sent home: 301 files' "slurm-$job.out"
+}
+
+@test "a job with only a log, or in the home region, makes no login" {
+    finish "$(remote <<<'echo hello')"
+    finish "$(submit --region=southcentralus --workdir-mode=scratch <<<'echo 1 >near')"
+    has near 1
+    prints 0 logins
+}
+
+@test "a host whose key is not the known one gets nothing, and the user is told once" {
+    local job
+    job=$(remote --stage-out-interval=1s <<'END'
+pause
+echo 1 >first
+pause
+echo 2 >second
+END
+    )
+    wait_until is_paused "$job"
+    on_node "$job" cp /etc/ssh/ssh_known_hosts /root/known_hosts
+    on_node "$job" sh -c 'echo "10.0.0.4 $(cat /home/user2/.ssh/id_ed25519.pub)" \
+        >/etc/ssh/ssh_known_hosts'
+    proceed "$job"
+    wait_until test -e first
+    proceed "$job"
+    finish "$job"
+    on_node "$job" cp /root/known_hosts /etc/ssh/ssh_known_hosts
+    [[ $(names) == 'first second' ]]
+    prints 0 logins
+    prints 1 grep -c "$FELL_BACK: Host key verification failed" "slurm-$job.out"
+}
+
+@test "a user who cannot log in loses only speed" {
+    write in/f 1
+    mv /home/user1/.ssh/authorized_keys{,.away}
+    local job
+    job=$(remote --workdir-mode=scratch --stage-in=in <<<'cp in/f copy')
+    finish "$job"
+    mv /home/user1/.ssh/authorized_keys{.away,}
+    has copy 1
+    prints 1 grep -c "$FELL_BACK: .*Permission denied" "slurm-$job.out"
+}
+
+@test "a job that is cancelled still sends by the stream" {
+    local job
+    job=$(remote <<<'echo 1 >partial; pause')
+    wait_until is_paused "$job"
+    scancel "$job"
+    wait_until job_is_gone "$job"
+    has partial 1
+    prints 1 logins
+}
