@@ -92,3 +92,8 @@ no_node_is_drained() {
 validate_traffic() {
     azsim validate || (($? == 77))
 }
+
+# For the VMs that start from now on.
+use_mount_route() {
+    sed -i '/^stream_host/d' /etc/slurm/sregion.conf
+}

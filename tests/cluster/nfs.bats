@@ -8,6 +8,8 @@
 load nfs
 
 setup_file() {
+    # One version has each route.
+    if grep -q vers=3 /etc/slurm/sregion.conf; then use_mount_route; fi
     start_nodes
     local source options
     source=$(sed -n 's/^home_source = //p' /etc/slurm/sregion.conf)

@@ -1,7 +1,11 @@
-# The scratch and shared modes, and --chdir=/tmp.
+# The scratch and shared modes, and --chdir=/tmp. Files take the mount route here.
 
 load common
 load jobs
+
+setup_file() {
+    use_mount_route
+}
 
 @test "a job and its steps work on each node's disk, and all files come home as the user's" {
     write old.txt old

@@ -42,6 +42,14 @@ static int before_markers(void *context, struct sr_error *err)
     return sr_logs_send(sending->run, is_final(sending), &sent->has_sent_logs, err);
 }
 
+/* As while the job runs. What this leaves, or fails at, comes up again before the markers. */
+static void send_logs_early(void *context)
+{
+    struct sent *sent = context;
+    struct sr_error ignored;
+    sr_logs_send(sent->sending->run, false, &sent->has_sent_logs, &ignored);
+}
+
 static int send_tree(struct sent *sent, struct sr_error *err)
 {
     const struct sr_config *config = sent->sending->config;
@@ -71,6 +79,7 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .context = sent,
     };
     struct sr_route route = sr_route_choose(config);
+    route.during_login = send_logs_early;
     if (sr_stream_deliver(&route, &plan, &sent->own, err) < 0)
         return -1;
     sr_route_report(config, run, &route);

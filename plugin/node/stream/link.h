@@ -9,6 +9,9 @@ struct sr_route {
     /* In a child that is the user, becomes ssh. NULL for the mount route. */
     void (*exec)(const void *context);
     const void *context;
+    /* Work for the round trips that a pass would only wait. Gets the plan's context; may be NULL.
+     */
+    void (*during_login)(void *context);
     bool has_failed; /* so the mount was used */
     struct sr_error failure;
 };

@@ -56,7 +56,7 @@ static void send_files(struct sr_wire *wire, struct sr_pass *pass, bool markers)
     SR_FREE struct sr_change **files = sr_pass_files(pass, markers, &count);
     if (!files)
         sr_wire_break(wire, "out of memory");
-    for (size_t i = 0; i < count && !sr_wire_problem(wire); i++)
+    for (size_t i = 0; files && i < count && !sr_wire_problem(wire); i++)
         send_file(wire, pass, files[i]);
     sr_wire_say(wire, "done", NULL);
 }
@@ -138,6 +138,10 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
         return -1;
     if (!is_quicker_by_stream(&pass))
         return sr_pass_conclude(&pass, sr_pass_run(&pass, err), err);
+    if (sr_link_start(&link, route) < 0)
+        return USE_MOUNT;
+    if (route->during_login)
+        route->during_login(plan->context);
     if (sr_link_open(&link, route, "deliver", plan->home) < 0)
         return USE_MOUNT;
     int result = converse(&link, &pass, err);
