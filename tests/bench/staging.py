@@ -110,7 +110,7 @@ def watch_memory(peaks: dict[str, float], done: threading.Event) -> None:
 
 def many(_: Baselines) -> None:
     """10,000 and 100,000 files of 4 KiB, 1,000 in a directory, stream route"""
-    peaks, done = {"sregion-node": 0.0, "sregion-receive": 0.0}, threading.Event()
+    peaks, done = {"sregion-step": 0.0, "sregion-receive": 0.0}, threading.Event()
     threading.Thread(target=watch_memory, args=(peaks, done), daemon=True).start()
     few = median(lambda: by_sregion(STREAM_NODE, Tree(10, 1000))).delivery
     more = by_sregion(STREAM_NODE, Tree(100, 1000)).delivery
