@@ -8,7 +8,7 @@ struct sr_mount_request {
     const struct sr_options *options;
     const struct sr_pool *pool; /* brings its default mounts; may be NULL */
     const char *region;         /* NULL: not known yet */
-    /* The names of the user's groups, as from sr_user_groups(), and the job's account. */
+    /* The names of the user's groups, or of those that matter, and the job's account. */
     const struct sr_strv *groups;
     const char *account;
     /* Only for submit, which may have to leave these two checks to the node. */

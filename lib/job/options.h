@@ -49,6 +49,9 @@ void sr_options_clear(struct sr_options *options);
  * but not this. */
 #define SR_REGIONS_NOTE "sregion:regions="
 
+/* There too: the job's --mount. A step's options are its own, so every node goes by this. */
+#define SR_MOUNTS_NOTE "sregion:mounts="
+
 /* There too, for a job that its excluded nodes keep in one region at a time: the regions that it
  * may be moved among, best first, and the host list that its user excluded. */
 #define SR_BURST_NOTE "sregion:burst="

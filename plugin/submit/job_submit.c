@@ -23,6 +23,8 @@ int fini(void);
 int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message);
 int job_modify(void);
 
+enum { MAX_NOTES = 960 /* of 1024 bytes; a failover needs the rest */ };
+
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sr_config_cache cache;
 
@@ -107,6 +109,7 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
     replace(&job->features, placement->constraint);
     replace(&job->prefer, placement->prefer);
     add_note(job, SR_REGIONS_NOTE, placement->asked_regions);
+    add_note(job, SR_MOUNTS_NOTE, placement->mounts);
     add_note(job, SR_BURST_NOTE, placement->burst_regions);
     if (placement->burst_regions)
         add_note(job, SR_EXCLUDE_NOTE, unless_empty(job->exc_nodes));
@@ -177,6 +180,11 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
     if (result < 0)
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
     apply(&placement, job);
+    if (placement.mounts && strlen(job->admin_comment) > MAX_NOTES) {
+        tell_user(message, "the job's mounts, regions and excluded nodes are too many for its "
+                           "AdminComment; shorten --mount, --region or --exclude");
+        return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
+    }
     return SLURM_SUCCESS;
 }
 

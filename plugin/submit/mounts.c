@@ -2,6 +2,8 @@
 
 #include "lib/util/text.h"
 
+enum { MAX_NOTED_MOUNTS = 700 /* an AdminComment holds 1024 bytes, our other notes among them */ };
+
 int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submission *job,
                            struct sr_job_mounts *asked, struct sr_error *err)
 {
@@ -30,6 +32,21 @@ int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submi
     }
     request.pool = NULL;
     return sr_job_mounts_resolve(config, &request, asked, err);
+}
+
+int sr_submit_list_mounts(const struct sr_job_mounts *asked, char **list, struct sr_error *err)
+{
+    for (size_t i = 0; i < asked->count; i++) {
+        const struct sr_job_mount *item = &asked->items[i];
+        if (!item->download_only &&
+            sr_append(list, "%s%s%s", *list ? "," : "", item->mount->section.name,
+                      item->read_only && !item->mount->read_only ? ":ro" : "") < 0)
+            return sr_fail_memory(err);
+    }
+    if (*list && strlen(*list) > MAX_NOTED_MOUNTS)
+        return sr_fail(err, "--mount can have %d characters at most; name fewer mounts",
+                       MAX_NOTED_MOUNTS);
+    return 0;
 }
 
 static bool has_all(const struct sr_job_mounts *asked, const char *region)

@@ -8,6 +8,9 @@
 int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submission *job,
                            struct sr_job_mounts *asked, struct sr_error *err);
 
+/* Lists those of them that --mount named, for SR_MOUNTS_NOTE. Leaves *list NULL for none. */
+int sr_submit_list_mounts(const struct sr_job_mounts *asked, char **list, struct sr_error *err);
+
 /* Keeps the regions that have all of the mounts, and fails if none does. `limit` names what
  * decided the regions, for the message. */
 int sr_submit_narrow_regions(const struct sr_job_mounts *asked, const char *limit,

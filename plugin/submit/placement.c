@@ -274,6 +274,7 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
     }
     if (refuse_unsupported(job, err) < 0 ||
         sr_submit_check_mounts(config, job, &choice.mounts, err) < 0 ||
+        sr_submit_list_mounts(&choice.mounts, &placement->mounts, err) < 0 ||
         choose_regions(&choice, err) < 0 || narrow_partitions(&choice, placement, err) < 0)
         return -1;
     if ((job->region || choice.mounts.count) && choice.regions.count < choice.offered.count &&
@@ -294,5 +295,6 @@ void sr_placement_clear(struct sr_placement *placement)
     free(placement->excluded_nodes);
     free(placement->asked_regions);
     free(placement->burst_regions);
+    free(placement->mounts);
     free(placement->warning);
 }

@@ -31,6 +31,7 @@ struct sr_placement {
     char *excluded_nodes; /* on top of the user's */
     char *asked_regions;  /* with commas */
     char *burst_regions;  /* with commas: those that a failover may turn the exclusion to */
+    char *mounts;         /* with commas: the items of --mount */
     uint32_t min_nodes;
     bool takes_over_tmp;
     char *warning;

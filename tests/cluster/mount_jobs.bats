@@ -151,12 +151,17 @@ END
 srun --nodes=1 --nodelist="$SLURMD_NODENAME" --mount=set2 touch ran || true
 srun --nodes=1 --nodelist="$SLURMD_NODENAME" --mount=set1:ro touch ran || true
 srun --nodes=1 --exclude="$SLURMD_NODENAME" --mount=theirs touch ran || true
-pause
 END
     )
-    ended_with "$job" 69
+    finish "$job"
     grep 'a step cannot have --mount=set2: .* are: set1;' "slurm-$job.out"
     grep 'a step cannot have --mount=set1:ro' "slurm-$job.out"
+    grep 'a step cannot have --mount=theirs' "slurm-$job.out"
+    # slurmctld takes the submitter's word for the groups, so the node checks what it noted.
+    job=$(remote --hold --mount=set1 <<<'touch ran')
+    scontrol update "job=$job" AdminComment=sregion:mounts=theirs
+    scontrol release "$job"
+    ended_with "$job" 69
     job_field "$job" Comment | grep 'mount "theirs" is only for members of group user2'
     [[ ! -e ran ]]
 }

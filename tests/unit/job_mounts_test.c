@@ -218,6 +218,28 @@ static void mistakes_in_the_config_are_named_and_secrets_are_not(void **state)
                          SR_CONFIG_CLUSTER));
 }
 
+static void the_note_has_what_mount_named_up_to_a_length(void **state)
+{
+    struct sr_error err;
+    SR_PLACEMENT struct sr_placement placement = {0};
+    struct sr_submission job = {"htc", .mount = "West:ro,fixed", .stage_in = "ref:x"};
+    assert_int_equal(sr_place(*state, &job, &placement, &err), 0);
+    assert_string_equal(placement.mounts, "west:ro,fixed");
+
+    SR_FREE char *text = strdup(BASE);
+    SR_FREE char *list = NULL;
+    for (int count = 1; count <= 21; count++) {
+        sr_append(&text, MOUNT("m%029d", "source = h:/x"), count);
+        sr_append(&list, "%sm%029d:ro", list ? "," : "", count);
+        struct sr_config *config = parse(text, SR_CONFIG_CLUSTER);
+        SR_PLACEMENT struct sr_placement longer = {0};
+        job = (struct sr_submission){"htc", .mount = list};
+        assert_int_equal(sr_place(config, &job, &longer, &err), count <= 20 ? 0 : -1);
+        sr_config_free(config);
+    }
+    assert_has(err.text, "--mount can have 700 characters at most");
+}
+
 static int load_config(void **state)
 {
     *state = parse(config_text, SR_CONFIG_CLUSTER);
@@ -236,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_request_gives_its_mounts_or_a_refusal),
         cmocka_unit_test(mounts_narrow_regions_and_partitions),
         cmocka_unit_test(submit_leaves_to_the_node_only_what_it_cannot_know),
+        cmocka_unit_test(the_note_has_what_mount_named_up_to_a_length),
         cmocka_unit_test(a_node_gets_the_mounts_of_its_region),
         cmocka_unit_test(too_many_mounts_keep_no_node_from_starting),
         cmocka_unit_test(mistakes_in_the_config_are_named_and_secrets_are_not),

@@ -1,31 +1,81 @@
 #include "plugin/node/job/mount_choice.h"
 
-#include "lib/job/groups.h"
+#include <grp.h>
+
 #include "lib/job/mounts.h"
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/job/mounts.h"
 
-static bool any_is_for_groups(const struct sr_config *config)
+static int read_note(const struct sr_job *job, struct sr_options *options, struct sr_error *err)
 {
-    for (size_t i = 0; i < config->mount_count; i++)
-        if (config->mounts[i].groups.count)
-            return true;
-    return false;
+    const char *note = strstr(job->admin_comment, SR_MOUNTS_NOTE);
+    if (!note)
+        return 0;
+    note += strlen(SR_MOUNTS_NOTE);
+    SR_FREE char *list = strndup(note, strcspn(note, " "));
+    return list ? sr_options_set(options, "mount", list, err) : sr_fail_memory(err);
 }
 
-int sr_mounts_choose(const struct sr_config *config, const struct sr_options *options,
-                     const char *account, struct sr_run *run, struct sr_error *err)
+static bool has_gid(const struct sr_user *user, gid_t gid)
+{
+    for (size_t i = 0; i < user->group_count; i++)
+        if (user->groups[i] == gid)
+            return true;
+    return user->gid == gid;
+}
+
+/* Slurm has supplied the user's gids, so the node need not know the user. */
+static int add_own_groups(const struct sr_mount *mount, const struct sr_user *user,
+                          struct sr_strv *own)
+{
+    sr_strv_foreach (name, &mount->groups) {
+        const struct group *group = getgrnam(name);
+        if (!group)
+            sr_log(LOG_WARNING, "cannot look up the group \"%s\" of mount \"%s\"", name,
+                   mount->section.name);
+        else if (has_gid(user, group->gr_gid))
+            return sr_strv_add_unique(own, name);
+    }
+    return 0;
+}
+
+/* The name service is asked only about the mounts that the request names. */
+static int find_groups(const struct sr_config *config, const struct sr_mount_request *request,
+                       const struct sr_user *user, struct sr_strv *own, struct sr_error *err)
+{
+    const struct sr_strv *stage_in = &request->options->stage_in;
+    const struct sr_strv *lists[] = {&request->options->mounts, &request->pool->mounts, stage_in};
+    for (size_t i = 0; i < SR_COUNT(lists); i++) {
+        sr_strv_foreach (item, lists[i]) {
+            const char *path;
+            const struct sr_mount *mount = lists[i] == stage_in
+                                               ? sr_stage_in_mount(config, item, &path)
+                                               : sr_config_mount(config, item, strcspn(item, ":"));
+            if (mount && add_own_groups(mount, user, own) < 0)
+                return sr_fail_memory(err);
+        }
+    }
+    return 0;
+}
+
+int sr_mounts_choose(const struct sr_config *config, const struct sr_job *job,
+                     const struct sr_options *step, struct sr_run *run, struct sr_error *err)
 {
     struct sr_job_mounts mounts = {0};
     SR_STRV struct sr_strv groups = {0};
+    SR_OPTIONS struct sr_options noted = {0};
+    if (read_note(job, &noted, err) < 0)
+        return -1;
+    const struct sr_options options = {.mounts = noted.mounts, .stage_in = step->stage_in};
     const struct sr_mount_request request = {
-        .options = options,
+        .options = &options,
         .pool = config->pools,
         .region = config->regions[0].section.name,
         .groups = &groups,
-        .account = account,
+        .account = job->account,
     };
-    if ((any_is_for_groups(config) && sr_user_groups(run->user.uid, &groups, err) < 0) ||
+    if (find_groups(config, &request, &run->user, &groups, err) < 0 ||
         sr_job_mounts_resolve(config, &request, &mounts, err) < 0)
         return -1;
     for (size_t i = 0; i < mounts.count; i++) {

@@ -84,7 +84,7 @@ static int find_home(const struct sr_call *call, const struct sr_job *job, struc
 static int mount_shares(const struct sr_call *call, const struct sr_job *job,
                         const struct sr_options *options, struct sr_run *run, struct sr_error *err)
 {
-    if (sr_mounts_choose(call->config, options, job->account, run, err) == 0 &&
+    if (sr_mounts_choose(call->config, job, options, run, err) == 0 &&
         (!run->mounts || sr_run_save(run, err) == 0) &&
         sr_mounts_start(call->config, job, run, err) == 0)
         return 0;
