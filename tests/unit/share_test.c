@@ -199,6 +199,31 @@ static void unsent_files_are_found_by_their_notes(void **state)
     assert_true(sr_strv_has(&paths, "cache/vfs/remote/bucket/dir/torn"));
 }
 
+static void a_cached_file_is_whole_if_its_ranges_cover_it(void **state)
+{
+    static const struct {
+        const char *note;
+        bool is_whole;
+    } cases[] = {
+        {"{\"Size\": 0, \"Rs\": null}", true},
+        {"{\"Size\": 50000000000, \"Rs\": [{\"Pos\": 0, \"Size\": 50000000000}]}", true},
+        {"{\"Size\": 50000000001, \"Rs\": [{\"Pos\": 0, \"Size\": 50000000000}]}", false},
+        {"{\"Size\": 9, \"Rs\": [{\"Pos\": 0, \"Size\": 4}, {\"Pos\": 4, \"Size\": 5}]}", true},
+        {"{\"Size\": 9, \"Rs\": [{\"Pos\": 0, \"Size\": 4}, {\"Pos\": 5, \"Size\": 4}]}", false},
+        {"{\"Size\": 9, \"Rs\": null}", false},
+        {"{\"Siz", false},
+    };
+    (void)state;
+    define("rclone", "remote:", NULL, NULL);
+    share.cache_dir = "ranges";
+    assert_int_equal(sr_make_directories("ranges/vfsMeta/remote", 0700, &err), 0);
+    for (size_t i = 0; i < SR_COUNT(cases); i++) {
+        put_file("ranges/vfsMeta/remote/file", cases[i].note, 0600);
+        assert_int_equal(sr_share_cached_is_whole(&share, "ranges/vfs/remote/file"),
+                         cases[i].is_whole);
+    }
+}
+
 static void expect_unprepared(const char *part)
 {
     SR_RECIPE struct sr_recipe recipe = {0};
@@ -362,6 +387,7 @@ int main(void)
         cmocka_unit_test(rclone_gets_the_nodes_identity_and_the_admins_flags),
         cmocka_unit_test(rclone_does_not_mount_a_source_that_is_not_there),
         cmocka_unit_test(unsent_files_are_found_by_their_notes),
+        cmocka_unit_test(a_cached_file_is_whole_if_its_ranges_cover_it),
         cmocka_unit_test(a_kind_refuses_a_login_that_it_lacks),
         cmocka_unit_test(a_secret_file_must_be_roots_alone),
         cmocka_unit_test(secrets_are_blanked_in_a_helpers_words),

@@ -32,12 +32,13 @@ static void count_waiting_as_progress(bool counts)
 }
 
 /* slurmctld's absence is no fault of the output's, and the job cannot end without it anyway. */
-static void wait_for_controller(uint32_t job_id)
+static bool is_still_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
     while (sr_slurm_job_load(job_id, &job, &ignored) < 0 && errno != ENOENT)
         sleep(1);
+    return job.is_running;
 }
 
 static int run_step(const struct sr_config *config, const struct sr_run *run, char **output,
@@ -58,8 +59,11 @@ static int run_step(const struct sr_config *config, const struct sr_run *run, ch
     const struct sr_command srun = {argv, environment, .as_user = true, .uid = run->user.uid,
                                     .gid = run->user.gid};
     count_waiting_as_progress(true);
-    wait_for_controller(run->job_id);
+    bool was_running = is_still_running(run->job_id);
     int result = sr_command_run(&srun, output, err);
+    /* A node whose mounts have failed ends the job before its task's success is reported. */
+    if (sr_uploads_matter(config, run) && !(was_running && is_still_running(run->job_id)))
+        sr_run_raise_flag(run, SR_MOUNT_FAILED_FLAG);
     count_waiting_as_progress(false);
     return result;
 }

@@ -168,14 +168,19 @@ char *sr_daemon_last_words(const struct sr_run_mount *mount)
     return read_private(mount, WORDS_FILE);
 }
 
-int64_t sr_daemon_written_bytes(const struct sr_run_mount *mount)
+static int64_t counter_in(const char *counters, const char *name)
+{
+    const char *line = counters ? strstr(counters, name) : NULL;
+    return line ? strtoll(line + strlen(name), NULL, 10) : 0;
+}
+
+struct sr_traffic sr_daemon_traffic(const struct sr_run_mount *mount)
 {
     struct sr_error ignored;
     SR_FREE char *pid = read_private(mount, PID_FILE);
     SR_FREE char *path = pid ? sr_format("/proc/%s/io", pid) : NULL;
     SR_FREE char *counters = path ? sr_file_read(path, SMALL_FILE, NULL, &ignored) : NULL;
-    const char *line = counters ? strstr(counters, "wchar:") : NULL;
-    return line ? strtoll(line + strlen("wchar:"), NULL, 10) : 0;
+    return (struct sr_traffic){counter_in(counters, "rchar:"), counter_in(counters, "wchar:")};
 }
 
 static void await_end(const struct sr_run_mount *mount, int64_t patience_ms)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugin/node/job/mounts.h"
+#include "plugin/node/job/upload_watch.h"
 
 /* Returns once the target is mounted in the caller's namespace. The error is the likely cause. */
 int sr_daemon_start(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
@@ -13,8 +14,7 @@ bool sr_daemon_is_running(const struct sr_run_mount *mount);
 /* The last of what it has printed, and how it ended if it has; or NULL. */
 char *sr_daemon_last_words(const struct sr_run_mount *mount);
 
-/* All that it has written so far, to files and to sockets. */
-int64_t sr_daemon_written_bytes(const struct sr_run_mount *mount);
+struct sr_traffic sr_daemon_traffic(const struct sr_run_mount *mount);
 
 /* Kills it unless it ends by itself in this time. */
 void sr_daemon_stop(const struct sr_run_mount *mount, int64_t patience_ms);

@@ -11,6 +11,7 @@
 #include "plugin/node/job/collect.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
+#include "plugin/node/job/markers.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/rescue.h"
 #include "plugin/node/job/route.h"
@@ -24,6 +25,9 @@ struct sent {
     struct sr_delivery_totals own;
     struct sr_delivery_totals others;
     bool has_sent_logs;
+    bool has_stopped_at_markers; /* which is no failure */
+    bool cannot_withhold;
+    struct sr_error withholding_failure;
 };
 
 static bool is_final(const struct sr_sending *sending)
@@ -31,15 +35,33 @@ static bool is_final(const struct sr_sending *sending)
     return sending->occasion >= SR_AT_LAST_STEP;
 }
 
-/* A marker tells its reader that all else is there: the other nodes' files, and the logs. */
+/* Where this node's uploads have failed, the others are not asked, so their markers wait too. */
+static int send_the_rest(struct sent *sent, struct sr_error *err)
+{
+    const struct sr_sending *sending = sent->sending;
+    if (sending->occasion == SR_AT_SCRIPT_END &&
+        !sr_run_has_flag(sending->run, SR_MOUNT_FAILED_FLAG) &&
+        sr_collect(sending->config, sending->run, &sent->others, err) < 0)
+        return -1;
+    return sr_logs_send(sending->run, is_final(sending), &sent->has_sent_logs, err);
+}
+
+/* A marker tells its reader that all else is there: the other nodes' files, the logs, and what
+ * was written to mounts. */
 static int before_markers(void *context, struct sr_error *err)
 {
     struct sent *sent = context;
     const struct sr_sending *sending = sent->sending;
-    if (sending->occasion == SR_AT_SCRIPT_END &&
-        sr_collect(sending->config, sending->run, &sent->others, err) < 0)
+    if (send_the_rest(sent, err) < 0)
         return -1;
-    return sr_logs_send(sending->run, is_final(sending), &sent->has_sent_logs, err);
+    if (sending->occasion == SR_AFTER_JOB)
+        return sent->cannot_withhold ? sr_fail(err, "%s", sent->withholding_failure.text) : 0;
+    sent->has_stopped_at_markers = sr_markers_must_wait(sending->config, sending->run);
+    if (sent->has_stopped_at_markers)
+        return sr_fail(err, "the markers wait for the job's mounts");
+    if (is_final(sending))
+        sr_run_raise_flag(sending->run, SR_UPLOADED_FLAG);
+    return 0;
 }
 
 /* As while the job runs. What this leaves, or fails at, comes up again before the markers. */
@@ -48,6 +70,22 @@ static void send_logs_early(void *context)
     struct sent *sent = context;
     struct sr_error ignored;
     sr_logs_send(sent->sending->run, false, &sent->has_sent_logs, &ignored);
+}
+
+static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struct sr_error *err)
+{
+    const struct sr_config *config = sent->sending->config;
+    const struct sr_run *run = sent->sending->run;
+    bool is_after_job = sent->sending->occasion == SR_AFTER_JOB;
+    struct sr_route route = sr_route_choose(config);
+    route.during_login = send_logs_early;
+    sent->has_stopped_at_markers = false;
+    sent->cannot_withhold =
+        is_after_job && sr_markers_withhold(config, run, plan, &sent->withholding_failure) < 0;
+    if (sr_stream_deliver(&route, plan, &sent->own, err) < 0 && !sent->has_stopped_at_markers)
+        return -1;
+    sr_route_report(config, run, &route);
+    return is_after_job ? sr_send_withheld(config, run, err) : 0;
 }
 
 static int send_tree(struct sent *sent, struct sr_error *err)
@@ -78,12 +116,7 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .before_markers = before_markers,
         .context = sent,
     };
-    struct sr_route route = sr_route_choose(config);
-    route.during_login = send_logs_early;
-    if (sr_stream_deliver(&route, &plan, &sent->own, err) < 0)
-        return -1;
-    sr_route_report(config, run, &route);
-    return 0;
+    return deliver(sent, &plan, err);
 }
 
 /* The rescue comes first, since it has notices for the log. Its failure holds back nothing else. */
@@ -94,7 +127,7 @@ static int send_all(struct sent *sent, struct sr_error *err)
     int rescued =
         sending->occasion == SR_AFTER_JOB ? sr_rescue_unsent(sending->config, run, err) : 0;
     struct sr_error cause;
-    if ((run->mode == SR_WORKDIR_SHARED ? before_markers(sent, &cause) : send_tree(sent, &cause)) ==
+    if ((run->mode == SR_WORKDIR_SHARED ? send_the_rest(sent, &cause) : send_tree(sent, &cause)) ==
         0)
         return rescued;
     *err = cause;

@@ -24,17 +24,22 @@ static int fail_job(const struct sr_call *call, const struct sr_run *run, bool i
     return 0;
 }
 
-static void finish_mounts(const struct sr_call *call, const struct sr_run *run, bool is_last,
+/* Returns false if the job has ended meanwhile, which leaves the rest to the epilog. */
+static bool finish_mounts(const struct sr_call *call, const struct sr_run *run, bool is_last,
                           struct sr_error *err)
 {
     if (sr_guard_daemons(call->config, run)) {
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
-    } else if (sr_uploads_finish(call->config, run, !is_last, call->job_id, err) == -1) {
+        return true;
+    }
+    int result = sr_uploads_finish(call->config, run, !is_last, call->job_id, err);
+    if (result == -1) {
         sr_run_raise_flag(run, SR_UPLOADS_FAILED_FLAG);
         sr_comment_on_job(call->job_id, err->text);
         sr_tell(run, "%s", err->text);
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
     }
+    return result != SR_JOB_HAS_ENDED;
 }
 
 /* Any user can start a step that looks like ours, so none of this may end a mount. */
@@ -57,7 +62,8 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
                                         "check that its directory exists and is writable");
     if (sr_guard_disk(call->config, &run))
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
-    finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err);
+    if (!finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err))
+        return 0;
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};
     if (is_batch_step || sr_equal(role, SR_ROLE_STEP))
         sending.occasion = is_batch_step ? SR_AT_SCRIPT_END : SR_AT_STEP_END;

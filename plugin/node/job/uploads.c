@@ -24,8 +24,6 @@ enum {
     POLL_MS = 200,
     LEAST_PATIENCE_MS = 15000, /* a daemon may let some seconds pass before it uploads */
     OWN_KEEPER_MS = 2000,      /* for that of the ending step to be gone */
-    SENDINGS = 3,              /* more bytes than so many times the files' are retries that fail */
-    CHATTER_BYTES = 4096,      /* fewer at a time are no upload */
 };
 
 struct waiting {
@@ -63,6 +61,7 @@ static int check_daemon(const struct sr_run_mount *mount, void *context, struct 
         return 0;
     sr_error_set(err, "the mount \"%s\" is lost: its daemon on %s has died", mount->name,
                  mount->share.config->self.name);
+    sr_run_raise_flag(mount->run, SR_MOUNT_FAILED_FLAG);
     if (sr_run_raise_flag(mount->run, DEATH_FLAG)) {
         SR_FREE char *words = sr_daemon_last_words(mount);
         sr_tell(mount->run, "%s", err->text);
@@ -80,21 +79,33 @@ bool sr_guard_daemons(const struct sr_config *config, const struct sr_run *run)
     return true;
 }
 
-struct backlog {
-    size_t files;
-    int64_t bytes;
-};
-
-static int measure(const struct sr_share *share, struct backlog *backlog, struct sr_error *err)
+static int measure(const struct sr_share *share, struct sr_backlog *backlog, struct sr_error *err)
 {
     struct stat status;
     SR_STRV struct sr_strv paths = {0};
     if (sr_share_list_unsent(share, &paths, err) < 0)
         return -1;
-    *backlog = (struct backlog){.files = paths.count};
+    *backlog = (struct sr_backlog){.files = paths.count};
     sr_strv_foreach (path, &paths)
         backlog->bytes += lstat(path, &status) == 0 ? status.st_size : 0;
     return 0;
+}
+
+static int stop_if_pending(const struct sr_run_mount *mount, void *context, struct sr_error *err)
+{
+    (void)context;
+    struct sr_backlog backlog;
+    if (!sr_share_is_fuse(mount->share.mount))
+        return 0;
+    if (!sr_daemon_is_running(mount) || measure(&mount->share, &backlog, err) < 0)
+        return -1;
+    return backlog.files ? -1 : 0;
+}
+
+bool sr_uploads_are_pending(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error ignored;
+    return sr_mounts_visit(config, run, stop_if_pending, NULL, &ignored) < 0;
 }
 
 static int64_t patience_ms(const struct sr_run_mount *mount)
@@ -102,27 +113,20 @@ static int64_t patience_ms(const struct sr_run_mount *mount)
     return MAX(mount->share.mount->timeout * 1000, LEAST_PATIENCE_MS);
 }
 
-/* One large file shows its progress only in the bytes that the daemon writes. */
 static int await_empty_cache(const struct waiting *waiting, struct sr_error *err)
 {
     const struct sr_run_mount *mount = waiting->mount;
-    struct backlog now, least = {.files = SIZE_MAX};
-    int64_t began = sr_now_ms(), last_sign = began, written = 0, allowance = 0;
+    struct sr_backlog now;
+    struct sr_upload_watch watch = {0};
+    int64_t began = sr_now_ms(), last_sign = began;
     for (;; sr_sleep_ms(POLL_MS), sr_progress()) {
         if (measure(&mount->share, &now, err) < 0)
             return -1;
         if (now.files == 0 || (waiting->leaves_to_others && sr_now_ms() - began > OWN_KEEPER_MS &&
                                sr_has_running_step(mount->run)))
             return 0;
-        int64_t before = written;
-        written = sr_daemon_written_bytes(mount);
-        if (now.files < least.files) {
-            least = now;
-            allowance = written + SENDINGS * now.bytes;
+        if (sr_upload_gets_on(&watch, now, sr_daemon_traffic(mount)))
             last_sign = sr_now_ms();
-        } else if (written - before > CHATTER_BYTES && written < allowance) {
-            last_sign = sr_now_ms();
-        }
         if (!sr_daemon_is_running(mount) || sr_now_ms() - last_sign > patience_ms(mount))
             return sr_fail(err, "%zu file%s could not be uploaded", now.files,
                            now.files == 1 ? "" : "s");
@@ -160,6 +164,7 @@ static int finish_one(const struct sr_run_mount *mount, void *context, struct sr
     const struct sr_supervision limits = {patience_ms(mount), waiting->job_id};
     int result = sr_supervise(finish_in_child, waiting, limits, &cause);
     if (result == -1) {
+        sr_run_raise_flag(mount->run, SR_MOUNT_FAILED_FLAG);
         SR_FREE char *words = sr_daemon_last_words(mount);
         sr_error_set(err, "the mount \"%s\" on %s has not got all that the job wrote: %s",
                      mount->name, mount->share.config->self.name, cause.text);

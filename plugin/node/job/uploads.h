@@ -6,6 +6,9 @@
 /* Whether the job's end depends on this node's mounts. */
 bool sr_uploads_matter(const struct sr_config *config, const struct sr_run *run);
 
+/* Whether a FUSE daemon has files yet to upload, or is gone. Asks no server. */
+bool sr_uploads_are_pending(const struct sr_config *config, const struct sr_run *run);
+
 /* Fails the job if one of its FUSE daemons has died, and returns whether one has. */
 bool sr_guard_daemons(const struct sr_config *config, const struct sr_run *run);
 

@@ -132,6 +132,26 @@ int sr_share_list_unsent(const struct sr_share *share, struct sr_strv *paths, st
     return 0;
 }
 
+/* Rs lists the parts that are in the cache, in order, as {"Pos": 0, "Size": 9}; or is null. While
+ * a file is open its note lags behind, but what lies past the note's Size is the job's own. */
+bool sr_share_cached_is_whole(const struct sr_share *share, const char *path)
+{
+    struct sr_error ignored;
+    SR_FREE char *note = sr_format("%s/vfsMeta%s", share->cache_dir,
+                                   path + strlen(share->cache_dir) + strlen("/vfs"));
+    SR_FREE char *text = note ? sr_file_read(note, MAX_NOTE_BYTES, NULL, &ignored) : NULL;
+    SR_JSON cJSON *json = text ? cJSON_Parse(text) : NULL;
+    const cJSON *size = sr_json_at(json, "Size"), *ranges = sr_json_at(json, "Rs"), *range;
+    double covered = 0;
+    cJSON_ArrayForEach (range, ranges) {
+        double start = cJSON_GetNumberValue(sr_json_at(range, "Pos"));
+        double end = start + cJSON_GetNumberValue(sr_json_at(range, "Size"));
+        if (start <= covered && end > covered)
+            covered = end;
+    }
+    return cJSON_IsNumber(size) && covered >= size->valuedouble;
+}
+
 /* The path is CACHE/vfs/REMOTE/ROOT/NAME. Behind an alias, ROOT is not the source's. */
 const char *sr_share_name_of_cached(const struct sr_share *share, const char *path)
 {

@@ -61,6 +61,9 @@ void sr_share_redact(const struct sr_share *share, char *words);
  * daemon. Only rclone has any: the other programs upload in close(). */
 int sr_share_list_unsent(const struct sr_share *share, struct sr_strv *paths, struct sr_error *err);
 
+/* Whether such a file is known to have no gaps, which are parts that only the server has. */
+bool sr_share_cached_is_whole(const struct sr_share *share, const char *path);
+
 /* The end of such a path that names the file in the share, or failing that, in its remote. */
 const char *sr_share_name_of_cached(const struct sr_share *share, const char *path);
 

@@ -1,0 +1,65 @@
+#include "plugin/node/job/markers.h"
+
+#include <fcntl.h>
+
+#include "lib/util/file.h"
+#include "plugin/node/job/notices.h"
+#include "plugin/node/job/rescue.h"
+#include "plugin/node/job/uploads.h"
+#include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/path.h"
+#include "plugin/node/stage/progress.h"
+
+bool sr_markers_must_wait(const struct sr_config *config, const struct sr_run *run)
+{
+    return sr_run_has_flag(run, SR_MOUNT_FAILED_FLAG) || sr_uploads_are_pending(config, run);
+}
+
+/* Each node's epilog works alone, so none learns how the others' uploads end. */
+static const char *doubt_of(const struct sr_config *config, const struct sr_run *run)
+{
+    if (sr_run_has_flag(run, SR_MOUNT_FAILED_FLAG))
+        return "the job's mounts may lack some of what it wrote";
+    if (run->node_count > 1 && sr_uploads_matter(config, run) &&
+        !sr_run_has_flag(run, SR_UPLOADED_FLAG))
+        return "the job ended before all of its nodes had confirmed their uploads";
+    return NULL;
+}
+
+static int move_marker(int tree, const char *path, const char *top, struct sr_error *err)
+{
+    SR_FREE char *from = sr_path_parent(path);
+    SR_FREE char *to = sr_path_join(top, path);
+    SR_FREE char *parent = to ? sr_path_parent(to) : NULL;
+    if (!from || !parent)
+        return sr_fail_memory(err);
+    if (sr_make_directories(parent, 0700, err) < 0)
+        return -1;
+    sr_progress();
+    SR_CLOSE int directory = sr_open_beneath(tree, from, O_PATH | O_DIRECTORY);
+    if (directory < 0 || renameat(directory, sr_path_name(path), AT_FDCWD, to) < 0)
+        return sr_fail(err, "cannot withhold the marker \"%.500s\": %m", path);
+    return 0;
+}
+
+int sr_markers_withhold(const struct sr_config *config, const struct sr_run *run,
+                        const struct sr_delivery_plan *plan, struct sr_error *err)
+{
+    const char *doubt = doubt_of(config, run);
+    if (!doubt)
+        return 0;
+    size_t count;
+    SR_CLEANUP(sr_pass_clear) struct sr_pass pass = {.plan = plan, .tree = -1, .home = -1};
+    if (sr_pass_open(&pass, err) < 0)
+        return -1;
+    SR_FREE struct sr_change **markers = sr_pass_files(&pass, true, &count);
+    SR_FREE char *top = sr_withheld_dir(config, run);
+    if (!markers || !top)
+        return sr_fail_memory(err);
+    if (count)
+        sr_tell(run, "%s, so its markers are in \"%s\"", doubt, sr_path_name(top));
+    for (size_t i = 0; i < count; i++)
+        if (move_marker(pass.tree, markers[i]->path, top, err) < 0)
+            return -1;
+    return 0;
+}
