@@ -35,8 +35,10 @@ struct sr_change {
     bool is_selected;
     bool is_pending;
     bool is_marker;
-    bool is_entered; /* a directory that is ready at home */
-    bool is_unseen;  /* a directory whose old files at home the job may never have seen */
+    bool lacked_room; /* at home, while other files were being written */
+    bool is_entered;  /* a directory that is ready at home */
+    bool is_made;     /* a directory that this pass has made at home */
+    bool is_unseen;   /* a directory whose old files at home the job may never have seen */
 
     /* A directory in the queue of files */
     unsigned queued; /* its own files */

@@ -72,15 +72,16 @@ int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struc
 }
 
 /* Other jobs may be filling it too, so it starts with its real mode, but open to its owner. */
-static int make_directory(struct sr_pass *pass, const struct sr_change *change,
-                          struct sr_error *err)
+static int make_directory(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
 {
     const char *name = sr_path_name(change->home_path);
     struct sr_entry entry = {change->path, sr_equal(name, sr_path_name(change->path)) ? NULL : name,
                              SR_ENTRY_DIRECTORY, SR_ENTRY_CREATED, .local_mode = NO_MODE};
     if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return -1;
-    if (mkdirat(pass->home, change->home_path, (change->status.st_mode & ALLPERMS) | S_IRWXU) == 0)
+    change->is_made =
+        mkdirat(pass->home, change->home_path, (change->status.st_mode & ALLPERMS) | S_IRWXU) == 0;
+    if (change->is_made)
         return 0;
     return errno == EEXIST ? sr_ledger_forget(pass->ledger, change->path, err) : sr_fail(err, "%m");
 }
@@ -106,6 +107,10 @@ static int make_way(struct sr_pass *pass, struct sr_change *change, struct sr_er
 static int ensure_directory(struct sr_pass *pass, struct sr_change *change, struct stat *there,
                             struct sr_error *err)
 {
+    /* In a directory that we have just made, a look first would only hold up the others' mkdir. */
+    if (change->parent && change->parent->is_made && !sr_ledger_find(pass->ledger, change->path) &&
+        make_directory(pass, change, err) < 0)
+        return -1;
     for (int try = 0; try < MAX_TRIES; try++) {
         bool exists = sr_home_stat(pass, change->home_path, there) == 0;
         if (!exists && (errno != ENOENT || !change->parent))
