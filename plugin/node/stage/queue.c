@@ -5,6 +5,7 @@
 
 #include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/pass.h"
+#include "plugin/node/stage/progress.h"
 
 /* Bounds the room that temporary files take at home, and the data that waits to be flushed. */
 enum { BYTES_UNDER_WAY = 128 << 20 };
@@ -182,12 +183,25 @@ static int place_next(size_t index, void *context, struct sr_error *err)
     struct sr_turn *turn = begin_next(queue);
     struct sr_change *file = turn->ticket->file;
     file->turn = turn;
-    sr_note_result(queue->pass, file, sr_place_file(queue->pass, file, err), err);
+    int result = sr_place_file(queue->pass, file, err);
+    file->lacked_room = result < 0 && !turn->has_come && (errno == ENOSPC || errno == EDQUOT);
+    if (!file->lacked_room)
+        sr_note_result(queue->pass, file, result, err);
     file->turn = NULL;
     if (turn->ticket->is_last)
         sr_turn_await(turn);
     end(turn);
     return 0;
+}
+
+/* A file that does not fit takes all the room while it tries, so those beside it get a try alone.
+ */
+static void retry_alone(struct sr_pass *pass, struct sr_change **files, size_t count)
+{
+    struct sr_error cause;
+    for (size_t i = 0; i < count; i++, sr_progress())
+        if (files[i]->lacked_room)
+            sr_note_result(pass, files[i], sr_place_file(pass, files[i], &cause), &cause);
 }
 
 int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err)
@@ -211,5 +225,8 @@ int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err)
     if (sr_make_shelves(pass, count, err) < 0)
         return -1;
     arrange(&queue, files);
-    return sr_lanes_run(count, SR_MAX_LANES, place_next, &queue, err);
+    if (sr_lanes_run(count, SR_MAX_LANES, place_next, &queue, err) < 0)
+        return -1;
+    retry_alone(pass, files, count);
+    return 0;
 }
