@@ -76,7 +76,7 @@ def list_vms(cloud: Cloud, call: Call) -> Reply:
                      "Machine Scale Set resource filter is applied.")
     with_view = len(call.args) == 1 and call.query.get("statusOnly", "").lower() == "true"
     # The only filter selects the members of a scale set, and there are none.
-    vms = [] if "$filter" in call.query else list(cloud.vms.values())
+    vms = {} if "$filter" in call.query else cloud.vms
     return list_resources(cloud, call, vms, lambda vm: render(cloud, vm, with_view))
 
 

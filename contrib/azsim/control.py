@@ -41,7 +41,8 @@ class Control:
                               zone=next(iter(vm.request.get("zones", [])), None),
                               availability_set=_last_part(vm.availability_set or None))
                     for vm in cloud.vms.values()],
-            "nics": [_describe(n, ip=n.ip, vm=_last_part(n.vm_id)) for n in cloud.nics.values()],
+            "nics": [_describe(n, ip=n.ip, vm=_last_part(n.vm_id), created=n.created)
+                     for n in cloud.nics.values()],
             "disks": [_describe(d, vm=_last_part(d.vm_id)) for d in cloud.disks.values()],
             "availability_sets": [_describe(each) for each in cloud.availability_sets.values()],
             "records": [{"name": r.name, "ip": next(iter(r.addresses), None),

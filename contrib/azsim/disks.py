@@ -29,7 +29,7 @@ def get_disk(cloud: Cloud, call: Call) -> Reply:
 
 
 def list_disks(cloud: Cloud, call: Call) -> Reply:
-    return list_resources(cloud, call, cloud.disks.values(), render)
+    return list_resources(cloud, call, cloud.disks, render)
 
 
 def delete_disk(cloud: Cloud, call: Call) -> Reply:

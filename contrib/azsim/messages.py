@@ -18,6 +18,7 @@ class Call:
     headers: dict[str, str] = field(default_factory=dict)
     text: str = ""
     peer: str = ""
+    peer_port: int = 0
     # These two are filled in by routing.
     args: dict[str, str] = field(default_factory=dict)
     body: Json = field(default_factory=dict)

@@ -93,7 +93,7 @@ def get_nic(cloud: Cloud, call: Call) -> Reply:
 
 
 def list_nics(cloud: Cloud, call: Call) -> Reply:
-    return list_resources(cloud, call, cloud.nics.values(), render)
+    return list_resources(cloud, call, cloud.nics, render)
 
 
 def put_nic(cloud: Cloud, call: Call) -> Reply:

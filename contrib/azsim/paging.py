@@ -1,9 +1,11 @@
 """Lists, with Azure's paging and lag."""
 
 import base64
+import bisect
+import itertools
 import time
 import urllib.parse
-from typing import Callable, Iterable, TypeVar
+from typing import Callable, TypeVar
 
 from .cloud import Cloud, R
 from .messages import Call, Json, Reply, refuse
@@ -12,28 +14,30 @@ T = TypeVar("T")
 
 
 def page(cloud: Cloud, call: Call, items: dict[str, T], render: Callable[[T], Json],
-         size: int) -> Reply:
+         size: int, shows: Callable[[T], bool] = lambda _: True) -> Reply:
     """One page. The token names the last key sent, so a delete meanwhile hides no other item."""
     due, after = _read_token(call)
     if cloud.settings.empty_pages and not due:
         return Reply(200, {"value": [], "nextLink": _link(call, f"+{after}")})
-    keys = sorted(key for key in items if key > after)
+    ordered = sorted(items)
+    later = (key for key in ordered[bisect.bisect(ordered, after):] if shows(items[key]))
+    keys = list(itertools.islice(later, size + 1))
     body: Json = {"value": [render(items[key]) for key in keys[:size]]}
     if len(keys) > size:
         body["nextLink"] = _link(call, f"-{keys[size - 1]}")
     return Reply(200, body)
 
 
-def list_resources(cloud: Cloud, call: Call, resources: Iterable[R],
+def list_resources(cloud: Cloud, call: Call, resources: dict[str, R],
                    render: Callable[[R], Json]) -> Reply:
     """Lists those that are in the group or location of the request's path, if it has one."""
     horizon = time.time() - cloud.settings.list_lag
-    visible = {
-        r.id.lower(): r for r in resources
-        if r.created <= horizon and call.args.get("group", r.group) == r.group
-        and call.args.get("location", r.location).lower() == r.location
-    }
-    return page(cloud, call, visible, render, cloud.settings.page_size)
+
+    def shows(r: R) -> bool:
+        return (r.created <= horizon and call.args.get("group", r.group) == r.group
+                and call.args.get("location", r.location).lower() == r.location)
+
+    return page(cloud, call, resources, render, cloud.settings.page_size, shows)
 
 
 def _read_token(call: Call) -> tuple[bool, str]:

@@ -22,11 +22,13 @@ Address = tuple[str, int]
 
 
 async def _read(request: web.BaseRequest) -> Call:
+    peer = request.transport.get_extra_info("peername") if request.transport else None
     return Call(
         method=request.method, path=request.path, query=dict(request.query),
         base=f"{request.scheme}://{request.host}",
         headers={name.lower(): value for name, value in request.headers.items()},
-        text=(await request.read()).decode(errors="replace"), peer=request.remote or "")
+        text=(await request.read()).decode(errors="replace"), peer=request.remote or "",
+        peer_port=peer[1] if peer else 0)
 
 
 class Server:

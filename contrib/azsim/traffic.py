@@ -17,7 +17,7 @@ class Traffic:
         brief = {
             "time": time.time(), "method": call.method, "path": call.path, "status": reply.status,
             "service": service, "request_id": reply.headers["x-ms-request-id"],
-            "peer": call.peer, "lost": reply.lost,
+            "peer": call.peer, "peer_port": call.peer_port, "lost": reply.lost,
         }
         self.requests.append(brief)
         # The other services carry secrets, and have no OpenAPI files to be checked against.

@@ -1,20 +1,53 @@
 #include "lib/azure/budget.h"
 
+#include <sys/param.h>
+
 #include "lib/state/shared.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
 
-static const struct {
+enum {
+    /* Requests do not arrive as evenly as they leave, so a part of each limit is left unused. */
+    SPARE = 8,
+    ZONE_PERIOD_MS = 61000,
+    /* Records that no job waits for are spread out, so that one that is urgent soon has room. */
+    ZONE_BATCH = 10,
+};
+
+static const struct meter {
     const char *name;
     struct sr_rate rate;
+    int64_t spare;
+    bool is_queued;  /* all requests count as urgent */
+    int window_size; /* of a zone: how many that are not urgent may go at once */
 } meters[SR_METER_COUNT] = {
-    [SR_METER_READ] = {"reads", {250, 40}},
-    [SR_METER_WRITE] = {"writes", {200, 100}},
-    [SR_METER_DELETE] = {"deletes", {200, 100}},
-    [SR_METER_ZONE_READ] = {"zone_reads", {200, 300}},
-    [SR_METER_ZONE_WRITE] = {"zone_writes", {60, 1000}},
-    [SR_METER_ZONE_DELETE] = {"zone_deletes", {60, 1000}},
+    [SR_METER_READ] = {"reads", {250 - SPARE, 40}, .spare = SPARE},
+    [SR_METER_WRITE] = {"writes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
+    [SR_METER_DELETE] = {"deletes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
+    [SR_METER_ZONE_READ] = {"zone_reads", {200, 300}, .spare = 0},
+    [SR_METER_ZONE_WRITE] = {"zone_writes", {60, 1000}, .window_size = ZONE_BATCH},
+    [SR_METER_ZONE_DELETE] = {"zone_deletes", {60, 1000}, .window_size = SR_WINDOW_SIZE},
 };
+
+static void read_window(const cJSON *times, struct sr_window *window)
+{
+    size_t count = 0;
+    const cJSON *time;
+    *window = (struct sr_window){0};
+    cJSON_ArrayForEach (time, times)
+        if (count < SR_WINDOW_SIZE && cJSON_IsNumber(time))
+            window->times[count++] = (int64_t)cJSON_GetNumberValue(time);
+}
+
+/* Only the times that still count. */
+static cJSON *write_window(const struct sr_window *window)
+{
+    cJSON *times = cJSON_CreateArray();
+    int64_t horizon = MAX(0, sr_now_ms() - ZONE_PERIOD_MS);
+    for (size_t i = 0; i < SR_WINDOW_SIZE && window->times[i] > horizon; i++)
+        cJSON_AddItemToArray(times, cJSON_CreateNumber((double)window->times[i]));
+    return times;
+}
 
 /* Without the file, the program's own copy carries on. */
 static struct sr_shared load(struct sr_budget *budget)
@@ -25,6 +58,7 @@ static struct sr_shared load(struct sr_budget *budget)
         const cJSON *bucket = sr_json_at(shared.value, meters[i].name);
         budget->buckets[i] = (struct sr_bucket){sr_json_integer(bucket, "full_at"),
                                                 sr_json_integer(bucket, "urgent_until")};
+        read_window(sr_json_at(bucket, "latest"), &budget->windows[i]);
     }
     return shared;
 }
@@ -35,35 +69,66 @@ static void store(const struct sr_budget *budget, const struct sr_shared *shared
     for (size_t i = 0; i < SR_METER_COUNT; i++) {
         cJSON *bucket = cJSON_AddObjectToObject(value, meters[i].name);
         if (!sr_json_put_integer(bucket, "full_at", budget->buckets[i].full_at) ||
-            !sr_json_put_integer(bucket, "urgent_until", budget->buckets[i].urgent_until))
+            !sr_json_put_integer(bucket, "urgent_until", budget->buckets[i].urgent_until) ||
+            !sr_json_put(bucket, "latest", write_window(&budget->windows[i])))
             return;
     }
     sr_shared_store(shared, value);
 }
 
-static int64_t try_take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
+/* Azure does not say how a zone counts its minute, so no minute at all may have too many. */
+static int64_t window_opens(const struct sr_window *window, int size, bool urgent)
 {
-    SR_SHARED struct sr_shared shared = load(budget);
-    int64_t wait =
-        sr_bucket_take(&budget->buckets[meter], &meters[meter].rate, urgent, sr_now_ms());
-    store(budget, &shared);
-    return wait;
+    if (!size)
+        return 0;
+    int64_t opens = sr_window_opens(window, SR_WINDOW_SIZE, ZONE_PERIOD_MS);
+    int64_t part_ms = (int64_t)ZONE_PERIOD_MS * size / SR_WINDOW_SIZE;
+    return urgent ? opens : MAX(opens, sr_window_opens(window, size, part_ms));
 }
 
-bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
+/* Whether one was taken. *when is the time to use it, or else to ask again. */
+static bool try_take(struct sr_budget *budget, enum sr_meter index, bool urgent, int64_t *when)
+{
+    SR_SHARED struct sr_shared shared = load(budget);
+    const struct meter *meter = &meters[index];
+    struct sr_bucket *bucket = &budget->buckets[index];
+    int64_t now = sr_now_ms();
+    int64_t earliest = window_opens(&budget->windows[index], meter->window_size, urgent);
+    *when = urgent ? sr_bucket_reserve(bucket, &meter->rate, earliest, now)
+                   : now + sr_bucket_take(bucket, &meter->rate, earliest, now);
+    if (!urgent && *when > now)
+        return false;
+    if (meter->window_size)
+        sr_window_add(&budget->windows[index], *when);
+    store(budget, &shared);
+    return true;
+}
+
+static bool take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
 {
     SR_TURN bool *turn = sr_task_take_turn(&budget->has_waiter[meter][urgent]);
     if (!turn)
         return false;
-    for (int64_t wait; (wait = try_take(budget, meter, urgent)) > 0;)
-        if (!sr_task_sleep(wait))
+    for (bool is_taken = false; !is_taken;) {
+        int64_t when;
+        is_taken = try_take(budget, meter, urgent, &when);
+        if (!sr_task_wait_while(NULL, when))
             return false;
+    }
     return true;
+}
+
+/* A zone's reads pass Resource Manager's limit too. Its writes are too few to matter there. */
+bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
+{
+    return take(budget, meter, urgent || meters[meter].is_queued) &&
+           (meter != SR_METER_ZONE_READ || take(budget, SR_METER_READ, urgent));
 }
 
 void sr_budget_limit(struct sr_budget *budget, enum sr_meter meter, int64_t left, int64_t delay_ms)
 {
     SR_SHARED struct sr_shared shared = load(budget);
-    sr_bucket_limit(&budget->buckets[meter], &meters[meter].rate, left, sr_now_ms() + delay_ms);
+    int64_t usable = delay_ms ? left : left - meters[meter].spare;
+    sr_bucket_limit(&budget->buckets[meter], &meters[meter].rate, usable, sr_now_ms() + delay_ms);
     store(budget, &shared);
 }

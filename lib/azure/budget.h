@@ -17,10 +17,12 @@ struct sr_budget {
     const char *state_dir;
     const char *subscription;
     struct sr_bucket buckets[SR_METER_COUNT];
+    struct sr_window windows[SR_METER_COUNT];
     bool has_waiter[SR_METER_COUNT][2]; /* by urgency; only one task of each watches the file */
 };
 
-/* Waits until one request may be sent. False if the task is cancelled. */
+/* Waits until one request may be sent. Programs take turns, so one with a single request does not
+ * wait for another's thousand. False if the task is cancelled. */
 bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent);
 
 /* Notes Azure's word that at most `left` requests may be sent after `delay_ms`. */

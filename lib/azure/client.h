@@ -11,6 +11,7 @@
 #define SR_DISKS "Microsoft.Compute/disks"
 #define SR_VMS "Microsoft.Compute/virtualMachines"
 #define SR_NICS "Microsoft.Network/networkInterfaces"
+#define SR_ZONES "Microsoft.Network/privateDnsZones"
 
 struct sr_cloud {
     const struct sr_config *config;

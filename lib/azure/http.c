@@ -8,7 +8,7 @@
 #include "lib/util/text.h"
 
 enum {
-    MAX_IN_FLIGHT = 64,
+    MAX_IN_FLIGHT = 32,
     MAX_REPLY_BYTES = 32 << 20,
     CONNECT_SECONDS = 15,
     STALL_SECONDS = 70, /* Resource Manager allows a provider 60 */

@@ -183,8 +183,7 @@ int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
     const struct sr_config *config = cloud->config;
     struct collector collector = {cloud, inventory, config->cluster.name, NULL};
     SR_STRV struct sr_strv groups = {0};
-    SR_FREE char *records = sr_format("Microsoft.Network/privateDnsZones/%s/A?" SR_ZONE_VERSION,
-                                      config->cluster.dns_zone);
+    SR_FREE char *records = sr_format(SR_ZONES "/%s/A?" SR_ZONE_VERSION, config->cluster.dns_zone);
     if (!records || sr_azure_known_groups(config, &groups) < 0)
         return sr_fail_no_memory(outcome);
     if (list_vms(&collector, &groups, outcome) < 0)

@@ -19,7 +19,7 @@ int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, stru
     SR_FREE char *prefix = sr_azure_part_prefix(cloud->config->cluster.name, vm->name);
     if (!prefix)
         return sr_fail_no_memory(outcome);
-    const cJSON *summary = sr_sweep_after(cloud, vm->group, sr_now_ms(), outcome);
+    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_NICS, vm->group, sr_now_ms(), outcome);
     const cJSON *nics = sr_json_at(summary, "loose_nics");
     const cJSON *nic;
     cJSON_ArrayForEach (nic, nics) {

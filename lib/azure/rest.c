@@ -88,9 +88,10 @@ static int run_exchange(struct exchange *exchange, struct sr_reply *reply,
 {
     struct sr_service *service = exchange->service;
     const struct sr_request *request = exchange->request;
-    for (;;) {
+    for (bool is_paid = request->is_paid;; is_paid = false) {
         sr_reply_clear(reply);
-        if (service->budget && !sr_budget_take(service->budget, request->meter, request->is_urgent))
+        if (service->budget && !is_paid &&
+            !sr_budget_take(service->budget, request->meter, request->is_urgent))
             return sr_fail_cancelled(outcome);
         SR_FREE char *token = sr_credential_token(&service->credential, outcome);
         if (!token)

@@ -17,6 +17,7 @@ struct sr_request {
     const char *condition; /* an If-Match or If-None-Match line */
     enum sr_meter meter;
     bool is_urgent;
+    bool is_paid;        /* the caller has taken the first attempt from the budget */
     int64_t patience_ms; /* no retry is made later than this; 0: half an hour */
 };
 

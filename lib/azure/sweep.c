@@ -11,13 +11,13 @@
 
 enum {
     SHORTEST_INTERVAL_MS = 1000,
-    INTERVAL_PER_PAGE_MS = 100, /* under half of the reads, and within Compute's limit on lists */
     INTERVAL_AFTER_FAILURE_MS = 5000,
     PATIENCE_MS = 3000, /* callers have another way, so they should hear of trouble soon */
 };
 
 struct sr_sweep {
     struct sr_sweep *next;
+    enum sr_sweep_kind kind;
     char *group; /* in lower case; empty for the subscription */
     bool is_busy;
     cJSON *summary;
@@ -26,69 +26,108 @@ struct sr_sweep {
 };
 
 struct collector {
-    const char *cluster;
-    cJSON *vms;
+    const struct sr_config *config;
+    cJSON *entries;
     cJSON *loose_nics;
-    cJSON *addresses; /* by NIC id */
 };
 
 static bool collect_nic(const cJSON *nic, void *context)
 {
-    struct collector *collector = context;
-    const char *id = sr_json_text(nic, "id");
+    const struct collector *collector = context;
     const char *name = sr_json_text(nic, "name");
     const char *address = sr_azure_nic_address(nic);
-    if (id && address && !cJSON_AddStringToObject(collector->addresses, id, address))
-        return false;
-    return !name || sr_azure_nic_is_attached(nic) ||
-           cJSON_AddItemToArray(collector->loose_nics, cJSON_CreateString(name));
+    if (!sr_azure_nic_is_attached(nic))
+        return !name || cJSON_AddItemToArray(collector->loose_nics, cJSON_CreateString(name));
+    time_t created;
+    SR_FREE char *node = sr_azure_part_owner(nic, collector->config, &created);
+    if (!node || !address)
+        return true;
+    cJSON *entry = cJSON_AddObjectToObject(collector->entries, node);
+    return sr_json_put_integer(entry, "created", created) &&
+           sr_json_put_text(entry, "address", address);
 }
 
 static bool collect_vm(const cJSON *json, void *context)
 {
-    struct collector *collector = context;
+    const struct collector *collector = context;
     struct sr_vm vm = {.name = sr_json_text(json, "name")};
-    sr_azure_parse_vm(json, collector->cluster, &vm);
+    sr_azure_parse_vm(json, collector->config->cluster.name, &vm);
     if (!vm.is_ours)
         return true;
     SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
-    const char *address =
-        cJSON_GetStringValue(cJSON_GetObjectItem(collector->addresses, sr_azure_vm_nic_id(json)));
-    cJSON *entry = cJSON_AddObjectToObject(collector->vms, vm.name);
+    cJSON *entry = cJSON_AddObjectToObject(collector->entries, vm.name);
     return sr_json_put_integer(entry, "state", vm.state) &&
            sr_json_put_integer(entry, "created", vm.created) &&
-           sr_json_put_text(entry, "group", group) &&
-           (!address || sr_json_put_text(entry, "address", address));
+           sr_json_put_text(entry, "group", group);
 }
 
-static int list_all(struct sr_cloud *cloud, const char *group, const char *path,
-                    struct sr_listing *listing, struct sr_outcome *outcome)
+static bool collect_record(const cJSON *json, void *context)
 {
-    SR_FREE char *url = sr_arm_url(cloud, group, "%s", path);
-    const struct sr_request request = {.url = url, .is_urgent = true, .patience_ms = PATIENCE_MS};
-    return sr_rest_list(&cloud->arm, &request, listing, outcome);
+    const struct collector *collector = context;
+    SR_RECORD struct sr_record record = {.name = sr_json_text(json, "name") ?: ""};
+    if (!sr_azure_parse_record(json, collector->config->cluster.name, &record))
+        return false;
+    cJSON *entry = cJSON_AddObjectToObject(collector->entries, record.name);
+    return sr_json_put_integer(entry, "owner", record.owner) &&
+           (record.owner != SR_RECORD_OURS || sr_json_put_text(entry, "version", record.version));
+}
+
+/* The intervals keep within Compute's and the zone's limits on lists, and leave reads for others.
+ */
+static const struct kind {
+    const char *noun;
+    const char *file;
+    const char *member;
+    bool (*collect)(const cJSON *item, void *context);
+    int64_t interval_per_page_ms;
+} kinds[] = {
+    [SR_SWEEP_VMS] = {"VMs", "sweep", "vms", collect_vm, 200},
+    [SR_SWEEP_NICS] = {"NICs", "nics", "addresses", collect_nic, 100},
+    [SR_SWEEP_RECORDS] = {"records", "records", "records", collect_record, 1000},
+};
+
+static char *list_url(const struct sr_cloud *cloud, const struct sr_sweep *sweep)
+{
+    const char *group = *sweep->group ? sweep->group : NULL;
+    if (sweep->kind == SR_SWEEP_RECORDS)
+        return sr_arm_url(cloud, group, SR_ZONES "/%s/A?" SR_ZONE_VERSION,
+                          cloud->config->cluster.dns_zone);
+    return sr_arm_url(cloud, group, "%s",
+                      sweep->kind == SR_SWEEP_VMS ? SR_VMS "?" SR_COMPUTE_VERSION
+                                                  : SR_NICS "?" SR_NETWORK_VERSION);
+}
+
+/* Resource groups share the limits. */
+static int64_t interval_ms(const struct sr_cloud *cloud, enum sr_sweep_kind kind, int pages)
+{
+    int64_t groups = 0;
+    for (const struct sr_sweep *sweep = cloud->sweeps; sweep; sweep = sweep->next)
+        groups += sweep->kind == kind && *sweep->group;
+    return MAX(SHORTEST_INTERVAL_MS, MAX(groups, 1) * pages * kinds[kind].interval_per_page_ms);
 }
 
 static int take_listing(struct sr_cloud *cloud, struct sr_sweep *sweep, struct sr_listing *listing,
                         struct sr_outcome *outcome)
 {
-    const char *group = *sweep->group ? sweep->group : NULL;
+    const struct kind *kind = &kinds[sweep->kind];
     int64_t began = sr_now_ms();
     SR_JSON cJSON *summary = cJSON_CreateObject();
-    SR_JSON cJSON *addresses = cJSON_CreateObject();
+    SR_FREE char *url = list_url(cloud, sweep);
     struct collector *collector = listing->context;
-    *collector =
-        (struct collector){cloud->config->cluster.name, cJSON_AddObjectToObject(summary, "vms"),
-                           cJSON_AddArrayToObject(summary, "loose_nics"), addresses};
-    listing->visit = collect_nic;
-    if (group && list_all(cloud, group, SR_NICS "?" SR_NETWORK_VERSION, listing, outcome) < 0)
-        return sr_fail_within(&outcome->error, "cannot list the NICs");
-    listing->visit = collect_vm;
-    if (list_all(cloud, group, SR_VMS "?" SR_COMPUTE_VERSION, listing, outcome) < 0)
-        return sr_fail_within(&outcome->error, "cannot list the VMs");
-    int64_t interval = MAX(SHORTEST_INTERVAL_MS, (int64_t)listing->pages * INTERVAL_PER_PAGE_MS);
+    *collector = (struct collector){
+        cloud->config, cJSON_AddObjectToObject(summary, kind->member),
+        sweep->kind == SR_SWEEP_NICS ? cJSON_AddArrayToObject(summary, "loose_nics") : NULL};
+    listing->visit = kind->collect;
+    const struct sr_request request = {.url = url,
+                                       .meter = sweep->kind == SR_SWEEP_RECORDS ? SR_METER_ZONE_READ
+                                                                                : SR_METER_READ,
+                                       .is_urgent = true,
+                                       .patience_ms = PATIENCE_MS};
+    if (sr_rest_list(&cloud->arm, &request, listing, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot list the %s", kind->noun);
     if (!sr_json_put_integer(summary, "began_ms", began) ||
-        !sr_json_put_integer(summary, "next_ms", began + interval))
+        !sr_json_put_integer(summary, "next_ms",
+                             began + interval_ms(cloud, sweep->kind, listing->pages)))
         return sr_fail_no_memory(outcome);
     cJSON_Delete(sweep->summary);
     sweep->summary = SR_TAKE(summary);
@@ -106,8 +145,10 @@ static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after
                    struct sr_outcome *outcome)
 {
     const struct sr_config *config = cloud->config;
-    SR_FREE char *name = sr_format("sweep%s%s.json", *sweep->group ? "-" : "", sweep->group);
-    SR_FREE char *subject = sr_format("%s %s", config->azure.subscription, config->cluster.name);
+    SR_FREE char *name =
+        sr_format("%s%s%s.json", kinds[sweep->kind].file, *sweep->group ? "-" : "", sweep->group);
+    SR_FREE char *subject = sr_format("%s %s %s", config->azure.subscription, config->cluster.name,
+                                      config->cluster.dns_zone);
     SR_SHARED struct sr_shared shared = sr_shared_open(config->cluster.state_dir, name, subject);
     if (began_ms(shared.value) > began_ms(sweep->summary)) {
         cJSON_Delete(sweep->summary);
@@ -132,18 +173,20 @@ static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after
     return -1;
 }
 
-static struct sr_sweep *find_sweep(struct sr_cloud *cloud, const char *group)
+static struct sr_sweep *find_sweep(struct sr_cloud *cloud, enum sr_sweep_kind kind,
+                                   const char *group)
 {
     SR_FREE char *key = strdup(group ?: "");
     if (!key)
         return NULL;
     sr_lowercase(key);
     for (struct sr_sweep *sweep = cloud->sweeps; sweep; sweep = sweep->next)
-        if (sr_equal(sweep->group, key))
+        if (sweep->kind == kind && sr_equal(sweep->group, key))
             return sweep;
     struct sr_sweep *sweep = calloc(1, sizeof(*sweep));
     if (!sweep)
         return NULL;
+    sweep->kind = kind;
     sweep->group = SR_TAKE(key);
     sweep->next = cloud->sweeps;
     return cloud->sweeps = sweep;
@@ -170,10 +213,10 @@ static int advance(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after
     return result;
 }
 
-const cJSON *sr_sweep_after(struct sr_cloud *cloud, const char *group, int64_t after_ms,
-                            struct sr_outcome *outcome)
+const cJSON *sr_sweep_after(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group,
+                            int64_t after_ms, struct sr_outcome *outcome)
 {
-    struct sr_sweep *sweep = find_sweep(cloud, group);
+    struct sr_sweep *sweep = find_sweep(cloud, kind, group);
     if (!sweep) {
         (void)sr_fail_no_memory(outcome);
         return NULL;
@@ -182,6 +225,12 @@ const cJSON *sr_sweep_after(struct sr_cloud *cloud, const char *group, int64_t a
         if (advance(cloud, sweep, after_ms, outcome) < 0)
             return NULL;
     return sweep->summary;
+}
+
+const cJSON *sr_sweep_latest(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group)
+{
+    const struct sr_sweep *sweep = find_sweep(cloud, kind, group);
+    return sweep ? sweep->summary : NULL;
 }
 
 void sr_sweeps_free(struct sr_sweep *sweeps)

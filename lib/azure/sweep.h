@@ -1,16 +1,27 @@
-/* One listing of a resource group's VMs and NICs serves every task of every program, so that
- * reads grow with pages and not with nodes. A listing can lag: what it lacks may exist. */
+/* One listing serves every task of every program, so that reads grow with pages and not with
+ * nodes. A listing can lag: what it lacks may exist. */
 #pragma once
 
 #include "lib/azure/client.h"
 
+/* What is listed, and what the summary has beside began_ms and next_ms. */
+enum sr_sweep_kind {
+    /* vms: {NAME: {state, created, group}}, of this cluster only. Group NULL is the subscription.
+     */
+    SR_SWEEP_VMS,
+    /* addresses: {NAME: {created, address}}, of this cluster's VMs
+     * loose_nics: [NAME], attached to no VM, whoever's they are */
+    SR_SWEEP_NICS,
+    /* records: {NAME: {owner, version}}, with the version only of ours */
+    SR_SWEEP_RECORDS,
+};
+
 /* Waits for a listing that began after `after_ms`, and gives its summary, which is valid until
- * the task next waits:
- *   began_ms, next_ms
- *   vms:        {NAME: {state, created, group, address}}, of this cluster only
- *   loose_nics: [NAME], attached to no VM, whoever's they are
- * Group NULL lists the whole subscription, without NICs. */
-const cJSON *sr_sweep_after(struct sr_cloud *cloud, const char *group, int64_t after_ms,
-                            struct sr_outcome *outcome);
+ * the task next waits. */
+const cJSON *sr_sweep_after(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group,
+                            int64_t after_ms, struct sr_outcome *outcome);
+
+/* The newest summary that this program has, or NULL. Never waits. */
+const cJSON *sr_sweep_latest(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group);
 
 void sr_sweeps_free(struct sr_sweep *sweeps);

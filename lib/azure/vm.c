@@ -1,5 +1,7 @@
 /* A VM's life. Progress comes from the shared listing; a VM is read by itself only where the
  * listing cannot be trusted, and an operation is polled only to learn why it failed. */
+#include <sys/param.h>
+
 #include "lib/azure/errors.h"
 #include "lib/azure/fabric.h"
 #include "lib/azure/resources.h"
@@ -11,6 +13,7 @@
 
 enum {
     OWN_READ_INTERVAL_MS = 5000, /* Compute allows 12 a minute for each VM */
+    FRESH_MS = 10000,            /* the oldest news of a VM on which it is deleted */
 };
 
 void sr_vm_clear(struct sr_vm *vm)
@@ -37,7 +40,7 @@ static void note_operation(struct sr_vm *vm, struct sr_reply *reply)
 {
     free(vm->operation);
     vm->operation = SR_TAKE(reply->operation);
-    vm->seen_ms = vm->read_ms = sr_now_ms();
+    vm->seen_ms = vm->read_ms = vm->address_sought_ms = sr_now_ms();
     vm->poll_after_ms = vm->seen_ms + reply->retry_after_ms;
 }
 
@@ -47,6 +50,9 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
     if (place_vm(vm, node->region->resource_group, outcome) < 0 ||
         (node->pool->infiniband && sr_fabric_provide(cloud, node, outcome) < 0))
         return -1;
+    /* First, so that a thousand bodies do not wait in memory, and the VM's time is true. */
+    if (!sr_budget_take(&cloud->budget, SR_METER_WRITE, false))
+        return sr_fail_cancelled(outcome);
     time_t created = time(NULL);
     SR_JSON cJSON *body = sr_azure_vm_body(cloud->config, node, custom_data, created);
     if (!body)
@@ -59,7 +65,8 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
                                        .condition = "If-None-Match: *",
                                        /* Azure can ask for 20 minutes; another region is better. */
                                        .patience_ms = cloud->config->cluster.resume_timeout * 500,
-                                       .meter = SR_METER_WRITE};
+                                       .meter = SR_METER_WRITE,
+                                       .is_paid = true};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0) {
         /* For spot, this is how Azure says that it has none to spare now. */
         if (node->pool->spot && sr_azure_error_has(reply.json, "SkuNotAvailable"))
@@ -102,11 +109,36 @@ static const cJSON *find_entry(const cJSON *summary, const struct sr_vm *vm)
     return cJSON_GetObjectItem(sr_json_at(summary, "vms"), vm->name);
 }
 
+/* The entry for this very VM, and not for an earlier or later one of its name. */
+static const cJSON *find_own(const cJSON *summary, const char *member, const struct sr_vm *vm)
+{
+    const cJSON *entry = cJSON_GetObjectItem(sr_json_at(summary, member), vm->name);
+    return sr_json_integer(entry, "created") == vm->created ? entry : NULL;
+}
+
+/* One that is listed as on its way out may be gone, and hide a newer one. */
+bool sr_cloud_vm_find_listed(struct sr_cloud *cloud, const struct sr_region *region,
+                             int64_t after_ms, struct sr_vm *vm)
+{
+    struct sr_outcome ignored;
+    const char *group = region->resource_group;
+    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, group, after_ms, &ignored);
+    const cJSON *entry = find_entry(summary, vm);
+    enum sr_vm_state state = (enum sr_vm_state)sr_json_integer(entry, "state");
+    if (!entry || state == SR_VM_DELETING || place_vm(vm, group, &ignored) < 0)
+        return false;
+    vm->state = state;
+    vm->created = sr_json_integer(entry, "created");
+    vm->seen_ms = sr_json_integer(summary, "began_ms");
+    vm->is_ours = vm->is_from_listing = true;
+    return true;
+}
+
 /* An identity may lack the right to list the subscription; then the config's groups must do. */
 int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
     SR_STRV struct sr_strv groups = {0};
-    const cJSON *summary = sr_sweep_after(cloud, NULL, sr_now_ms(), outcome);
+    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, NULL, sr_now_ms(), outcome);
     const char *listed = sr_json_text(find_entry(summary, vm), "group");
     if ((listed && sr_strv_add(&groups, listed) < 0) ||
         (!summary && sr_azure_known_groups(cloud->config, &groups) < 0))
@@ -178,19 +210,33 @@ enum news {
 static enum news await_listing(struct sr_cloud *cloud, struct sr_vm *vm)
 {
     struct sr_outcome ignored;
-    const cJSON *summary = sr_sweep_after(cloud, vm->group, vm->seen_ms, &ignored);
+    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, vm->group, vm->seen_ms, &ignored);
     if (!summary) {
         sr_task_wait_while(NULL, vm->read_ms + OWN_READ_INTERVAL_MS);
         return NO_LISTING;
     }
     vm->seen_ms = sr_json_integer(summary, "began_ms");
-    const cJSON *entry = find_entry(summary, vm);
-    if (!entry || sr_json_integer(entry, "created") != vm->created)
+    const cJSON *entry = find_own(summary, "vms", vm);
+    if (!entry)
         return UNLISTED;
     vm->state = (enum sr_vm_state)sr_json_integer(entry, "state");
-    if (!*vm->address)
-        sr_azure_set_address(vm->address, sr_json_text(entry, "address"));
     return LISTED;
+}
+
+/* NICs may be listed more often than VMs, and a NIC's name tells which VM it is for. Returns
+ * whether to wait for news of the VM as well, which must not make the address late. */
+static bool await_address(struct sr_cloud *cloud, struct sr_vm *vm)
+{
+    struct sr_outcome ignored;
+    const cJSON *nics =
+        sr_sweep_after(cloud, SR_SWEEP_NICS, vm->group, vm->address_sought_ms, &ignored);
+    if (!nics)
+        return true;
+    vm->address_sought_ms = sr_json_integer(nics, "began_ms");
+    sr_azure_set_address(vm->address, sr_json_text(find_own(nics, "addresses", vm), "address"));
+    const cJSON *vms = sr_sweep_latest(cloud, SR_SWEEP_VMS, vm->group);
+    return !*vm->address && (sr_json_integer(vms, "began_ms") > vm->seen_ms ||
+                             sr_json_integer(vms, "next_ms") <= sr_now_ms());
 }
 
 /* As sr_azure_operation_result(). A poll that is not due or not answered tells nothing. */
@@ -219,6 +265,8 @@ static int explain_failure(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_o
 
 int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
+    if (!*vm->address && !await_address(cloud, vm))
+        return 0;
     bool is_in_doubt =
         await_listing(cloud, vm) != LISTED || (vm->state == SR_VM_READY && !*vm->address);
     if (sr_task_is_cancelled())
@@ -237,13 +285,40 @@ int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
     return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the VM was deleted while it started");
 }
 
+/* Azure has no conditional delete of a VM, and the wait for the budget can be long enough for the
+ * name to change hands. */
+static int check_still_ours(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
+{
+    const cJSON *summary = sr_sweep_latest(cloud, SR_SWEEP_VMS, vm->group);
+    int64_t listed_ms = sr_json_integer(summary, "began_ms");
+    bool is_denied = listed_ms > vm->read_ms && !find_own(summary, "vms", vm);
+    if (!is_denied && sr_now_ms() - MAX(listed_ms, vm->seen_ms) < FRESH_MS)
+        return 0;
+    struct sr_vm known = *vm;
+    if (read_again(cloud, vm, false, outcome) < 0)
+        return -1;
+    vm->is_from_listing = false;
+    if (!known.is_from_listing || !vm->is_ours || vm->created == known.created)
+        return 0;
+    /* The listing was out of date. The caller decides anew about the VM that is there. */
+    vm->state = known.state;
+    return sr_fail_as(outcome, SR_FAILURE_CONFLICT, "it is not the VM that was listed");
+}
+
 int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
     if (!vm->is_ours)
         return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the VM is not this cluster's");
+    if (!sr_budget_take(&cloud->budget, SR_METER_DELETE, false))
+        return sr_fail_cancelled(outcome);
+    if (check_still_ours(cloud, vm, outcome) < 0)
+        return -1;
+    if (vm->state == SR_VM_ABSENT)
+        return 0;
     SR_FREE char *url = vm_url(cloud, vm, "forceDeletion=true&");
     SR_REPLY struct sr_reply reply = {0};
-    const struct sr_request request = {.method = "DELETE", .url = url, .meter = SR_METER_DELETE};
+    const struct sr_request request = {
+        .method = "DELETE", .url = url, .meter = SR_METER_DELETE, .is_paid = true};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0 &&
         outcome->failure != SR_FAILURE_ABSENT)
         return -1;
@@ -264,7 +339,8 @@ static int check_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_ou
     return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "Azure has stopped deleting it");
 }
 
-/* Only a read of the VM itself proves it gone. */
+/* A read of the VM itself proves it gone. So do two listings in a row without it, if listings had
+ * it before: then its absence is no lag. */
 int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
     for (enum news last = LISTED; vm->state != SR_VM_ABSENT;) {
@@ -273,8 +349,10 @@ int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm, struct 
             return sr_fail_cancelled(outcome);
         bool has_vanished = news == UNLISTED && last != UNLISTED;
         bool is_in_doubt = news != LISTED || vm->state != SR_VM_DELETING;
-        if ((has_vanished || (is_in_doubt && may_read_again(vm))) &&
-            check_deletion(cloud, vm, outcome) < 0)
+        if (vm->is_from_listing && news == UNLISTED)
+            vm->state = has_vanished ? SR_VM_DELETING : SR_VM_ABSENT;
+        else if ((has_vanished || (is_in_doubt && may_read_again(vm))) &&
+                 check_deletion(cloud, vm, outcome) < 0)
             return -1;
         last = news;
     }

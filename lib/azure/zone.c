@@ -1,6 +1,7 @@
 /* The cluster's Private DNS zone: its links and its A records. */
 #include "lib/azure/client.h"
 #include "lib/azure/resources.h"
+#include "lib/azure/sweep.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -11,8 +12,8 @@ enum {
 static char *zone_url(const struct sr_cloud *cloud, const char *collection, const char *name)
 {
     return sr_arm_url(cloud, cloud->config->azure.dns_resource_group,
-                      "Microsoft.Network/privateDnsZones/%s/%s%s?" SR_ZONE_VERSION,
-                      cloud->config->cluster.dns_zone, collection, name);
+                      SR_ZONES "/%s/%s%s?" SR_ZONE_VERSION, cloud->config->cluster.dns_zone,
+                      collection, name);
 }
 
 static bool collect_link(const cJSON *link, void *context)
@@ -78,6 +79,18 @@ int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
     if (!sr_azure_parse_record(reply.json, cloud->config->cluster.name, record))
         return sr_fail_no_memory(outcome);
     return 0;
+}
+
+bool sr_cloud_record_find_listed(struct sr_cloud *cloud, int64_t after_ms, struct sr_record *record)
+{
+    struct sr_outcome ignored;
+    const cJSON *summary = sr_sweep_after(
+        cloud, SR_SWEEP_RECORDS, cloud->config->azure.dns_resource_group, after_ms, &ignored);
+    const cJSON *entry = cJSON_GetObjectItem(sr_json_at(summary, "records"), record->name);
+    sr_record_clear(record);
+    record->owner = (enum sr_record_owner)sr_json_integer(entry, "owner");
+    record->version = strdup(sr_json_text(entry, "version") ?: "");
+    return summary && record->version;
 }
 
 /* A PUT of the body, or a DELETE without one, on condition that the record is as it was read. */

@@ -40,6 +40,8 @@ struct sr_vm {
     int64_t poll_after_ms;
     int64_t seen_ms;
     int64_t read_ms;
+    int64_t address_sought_ms;
+    bool is_from_listing;
 };
 
 void sr_vm_clear(struct sr_vm *vm);
@@ -52,7 +54,12 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
 int sr_cloud_vm_read(struct sr_cloud *cloud, const struct sr_region *region, struct sr_vm *vm,
                      struct sr_outcome *outcome);
 
-/* The same with its address and power state, where `listed` says that it is if it says so.
+/* Takes the VM from a listing that began after `after_ms`, which serves many nodes at once. False
+ * says nothing about the VM, and leaves it to be read. */
+bool sr_cloud_vm_find_listed(struct sr_cloud *cloud, const struct sr_region *region,
+                             int64_t after_ms, struct sr_vm *vm);
+
+/* As a read, with its address and power state, where `listed` says that it is if it says so.
  * The region may be NULL. */
 int sr_cloud_vm_inspect(struct sr_cloud *cloud, const struct sr_region *region,
                         const struct sr_vm *listed, struct sr_vm *vm, struct sr_outcome *outcome);
@@ -98,6 +105,11 @@ int sr_cloud_registers_names(struct sr_cloud *cloud, const struct sr_region *reg
 
 int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
                          struct sr_outcome *outcome);
+
+/* The record, without its address, as a listing that began after `after_ms` has or lacks it. That
+ * may be out of date. False if there is no listing. */
+bool sr_cloud_record_find_listed(struct sr_cloud *cloud, int64_t after_ms,
+                                 struct sr_record *record);
 
 /* These fail with SR_FAILURE_CONFLICT if the record has changed since it was read. */
 int sr_cloud_record_write(struct sr_cloud *cloud, const struct sr_record *record,

@@ -39,11 +39,19 @@ static bool registers_itself(const struct sr_power_node *node)
     return registers;
 }
 
-static int settle_once(const struct sr_power_node *node, struct sr_outcome *outcome)
+static bool find_listed(const struct sr_power_node *node, struct sr_record *record)
+{
+    return node->power->reads_by_page &&
+           sr_cloud_record_find_listed(node->power->cloud, node->locked_ms, record);
+}
+
+/* A write is on condition that there is no record, so a listing that lacks it is enough. */
+static int settle_once(const struct sr_power_node *node, bool is_first, struct sr_outcome *outcome)
 {
     struct sr_cloud *cloud = node->power->cloud;
     SR_RECORD struct sr_record record = {.name = node->place.name, .is_urgent = node->is_wide};
-    if (sr_cloud_record_read(cloud, &record, outcome) < 0)
+    bool seems_absent = is_first && find_listed(node, &record) && record.owner == SR_RECORD_ABSENT;
+    if (!seems_absent && sr_cloud_record_read(cloud, &record, outcome) < 0)
         return -1;
     enum sr_record_plan plan = sr_plan_record(&record, node->vm.address);
     if (plan == SR_RECORD_AWAIT)
@@ -62,10 +70,22 @@ static int settle_once(const struct sr_power_node *node, struct sr_outcome *outc
     return 0;
 }
 
-static int withdraw_once(const struct sr_power_node *node, struct sr_outcome *outcome)
+/* A listing may lack a new record, so DNS has to agree that there is none. */
+static bool is_known_from_listing(const struct sr_power_node *node, struct sr_record *record)
+{
+    struct sr_resolver *resolver = node->power->resolver;
+    if (!find_listed(node, record))
+        return false;
+    return record->owner != SR_RECORD_ABSENT ||
+           (resolver && sr_resolver_check(resolver, record->name, "0.0.0.0") == SR_DNS_MISSING);
+}
+
+static int withdraw_once(const struct sr_power_node *node, bool is_first,
+                         struct sr_outcome *outcome)
 {
     SR_RECORD struct sr_record record = {.name = node->place.name};
-    if (sr_cloud_record_read(node->power->cloud, &record, outcome) < 0)
+    if (!(is_first && is_known_from_listing(node, &record)) &&
+        sr_cloud_record_read(node->power->cloud, &record, outcome) < 0)
         return -1;
     if (record.owner == SR_RECORD_FOREIGN)
         sr_power_log(node, LOG_WARNING, outcome, "leaving a record that is not this cluster's");
@@ -79,11 +99,12 @@ static int withdraw_once(const struct sr_power_node *node, struct sr_outcome *ou
 
 /* A conflict means that the record changed after it was read, perhaps by our own lost request. */
 static int repeat_on_conflict(const struct sr_power_node *node,
-                              int (*step)(const struct sr_power_node *, struct sr_outcome *),
+                              int (*step)(const struct sr_power_node *, bool is_first,
+                                          struct sr_outcome *),
                               const char *action)
 {
     struct sr_outcome outcome = {0};
-    for (int round = 1; step(node, &outcome) < 0; round++)
+    for (int round = 1; step(node, round == 1, &outcome) < 0; round++)
         if (outcome.failure != SR_FAILURE_CONFLICT || round == MAX_ROUNDS ||
             !sr_task_sleep(round == 1 ? 0 : REREAD_INTERVAL_MS))
             return sr_power_report(node, &outcome, action);

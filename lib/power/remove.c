@@ -16,7 +16,8 @@ int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *o
     }
     if (sr_cloud_vm_delete(node->power->cloud, &node->vm, outcome) < 0)
         return -1;
-    sr_power_log(node, LOG_INFO, outcome, "deleting the VM");
+    if (node->vm.state == SR_VM_DELETING)
+        sr_power_log(node, LOG_INFO, outcome, "deleting the VM");
     return 0;
 }
 

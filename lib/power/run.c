@@ -13,6 +13,8 @@
 enum {
     WATCH_INTERVAL_MS = 2000,
     SLURM_ATTEMPTS = 8,
+    MANY_NODES = 8,
+    MANY_QUESTIONS = 32, /* for which one about all nodes is the cheaper */
     PERIODIC_SECONDS = 120,
     OVERTIME_SECONDS = 3600, /* a zone takes a quarter of an hour for a thousand records */
 };
@@ -64,9 +66,39 @@ static void note_slurm(struct sr_power_node *node, const struct sr_slurm_node *s
     node->is_dropped |= !node->power->direction->may_go_on(node);
 }
 
+static void answer_all(struct sr_power *power)
+{
+    struct sr_error ignored; /* then each node asks for itself */
+    SR_FREE struct sr_slurm_node *states = calloc(power->count, sizeof(*states));
+    bool has_news = states && sr_slurm_nodes_load(power->names, states, &ignored) == 0;
+    power->awaiting_slurm = 0;
+    for (size_t i = 0; has_news && i < power->count; i++)
+        if (power->nodes[i].awaits_slurm) {
+            note_slurm(&power->nodes[i], &states[i]);
+            power->nodes[i].awaits_slurm = false;
+        }
+}
+
+/* Tasks that ask at the same moment share one answer. False if this one got none. */
+static bool ask_together(struct sr_power_node *node)
+{
+    struct sr_power *power = node->power;
+    node->awaits_slurm = true;
+    power->awaiting_slurm++;
+    sr_task_pause(1);
+    if (node->awaits_slurm && power->awaiting_slurm >= MANY_QUESTIONS)
+        answer_all(power);
+    bool is_answered = !node->awaits_slurm;
+    power->awaiting_slurm -= !is_answered && power->awaiting_slurm > 0;
+    node->awaits_slurm = false;
+    return is_answered;
+}
+
 int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     struct sr_slurm_node slurm;
+    if (node->power->count >= MANY_QUESTIONS && ask_together(node))
+        return 0;
     for (int failures = 1; sr_slurm_node_load(node->place.name, &slurm, &outcome->error) < 0;
          failures++) {
         outcome->failure = SR_FAILURE_TRANSIENT;
@@ -99,6 +131,7 @@ static int work_on(struct sr_power_node *node)
     if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->place.name),
                       direction->is_periodic ? 0 : SR_FOREVER))
         return direction->is_periodic ? 0 : -1;
+    node->locked_ms = sr_now_ms();
     if (sr_power_ask_slurm(node, &outcome) < 0)
         return sr_power_report(node, &outcome, direction->verb);
     return node->is_dropped ? -1 : direction->work(node);
@@ -200,21 +233,35 @@ static int add_node(struct run *run, const char *name, bool is_wide)
     return 0;
 }
 
-/* Each name once, wide jobs' first. */
+/* Adds the node if it is in the sorted view, and has not been added. */
+static int add_once(struct run *run, char **sorted, size_t count, bool *is_added, const char *name,
+                    bool is_wide)
+{
+    char **found = bsearch(&name, sorted, count, sizeof(*sorted), compare_names);
+    if (!found || is_added[found - sorted])
+        return 0;
+    is_added[found - sorted] = true;
+    return add_node(run, *found, is_wide);
+}
+
+/* Each name once: wide jobs' first and in their order, then the rest by name. */
 static int add_nodes(struct run *run, const struct sr_strv *names, const struct sr_strv *wide)
 {
     SR_FREE char **all = sorted_view(names);
-    SR_FREE char **first = sorted_view(wide);
+    SR_FREE bool *is_added = calloc(names->count + 1, sizeof(*is_added));
     run->nodes = calloc(names->count + 1, sizeof(*run->nodes));
-    if (!all || !first || !run->nodes)
+    if (!all || !is_added || !run->nodes)
         return -1;
-    for (int pass = 0; pass < 2; pass++)
-        for (char **name = all; *name; name++) {
-            bool is_wide = bsearch(name, first, wide->count, sizeof(*first), compare_names);
-            if (is_wide == (pass == 0) && !sr_equal(name[0], name[1]) &&
-                add_node(run, *name, is_wide) < 0)
-                return -1;
-        }
+    size_t count = 0;
+    for (char **name = all; *name; name++)
+        if (!sr_equal(name[0], name[1]))
+            all[count++] = *name;
+    sr_strv_foreach (name, wide)
+        if (add_once(run, all, count, is_added, name, true) < 0)
+            return -1;
+    for (size_t i = 0; i < count; i++)
+        if (add_once(run, all, count, is_added, all[i], false) < 0)
+            return -1;
     return 0;
 }
 
@@ -239,7 +286,9 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     power->resolver = resolver;
     power->lock_fd = lock_fd;
     power->nodes = run.nodes;
+    power->names = &run.names;
     power->count = run.names.count;
+    power->reads_by_page = power->count >= MANY_NODES && !power->direction->is_periodic;
     power->began = time(NULL);
     power->has_wide_unnamed = power->wide_unnamed > 0;
     if (sr_tasks_run(run.names.count + 1, run_task, &run, err) < 0)

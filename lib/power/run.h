@@ -16,6 +16,8 @@ struct sr_power_node {
     struct sr_slurm_node slurm;
     bool was_wanted;
     bool is_dropped; /* cancels the task */
+    bool awaits_slurm;
+    int64_t locked_ms;
     struct sr_vm vm;
     const struct sr_direction *course; /* which a repair has taken */
 
@@ -50,7 +52,11 @@ struct sr_power {
     struct sr_cloud *cloud;
     struct sr_resolver *resolver; /* NULL if lookups cannot be set up */
     struct sr_power_node *nodes;
+    const struct sr_strv *names; /* of the nodes */
     size_t count;
+    bool reads_by_page;    /* it has so many nodes that listings are cheaper than reads */
+    size_t awaiting_slurm; /* nodes */
+    bool is_resetting;     /* a node's address */
     struct sr_gate *gates;
     struct sr_holds holds; /* loaded when first needed */
     time_t began;

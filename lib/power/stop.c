@@ -23,10 +23,23 @@ static int reset_address(const struct sr_power_node *node)
     struct sr_error err;
     if (!node->place.pool && !node->slurm.is_cloud)
         return 0;
-    if (sr_slurm_node_reset_address(node->place.name, &err) == 0)
+    /* Other nodes' requests go out in between, and not after a thousand calls to Slurm. */
+    SR_TURN bool *turn = sr_task_take_turn(&node->power->is_resetting);
+    if (turn && node->power->reads_by_page)
+        sr_task_pause(1);
+    if (node->slurm.phase == SR_PHASE_UP ||
+        sr_slurm_node_reset_address(node->place.name, &err) == 0)
         return 0;
     sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
     return -1;
+}
+
+/* While the node is locked, no program of ours gives it a VM. */
+static bool find_listed_vm(struct sr_power_node *node)
+{
+    return node->place.region && node->power->reads_by_page &&
+           sr_cloud_vm_find_listed(node->power->cloud, node->place.region, node->locked_ms,
+                                   &node->vm);
 }
 
 /* Leaves node->vm ours or absent. */
@@ -102,8 +115,10 @@ static int stop_node(struct sr_power_node *node)
         return -1;
     }
     const struct sr_slurm_node at_first = node->slurm;
+    bool is_listed = find_listed_vm(node);
     bool failed = reset_address(node) < 0;
-    bool is_found = find_vm_patiently(node, &outcome) == 0;
+    bool is_found =
+        (is_listed ? sr_power_ask_slurm(node, &outcome) : find_vm_patiently(node, &outcome)) == 0;
     int is_kept = is_found ? sr_power_keep(node) : 0;
     if (is_kept != 0)
         return failed || is_kept < 0 ? -1 : 0;

@@ -4,5 +4,5 @@
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
 
-/* Adds the nodes that are being started for jobs of more than one node. */
+/* Adds the nodes that are being started for jobs of more than one node, narrowest job first. */
 int sr_resume_file_wide_nodes(const char *text, struct sr_strv *names, struct sr_error *err);

@@ -87,3 +87,14 @@ check_the_rule() {
     has_sent PUT /A/ 429
     requests PUT /A/ 201 | jq -e 'map(.path | test("westus2")) == [true, true, true, false, false]'
 }
+
+@test "a one-node job does not wait for its record" {
+    azsim set autoregistration=no dns_writes=1 dns_period=3600 dns_retry_after=1
+    job=$(submit --array=1-2 --exclusive --region=eastus --wrap=true)
+    wait_until job_is_gone "$job"
+    job_is "${job}_1" COMPLETED
+    job_is "${job}_2" COMPLETED
+    wait_until has_sent PUT /A/ 429
+    (($(count PUT /A/ 201) < 2))
+    azsim set dns_writes=60
+}

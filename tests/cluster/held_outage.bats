@@ -37,6 +37,9 @@ is_reconciled_away() {
     has_vm $node
     grep "node=$node .*keeping its VM.*output of job $job" /var/log/sregion/sregion.log
     wait_until state_has $node POWERED_DOWN
+    # So many at once are found by listing.
+    "$(sed -n 's/^SuspendProgram=//p' /etc/slurm/sregion-slurm.conf)" 'htc-westus2-[1-4],htc-eastus-[1-4]'
+    has_vm $node
     rm -r /var/lib/sregion/*
     sregion reconcile
     has_vm $node

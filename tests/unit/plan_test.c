@@ -82,6 +82,8 @@ static void assert_wide(const char *file, const char *expected)
 static void both_forms_of_the_resume_file_name_the_wide_jobs(void **state)
 {
     (void)state;
+    assert_wide("{'jobs':[{'nodes':'n[1-3]'},{'nodes':'n[8-9]'},{'nodes':'n[4-5]'}]}",
+                "n8 n9 n4 n5 n1 n2 n3");
     assert_wide("{'all_nodes':'n[1-3]','jobs':[{'job_id':1,'nodes':'n1'},"
                 "{'job_id':2,'nodes':'n[2-3]'}]}",
                 "n2 n3");

@@ -30,7 +30,7 @@ static void a_thousand_writes_take_the_floor_of_80_seconds(void **state)
     int64_t now = start;
     (void)state;
     for (int taken = 0; taken < 1000; taken++)
-        for (int64_t wait; (wait = sr_bucket_take(&bucket, &rate, false, now)) > 0; now += wait)
+        for (int64_t wait; (wait = sr_bucket_take(&bucket, &rate, 0, now)) > 0; now += wait)
             assert_true(taken >= 200);
     assert_int_equal(now - start, 80000);
 }
@@ -40,10 +40,31 @@ static void the_urgent_go_first_but_block_nobody_for_good(void **state)
     struct sr_bucket bucket = {0};
     (void)state;
     sr_bucket_limit(&bucket, &rate, 0, 1000);
-    assert_int_equal(sr_bucket_take(&bucket, &rate, true, 1000), 100);
-    assert_true(sr_bucket_take(&bucket, &rate, false, 1100) > 0);
-    assert_int_equal(sr_bucket_take(&bucket, &rate, true, 1100), 0);
-    assert_int_equal(sr_bucket_take(&bucket, &rate, false, 2000), 0);
+    assert_int_equal(sr_bucket_reserve(&bucket, &rate, 0, 1000), 1100);
+    assert_true(sr_bucket_take(&bucket, &rate, 0, 1200) > 0);
+    assert_int_equal(sr_bucket_reserve(&bucket, &rate, 0, 1200), 1200);
+    assert_int_equal(sr_bucket_take(&bucket, &rate, 0, 2000), 0);
+}
+
+static void those_who_reserve_are_served_in_order(void **state)
+{
+    struct sr_bucket bucket = {0};
+    (void)state;
+    sr_bucket_limit(&bucket, &rate, 0, 1000);
+    for (int64_t place = 1; place <= 20; place++)
+        assert_int_equal(sr_bucket_reserve(&bucket, &rate, 0, 1000), 1000 + place * 100);
+    assert_int_equal(sr_bucket_reserve(&bucket, &rate, 9000, 1000), 9000);
+}
+
+static void a_window_passes_its_count_in_each_period(void **state)
+{
+    struct sr_window window = {.times = {1}};
+    (void)state;
+    for (int64_t sent = 1; sent < 1000; sent++) {
+        int64_t when = sr_window_opens(&window, SR_WINDOW_SIZE, 60000);
+        assert_int_equal(when, 1 + sent / 60 * 60000);
+        sr_window_add(&window, when);
+    }
 }
 
 static void a_limit_pauses_and_never_refills(void **state)
@@ -52,7 +73,7 @@ static void a_limit_pauses_and_never_refills(void **state)
     (void)state;
     sr_bucket_limit(&bucket, &rate, 1, 7000);
     sr_bucket_limit(&bucket, &rate, 150, 1000);
-    assert_int_equal(sr_bucket_take(&bucket, &rate, false, 1000), 6000);
+    assert_int_equal(sr_bucket_take(&bucket, &rate, 0, 1000), 6000);
 }
 
 static void store(const char *text)
@@ -126,6 +147,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thousand_writes_take_the_floor_of_80_seconds),
         cmocka_unit_test(the_urgent_go_first_but_block_nobody_for_good),
+        cmocka_unit_test(those_who_reserve_are_served_in_order),
+        cmocka_unit_test(a_window_passes_its_count_in_each_period),
         cmocka_unit_test(a_limit_pauses_and_never_refills),
         cmocka_unit_test(a_value_is_shared_for_its_subject_only),
         cmocka_unit_test(a_torn_or_foreign_file_reads_as_empty),
