@@ -31,6 +31,7 @@ load power
 }
 
 @test "all regions' VMs are asked for at once, and followed by listing through empty pages" {
+    set_key cluster capacity_wait 0s
     azsim set guests=no boot_delay=4 page_size=5 empty_pages=yes
     nodes='htc-westus2-[1-4],htc-eastus-[1-4],htc-southcentralus-[1-4]'
     ask_for "$nodes"
