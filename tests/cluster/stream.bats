@@ -48,7 +48,7 @@ END
 
 @test "a host whose key is not the known one gets nothing, and the user is told once" {
     local job
-    job=$(remote --stage-out-interval=1s <<'END'
+    job=$(remote --workdir-mode=scratch --stage-out-interval=1s <<'END'
 pause
 echo 1 >first
 pause

@@ -79,6 +79,9 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     bool is_after_job = sent->sending->occasion == SR_AFTER_JOB;
     struct sr_route route = sr_route_choose(config);
     route.during_login = send_logs_early;
+    /* A file that is replaced behind the NFS client's back goes stale under the overlay. */
+    if (plan->is_overlay && !plan->is_final)
+        route.exec = NULL;
     sent->has_stopped_at_markers = false;
     sent->cannot_withhold =
         is_after_job && sr_markers_withhold(config, run, plan, &sent->withholding_failure) < 0;
