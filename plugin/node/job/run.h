@@ -66,9 +66,8 @@ char *sr_run_tree(const struct sr_run *run);
 #define SR_SCRIPT_FLAG "script"   /* the batch script runs on this node */
 #define SR_UPLOADS_FAILED_FLAG "uploads-failed"
 #define SR_MOUNT_FAILED_FLAG "mount-failed" /* here or on another node: writes may be missing */
-#define SR_UPLOADED_FLAG "uploaded" /* its last step here ended with no upload failed or pending \
-                                     */
-#define SR_ENDING_FLAG "ending"     /* its mounts are being ended */
+#define SR_UPLOADED_FLAG "uploaded"         /* its last step here left no upload in doubt */
+#define SR_ENDING_FLAG "ending"             /* its mounts are being ended */
 
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */
 bool sr_run_raise_flag(const struct sr_run *run, const char *name);
