@@ -271,6 +271,42 @@ static void a_secret_file_must_be_roots_alone(void **state)
     assert_int_equal(chmod(directory, 0700), 0);
 }
 
+/* 0, or the errno. */
+static int opening(const char *name, int flags)
+{
+    SR_FREE char *path = sr_format("%s/%s", directory, name);
+    SR_CLOSE int fd = sr_open_trusted(path, flags);
+    return fd < 0 ? errno : 0;
+}
+
+static void a_users_link_is_not_followed_behind_one_of_roots(void **state)
+{
+    SR_FREE char *absolute = sr_format("%s/theirs/link", directory);
+    const char *const links[][2] = {
+        {"../ours", "theirs/link"}, {"../ours/file", "theirs/file"}, {"theirs/link", "near"},
+        {absolute, "far"},          {"theirs/file", "last"},         {"near", "chain"},
+        {"ours/", "good"},          {"good/../good/file", "better"}, {"/", "top"},
+        {"loop", "loop"},
+    };
+    (void)state;
+    if (geteuid() != 0)
+        skip();
+    assert_int_equal(mkdir("ours", 0755) | mkdir("theirs", 0755) | chown("theirs", 1001, 0), 0);
+    put_file("ours/file", "text", 0600);
+    for (size_t i = 0; i < SR_COUNT(links); i++)
+        assert_int_equal(symlink(links[i][0], links[i][1]), 0);
+    assert_int_equal(opening("near", O_PATH | O_DIRECTORY), ELOOP);
+    assert_int_equal(opening("far/file", O_RDONLY), ELOOP);
+    assert_int_equal(opening("last", O_RDONLY), ELOOP);
+    assert_int_equal(opening("chain/file", O_RDONLY), ELOOP);
+    assert_int_equal(opening("loop", O_RDONLY), ELOOP);
+    assert_int_equal(opening("good", O_PATH | O_DIRECTORY), 0);
+    assert_int_equal(opening("better", O_RDONLY), 0);
+    assert_int_equal(opening("top/tmp", O_PATH | O_DIRECTORY), 0);
+    assert_int_equal(opening("better", O_PATH | O_DIRECTORY), ENOTDIR);
+    assert_int_equal(opening("good/absent", O_RDONLY), ENOENT);
+}
+
 static void secrets_are_blanked_in_a_helpers_words(void **state)
 {
     static const char *const cases[][3] = {
@@ -390,6 +426,7 @@ int main(void)
         cmocka_unit_test(a_cached_file_is_whole_if_its_ranges_cover_it),
         cmocka_unit_test(a_kind_refuses_a_login_that_it_lacks),
         cmocka_unit_test(a_secret_file_must_be_roots_alone),
+        cmocka_unit_test(a_users_link_is_not_followed_behind_one_of_roots),
         cmocka_unit_test(secrets_are_blanked_in_a_helpers_words),
         cmocka_unit_test(a_helpers_words_give_the_cause),
         cmocka_unit_test(a_silent_helper_has_its_server_tried),
