@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/offers.h"
+#include "lib/config/check.h"
 #include "lib/config/nodes.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
@@ -119,7 +120,8 @@ int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
         return 0;
     }
     SR_CONFIG struct sr_config *config = sr_config_load_default(err);
-    if (!config || sr_check_offers(config, offline, err) < 0)
+    if (!config || sr_check_mounts_are_usable(&(struct sr_checker){config, err}) < 0 ||
+        sr_check_offers(config, offline, err) < 0)
         return -1;
     return print_slurm_conf(config) < 0 ? sr_fail_memory(err) : 0;
 }

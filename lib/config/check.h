@@ -23,6 +23,9 @@ int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool);
 
 int sr_check_mounts(const struct sr_checker *checker);
 
+/* Refuses a mount with a flaw. Not a part of loading, since all else in such a config works. */
+int sr_check_mounts_are_usable(const struct sr_checker *checker);
+
 /* Refuses what the name of the pool's size rules out. Not a part of loading, since the other pools
  * of such a config work. */
 int sr_check_size_names(const struct sr_checker *checker, const struct sr_pool *pool);

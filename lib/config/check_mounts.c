@@ -10,7 +10,9 @@ static const struct sr_form
                    "https://VAULT.vault.azure.net/secrets/NAME"},
     secret_option = {"(^|[\"', ])-*([a-z0-9]+[_-])*"
                      "(pass|password2?|secret|key|token|sas|sas[_-]url) *="
-                     "|[?&]sig=|://[^/,]*:[^/,]*@|(^|, *)user(name)?=[^,]*%", ""};
+                     "|[?&]sig=|://[^/,]*:[^/,]*@|(^|, *)user(name)?=[^,]*%", ""},
+    rclone_remote = {"^:?[^:,/\\]+(,.*)?:", ""},
+    rclone_local = {"^:local[:,]", ""};
 /* clang-format on */
 
 static bool matches(const struct sr_form *form, const char *text)
@@ -25,32 +27,77 @@ static int check_secrets_in(const struct sr_checker *checker, const struct sr_mo
 {
     const char *place = sr_regional_value(&mount->credentials, region);
     const char *options = sr_regional_value(&mount->options, region);
-    const char *source = sr_regional_value(&mount->source, region);
     if (place && !matches(&credentials, place))
         return sr_refuse(checker, &mount->section, "credentials",
                          "credentials says where the secret is, so in %s it must be %s", region,
                          credentials.description);
-    bool is_in_source = source && matches(&secret_option, source);
-    const char *key = is_in_source ? "source" : "options";
-    if (is_in_source || (options && matches(&secret_option, options)))
-        return sr_refuse(checker, &mount->section, key,
-                         "a secret in the %s for %s would reach custom data; use "
+    if (options && matches(&secret_option, options))
+        return sr_refuse(checker, &mount->section, "options",
+                         "a secret in the options for %s would reach custom data; use "
                          "\"credentials = ...\"",
-                         key, region);
+                         region);
     return 0;
 }
 
-static int check_mount(const struct sr_checker *checker, const struct sr_mount *mount)
+static const char *flaw_of(const struct sr_mount *mount, const char *source)
+{
+    if (!source)
+        return NULL;
+    if (strpbrk(source, "=@") && matches(&secret_option, source))
+        return "a secret in the source would reach custom data; use \"credentials = ...\"";
+    if (sr_equal(mount->type, "rclone") &&
+        (!matches(&rclone_remote, source) || matches(&rclone_local, source)))
+        return "with a local source, rclone would show every user's files as the job's own; give "
+               "REMOTE:PATH, or use \"type = bind\"";
+    return NULL;
+}
+
+/* Configs with any source are in use, so a bad one costs only its mount. */
+static void note_flaw(struct sr_mount *mount)
+{
+    mount->flaw = flaw_of(mount, mount->source.everywhere);
+    sr_strv_foreach (region, &mount->source.regions)
+        if (!mount->flaw)
+            mount->flaw = flaw_of(mount, sr_regional_value(&mount->source, region));
+}
+
+static int check_mount(const struct sr_checker *checker, struct sr_mount *mount)
 {
     const struct sr_config *config = checker->config;
     if (!mount->source.everywhere && mount->source.regions.count == 0)
         return sr_refuse(checker, &mount->section, NULL, "add source or source.REGION");
+    note_flaw(mount);
     bool may_have_secret = mount->credentials.everywhere || mount->credentials.regions.count ||
-                           mount->options.everywhere || mount->options.regions.count ||
-                           mount->source.regions.count || strpbrk(mount->source.everywhere, "=@");
+                           mount->options.everywhere || mount->options.regions.count;
     for (size_t i = 0; may_have_secret && i < config->region_count; i++)
         if (check_secrets_in(checker, mount, config->regions[i].section.name) < 0)
             return -1;
+    return 0;
+}
+
+static bool is_at_or_below(const char *path, const char *top)
+{
+    const char *rest = sr_after_prefix(path, top);
+    return rest && (!*rest || *rest == '/');
+}
+
+bool sr_mount_paths_clash(const struct sr_mount *one, const struct sr_mount *other)
+{
+    return one->path && other->path &&
+           (is_at_or_below(one->path, other->path) || is_at_or_below(other->path, one->path));
+}
+
+static int check_default_path(const struct sr_checker *checker, const struct sr_pool *pool,
+                              const struct sr_mount *mount)
+{
+    sr_strv_foreach (item, &pool->mounts) {
+        const struct sr_mount *other = sr_config_mount(checker->config, item, strcspn(item, ":"));
+        if (other && other != mount && sr_mount_paths_clash(mount, other))
+            return sr_refuse(checker, &pool->section, "mounts",
+                             "no job can have both mount \"%s\" at %s and mount \"%s\" at %s; "
+                             "change a path",
+                             mount->section.name, mount->path, other->section.name, other->path);
+    }
     return 0;
 }
 
@@ -69,6 +116,8 @@ static int check_defaults(const struct sr_checker *checker, const struct sr_pool
                                  "a default mount must exist in all of the pool's regions; add "
                                  "source.%s to [mount %s]",
                                  region, mount->section.name);
+        if (mount->path && check_default_path(checker, pool, mount) < 0)
+            return -1;
     }
     return 0;
 }
@@ -82,5 +131,15 @@ int sr_check_mounts(const struct sr_checker *checker)
     for (size_t i = 0; i < config->pool_count; i++)
         if (check_defaults(checker, &config->pools[i]) < 0)
             return -1;
+    return 0;
+}
+
+int sr_check_mounts_are_usable(const struct sr_checker *checker)
+{
+    for (size_t i = 0; i < checker->config->mount_count; i++) {
+        const struct sr_mount *mount = &checker->config->mounts[i];
+        if (mount->flaw)
+            return sr_refuse(checker, &mount->section, "source", "%s", mount->flaw);
+    }
     return 0;
 }

@@ -181,7 +181,11 @@ struct sr_mount {
     struct sr_strv accounts;
     int64_t timeout;
     int64_t cache_size;
+    const char *flaw; /* why no job can have it, quoting nothing of it; NULL if all is well */
 };
+
+/* One would hide the other, or have its mount point made on a share that users write. */
+bool sr_mount_paths_clash(const struct sr_mount *one, const struct sr_mount *other);
 
 struct sr_config {
     char *path;

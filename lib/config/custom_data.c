@@ -44,7 +44,8 @@ static int append_mounts(char **script, const struct sr_config *config, const st
     for (int defaults = 1; defaults >= 0; defaults--) {
         for (size_t i = 0; i < config->mount_count; i++) {
             size_t length = strlen(*script);
-            if (is_default(config, node->pool, &config->mounts[i]) != defaults)
+            if (config->mounts[i].flaw ||
+                is_default(config, node->pool, &config->mounts[i]) != defaults)
                 continue;
             if (append_section(script, &config->mounts[i].section, node->region->section.name) < 0)
                 return -1;

@@ -43,7 +43,7 @@ static int offer_others(const struct resolver *resolver)
     SR_FREE char *names = NULL;
     for (size_t i = 0; i < resolver->config->mount_count; i++) {
         const struct sr_mount *mount = &resolver->config->mounts[i];
-        if (is_allowed(mount, resolver->request) &&
+        if (!mount->flaw && is_allowed(mount, resolver->request) &&
             sr_append(&names, "%s%s", names ? ", " : "", mount->section.name) < 0)
             return sr_fail_memory(resolver->err);
     }
@@ -70,19 +70,11 @@ static struct sr_job_mount *find(struct sr_job_mounts *mounts, const struct sr_m
     return NULL;
 }
 
-static bool is_at_or_below(const char *path, const char *top)
-{
-    const char *rest = sr_after_prefix(path, top);
-    return rest && (!*rest || *rest == '/');
-}
-
-/* One would hide the other, or have its mount point made on a share that users write. */
 static int check_fixed_path(const struct resolver *resolver, const struct sr_mount *mount)
 {
     for (size_t i = 0; mount->path && i < resolver->mounts->count; i++) {
         const struct sr_mount *other = resolver->mounts->items[i].mount;
-        if (other->path &&
-            (is_at_or_below(mount->path, other->path) || is_at_or_below(other->path, mount->path)))
+        if (sr_mount_paths_clash(mount, other))
             return sr_fail(resolver->err,
                            "one job cannot have both mount \"%s\" at %s and mount \"%s\" at %s",
                            other->section.name, other->path, mount->section.name, mount->path);
@@ -99,6 +91,9 @@ static int add(const struct resolver *resolver, struct sr_job_mount item)
         return 0;
     if (!is_allowed(mount, resolver->request))
         return refuse_forbidden(resolver, mount);
+    if (mount->flaw)
+        return sr_fail(resolver->err, "mount \"%s\" is unusable until an admin mends it: %s",
+                       mount->section.name, mount->flaw);
     if (region && !sr_regional_value(&mount->source, region))
         return sr_fail(resolver->err, "mount \"%s\" does not exist in %s", mount->section.name,
                        region);

@@ -23,11 +23,10 @@ int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submi
         .groups_unknown = !job->groups,
         .account_unknown = job->account_unknown,
     };
-    /* A pool's defaults may clash with them. */
+    /* A pool's defaults may clash with them, or be unusable. */
     sr_strv_foreach (name, &partitions) {
         request.pool = sr_config_pool(config, name);
-        if (request.pool && (job->mount || job->stage_in) &&
-            sr_job_mounts_resolve(config, &request, asked, err) < 0)
+        if (request.pool && sr_job_mounts_resolve(config, &request, asked, err) < 0)
             return -1;
     }
     request.pool = NULL;

@@ -10,7 +10,8 @@ load mounts
 setup_file() {
     sed -i 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' /etc/slurm/slurm.conf
     printf '%s\n' CgroupAutomount=yes CgroupMountpoint=/run/cgroup >>/etc/slurm/cgroup.conf
-    printf '%s\n' '[mount data]' 'type = rclone' 'source = /usr/share/common-licenses' \
+    serve_webdav /usr/share/common-licenses 8080
+    printf '%s\n' '[mount data]' 'type = rclone' "source = $(webdav_source 8080)" \
         'timeout = 5m' | define_mounts
 }
 

@@ -13,6 +13,7 @@ setup_file() {
     truncate --size=1T "$SHARES/near/huge"
     install -m 600 /dev/stdin "$SHARES/near/private" <<<secret
     (cd "$SHARES/near" && find set -type f -exec sha256sum {} + >sums)
+    serve_webdav "$SHARES/near" 8080
     define_mounts <<END
 [mount ref]
 type = bind
@@ -20,7 +21,7 @@ source = /srv$SHARES/far
 source.westus2 = /srv$SHARES/near
 [mount fuse]
 type = rclone
-source = /srv$SHARES/near
+source = $(webdav_source 8080)
 [mount lab]
 type = bind
 source = /srv$SHARES/near

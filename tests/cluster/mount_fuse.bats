@@ -25,6 +25,7 @@ setup_file() {
     setsid rclone serve webdav "$STORE" --addr=10.0.0.4:8080 --user=lab --pass="$PASSWORD" \
         --dir-cache-time=0s --config= >/var/log/webdav.log 2>&1 3>&- &
     export SERVER=$!
+    serve_webdav "$STORE/data" 8081
     {
         rclone_section data dav:data '' 'timeout = 15s' 'path = /data'
         rclone_section slow dav:data '' 'timeout = 15s' 'options = bwlimit=1M'
@@ -32,7 +33,7 @@ setup_file() {
         rclone_section never dav:data '' 'timeout = 15s' 'options = vfs-write-back=1h'
         rclone_section large dav:large
         rclone_section cached dav:large '' 'options = vfs-cache-mode=full' 'cache_size = 10M'
-        rclone_section local /srv/home/shares
+        rclone_section first "$(webdav_source 8081)"
         rclone_section wrong wrong:data
         rclone_section open dav:data open.conf
     } | define_mounts
@@ -174,10 +175,10 @@ END
 }
 
 @test "a cancel in the middle of the mounts leaves none of them" {
-    job=$(remote --mount=local,large --hold <<<'touch ran')
+    job=$(remote --mount=first,large --hold <<<'touch ran')
     kill -STOP "$SERVER"
     scontrol release "$job"
-    wait_until on_node "$job" grep "job $job: local: mounted" /var/log/sregion-mounts.log
+    wait_until on_node "$job" grep "job $job: first: mounted" /var/log/sregion-mounts.log
     scancel "$job"
     finish "$job" CANCELLED
     [[ ! -e ran ]]

@@ -111,3 +111,23 @@ refused() {
     [[ $output == *'cannot record an event'* ]]
     grep -F 'it was, for job 79: the words' "$(scontrol show config | sed -n 's/^SlurmctldLogFile *= //p')"
 }
+
+@test "a bad source keeps jobs from its mount alone, and slurm-conf refuses it" {
+    cp /etc/slurm/sregion.conf "$BATS_TEST_TMPDIR/good"
+    printf '%s\n' '[mount leaky]' 'type = rclone' 'source = :azureblob,key=hunter2:c' \
+        '[mount local]' 'type = rclone' 'source = /home' >>/etc/slurm/sregion.conf
+    testbed restart
+    refused --mount=leaky
+    [[ $output == *'mount "leaky" is unusable'*'a secret in the source'* && $output != *hunter2* ]]
+    refused --stage-in=local:x
+    [[ $output == *'mount "local" is unusable'*'type = bind'* ]]
+    submit --hold --mount=ref --wrap true
+    run -1 sregion slurm-conf --offline
+    [[ $output == *'[mount leaky]: a secret in the source'* && $output != *hunter2* ]]
+    sed -i '/^\[pool hpc\]/a mounts = local' /etc/slurm/sregion.conf
+    testbed restart
+    refused --partition=hpc
+    [[ $output == *'mount "local" is unusable'* ]]
+    submit --hold --partition=htc --wrap true
+    cp "$BATS_TEST_TMPDIR/good" /etc/slurm/sregion.conf
+}

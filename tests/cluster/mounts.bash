@@ -20,6 +20,17 @@ bind_section() {
     printf '%s\n' "[mount $1]" 'type = bind' "source = /srv/home/shares/$1" "${@:2}"
 }
 
+# serve_webdav DIRECTORY PORT: to anybody, until the sandbox ends.
+serve_webdav() {
+    setsid rclone serve webdav "$1" --addr="10.0.0.4:$2" --config= >"/var/log/webdav-$2.log" 2>&1 3>&- &
+    wait_until rclone --config= --retries=1 lsf "$(webdav_source "$2")"
+}
+
+# webdav_source PORT
+webdav_source() {
+    echo ":webdav,url='http://10.0.0.4:$1':"
+}
+
 # Nothing of the job is left on any of its nodes: no file, namespace, secret or process.
 is_gone_everywhere() {
     local node left

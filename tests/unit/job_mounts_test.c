@@ -1,4 +1,5 @@
 /* From [mount] sections and a job's options to its mounts and regions. */
+#include "lib/config/check.h"
 #include "lib/config/custom_data.h"
 #include "lib/job/mounts.h"
 #include "plugin/submit/placement.h"
@@ -202,9 +203,12 @@ static void mistakes_in_the_config_are_named_and_secrets_are_not(void **state)
         {BASE MOUNT("m", "source = s\noptions.c = --azureblob-key=hunter2"), "would reach custom"},
         {BASE MOUNT("m", "source = s\noptions = s3-secret-access-key=hunter2"), "would reach"},
         {BASE MOUNT("m", "source = s\noptions = ro,username=u%hunter2"), "would reach"},
-        {BASE MOUNT("m", "source = https://a.test/c?sv=1&sig=hunter2"), "secret in the source"},
-        {BASE MOUNT("m", "source.b = :azureblob,account=a,key=hunter2:c"), "secret in the source"},
-        {BASE MOUNT("m", "source = :http,url='https://u:hunter2@h':"), "secret in the source"},
+        {BASE "mounts = m, n\n" MOUNT("m", "source = s\npath = /d")
+             MOUNT("n", "source = s\npath = /d"),
+         "both mount \"m\" at /d and mount \"n\" at /d;"},
+        {BASE "mounts = m:ro, n\n" MOUNT("m", "source = s\npath = /d/e")
+             MOUNT("n", "source = s\npath = /d"),
+         "both mount \"m\" at /d/e and mount \"n\" at /d;"},
     };
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         struct sr_error err;
@@ -240,6 +244,50 @@ static void the_note_has_what_mount_named_up_to_a_length(void **state)
     assert_has(err.text, "--mount can have 700 characters at most");
 }
 
+static void defaults_may_have_paths_that_only_look_alike(void **state)
+{
+    (void)state;
+    sr_config_free(parse(BASE "mounts = m, m:ro, n\n" MOUNT("m", "source = s\npath = /d")
+                             MOUNT("n", "source = s\npath = /d2"),
+                         SR_CONFIG_CLUSTER));
+}
+
+static void a_bad_source_costs_only_its_mount(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"source = https://a.test/c?sv=1&sig=hunter2", "secret in the source"},
+        {"source = r:\nsource.c = :azureblob,account=a,key=hunter2:c", "secret in the source"},
+        {"source = :http,url='https://u:hunter2@h':", "secret in the source"},
+        {"source = /hunter2", "type = bind"},
+        {"source = hunter2", "type = bind"},
+        {"source = /a:hunter2", "type = bind"},
+        {"source = ./a:hunter2", "type = bind"},
+        {"source = a,hunter2", "type = bind"},
+        {"source = :local:/hunter2", "type = bind"},
+        {"source = r:\nsource.b = :local,links:/hunter2", "type = bind"},
+    };
+    for (size_t i = 0; i < SR_COUNT(cases); i++) {
+        struct sr_error err;
+        SR_FREE char *text =
+            sr_format(BASE "[mount m]\ntype = rclone\n%s\n[mount good]\ntype = rclone\n"
+                           "source = local:/x\nsource.b = :azureblob,account=a:c\n",
+                      cases[i][0]);
+        SR_CONFIG struct sr_config *config = parse(text, SR_CONFIG_CLUSTER);
+        SR_CONFIG struct sr_config *own = settings_of(config, "hpc-b-1");
+        assert_int_equal(own->mount_count, 1);
+        assert_string_equal(own->mounts->section.name, "good");
+        SR_FREE char *refusal = resolve(config, (struct ask){.mount = "m"});
+        SR_FREE char *offer = resolve(config, (struct ask){.mount = "x"});
+        assert_has(refusal, cases[i][1]);
+        assert_has(offer, "you may have good");
+        assert_int_equal(sr_check_mounts_are_usable(&(struct sr_checker){config, &err}), -1);
+        assert_has(err.text, cases[i][1]);
+        assert_null(strstr(err.text, "hunter2"));
+        assert_null(strstr(refusal, "hunter2"));
+    }
+}
+
 static int load_config(void **state)
 {
     *state = parse(config_text, SR_CONFIG_CLUSTER);
@@ -262,6 +310,8 @@ int main(void)
         cmocka_unit_test(a_node_gets_the_mounts_of_its_region),
         cmocka_unit_test(too_many_mounts_keep_no_node_from_starting),
         cmocka_unit_test(mistakes_in_the_config_are_named_and_secrets_are_not),
+        cmocka_unit_test(defaults_may_have_paths_that_only_look_alike),
+        cmocka_unit_test(a_bad_source_costs_only_its_mount),
     };
     return cmocka_run_group_tests(tests, load_config, free_config);
 }
