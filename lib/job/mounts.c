@@ -150,6 +150,13 @@ static int add_downloads(const struct resolver *resolver)
         const char *path;
         SR_STRV struct sr_strv parts = {0};
         const struct sr_mount *mount = sr_stage_in_mount(resolver->config, item, &path);
+        const struct sr_strv *absent = resolver->request->absent_inputs;
+        if (!mount && absent && sr_strv_has(absent, item)) {
+            sr_error_set(resolver->err,
+                         "--stage-in=%.200s: no such file, and unknown mount \"%.*s\"", item,
+                         (int)strcspn(item, ":"), item);
+            return offer_others(resolver);
+        }
         if (!mount)
             continue;
         if (sr_strv_split(&parts, path, '/') < 0)

@@ -14,6 +14,7 @@ struct sr_mount_request {
     /* Only for submit, which may have to leave these two checks to the node. */
     bool groups_unknown;
     bool account_unknown;
+    const struct sr_strv *absent_inputs; /* items of --stage-in that are no files; may be NULL */
 };
 
 struct sr_job_mount {

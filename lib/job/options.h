@@ -10,6 +10,11 @@
  * groups up for it. A user can forge this, and gains only a later refusal, by the node. */
 #define SR_GROUPS_VARIABLE "SREGION_GROUPS"
 
+/* The items of --stage-in that look like NAME:PATH and are no files, and the directory in which
+ * the submitting command looked. Only slurmctld knows the mounts, and it must not touch home. */
+#define SR_ABSENT_VARIABLE "SREGION_ABSENT_INPUTS"
+#define SR_ABSENT_FROM_VARIABLE "SREGION_ABSENT_FROM"
+
 enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */

@@ -30,8 +30,10 @@ HOOK(init_post_opt)
         sr_step_start(spank);
     if (spank_context() == S_CTX_ALLOCATOR)
         sr_warn_of_nested_job();
-    if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL)
+    if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL) {
         sr_send_groups(spank);
+        sr_send_absent_inputs(spank);
+    }
     return 0;
 }
 

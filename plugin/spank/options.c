@@ -88,6 +88,30 @@ void sr_send_groups(spank_t spank)
         spank_job_control_setenv(spank, SR_GROUPS_VARIABLE, value, 1);
 }
 
+static bool is_absent(const char *item)
+{
+    return item[strcspn(item, ":/")] == ':' && access(item, F_OK) < 0 && errno == ENOENT;
+}
+
+void sr_send_absent_inputs(spank_t spank)
+{
+    struct sr_error ignored;
+    SR_OPTIONS struct sr_options options = {0};
+    SR_FREE char *absent = NULL;
+    for (int i = 0; i < SR_OPTION_COUNT; i++)
+        if (values[i] && sr_options_set(&options, sr_option_table[i].name, values[i], &ignored) < 0)
+            return;
+    sr_strv_foreach (item, &options.stage_in)
+        if (is_absent(item) && sr_append(&absent, "%s%s", absent ? "," : "", item) < 0)
+            return;
+    SR_FREE char *here = options.stage_in.count ? getcwd(NULL, 0) : NULL;
+    if (!here)
+        return;
+    /* Even with none, since a job that submits another passes on its own. */
+    spank_job_control_setenv(spank, SR_ABSENT_VARIABLE, absent ?: "", 1);
+    spank_job_control_setenv(spank, SR_ABSENT_FROM_VARIABLE, here, 1);
+}
+
 void sr_forget_inherited_options(void)
 {
     SR_STRV struct sr_strv names = {0};

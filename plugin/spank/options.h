@@ -18,3 +18,7 @@ void sr_warn_of_nested_job(void);
 
 /* For the submit plugin, which refuses a mount that is not for the user's groups. */
 void sr_send_groups(spank_t spank);
+
+/* Lets the submit plugin tell a misspelt mount in --stage-in from a file with a colon in its name.
+ */
+void sr_send_absent_inputs(spank_t spank);

@@ -66,6 +66,7 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
         .region = sr_request_value(job, SR_OPTION_VARIABLE "region="),
         .mount = sr_request_value(job, SR_OPTION_VARIABLE "mount="),
         .stage_in = sr_request_value(job, SR_OPTION_VARIABLE "stage_in="),
+        .absent_inputs = sr_request_absent_inputs(job),
         .groups = sr_request_groups(job),
         .account = account,
         .account_unknown = !knows_account,

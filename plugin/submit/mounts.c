@@ -9,16 +9,19 @@ int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submi
 {
     SR_OPTIONS struct sr_options options = {0};
     SR_STRV struct sr_strv groups = {0};
+    SR_STRV struct sr_strv absent = {0};
     SR_STRV struct sr_strv partitions = {0};
     if ((job->mount && sr_options_set(&options, "mount", job->mount, err) < 0) ||
         (job->stage_in && sr_options_set(&options, "stage-in", job->stage_in, err) < 0))
         return -1;
-    if ((job->groups && sr_strv_split(&groups, job->groups, ':') < 0) ||
+    if ((job->absent_inputs && sr_strv_split(&absent, job->absent_inputs, ',') < 0) ||
+        (job->groups && sr_strv_split(&groups, job->groups, ':') < 0) ||
         sr_strv_split(&partitions, job->partitions, ',') < 0)
         return sr_fail_memory(err);
     struct sr_mount_request request = {
         .options = &options,
         .groups = &groups,
+        .absent_inputs = &absent,
         .account = job->account,
         .groups_unknown = !job->groups,
         .account_unknown = job->account_unknown,

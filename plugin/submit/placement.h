@@ -9,7 +9,8 @@ struct sr_submission {
     const char *region;
     const char *mount;
     const char *stage_in;
-    const char *groups; /* the user's, with colons; NULL leaves their check to the node */
+    const char *absent_inputs; /* those of its items that are known to be no files */
+    const char *groups;        /* the user's, with colons; NULL leaves their check to the node */
     const char *account;
     bool account_unknown;
     const char *constraint;

@@ -38,6 +38,15 @@ const char *sr_request_groups(const job_desc_msg_t *job)
     return prefix ? sr_request_value(job, prefix) : NULL;
 }
 
+const char *sr_request_absent_inputs(const job_desc_msg_t *job)
+{
+    const char *directory = sr_request_value(job, SR_ABSENT_FROM_VARIABLE "=");
+    if (!directory || !job->work_dir || !sr_equal(directory, job->work_dir) ||
+        (job->dependency && *job->dependency))
+        return NULL;
+    return sr_request_value(job, SR_ABSENT_VARIABLE "=");
+}
+
 bool sr_request_account(const job_desc_msg_t *job, const char **account)
 {
     slurmdb_user_rec_t user = {.uid = job->user_id};

@@ -13,5 +13,9 @@ bool sr_request_event(const job_desc_msg_t *job, struct sr_event *event);
 /* The group names that sbatch sent along, or NULL if it sent none for the job's user. */
 const char *sr_request_groups(const job_desc_msg_t *job);
 
+/* The items of --stage-in that sbatch found to be no files. NULL if it looked in another directory
+ * than the job's, or if a job that this one waits for may yet make them. */
+const char *sr_request_absent_inputs(const job_desc_msg_t *job);
+
 /* The account that the job will have, which may be NULL. False if slurmctld cannot tell yet. */
 bool sr_request_account(const job_desc_msg_t *job, const char **account);

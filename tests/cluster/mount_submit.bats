@@ -58,6 +58,20 @@ refused() {
     [[ $output == *'"ref:rw" is neither NAME nor NAME:ro'* ]]
 }
 
+@test "a misspelt mount in --stage-in is refused, and a file with a colon is not" {
+    for command in 'sbatch --wrap' srun salloc; do
+        read -r -a words <<<"$command"
+        run ! as_user "${words[0]}" --stage-in=ref:doc,reff:x "${words[@]:1}" true
+        [[ $output == *'reff:x: no such file, and unknown mount "reff"; you may have ref, west'* ]]
+    done
+    write a:b here
+    write sub/c:d there
+    first=$(submit --hold --stage-in=a:b,./later:x --wrap true)
+    submit --hold --chdir=sub --stage-in=c:d --wrap true
+    submit --dependency="afterok:$first" --stage-in=made:later --wrap true
+    cloud_is '.vms == []'
+}
+
 @test "a mount for a group or an account is refused to others" {
     refused --mount=lab
     [[ $output == *'mount "lab" is only for members of group user2; you may have ref, west'* ]]
@@ -75,7 +89,7 @@ refused() {
     [[ $(held_job_field Feature --mount=ref) == '[southcentralus|westus2|eastus]' ]]
     [[ $(held_job_field Feature --mount=ref,West:ro) == '[westus2|eastus]' ]]
     [[ $(held_job_field Feature --stage-in=west:doc) == '[westus2|eastus]' ]]
-    [[ $(held_job_field Feature --stage-in=a:b) == '[southcentralus|westus2|eastus]' ]]
+    [[ $(held_job_field Feature --stage-in=./a:b) == '[southcentralus|westus2|eastus]' ]]
     [[ $(held_job_field Feature --mount=west --region=southcentralus,eastus) == eastus ]]
     refused --mount=west --region=southcentralus
     [[ $output == *'--region allows southcentralus; mount "west" exists only in westus2, eastus'* ]]
