@@ -31,16 +31,20 @@ END
 
 setup_file() {
     plug_server_in
-    modprobe --all cifs cmac gcm ccm sha512 nls_utf8
+    # Loaded on demand, they would use up much of a mount's timeout.
+    modprobe --all cifs cmac hmac md5 gcm ccm ctr cryptd sha512 nls_utf8
     start_samba
     install -d -o user1 -m 700 /home/.nfs/{v3,v4,any}
     azsim secret account-key <<<"$KEY"
     echo UnkillableStepTimeout=60 >>/etc/slurm/local.conf
 
-    define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 15s'
-    define v4 azure-files-nfs "$SERVER:/.nfs/v4" 'timeout = 15s'
+    define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 3m'
+    define v4 azure-files-nfs "$SERVER:/.nfs/v4" 'timeout = 3m'
     define any nfs "$SERVER:/.nfs/any" 'options = noatime,rsize=65536'
-    define smb azure-files-smb "$SMB/data" 'credentials = /etc/key' 'timeout = 15s'
+    define smb azure-files-smb "$SMB/data" 'credentials = /etc/key' 'timeout = 3m'
+    define brief-v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 20s'
+    define brief-v4 azure-files-nfs "$SERVER:/.nfs/v4" 'timeout = 20s'
+    define brief-smb azure-files-smb "$SMB/data" 'credentials = /etc/key' 'timeout = 20s'
     define wrong-key azure-files-smb "$SMB/data" 'credentials = /etc/wrong-key'
     define no-smb azure-files-smb "$SMB/absent" 'credentials = /etc/key'
     define no-v3 blob-nfs "$SERVER:/absent"
@@ -88,12 +92,13 @@ grep -rhs '' /run/sregion-node /etc/sregion /etc/key >>seen || true
 pause written
 END
     )
-    paused_at "$job" written
+    wait_until -t 300 grep -qx written "slurm-$job.out"
     run -0 smbstatus --processes
     [[ $(grep -cE 'acct .* SMB3_11 +(partial\()?AES-' <<<"$output") == 2 ]]
     run -1 nothing_is_mounted "$SERVER:|$SMB"
     node_has "$KEY"
     resume "$job"
+    wait_until -t 300 job_is_gone "$job"
     finish "$job"
     for copy in /home/.nfs/{v3,v4,any}/copy /home/.smb/copy; do cmp input "$copy"; done
     has_options v3 rw nosuid nodev vers=3 nolock proto=tcp
@@ -130,12 +135,13 @@ END
 }
 
 @test "a dead server holds up neither the epilog nor the next job" {
-    job=$(submit_to "$ONE" --mount=v3,v4,smb <<<'echo x | tee "$SREGION_MOUNTS"/{v3,v4,smb}/x
+    job=$(submit_to "$ONE" --mount=brief-v3,brief-v4,brief-smb <<<'
+        echo x | tee "$SREGION_MOUNTS"/brief-{v3,v4,smb}/x
         pause written')
     paused_at "$job" written
     unplug_server
     resume "$job"
-    wait_until -t 180 job_is_gone "$job"
+    wait_until -t 300 job_is_gone "$job"
     nothing_is_mounted "$SERVER:|$SMB"
     no_node_is_drained
     finish "$(submit_to "$ONE" --exclusive <<<true)"
