@@ -35,6 +35,12 @@ enum sr_workdir_mode {
     SR_WORKDIR_SHARED,
 };
 
+enum sr_close_metadata {
+    SR_CLOSE_METADATA_AUTO, /* where a mount's credentials come by the node's identity */
+    SR_CLOSE_METADATA_YES,
+    SR_CLOSE_METADATA_NO,
+};
+
 enum sr_ephemeral {
     SR_EPHEMERAL_NO,
     SR_EPHEMERAL_YES, /* wherever the size has room */
@@ -110,6 +116,7 @@ struct sr_node_config {
     char *ssh_public_key;
     char *identity;
     char *munge_key; /* a Key Vault secret's URL, or NULL for the image's own key */
+    enum sr_close_metadata close_metadata;
     char *home_source;
     char *home_type;
     char *home_options;

@@ -54,6 +54,8 @@ static const char *const auth_names[] = {
     "managed-identity", "client-secret", "federated-token", NULL,
 };
 
+static const char *const close_metadata_names[] = {"auto", "yes", "no", NULL};
+
 static const char *const ephemeral_names[] = {"no", "yes", "cache", "resource", "nvme", NULL};
 
 #define KEY(field, value_type) #field, offsetof(SECTION, field), .type = &(value_type)
@@ -105,6 +107,7 @@ static const struct sr_key node_keys[] = {
     {KEY(ssh_public_key, sr_text_value), .form = &public_key},
     {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
     {KEY(munge_key, sr_text_value), .form = &munge_key, .on_node = true},
+    {KEY(close_metadata, sr_choice_value), .choices = close_metadata_names, .on_node = true},
     {KEY(home_source, sr_text_value), .on_node = true},
     {KEY(home_type, sr_text_value), .form = &mount_type, .fallback = "nfs", .on_node = true},
     {KEY(home_options, sr_text_value), .on_node = true},

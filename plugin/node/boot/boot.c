@@ -56,7 +56,8 @@ static int mount_home(const struct sr_config *config, struct sr_error *err)
 static int join(const struct sr_config *config, enum sr_health_occasion occasion,
                 struct sr_error *err)
 {
-    if (mount_home(config, err) < 0 || sr_scratch_set_up(config, err) < 0)
+    if (sr_close_metadata(config, err) < 0 || mount_home(config, err) < 0 ||
+        sr_scratch_set_up(config, err) < 0)
         return -1;
     sr_set_aside_interrupted_jobs(config);
     if (sr_has_runs())

@@ -14,6 +14,9 @@ int sr_add_search_domain(const char *zone, struct sr_error *err);
 /* The text of a resolv.conf, with the zone first in its search list. */
 char *sr_resolv_conf_with(const char *text, const char *zone);
 
+/* Keeps users from the metadata service, if the settings call for that. */
+int sr_close_metadata(const struct sr_config *config, struct sr_error *err);
+
 int sr_install_munge_key(const struct sr_config *config, struct sr_error *err);
 int sr_start_munged(struct sr_error *err);
 int sr_start_slurmd(const struct sr_config *config, struct sr_error *err);
