@@ -7,7 +7,7 @@ load jobs
 load mounts
 
 rclone_section() {
-    printf '%s\n' "[mount $1]" 'type = rclone' 'source = /srv/home/shares/store' "${@:2}"
+    printf '%s\n' "[mount $1]" 'type = rclone' "source = $(webdav_source 8080)" "${@:2}"
 }
 
 setup_file() {
@@ -21,6 +21,7 @@ setup_file() {
         rclone_section soon
     } | define_mounts
     mkdir "$SHARES/store"
+    serve_webdav "$SHARES/store" 8080
 }
 
 kill_daemon() {

@@ -22,7 +22,8 @@ bind_section() {
 
 # serve_webdav DIRECTORY PORT: to anybody, until the sandbox ends.
 serve_webdav() {
-    setsid rclone serve webdav "$1" --addr="10.0.0.4:$2" --config= >"/var/log/webdav-$2.log" 2>&1 3>&- &
+    setsid rclone serve webdav "$1" --addr="10.0.0.4:$2" --dir-cache-time=0s --config= \
+        >"/var/log/webdav-$2.log" 2>&1 3>&- &
     wait_until rclone --config= --retries=1 lsf "$(webdav_source "$2")"
 }
 
