@@ -249,18 +249,15 @@ def time_reconcile(count: int) -> float:
     for some in (vms[n:n + 500] for n in range(0, count, 500)):
         run("scontrol", "update", "nodename=" + ",".join(vm["name"] for vm in some),
             "nodeaddr=" + ",".join(vm["ip"] for vm in some))
-    times, before = [], resource.getrusage(resource.RUSAGE_CHILDREN)
-    for _ in range(3):
-        time.sleep(10)  # the read limit refills, as it does between the timer's runs
-        began = time.time()
-        if repairs := re.findall("htc-.*", run("sregion", "reconcile")):
-            sys.exit(f"reconcile found something to do: {repairs[0]}")
-        times.append(time.time() - began)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / len(times)
-    show(f"{count} nodes, median of {len(times)}", statistics.median(times), "s",
-         f"{cpu:.2f} s of it its own CPU")
-    return statistics.median(times)
+    # The read limit refills, as between the timer's runs. One run only: a zone limits its lists.
+    time.sleep(10)
+    began, before = time.time(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    if repairs := re.findall("htc-.*", run("sregion", "reconcile")):
+        sys.exit(f"reconcile found something to do: {repairs[0]}")
+    took, after = time.time() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    show(f"{count} nodes", took, "s", f"{cpu:.2f} s of it its own CPU")
+    return took
 
 
 def reconcile(count: int) -> None:
