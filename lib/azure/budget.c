@@ -25,6 +25,8 @@ static const struct meter {
     [SR_METER_WRITE] = {"writes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
     [SR_METER_DELETE] = {"deletes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
     [SR_METER_ZONE_READ] = {"zone_reads", {200, 300}, .spare = 0},
+    /* Half of its 100 at once and half over the minute, however the zone counts. */
+    [SR_METER_ZONE_LIST] = {"zone_lists", {50, 1200}, .spare = 0},
     [SR_METER_ZONE_WRITE] = {"zone_writes", {60, 1000}, .window_size = ZONE_BATCH},
     [SR_METER_ZONE_DELETE] = {"zone_deletes", {60, 1000}, .window_size = SR_WINDOW_SIZE},
 };
@@ -121,8 +123,9 @@ static bool take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
 /* A zone's reads pass Resource Manager's limit too. Its writes are too few to matter there. */
 bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
 {
+    bool is_zone_read = meter == SR_METER_ZONE_READ || meter == SR_METER_ZONE_LIST;
     return take(budget, meter, urgent || meters[meter].is_queued) &&
-           (meter != SR_METER_ZONE_READ || take(budget, SR_METER_READ, urgent));
+           (!is_zone_read || take(budget, SR_METER_READ, urgent));
 }
 
 void sr_budget_limit(struct sr_budget *budget, enum sr_meter meter, int64_t left, int64_t delay_ms)

@@ -21,6 +21,10 @@ static int compare(const void *a, const void *b)
     return strcmp(((const struct sr_holding *)a)->vm.name, ((const struct sr_holding *)b)->vm.name);
 }
 
+/* Past this, five lists no longer fit Azure's bucket of reads, and would hold up nodes that start.
+ * A stopped VM then shows by its silence. */
+enum { MAX_VMS_WITH_STATUS = 2500 };
+
 static struct sr_holding *find(const struct sr_inventory *inventory, const char *name)
 {
     struct sr_holding **found =
@@ -141,7 +145,7 @@ static int list(struct collector *collector, const char *group, const char *path
 {
     SR_FREE char *url = sr_arm_url(collector->cloud, group, "%s", path);
     const struct sr_request request = {.url = url,
-                                       .meter = visit == collect_record ? SR_METER_ZONE_READ
+                                       .meter = visit == collect_record ? SR_METER_ZONE_LIST
                                                                         : SR_METER_READ,
                                        .patience_ms = PATIENCE_MS};
     struct sr_listing listing = {.visit = visit, .context = collector};
@@ -155,8 +159,9 @@ static int list(struct collector *collector, const char *group, const char *path
 static int list_vms(struct collector *collector, const struct sr_strv *groups,
                     struct sr_outcome *outcome)
 {
+    const struct sr_strv *names = &collector->inventory->names;
     if (list(collector, NULL, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) == 0)
-        return collector->inventory->names.count == 0
+        return names->count == 0 || names->count > MAX_VMS_WITH_STATUS
                    ? 0
                    : list(collector, NULL, SR_VMS "?statusOnly=true&" SR_COMPUTE_VERSION,
                           collect_status, outcome);
