@@ -88,6 +88,12 @@ no_node_is_drained() {
     [[ -z $unwell ]] || { echo "$unwell" >&2 && false; }
 }
 
+# start_server COMMAND...: until the sandbox ends. bats does not end while any of its pipes is open.
+start_server() (
+    for fd in {3..254}; do exec {fd}>&-; done
+    exec setsid --fork "$@" </dev/null
+)
+
 # For teardown_file: all traffic so far must fit Azure's OpenAPI files, where those are at hand.
 validate_traffic() {
     azsim validate || (($? == 77))

@@ -26,7 +26,7 @@ path = /home/.smb
 read only = no
 END
     printf '%s\n' "$KEY" "$KEY" | smbpasswd -s -a acct
-    smbd 3>&-
+    start_server smbd >/var/log/smbd.log 2>&1
 }
 
 setup_file() {

@@ -22,11 +22,8 @@ bind_section() {
 
 # serve_webdav DIRECTORY PORT: to anybody, until the sandbox ends.
 serve_webdav() {
-    (
-        # bats does not end while any of its pipes is open.
-        for fd in {3..254}; do exec {fd}>&-; done
-        exec setsid rclone serve webdav "$1" --addr="10.0.0.4:$2" --dir-cache-time=0s --config=
-    ) >"/var/log/webdav-$2.log" 2>&1 &
+    start_server rclone serve webdav "$1" --addr="10.0.0.4:$2" --dir-cache-time=0s --config= \
+        >"/var/log/webdav-$2.log" 2>&1
     wait_until rclone --config= --retries=1 lsf "$(webdav_source "$2")"
 }
 
