@@ -1,5 +1,6 @@
 """User-mode Linux as the guest: programs compute at full speed, and only the kernel is slow."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -20,5 +21,7 @@ def find_modules() -> Path:
 
 
 def command_line(version: str, initrd: Path, link: int) -> list[str]:
-    return [PROGRAM, "mem=8G", f"initrd={initrd}", f"uml_dir={initrd.parent}", "quiet",
+    # Each system call goes from a program to the kernel and back, which is cheapest on one core.
+    return ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))),
+            PROGRAM, "mem=8G", f"initrd={initrd}", f"uml_dir={initrd.parent}", "quiet",
             "con=null", "con0=null,fd:1", "ssl=null", f"ssl0=fd:{link},fd:{link}"]

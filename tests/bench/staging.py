@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import re
 import statistics
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -64,9 +65,22 @@ def compare(ours: Timing, slow: Baselines, targets: dict[str, float]) -> None:
             judge(f"{name} / sregion", timing.delivery / ours.delivery, least=targets[name])
 
 
+def logins() -> int:
+    return Path("/var/log/syslog").read_text().count("Accepted publickey")
+
+
+def streamed(tree: Tree) -> Timing:
+    """A node that falls back to the mount says so, which fails the job's figure."""
+    before = logins()
+    timing = by_sregion(STREAM_NODE, tree)
+    if logins() == before:
+        sys.exit(f"{STREAM_NODE} did not use the stream route")
+    return timing
+
+
 def stream(slow: Baselines) -> None:
     """300 files of 4 KiB in one directory, stream route"""
-    ours = median(lambda: by_sregion(STREAM_NODE, FLAT))
+    ours = median(lambda: streamed(FLAT))
     bare = median(lambda: by_hand(SPARE_NODE, FLAT, COMMANDS["tar | ssh"]))
     compare(ours, slow, {"mv": 50})
     show("tar | ssh", bare.delivery)
@@ -91,10 +105,10 @@ def large(_: Baselines) -> None:
     """One file of 1 GiB"""
     copy = by_hand(MOUNT_NODE, LARGE, COMMANDS["cp"]).delivery
     show("cp", copy)
-    for route, node in (("mount", MOUNT_NODE), ("stream", STREAM_NODE)):
-        ours = by_sregion(node, LARGE).delivery
-        show(f"sregion, {route} route", ours)
-        judge(f"{route} route / cp", ours / copy, most=1)
+    # It may choose either route.
+    ours = by_sregion(STREAM_NODE, LARGE).delivery
+    show("sregion", ours)
+    judge("sregion / cp", ours / copy, most=1)
 
 
 def watch_memory(peaks: dict[str, float], done: threading.Event) -> None:
@@ -112,14 +126,16 @@ def many(_: Baselines) -> None:
     """10,000 and 100,000 files of 4 KiB, 1,000 in a directory, stream route"""
     peaks, done = {"sregion-step": 0.0, "sregion-receive": 0.0}, threading.Event()
     threading.Thread(target=watch_memory, args=(peaks, done), daemon=True).start()
-    few = median(lambda: by_sregion(STREAM_NODE, Tree(10, 1000))).delivery
-    more = by_sregion(STREAM_NODE, Tree(100, 1000)).delivery
+    few = median(lambda: streamed(Tree(10, 1000))).delivery
+    more = streamed(Tree(100, 1000)).delivery
     done.set()
     show("10,000", few)
     show("100,000", more)
     judge("100,000 / 10,000", more / few, most=12)
     for name, megabytes in peaks.items():
-        judge(f"{name}, MB", megabytes, least=0 if megabytes else 1, most=100)
+        if not megabytes:
+            sys.exit(f"no process named {name} was seen")
+        judge(f"{name}, MB", megabytes, most=100)
 
 
 def compare_with_disk(kind: str) -> None:

@@ -99,11 +99,7 @@ def _timing(job: Job, tree: Tree) -> Timing:
 
 
 def by_sregion(node: str, tree: Tree) -> Timing:
-    timing = _timing(Job(node, "overlay", f"{tree.script()}; echo $EPOCHREALTIME"), tree)
-    if node == STREAM_NODE and f"Accepted publickey for {USER} from {_address(node)} " not in Path(
-            "/var/log/syslog").read_text():
-        sys.exit(f"{node} did not use the stream route")
-    return timing
+    return _timing(Job(node, "overlay", f"{tree.script()}; echo $EPOCHREALTIME"), tree)
 
 
 def by_hand(node: str, tree: Tree, command: str) -> Timing:
@@ -111,10 +107,6 @@ def by_hand(node: str, tree: Tree, command: str) -> Timing:
     # Printed last, since the output file is at home.
     return _timing(Job(node, "shared", f"home=$PWD; cd $TMPDIR; {tree.script()}\n"
                                        f"made=$EPOCHREALTIME; {command}; echo $made"), tree)
-
-
-def _address(node: str) -> str:
-    return run("sinfo", "--noheader", "--format=%o", f"--nodes={node}").strip()
 
 
 def start_nodes() -> None:
