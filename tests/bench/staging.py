@@ -85,6 +85,8 @@ def stream(slow: Baselines) -> None:
     compare(ours, slow, {"mv": 50})
     show("tar | ssh", bare.delivery)
     judge("sregion / tar | ssh", ours.delivery / bare.delivery, most=2)
+    show("whole job that does nothing", statistics.median(
+        Job(SPARE_NODE, "shared", "true").finish() for _ in range(REPEATS)))
     show("whole job, sregion", ours.job)
     if slow:
         show("whole job, with mv", slow["mv"].job)
