@@ -13,6 +13,8 @@
 enum {
     REPLY_PATIENCE_MS = 3000,
     REOPENED_PATIENCE_MS = 30000,
+    FAILOVER_PATIENCE_MS = 1500, /* with Slurm's 3 s, a moved job has its requests within 5 */
+    FAILOVER_SECONDS = 30,
     BURST_NODES = 200, /* past this the request budget sets the pace, and no wait is made up */
     GATHERING_MS = 50,
 };
@@ -31,6 +33,20 @@ struct sr_gate {
     bool is_failing_over;
 };
 
+/* Then these nodes are probably for jobs that have just lost time elsewhere. */
+static bool follows_a_closing(const struct sr_config *config)
+{
+    struct sr_error ignored;
+    SR_CLOSURES struct sr_closures closures = {0};
+    sr_closures_load(config, &closures, &ignored);
+    for (size_t i = 0; i < closures.count; i++) {
+        const struct sr_setbacks *setbacks = &closures.items[i].setbacks;
+        if (time(NULL) - (setbacks->until - setbacks->length) < FAILOVER_SECONDS)
+            return true;
+    }
+    return false;
+}
+
 /* Quota and settings are refused in the reply, but a lack of capacity shows only later. */
 static int64_t patience_for_vm(const struct sr_power *power, bool has_failed_lately)
 {
@@ -39,6 +55,8 @@ static int64_t patience_for_vm(const struct sr_power *power, bool has_failed_lat
     int64_t patience = power->config->cluster.capacity_wait * 1000;
     if (has_failed_lately)
         return MAX(patience, REOPENED_PATIENCE_MS);
+    if (patience && follows_a_closing(power->config))
+        patience = MIN(patience, FAILOVER_PATIENCE_MS);
     if (patience && starting <= BURST_NODES)
         sr_slurm_nodes_count(SR_PHASE_STARTING, &starting, &ignored);
     return starting > BURST_NODES ? 0 : patience;
@@ -91,7 +109,7 @@ static void scout(struct sr_power_node *node)
     struct sr_gate *gate = node->gate;
     gate->scout = node;
     gate->is_scouting = true;
-    gate->deadline = sr_now_ms() + MAX(gate->vm_patience_ms, REPLY_PATIENCE_MS);
+    gate->deadline = sr_now_ms() + (gate->vm_patience_ms ?: REPLY_PATIENCE_MS);
     bool leads = sr_lock_try(node->power->lock_fd, gate->lock_key);
     if (!leads)
         sr_lock_wait(node->power->lock_fd, gate->lock_key, gate->deadline);

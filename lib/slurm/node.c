@@ -6,6 +6,10 @@
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
 
+/* Until a node that was forced down is suspended, slurmctld may ping it, and would stand still for
+ * 10 s over a name that does not resolve. A connection to this address fails with nothing sent. */
+#define NOWHERE "255.255.255.255"
+
 /* For more nodes than this, one request for all of them is the cheaper. */
 enum { FEW_NODES = 4 };
 
@@ -158,8 +162,13 @@ int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_erro
     /* DOWN alone would leave it powering up until ResumeTimeout; the second is power_down_force. */
     static const uint32_t states[] = {NODE_STATE_DOWN,
                                       NODE_STATE_POWER_DOWN | NODE_STATE_POWERED_DOWN};
+    struct sr_slurm_node node;
+    if (sr_slurm_node_load(name, &node, err) < 0)
+        return -1;
     for (size_t i = 0; i < SR_COUNT(states); i++) {
         update_node_msg_t change = change_for(name);
+        if (i == 0 && node.is_cloud && !*node.address)
+            change.node_addr = NOWHERE;
         change.node_state = states[i];
         change.reason = (char *)reason;
         if (slurm_update_node(&change) != SLURM_SUCCESS)

@@ -67,6 +67,29 @@ cool_off_is() {
     wait_until cloud_is '.vms | length == 3'
 }
 
+@test "a job that has moved does not wait for its first VM before it asks for the others" {
+    set_key cluster capacity_wait 5m
+    set_key cluster resume_timeout 1h
+    azsim set provision_delay=600
+    azsim fault no-boot
+    azsim fault quota --region westus2
+    submit --nodes=3 --region=westus2,eastus --wrap=true
+    wait_until cloud_is '.vms | length == 3'
+}
+
+@test "a refused node has no name for slurmctld to look up before it is suspended" {
+    # Suspend would soon reset the address.
+    sed -i 's|^SuspendProgram=.*|SuspendProgram=/bin/true|' /etc/slurm/sregion-slurm.conf
+    testbed restart 3>&-
+    azsim fault quota
+    ask_for htc-westus2-1
+    wait_until logged 'given back to Slurm'
+    local address
+    address=$(node_field htc-westus2-1 NodeAddr)
+    testbed configure 3>&-
+    [[ $address == 255.255.255.255 ]]
+}
+
 @test "a wide job gives back the nodes that it got, and gets all of them in the next region" {
     azsim fault capacity --node htc-westus2-2
     job=$(submit --nodes=4 --region=westus2,eastus --wrap='srun hostname')
