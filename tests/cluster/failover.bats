@@ -67,13 +67,15 @@ cool_off_is() {
     wait_until cloud_is '.vms | length == 3'
 }
 
-@test "a job that has moved does not wait for its first VM before it asks for the others" {
+@test "just after another region has refused, nodes do not wait for the first one's VM" {
     set_key cluster capacity_wait 5m
     set_key cluster resume_timeout 1h
     azsim set provision_delay=600
     azsim fault no-boot
     azsim fault quota --region westus2
-    submit --nodes=3 --region=westus2,eastus --wrap=true
+    ask_for htc-westus2-1
+    wait_until logged 'given back to Slurm'
+    ask_for 'htc-eastus-[1-3]'
     wait_until cloud_is '.vms | length == 3'
 }
 
