@@ -7,18 +7,20 @@ load mount_kinds
 
 setup_file() {
     plug_server_in
+    # In the guest kernel. Once a page has been written back, the next write to it needs the server.
+    echo 0 >/proc/sys/vm/dirty_writeback_centisecs
     install -d -o user1 -m 700 /home/.nfs/v3
     sed -i 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' /etc/slurm/slurm.conf
     printf '%s\n' CgroupAutomount=yes CgroupMountpoint=/run/cgroup >>/etc/slurm/cgroup.conf
     echo UnkillableStepTimeout=60 >>/etc/slurm/local.conf
-    define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 15s'
+    define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 40s'
     testbed configure
     start_node
 }
 
 teardown() {
+    plug_server_in # first, since ps would wait for a process that waits for the server
     [[ $BATS_TEST_COMPLETED ]] || { show_logs && tail /var/log/sandbox/vms/*/sregion-mounts.log; }
-    plug_server_in
 }
 
 a_process_is_stuck() {
