@@ -42,6 +42,7 @@ come_and_go() {
 }
 
 @test "inline NICs may use Network's budget, whose 429 closes no pool" {
+    set_key cluster resume_timeout 15m # the default, which has room for Network's five minutes
     azsim set nic_uses_network_budget=yes network_writes=1 guests=no
     ask_for 'htc-eastus-[1-2]'
     wait_until has_sent PUT virtualMachines 429
