@@ -20,34 +20,6 @@ static const char *user_name(uid_t uid)
     return user ? user->pw_name : "?";
 }
 
-typedef int visitor(const struct sr_held *held, void *context, struct sr_error *err);
-
-struct distinct {
-    visitor *visit;
-    void *context;
-    struct sr_strv seen;
-};
-
-static int visit_if_new(const struct sr_held *held, void *context, struct sr_error *err)
-{
-    struct distinct *distinct = context;
-    SR_FREE char *key = sr_format("%s %u %s", held->node, held->job_id, held->run ?: "");
-    if (key && sr_strv_has(&distinct->seen, key))
-        return 0;
-    if (!key || sr_strv_add(&distinct->seen, key) < 0)
-        return sr_fail_memory(err);
-    return distinct->visit(held, distinct->context, err);
-}
-
-/* Once for each output, though it may have both a holder and a stand-in. */
-static int list_outputs(visitor *visit, void *context, struct sr_error *err)
-{
-    struct distinct distinct = {.visit = visit, .context = context};
-    int result = sr_slurm_held_list(visit_if_new, &distinct, err);
-    sr_strv_clear(&distinct.seen);
-    return result;
-}
-
 static int print_row(const struct sr_held *held, void *context, struct sr_error *err)
 {
     char until[32];
@@ -78,7 +50,7 @@ static int add_object(const struct sr_held *held, void *list, struct sr_error *e
 static int print_json(struct sr_error *err)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    if (list_outputs(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
+    if (sr_slurm_held_list_outputs(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
         return -1;
     SR_FREE char *text = cJSON_Print(json);
     if (!text)
@@ -127,5 +99,5 @@ int sr_command_held(int argc, char **argv, struct sr_error *err)
     if (option != -1)
         return option == 'j' ? print_json(err) : release_job(optarg, err);
     printf(COLUMNS, "JOBID", "USER", "NODE", "UNTIL", "DIRECTORY");
-    return list_outputs(print_row, NULL, err);
+    return sr_slurm_held_list_outputs(print_row, NULL, err);
 }

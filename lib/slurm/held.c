@@ -68,7 +68,7 @@ int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_err
 }
 
 struct listing {
-    int (*visit)(const struct sr_held *held, void *context, struct sr_error *err);
+    sr_held_visitor *visit;
     void *context;
 };
 
@@ -94,12 +94,35 @@ static int visit_holder(const struct sr_job *job, void *context, struct sr_error
     return listing->visit(&held, listing->context, err);
 }
 
-int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,
-                                    struct sr_error *err),
-                       void *context, struct sr_error *err)
+int sr_slurm_held_list(sr_held_visitor *visit, void *context, struct sr_error *err)
 {
     return sr_slurm_jobs_in(SR_HELD_PARTITION, visit_holder, &(struct listing){visit, context},
                             err);
+}
+
+struct distinct {
+    sr_held_visitor *visit;
+    void *context;
+    struct sr_strv seen;
+};
+
+static int visit_if_new(const struct sr_held *held, void *context, struct sr_error *err)
+{
+    struct distinct *distinct = context;
+    SR_FREE char *key = sr_format("%s %u %s", held->node, held->job_id, held->run ?: "");
+    if (key && sr_strv_has(&distinct->seen, key))
+        return 0;
+    if (!key || sr_strv_add(&distinct->seen, key) < 0)
+        return sr_fail_memory(err);
+    return distinct->visit(held, distinct->context, err);
+}
+
+int sr_slurm_held_list_outputs(sr_held_visitor *visit, void *context, struct sr_error *err)
+{
+    struct distinct distinct = {.visit = visit, .context = context};
+    int result = sr_slurm_held_list(visit_if_new, &distinct, err);
+    sr_strv_clear(&distinct.seen);
+    return result;
 }
 
 int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err)

@@ -39,9 +39,12 @@ struct sr_held {
 /* Sets holder_id. */
 int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_error *err);
 
+typedef int sr_held_visitor(const struct sr_held *held, void *context, struct sr_error *err);
+
 /* Calls `visit` for each, until it returns -1. */
-int sr_slurm_held_list(int (*visit)(const struct sr_held *held, void *context,
-                                    struct sr_error *err),
-                       void *context, struct sr_error *err);
+int sr_slurm_held_list(sr_held_visitor *visit, void *context, struct sr_error *err);
+
+/* The same, but once for each output, though it may have both a holder and a stand-in. */
+int sr_slurm_held_list_outputs(sr_held_visitor *visit, void *context, struct sr_error *err);
 
 int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err);

@@ -1,0 +1,212 @@
+#include "lib/power/status.h"
+
+#include "lib/power/members.h"
+#include "lib/util/text.h"
+
+const char *const sr_node_use_names[] = {"off", "starting", "idle", "busy", "stopping", "down"};
+const char *const sr_vm_use_names[] = {"creating", "running", "stopped", "failed", "deleting"};
+
+enum sr_node_use sr_node_use(const struct sr_slurm_node *node)
+{
+    bool is_unfit = node->is_down || node->is_draining;
+    if (node->phase == SR_PHASE_STOPPING)
+        return SR_USE_STOPPING;
+    if (node->phase == SR_PHASE_STARTING || (node->phase == SR_PHASE_OFF && node->has_job))
+        return SR_USE_STARTING;
+    if (node->has_job || node->is_completing)
+        return SR_USE_BUSY;
+    if (is_unfit)
+        return SR_USE_DOWN;
+    return node->phase == SR_PHASE_UP ? SR_USE_IDLE : SR_USE_OFF;
+}
+
+enum sr_vm_use sr_vm_use(const struct sr_vm *vm)
+{
+    switch (vm->state) {
+    case SR_VM_CREATING:
+        return SR_VMS_CREATING;
+    case SR_VM_FAILED:
+        return SR_VMS_FAILED;
+    case SR_VM_DELETING:
+        return SR_VMS_DELETING;
+    default:
+        return vm->is_stopped ? SR_VMS_STOPPED : SR_VMS_RUNNING;
+    }
+}
+
+const char *sr_mismatch_of(const struct sr_slurm_node *node, const struct sr_vm *vm)
+{
+    bool has_vm = vm->state != SR_VM_ABSENT && vm->state != SR_VM_DELETING;
+    if (node->phase == SR_PHASE_UNKNOWN && has_vm)
+        return "it has a VM, but Slurm has no such node";
+    if (node->phase == SR_PHASE_OFF && !node->has_job && has_vm)
+        return "it has a VM, but Slurm has it off";
+    if (node->phase != SR_PHASE_UP)
+        return NULL;
+    if (!has_vm)
+        return "Slurm has it up, but no VM is listed";
+    if (vm->state == SR_VM_FAILED)
+        return "Slurm has it up, but its VM has failed";
+    return vm->is_stopped ? "Slurm has it up, but its VM is stopped" : NULL;
+}
+
+size_t sr_place_billed_vms(const struct sr_place_status *place)
+{
+    return place->vms[SR_VMS_CREATING] + place->vms[SR_VMS_RUNNING] + place->vms[SR_VMS_DELETING];
+}
+
+static struct sr_place_status *place_of(const struct sr_status *status, const char *name)
+{
+    struct sr_node node;
+    if (!sr_node_find(status->config, name, &node))
+        return NULL;
+    for (size_t i = 0; i < status->place_count; i++)
+        if (status->places[i].pool == node.pool &&
+            sr_equal(status->places[i].region, node.region->section.name))
+            return &status->places[i];
+    return NULL;
+}
+
+static int list_places(struct sr_status *status, struct sr_error *err)
+{
+    const struct sr_config *config = status->config;
+    size_t count = 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        count += config->pools[i].regions.count;
+    if (!(status->places = calloc(count + 1, sizeof(*status->places))))
+        return sr_fail_memory(err);
+    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
+         pool++)
+        sr_strv_foreach (region, &pool->regions)
+            status->places[status->place_count++] = (struct sr_place_status){
+                .pool = pool,
+                .region = region,
+                .size = sr_regional_value(&pool->size, region),
+                .closure = sr_closures_find(&status->closures, pool, region),
+            };
+    return 0;
+}
+
+static int count_nodes(struct sr_status *status, struct sr_error *err)
+{
+    SR_MEMBERS struct sr_members all = {0};
+    for (size_t i = 0; i < status->config->pool_count; i++)
+        if (sr_members_add(&all, &status->config->pools[i], NULL, err) < 0)
+            return -1;
+    if (sr_members_ask(&all, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.names.count; i++) {
+        struct sr_place_status *place = place_of(status, all.names.items[i]);
+        if (place && all.nodes[i].phase != SR_PHASE_UNKNOWN)
+            place->nodes[sr_node_use(&all.nodes[i])]++;
+        if (all.nodes[i].phase == SR_PHASE_UP &&
+            sr_strv_add(&status->up_nodes, all.names.items[i]) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+static bool keep_text(struct sr_status *status, const char **text)
+{
+    if (*text && sr_strv_add(&status->texts, *text) < 0)
+        return false;
+    *text = *text ? status->texts.items[status->texts.count - 1] : NULL;
+    return true;
+}
+
+static int add_held(const struct sr_held *held, void *context, struct sr_error *err)
+{
+    struct sr_status *status = context;
+    struct sr_held *list = reallocarray(status->held, status->held_count + 1, sizeof(*list));
+    if (!list)
+        return sr_fail_memory(err);
+    status->held = list;
+    struct sr_held *copy = &list[status->held_count++];
+    *copy = *held;
+    return keep_text(status, &copy->run) && keep_text(status, &copy->node) &&
+                   keep_text(status, &copy->directory) && keep_text(status, &copy->reason)
+               ? 0
+               : sr_fail_memory(err);
+}
+
+int sr_status_gather(const struct sr_config *config, struct sr_status *status, struct sr_error *err)
+{
+    status->config = config;
+    status->time = time(NULL);
+    if (sr_closures_load(config, &status->closures, err) < 0 || list_places(status, err) < 0 ||
+        count_nodes(status, err) < 0)
+        return -1;
+    return sr_slurm_held_list_outputs(add_held, status, err);
+}
+
+static void count_vms(struct sr_status *status)
+{
+    sr_strv_foreach (name, &status->inventory.names) {
+        const struct sr_vm *vm = &sr_inventory_find(&status->inventory, name)->vm;
+        struct sr_place_status *place = place_of(status, name);
+        if (vm->state != SR_VM_ABSENT && place)
+            place->vms[sr_vm_use(vm)]++;
+        else if (vm->state != SR_VM_ABSENT)
+            status->stray_vms++;
+    }
+}
+
+/* The nodes that have a VM, and those that were up before the listing and have none. */
+static int list_candidates(const struct sr_status *status, struct sr_strv *names)
+{
+    sr_strv_foreach (name, &status->inventory.names)
+        if (sr_inventory_find(&status->inventory, name)->vm.state != SR_VM_ABSENT &&
+            sr_strv_add(names, name) < 0)
+            return -1;
+    sr_strv_foreach (name, &status->up_nodes)
+        if (sr_inventory_find(&status->inventory, name)->vm.state == SR_VM_ABSENT &&
+            sr_strv_add(names, name) < 0)
+            return -1;
+    return 0;
+}
+
+/* Slurm is asked again, since nodes start and stop while the cloud makes its lists. */
+static int find_mismatches(struct sr_status *status, struct sr_error *err)
+{
+    SR_MEMBERS struct sr_members all = {0};
+    if (list_candidates(status, &all.names) < 0 ||
+        !(status->mismatches = calloc(all.names.count + 1, sizeof(*status->mismatches))))
+        return sr_fail_memory(err);
+    if (sr_members_ask(&all, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.names.count; i++) {
+        const char *name = all.names.items[i];
+        const char *what =
+            sr_mismatch_of(&all.nodes[i], &sr_inventory_find(&status->inventory, name)->vm);
+        if (what && !keep_text(status, &name))
+            return sr_fail_memory(err);
+        if (what)
+            status->mismatches[status->mismatch_count++] = (struct sr_mismatch){name, what};
+    }
+    return 0;
+}
+
+int sr_status_add_cloud(struct sr_status *status, struct sr_error *err)
+{
+    struct sr_outcome outcome = {0};
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(status->config, err);
+    if (!cloud)
+        return -1;
+    if (sr_cloud_inventory(cloud, &status->inventory, &outcome) < 0)
+        return sr_fail(err, "%s", outcome.error.text);
+    count_vms(status);
+    status->knows_cloud = true;
+    return find_mismatches(status, err);
+}
+
+void sr_status_clear(struct sr_status *status)
+{
+    free(status->places);
+    sr_closures_clear(&status->closures);
+    free(status->held);
+    free(status->mismatches);
+    sr_inventory_clear(&status->inventory);
+    sr_strv_clear(&status->up_nodes);
+    sr_strv_clear(&status->texts);
+    *status = (struct sr_status){0};
+}
