@@ -20,6 +20,7 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 
 include lib/Makemodule.am
 include lib/azure/Makemodule.am
+include lib/cost/Makemodule.am
 include lib/dns/Makemodule.am
 include lib/power/Makemodule.am
 include lib/state/Makemodule.am

@@ -10,7 +10,7 @@ from typing import Callable
 
 from aiohttp import web
 
-from . import arm, vault
+from . import arm, prices, vault
 from .cloud import Cloud
 from .control import Control
 from .identity import Identity
@@ -43,6 +43,7 @@ class Server:
             "management": functools.partial(arm.serve, cloud, identity),
             "login": identity.login,
             "metadata": identity.metadata,
+            "prices": functools.partial(prices.serve, cloud),
             "vault": functools.partial(vault.get_secret, cloud.world, identity),
         }
 

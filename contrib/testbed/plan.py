@@ -121,6 +121,7 @@ def _redirect(config: Config, home: HomeMount) -> None:
     azure |= {
         "management_endpoint": f"https://management.{layout.DOMAIN}",
         "login_endpoint": f"https://login.{layout.DOMAIN}",
+        "prices_endpoint": f"https://prices.{layout.DOMAIN}",
         "metadata_endpoint": f"http://{layout.SERVICES['metadata'][0]}",
         "ca_file": str(layout.CA_FILE),
     }

@@ -91,6 +91,9 @@ struct sr_cluster_config {
     int64_t dns_wait;
     int64_t cool_off;
     int64_t capacity_wait;
+    char *currency;
+    char *hourly_ceiling; /* amounts are in that currency, as written */
+    char *monthly_ceiling;
 };
 
 struct sr_azure_config {
@@ -106,6 +109,7 @@ struct sr_azure_config {
     char *management_endpoint; /* the endpoints have no slash at the end */
     char *login_endpoint;
     char *metadata_endpoint;
+    char *prices_endpoint; /* see sr_prices_endpoint() */
     char *dns_server;
     char *ca_file;
 };
@@ -167,6 +171,7 @@ struct sr_pool {
     bool accelerated_networking;
     bool spot;
     struct sr_regional max_price; /* US dollars an hour */
+    struct sr_regional price;     /* in place of the list's, in the cluster's currency */
     bool infiniband;
     struct sr_regional zones; /* "1, 3", or "none" */
     struct sr_strv tags;      /* NAME=VALUE */

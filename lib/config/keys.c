@@ -40,6 +40,10 @@ static const struct sr_form
     image = {"^(/(subscriptions|(shared|community)galleries)/[^ ]+|" PART "(:" PART "){3})$",
              "an image's resource id or PUBLISHER:OFFER:SKU:VERSION"},
     price = {"^[0-9]{1,4}(\\.[0-9]{1,5})?$", "US dollars an hour like 0.25, with up to 5 decimals"},
+    amount = {"^[0-9]{1,9}(\\.[0-9]{1,6})?$",
+              "an amount like 1500 or 0.25, with no currency sign or comma"},
+    currency = {"^[a-z]{3}$", "a currency's code like USD or EUR"},
+    price_list = {"^(none|https://" HOST "/*)$", "\"none\" or a URL like https://HOST, with no path"},
     zones = {"^(none|[1-9]( *, *[1-9])*)$", "a list of zones like \"1, 2, 3\", or \"none\""},
     tag = {"^[^<>%&\\?/= ]([^<>%&\\?/=]*[^<>%&\\?/= ])?=",
            "a tag like NAME=VALUE, with none of < > % & \\ ? / in its name"},
@@ -75,6 +79,9 @@ static const struct sr_key cluster_keys[] = {
     {KEY(dns_wait, sr_duration_value), .maximum = 3600, .fallback = "1m"},
     {KEY(cool_off, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "2m"},
     {KEY(capacity_wait, sr_duration_value), .maximum = 300, .fallback = "10s"},
+    {KEY(currency, sr_uppercase_value), .form = &currency, .fallback = "USD"},
+    {KEY(hourly_ceiling, sr_text_value), .form = &amount},
+    {KEY(monthly_ceiling, sr_text_value), .form = &amount},
     {0},
 };
 #undef SECTION
@@ -95,6 +102,8 @@ static const struct sr_key azure_keys[] = {
      .fallback = "https://login.microsoftonline.com"},
     {KEY(metadata_endpoint, sr_endpoint_value), .form = &http,
      .fallback = "http://169.254.169.254", .on_node = true},
+    {KEY(prices_endpoint, sr_endpoint_value), .form = &price_list,
+     .fallback = "https://prices.azure.com"},
     {KEY(dns_server, sr_text_value), .form = &address, .on_node = true},
     {KEY(ca_file, sr_text_value), .form = &path, .on_node = true},
     {0},
@@ -169,6 +178,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(accelerated_networking, sr_flag_value)},
     {KEY(spot, sr_flag_value), .on_node = true},
     {KEY(max_price, sr_regional_text), .form = &price},
+    {KEY(price, sr_regional_text), .form = &amount},
     {KEY(infiniband, sr_flag_value), .on_node = true},
     {KEY(zones, sr_regional_text), .form = &zones},
     /* A VM takes 50, of which sregion needs 4. */

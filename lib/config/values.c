@@ -1,5 +1,6 @@
 #include "lib/config/values.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <regex.h>
 #include <strings.h>
@@ -35,6 +36,16 @@ static int store_lowercase(const struct sr_key *key, const char *text, void *fie
     if (store_text(key, text, field, err) < 0)
         return -1;
     sr_lowercase(*(char **)field);
+    return 0;
+}
+
+static int store_uppercase(const struct sr_key *key, const char *text, void *field,
+                           struct sr_error *err)
+{
+    if (store_text(key, text, field, err) < 0)
+        return -1;
+    for (char *c = *(char **)field; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
     return 0;
 }
 
@@ -169,6 +180,7 @@ static void clear_regional(void *field)
 
 const struct sr_value_type sr_text_value = {store_text, sr_freep};
 const struct sr_value_type sr_lowercase_value = {store_lowercase, sr_freep};
+const struct sr_value_type sr_uppercase_value = {store_uppercase, sr_freep};
 const struct sr_value_type sr_endpoint_value = {store_endpoint, sr_freep};
 const struct sr_value_type sr_region_value = {store_region, sr_freep};
 /* The plain key goes to the first member; the parser adds those with a region. */

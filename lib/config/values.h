@@ -13,6 +13,7 @@ struct sr_value_type {
 
 extern const struct sr_value_type sr_text_value;        /* char * */
 extern const struct sr_value_type sr_lowercase_value;   /* char * */
+extern const struct sr_value_type sr_uppercase_value;   /* char * */
 extern const struct sr_value_type sr_endpoint_value;    /* char * */
 extern const struct sr_value_type sr_region_value;      /* char * */
 extern const struct sr_value_type sr_regional_text;     /* struct sr_regional */

@@ -1,5 +1,6 @@
 #include "lib/power/reconcile.h"
 
+#include "lib/cost/refresh.h"
 #include "lib/power/jobs.h"
 #include "lib/power/members.h"
 #include "lib/power/plan.h"
@@ -8,6 +9,8 @@
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
 #include "lib/util/text.h"
+
+enum { PRICES_SECONDS = 90 };
 
 bool sr_reconcile_announce(const struct sr_reconcile *reconcile, const char *node,
                            const char *action)
@@ -176,10 +179,20 @@ static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_
     return sr_slurm_held_list(end_if_orphaned, (void *)reconcile, err);
 }
 
+/* Without prices all else still works, so their trouble is only logged. */
+static int refresh_prices(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    (void)err;
+    if (!reconcile->is_dry_run)
+        sr_prices_refresh(reconcile->config, PRICES_SECONDS);
+    return 0;
+}
+
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        finish_failovers, repair_nodes, end_orphaned_holders, sr_trials_advance, warm_pools};
+        finish_failovers, repair_nodes,      end_orphaned_holders,
+        refresh_prices,   sr_trials_advance, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

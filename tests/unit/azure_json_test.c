@@ -92,6 +92,7 @@ static cJSON *body_with(const char *settings)
         "[azure]\nsubscription = 00000000-0000-0000-0000-000000000000\nresource_group = g\n"
         "auth = managed-identity\nmetadata_endpoint = http://unused.invalid\n"
         "management_endpoint = https://unused.invalid\nlogin_endpoint = https://unused.invalid\n"
+        "prices_endpoint = none\n"
         "[pool p]\nregions = westus2\nsize = Standard_F2s_v2\nmax_nodes = 1\n%s",
         settings);
     SR_CONFIG struct sr_config *config =

@@ -15,6 +15,7 @@ static struct sr_config *config_with(const char *pool, struct sr_error *err)
                   "resource_group = g\nauth = managed-identity\n"
                   "metadata_endpoint = http://unused.invalid\n"
                   "management_endpoint = https://unused.invalid\n"
+                  "prices_endpoint = none\n"
                   "login_endpoint = https://unused.invalid\n"
                   "[region west]\nsubnet = g/v/w\n[region east]\nsubnet = g/v/e\n"
                   "[region north]\nsubnet = g/v/n\n[pool p]\nregions = west, east\n%s",

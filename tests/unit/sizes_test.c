@@ -30,6 +30,7 @@ static struct sr_config *config_with(const char *size, const char *pool, struct 
                   "resource_group = g\nauth = managed-identity\n"
                   "metadata_endpoint = http://unused.invalid\n"
                   "management_endpoint = https://unused.invalid\n"
+                  "prices_endpoint = none\n"
                   "[region west]\nsubnet = g/v/w\n[pool p]\nregions = west\nimage = a:b:c:d\n"
                   "max_nodes = 4\nsize = Standard_%s\n%s\n",
                   size, pool);

@@ -1,0 +1,169 @@
+#include "lib/cost/prices.h"
+
+#include <strings.h>
+
+#include "lib/config/keys.h"
+#include "lib/util/file.h"
+#include "lib/util/json.h"
+#include "lib/util/text.h"
+
+enum {
+    FORMAT = 1,
+    MAX_FILE_BYTES = 4 << 20,
+    FRESH_SECONDS = 6 * 3600,
+    RETRY_SECONDS = 300,
+};
+
+/* The default list is that of the default cloud, and would be wrong for any other. */
+const char *sr_prices_endpoint(const struct sr_config *config)
+{
+    const struct sr_azure_config *azure = &config->azure;
+    const struct sr_setting *cloud = sr_section_setting(&azure->section, "management_endpoint");
+    bool is_other_cloud =
+        cloud && strcasecmp(azure->management_endpoint, cloud->key->fallback) != 0;
+    if (is_other_cloud && !sr_section_setting(&azure->section, "prices_endpoint"))
+        return NULL;
+    return strcasecmp(azure->prices_endpoint, "none") == 0 ? NULL : azure->prices_endpoint;
+}
+
+static char *path_of(const struct sr_config *config)
+{
+    return sr_format("%s/" SR_PRICES_FILE, config->cluster.state_dir);
+}
+
+void sr_prices_load(const struct sr_config *config, struct sr_prices *prices)
+{
+    struct sr_error ignored;
+    SR_FREE char *path = path_of(config);
+    SR_FREE char *text = path ? sr_file_read(path, MAX_FILE_BYTES, NULL, &ignored) : NULL;
+    SR_JSON cJSON *file = cJSON_Parse(text);
+    sr_prices_clear(prices);
+    if (sr_json_integer(file, "format") == FORMAT &&
+        sr_json_is(file, "endpoint", sr_prices_endpoint(config)) &&
+        sr_json_is(file, "currency", config->cluster.currency) &&
+        cJSON_IsObject(sr_json_at(file, "regions")))
+        prices->regions = cJSON_DetachItemFromObject(file, "regions");
+}
+
+void sr_prices_clear(struct sr_prices *prices)
+{
+    cJSON_Delete(SR_TAKE(prices->regions));
+}
+
+static const cJSON *entry_of(const struct sr_prices *prices, const char *region)
+{
+    return prices ? sr_json_at(prices->regions, region) : NULL;
+}
+
+/* An object without a price says that the list has none. */
+static const cJSON *size_of(const cJSON *entry, const char *size)
+{
+    return cJSON_GetObjectItem(sr_json_at(entry, "sizes"), size);
+}
+
+struct sr_price sr_price_of(const struct sr_prices *prices, const struct sr_pool *pool,
+                            const char *region)
+{
+    const char *own = sr_regional_value(&pool->price, region);
+    if (own)
+        return (struct sr_price){SR_PRICE_CONFIG, strtod(own, NULL), 0};
+    const cJSON *entry = entry_of(prices, region);
+    const cJSON *size = size_of(entry, sr_regional_value(&pool->size, region));
+    double listed = cJSON_GetNumberValue(sr_json_at(size, pool->spot ? "spot" : "regular"));
+    if (listed > 0)
+        return (struct sr_price){SR_PRICE_LIST, listed, sr_json_integer(entry, "read_at")};
+    return (struct sr_price){0};
+}
+
+char *sr_price_explain_missing(const struct sr_config *config, const struct sr_prices *prices,
+                               const struct sr_pool *pool, const char *region)
+{
+    const char *size = sr_regional_value(&pool->size, region);
+    const cJSON *entry = entry_of(prices, region);
+    const char *cause = sr_json_text(entry, "error") ?: "sregion reconcile has yet to read it";
+    if (!sr_prices_endpoint(config))
+        cause = "[azure] has no prices_endpoint";
+    else if (size_of(entry, size))
+        cause = "the price list has none";
+    return sr_format("no %sprice is known for %s in %s (%.200s); set price in [pool %s]",
+                     pool->spot ? "spot " : "", size, region, cause, pool->section.name);
+}
+
+int sr_prices_wanted(const struct sr_config *config, const char *region, struct sr_strv *sizes)
+{
+    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
+         pool++) {
+        if (!sr_strv_has(&pool->regions, region) || sr_regional_value(&pool->price, region))
+            continue;
+        SR_FREE char *size = strdup(sr_regional_value(&pool->size, region));
+        if (!size)
+            return -1;
+        sr_lowercase(size);
+        if (sr_strv_add_unique(sizes, size) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool is_within(const cJSON *entry, const char *name, time_t now, int seconds)
+{
+    time_t then = sr_json_integer(entry, name);
+    return then <= now && then > now - seconds;
+}
+
+bool sr_prices_are_due(const struct sr_prices *prices, const char *region,
+                       const struct sr_strv *sizes, time_t now)
+{
+    const cJSON *entry = entry_of(prices, region);
+    if (is_within(entry, "tried_at", now, RETRY_SECONDS))
+        return false;
+    sr_strv_foreach (size, sizes)
+        if (!size_of(entry, size) || !is_within(entry, "read_at", now, FRESH_SECONDS))
+            return true;
+    return false;
+}
+
+/* The region's entry, without what it says of a failed try. */
+static cJSON *reopen_entry(struct sr_prices *prices, const char *region)
+{
+    if (!prices->regions)
+        prices->regions = cJSON_CreateObject();
+    cJSON *entry = cJSON_GetObjectItem(prices->regions, region);
+    cJSON_DeleteItemFromObject(entry, "tried_at");
+    cJSON_DeleteItemFromObject(entry, "error");
+    return entry ?: cJSON_AddObjectToObject(prices->regions, region);
+}
+
+int sr_prices_note_try(struct sr_prices *prices, const char *region, const char *error, time_t now)
+{
+    cJSON *entry = reopen_entry(prices, region);
+    SR_FREE char *line = sr_printable(error);
+    return sr_json_put_integer(entry, "tried_at", now) && sr_json_put_text(entry, "error", line)
+               ? 0
+               : -1;
+}
+
+int sr_prices_note_list(struct sr_prices *prices, const char *region, cJSON *sizes, time_t now)
+{
+    cJSON *entry = reopen_entry(prices, region);
+    cJSON_DeleteItemFromObject(entry, "sizes");
+    cJSON_DeleteItemFromObject(entry, "read_at");
+    return sr_json_put(entry, "sizes", sizes) && sr_json_put_integer(entry, "read_at", now) ? 0
+                                                                                            : -1;
+}
+
+/* All may read it: these are public prices. */
+int sr_prices_store(const struct sr_config *config, const struct sr_prices *prices,
+                    struct sr_error *err)
+{
+    SR_JSON cJSON *file = cJSON_CreateObject();
+    bool ok = sr_json_put_integer(file, "format", FORMAT) &&
+              sr_json_put_text(file, "endpoint", sr_prices_endpoint(config)) &&
+              sr_json_put_text(file, "currency", config->cluster.currency) &&
+              cJSON_AddItemReferenceToObject(file, "regions", prices->regions);
+    SR_FREE char *path = path_of(config);
+    SR_FREE char *text = ok ? cJSON_PrintUnformatted(file) : NULL;
+    if (!path || !text)
+        return sr_fail_memory(err);
+    return sr_file_replace(path, text, strlen(text), 0644, err);
+}
