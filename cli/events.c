@@ -1,29 +1,20 @@
 /* sregion events: the history that outlives the VMs. */
 #include <getopt.h>
-#include <time.h>
 
 #include "cli/commands.h"
+#include "cli/table.h"
 #include "lib/config/config.h"
 #include "lib/state/history.h"
-#include "lib/util/text.h"
 #include "lib/util/units.h"
 
-#define COLUMNS "%-19s %-10s %-24s %-14s %s\n"
-
-static int print_row(const struct sr_event *event, void *context, struct sr_error *err)
+static int add_row(const struct sr_event *event, void *table, struct sr_error *err)
 {
-    char when[32] = "?";
-    struct tm local;
-    (void)context;
-    if (localtime_r(&(time_t){event->time}, &local))
-        strftime(when, sizeof(when), "%FT%T", &local);
-    SR_FREE char *job = event->job ? sr_format("%u", event->job) : strdup("-");
-    SR_FREE char *node = sr_printable(event->node ?: "-");
-    SR_FREE char *kind = sr_printable(event->kind);
-    SR_FREE char *text = sr_printable(event->text ?: "");
-    if (!job || !node || !kind || !text)
-        return sr_fail_memory(err);
-    printf(COLUMNS, when, job, node, kind, text);
+    (void)err;
+    sr_table_add_time(table, event->time);
+    sr_table_add(table, "%.0u", event->job);
+    sr_table_add(table, "%s", event->node ?: "");
+    sr_table_add(table, "%s", event->kind);
+    sr_table_add(table, "%s", event->text ?: "");
     return 0;
 }
 
@@ -40,8 +31,7 @@ static int print_json(const char *directory, uint32_t job, struct sr_error *err)
         return sr_fail_memory(err);
     if (sr_history_read(directory, job, add_object, list, err) < 0)
         return -1;
-    SR_FREE char *text = cJSON_Print(json);
-    return text && puts(text) != EOF ? 0 : sr_fail(err, "cannot write the output: %m");
+    return sr_print_json(json, err);
 }
 
 int sr_command_events(int argc, char **argv, struct sr_error *err)
@@ -64,6 +54,8 @@ int sr_command_events(int argc, char **argv, struct sr_error *err)
         return -1;
     if (as_json)
         return print_json(config->cluster.state_dir, job, err);
-    printf(COLUMNS, "TIME", "JOBID", "NODE", "EVENT", "TEXT");
-    return sr_history_read(config->cluster.state_dir, job, print_row, NULL, err);
+    SR_TABLE struct sr_table table = {.headings = "TIME >JOBID NODE EVENT TEXT"};
+    if (sr_history_read(config->cluster.state_dir, job, add_row, &table, err) < 0)
+        return -1;
+    return sr_table_print(&table, stdout, err);
 }

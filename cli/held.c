@@ -2,17 +2,14 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <pwd.h>
-#include <time.h>
 
 #include "cli/commands.h"
+#include "cli/table.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/held.h"
-#include "lib/util/json.h"
 #include "lib/util/strv.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
-
-#define COLUMNS "%-10s %-12s %-28s %-19s %s\n"
 
 static const char *user_name(uid_t uid)
 {
@@ -20,17 +17,15 @@ static const char *user_name(uid_t uid)
     return user ? user->pw_name : "?";
 }
 
-static int print_row(const struct sr_held *held, void *context, struct sr_error *err)
+static int add_row(const struct sr_held *held, void *table, struct sr_error *err)
 {
-    char until[32];
-    struct tm local;
-    (void)context;
-    strftime(until, sizeof(until), "%FT%T", localtime_r(&held->until, &local));
-    SR_FREE char *job = sr_format("%u", held->job_id);
-    if (!job)
-        return sr_fail_memory(err);
-    printf(COLUMNS "    %s\n", job, user_name(held->uid), held->node, until, held->directory,
-           held->reason);
+    (void)err;
+    sr_table_add(table, "%u", held->job_id);
+    sr_table_add(table, "%s", user_name(held->uid));
+    sr_table_add(table, "%s", held->node);
+    sr_table_add_time(table, held->until);
+    sr_table_add(table, "%s", held->directory);
+    sr_table_note(table, "%s", held->reason);
     return 0;
 }
 
@@ -52,11 +47,7 @@ static int print_json(struct sr_error *err)
     SR_JSON cJSON *json = cJSON_CreateObject();
     if (sr_slurm_held_list_outputs(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
         return -1;
-    SR_FREE char *text = cJSON_Print(json);
-    if (!text)
-        return sr_fail_memory(err);
-    puts(text);
-    return 0;
+    return sr_print_json(json, err);
 }
 
 struct release {
@@ -98,6 +89,8 @@ int sr_command_held(int argc, char **argv, struct sr_error *err)
     sr_slurm_start();
     if (option != -1)
         return option == 'j' ? print_json(err) : release_job(optarg, err);
-    printf(COLUMNS, "JOBID", "USER", "NODE", "UNTIL", "DIRECTORY");
-    return sr_slurm_held_list_outputs(print_row, NULL, err);
+    SR_TABLE struct sr_table table = {.headings = ">JOBID USER NODE UNTIL DIRECTORY"};
+    return sr_slurm_held_list_outputs(add_row, &table, err) < 0
+               ? -1
+               : sr_table_print(&table, stdout, err);
 }

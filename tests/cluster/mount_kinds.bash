@@ -39,7 +39,7 @@ fails_with() {
     finish "$job" FAILED
     [[ ! -e ran ]]
     grep -F -- "$2" "slurm-$job.out"
-    sregion events --job "$job" | grep -F -- "${3:-$2}"
+    sregion events --json --job "$job" | jq --raw-output '.events[].text' | grep -F -- "${3:-$2}"
     no_node_is_drained
 }
 

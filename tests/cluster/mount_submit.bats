@@ -109,7 +109,7 @@ refused() {
     [[ $output == *'Access/permission denied'* ]]
     sregion events --json | jq --exit-status '.events == []'
     /home/report_event 77 $'one\n"two"'
-    sregion events --job 77 | grep -F 'mount-failed   one\x0a"two"'
+    sregion events --job 77 | grep -F 'mount-failed one\x0a"two"'
     sregion events --json --job 77 | jq --exit-status '[.events[].text] == ["one\n\"two\""]'
     sregion events --json --job 78 | jq --exit-status '.events == []'
     run -1 as_user sregion events

@@ -50,7 +50,8 @@ ended_with() {
 
 # has_event JOB KIND PATTERN
 has_event() {
-    sregion events --job "$1" | grep -e "$2" | grep -e "$3"
+    sregion events --json --job "$1" | jq --raw-output '.events[] | "\(.kind) \(.node) \(.text)"' |
+        grep -e "$2" | grep -e "$3"
 }
 
 mount_log() {

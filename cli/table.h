@@ -1,0 +1,41 @@
+/* How reports are printed: tables in Slurm's habits that fit 100 columns, or JSON. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/util/error.h"
+#include "lib/util/json.h"
+#include "lib/util/strv.h"
+
+enum { SR_TABLE_WIDTH = 100 };
+
+/* Start with {.headings = "POOL REGION >NODES REASON"}; a > puts a column's cells to the right.
+ * Columns are as wide as their cells. The last one goes on over further lines, and if that is not
+ * enough, the widest are cut and end in +, as in sacct. */
+struct sr_table {
+    const char *headings;
+    struct sr_strv cells;
+    struct sr_strv notes; /* one for each row, up to the last that has one */
+    bool out_of_memory;
+};
+
+#define SR_TABLE SR_CLEANUP(sr_table_clear)
+
+/* Adds the next cell, row by row. An empty one shows as -, and control characters as \xNN.
+ * sr_table_print() reports a lack of memory. */
+void sr_table_add(struct sr_table *table, const char *format, ...) SR_PRINTF(2);
+/* Local time as Slurm prints it; - for 0. */
+void sr_table_add_time(struct sr_table *table, int64_t time);
+/* [D-]HH:MM:SS; - if negative. */
+void sr_table_add_duration(struct sr_table *table, int64_t seconds);
+/* Text to go, indented, under the row that was just completed. One for a row. */
+void sr_table_note(struct sr_table *table, const char *format, ...) SR_PRINTF(2);
+
+int sr_table_print(const struct sr_table *table, FILE *out, struct sr_error *err);
+void sr_table_clear(struct sr_table *table);
+
+/* Prints text that starts at `column`, broken into lines that start there too, and a newline. */
+void sr_print_wrapped(FILE *out, const char *text, size_t column);
+
+/* To standard output. NULL stands for a lack of memory. */
+int sr_print_json(const cJSON *json, struct sr_error *err);
