@@ -16,6 +16,7 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
+#include "lib/util/usage.h"
 
 enum {
     SHORTEST_INTERVAL_MS = 250,
@@ -228,9 +229,15 @@ static int hold_job(struct job *job, struct sr_error *err)
     return readiness == SR_JOB_NODES_ARE_UP && needs_names ? await_names(job, err) : 0;
 }
 
-int main(void)
+static const char usage[] =
+    "Usage: sregion-ready\n"
+    "Waits until the nodes of the job in SLURM_JOB_ID are up. slurmctld runs this.\n";
+
+int main(int argc, char **argv)
 {
     struct sr_error err;
+    if (argc > 1 && sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
     atexit(keep_exit_status);
     sr_log_start("sregion-ready");
     SR_CONFIG struct sr_config *config = sr_config_load_default(&err);

@@ -5,6 +5,7 @@
 #include "lib/slurm/resume_file.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "lib/util/usage.h"
 
 enum { MAX_RESUME_FILE_BYTES = 64 << 20 };
 
@@ -46,15 +47,19 @@ static int resume(const char *hostlist, struct sr_error *err)
     return sr_power_run(&power, &program.names, &wide, err);
 }
 
+static const char usage[] =
+    "Usage: sregion-resume HOSTLIST\n"
+    "Creates the VMs of nodes that Slurm is powering up. slurmctld runs this.\n";
+
 int main(int argc, char **argv)
 {
     struct sr_error err;
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
     sr_log_start("sregion-resume");
     /* For a job with --reboot, Slurm adds the job's features. */
     if (argc < 2 || argc > 3 || argv[1][0] == '-') {
-        fputs("Usage: sregion-resume HOSTLIST\n"
-              "Creates the VMs of nodes that Slurm is powering up. slurmctld runs this.\n",
-              stderr);
+        fputs(usage, stderr);
         return 2;
     }
     return sr_program_finish(resume(argv[1], &err), argv[1], &err);

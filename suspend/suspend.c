@@ -1,6 +1,7 @@
 /* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
 #include "lib/power/program.h"
 #include "lib/power/run.h"
+#include "lib/util/usage.h"
 
 static int suspend(const char *hostlist, struct sr_error *err)
 {
@@ -12,14 +13,18 @@ static int suspend(const char *hostlist, struct sr_error *err)
     return sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
 }
 
+static const char usage[] =
+    "Usage: sregion-suspend HOSTLIST\n"
+    "Deletes the VMs of nodes that Slurm has powered down. slurmctld runs this.\n";
+
 int main(int argc, char **argv)
 {
     struct sr_error err;
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
     sr_log_start("sregion-suspend");
     if (argc != 2 || argv[1][0] == '-') {
-        fputs("Usage: sregion-suspend HOSTLIST\n"
-              "Deletes the VMs of nodes that Slurm has powered down. slurmctld runs this.\n",
-              stderr);
+        fputs(usage, stderr);
         return 2;
     }
     return sr_program_finish(suspend(argv[1], &err), argv[1], &err);

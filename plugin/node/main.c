@@ -3,6 +3,7 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "lib/util/usage.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/eviction.h"
 #include "plugin/node/health/retire.h"
@@ -53,13 +54,18 @@ static int dispatch(char **words, struct sr_error *err)
     return sr_fail(err, "unknown command \"%s\"; see sregion-node --help", words[0]);
 }
 
+static const char usage[] =
+    "Usage: sregion-node boot <SETTINGS   a new VM's custom data runs this\n"
+    "       sregion-node boot --again     after a reboot\n"
+    "Its other commands are for the boot and sregion-step.\n";
+
 int main(int argc, char **argv)
 {
-    if (argc < 2 || sr_equal(argv[1], "--help")) {
-        puts("Usage: sregion-node boot <SETTINGS   a new VM's custom data runs this\n"
-             "       sregion-node boot --again     after a reboot\n"
-             "Its other commands are for the boot and sregion-step.");
-        return argc < 2 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
+    if (argc < 2) {
+        fputs(usage, stderr);
+        return EXIT_FAILURE;
     }
     return sr_node_main("sregion-node", argv + 1, dispatch);
 }

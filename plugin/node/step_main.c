@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "lib/util/text.h"
+#include "lib/util/usage.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/program.h"
 
@@ -41,11 +42,17 @@ static int dispatch(char **words, struct sr_error *err)
     return sr_fail(err, "unknown command \"%s\"", words[0]);
 }
 
+static const char usage[] =
+    "Usage: sregion-step COMMAND [KEY=VALUE...]\n"
+    "Keeps a job's working directory and mounts. sregion's SPANK plugin runs this.\n";
+
 int main(int argc, char **argv)
 {
-    if (argc < 2 || sr_equal(argv[1], "--help")) {
-        puts("sregion-step is for sregion's SPANK plugin to run.");
-        return argc < 2 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
+    if (argc < 2) {
+        fputs(usage, stderr);
+        return EXIT_FAILURE;
     }
     return sr_node_main("sregion-step", argv + 1, dispatch);
 }

@@ -6,6 +6,7 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
+#include "lib/util/usage.h"
 #include "plugin/node/stage/append.h"
 #include "plugin/node/stage/progress.h"
 #include "plugin/node/stage/user.h"
@@ -84,14 +85,19 @@ static void serve(struct sr_receiver *receiver, const struct sr_message *hello)
         sr_receiver_quit(receiver, NULL);
 }
 
+static const char usage[] = "Usage: sregion-receive\n"
+                            "Takes a job's output from a node, which starts it through ssh.\n";
+
 int main(int argc, char **argv)
 {
     static atomic_ulong progress;
     struct sr_receiver receiver = {.journal = -1};
     pthread_t ticker;
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
     if (argc > 1 || isatty(STDIN_FILENO)) {
-        puts("sregion-receive takes a job's output from a node, which starts it through ssh.");
-        return sr_equal(argv[1], "--help") ? EXIT_SUCCESS : EXIT_FAILURE;
+        fputs(usage, stderr);
+        return EXIT_FAILURE;
     }
     umask(022); /* as on a node */
     signal(SIGPIPE, SIG_IGN);
