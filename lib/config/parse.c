@@ -7,16 +7,16 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum { MAX_LINE = 16384, MAX_KEYS = 64 };
+enum { MAX_LINE = 16384, INIH_LINE = 200, MAX_KEYS = 64 };
 
 /* inih reports neither line numbers nor the start of a section. So we hand it the lines, count
  * them, and follow each header with a key that no file can hold. */
 #define SECTION_START "\x01"
+#define BLANKS " \t\v\f"
 
 struct reader {
     const char *next;
     int line;
-    bool after_header;
     bool line_too_long;
     bool has_no_break_space; /* as text copied from a web page often does */
 };
@@ -30,14 +30,9 @@ struct parser {
     struct sr_error *err;
 };
 
-static char *read_line(char *buffer, int size, void *stream)
+/* Returns the next line without its comment and outer blanks, or NULL after the last. */
+static char *read_line(struct reader *reader, char buffer[static MAX_LINE + 1])
 {
-    struct reader *reader = stream;
-    if (reader->after_header) {
-        reader->after_header = false;
-        snprintf(buffer, size, SECTION_START "=");
-        return buffer;
-    }
     if (!*reader->next)
         return NULL;
     reader->line++;
@@ -45,27 +40,53 @@ static char *read_line(char *buffer, int size, void *stream)
     reader->line_too_long = length > MAX_LINE;
     if (reader->line_too_long)
         return NULL;
-    snprintf(buffer, size, "%.*s", (int)length, reader->next);
+    snprintf(buffer, MAX_LINE + 1, "%.*s", (int)length, reader->next);
     reader->next += length;
     reader->next += *reader->next == '\r';
     reader->next += *reader->next == '\n';
     reader->has_no_break_space = strstr(buffer, "\xc2\xa0") != NULL;
-    reader->after_header = buffer[strspn(buffer, " \t")] == '[';
-    return buffer;
+    char *start = buffer + strspn(buffer, BLANKS), *end = start;
+    while (*end && !(strchr(";#", *end) && (end == start || strchr(BLANKS, end[-1]))))
+        end++;
+    while (end > start && strchr(BLANKS, end[-1]))
+        end--;
+    *end = '\0';
+    return start;
 }
 
-/* Returns 0, or something else if inih or the handler refused a line. */
-static int run_inih(struct reader *reader, const char *text, ini_handler handler, void *context,
-                    bool stop_on_error)
+static int note_name(void *found, const char *header, const char *key, const char *value)
 {
-    static char comment_starts[] = ";#";
+    (void)value;
+    snprintf(found, INIH_LINE, "%s", sr_equal(key, SECTION_START) ? header : key);
+    return 1;
+}
+
+/* Only Debian's inih can be told to take long lines, so it sees just the start of each. */
+static bool take_line(const char *line, ini_handler handler, void *context)
+{
+    char start[INIH_LINE], name[INIH_LINE] = "";
+    bool is_header = *line == '[';
+    snprintf(start, sizeof(start), "%.*s%s", INIH_LINE - 8, line,
+             is_header ? "\n" SECTION_START "=" : "");
+    if (ini_parse_string(start, note_name, name) != 0)
+        return false;
+    if (is_header)
+        return handler(context, name, SECTION_START, "");
+    const char *value = line + strcspn(line, "=:");
+    return *value && handler(context, "", name, value + 1 + strspn(value + 1, BLANKS));
+}
+
+/* Returns whether inih or the handler refused a line, and stopped the reading. */
+static bool run_inih(struct reader *reader, const char *text, ini_handler handler, void *context,
+                     bool stop_on_error)
+{
+    char buffer[MAX_LINE + 1];
     const char *after_mark = sr_after_prefix(text, "\xef\xbb\xbf");
     *reader = (struct reader){.next = after_mark ? after_mark : text};
-    ini_max_line = MAX_LINE + 3;
-    ini_allow_multiline = false;
-    ini_inline_comment_prefixes = comment_starts;
-    ini_stop_on_first_error = stop_on_error;
-    return ini_parse_stream(read_line, reader, handler, context);
+    for (const char *line; (line = read_line(reader, buffer));)
+        if (*line && !take_line(line, handler, context) && stop_on_error)
+            return true;
+    return false;
 }
 
 /* Splits "Pool  HTC" in place into "pool" and "htc". */
@@ -261,7 +282,7 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
     struct sr_error *err = parser->err;
     if (strlen(text) != length)
         return sr_fail(err, "%s: the file has NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    int refused = run_inih(&parser->reader, text, handle_line, parser, true);
+    bool refused = run_inih(&parser->reader, text, handle_line, parser, true);
     if (parser->reader.line_too_long)
         sr_error_set(err, "the line is longer than %d bytes", MAX_LINE);
     else if (refused && !parser->failed_line)

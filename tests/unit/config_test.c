@@ -111,6 +111,9 @@ static void mistakes_are_named_with_their_line(void **state)
         {WHOLE "features = a b\n", "f:18: features: \"a b\" is not a name"},
         {WHOLE "features = eastus\n", "f:18: [pool p]: \"eastus\" is a region"},
         {WHOLE "max_cores = 8\n", "set either max_cores or max_nodes"},
+        {WHOLE "[pool q\nnonsense = 1\n", "f:18: expected \"[section]\" or \"key = value\""},
+        {WHOLE "cpus # = 2\n", "f:18: expected \"[section]\" or \"key = value\""},
+        {WHOLE "cpus = 2#3\n", "f:18: cpus: \"2#3\""},
         {WHOLE "just words\n", "f:18: expected \"[section]\" or \"key = value\""},
         {WHOLE "[mount m]\ntype = nfs\nsource.mars = s\n", "f:20: [mount m]: source.mars names"},
         {WHOLE "[node]\nmunge_key = https://v.example/secrets/k\n", "needs an identity"},
@@ -130,7 +133,7 @@ static void mistakes_are_named_with_their_line(void **state)
 static void long_lines_are_whole_or_refused(void **state)
 {
     (void)state;
-    SR_FREE char *fits = sr_format(WHOLE "[node]\nssh_public_key = ssh-rsa %04000d me\n", 0);
+    SR_FREE char *fits = sr_format(WHOLE "[node]\nssh_public_key = ssh-rsa %04000d me # note\n", 0);
     SR_FREE char *exceeds = sr_format(WHOLE "[node]\nssh_public_key = ssh-rsa %020000d\n", 0);
     SR_CONFIG struct sr_config *config = parse(fits);
     assert_int_equal(strlen(config->node.ssh_public_key), 4011);
