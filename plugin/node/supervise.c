@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
@@ -38,6 +39,7 @@ bool sr_job_may_be_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
+    sr_slurm_start();
     return sr_slurm_job_load(job_id, &job, &ignored) < 0 ? errno != ENOENT : job.is_running;
 }
 

@@ -6,21 +6,29 @@ load jobs
 
 FELL_BACK='so files take the slower mount'
 
-# sshd runs this file at each of user1's logins.
+# sshd runs this file before each of user1's commands.
 setup_file() {
-    echo 'echo >>~/logins' | as_user tee /home/user1/.ssh/rc >/dev/null
+    echo 'echo >>~/receivers' | as_user tee /home/user1/.ssh/rc >/dev/null
 }
 
 setup() {
     enter_new_directory
-    as_user truncate --size=0 /home/user1/logins
+    as_user truncate --size=0 /home/user1/receivers
 }
 
-logins() {
-    wc -l </home/user1/logins
+receivers() {
+    wc -l </home/user1/receivers
 }
 
-@test "inputs and output each take one login, which the user's ssh settings do not steer" {
+offers_login() {
+    on_node "$1" test -S "/mnt/sregion/$1/login/sregion-login"
+}
+
+has_no_ssh() {
+    ! on_node "$1" pgrep --exact 'ssh|sregion-login'
+}
+
+@test "inputs and output each take one receiver, which the user's ssh settings do not steer" {
     write in/a/f 1
     write more/f 2
     write /home/user1/.ssh/config 'ProxyCommand false'
@@ -34,39 +42,61 @@ END
     finish "$job"
     has out/300 1 2
     [[ $(find . -type f | wc -l) == 304 && $(stat -c %U out/1) == user1 ]]
-    prints 2 logins
+    prints 2 receivers
     prints 1 grep -c '^sregion: ' "slurm-$job.out"
     grep -q 'sent home: 301 files' "slurm-$job.out"
 }
 
-@test "a job with only a log, or in the home region, makes no login" {
+@test "a job with only a log, or in the home region, starts no receiver" {
     finish "$(remote <<<'echo hello')"
     finish "$(submit --region=southcentralus --workdir-mode=scratch <<<'echo 1 >near')"
     has near 1
-    prints 0 logins
+    prints 0 receivers
 }
 
 @test "a host whose key is not the known one gets nothing, and the user is told once" {
     local job
-    job=$(remote --workdir-mode=scratch --stage-out-interval=1s <<'END'
-pause
-echo 1 >first
-pause
-echo 2 >second
-END
-    )
-    wait_until is_paused "$job"
+    job=$(remote <<<true)
+    finish "$job"
     on_node "$job" cp /etc/ssh/ssh_known_hosts /root/known_hosts
     on_node "$job" sh -c 'echo "10.0.0.4 $(cat /home/user2/.ssh/id_ed25519.pub)" \
         >/etc/ssh/ssh_known_hosts'
-    proceed "$job"
+    job=$(remote --nodelist="$(job_nodes "$job")" --workdir-mode=scratch \
+        --stage-out-interval=1s <<<'echo 1 >first; pause; echo 2 >second')
     wait_until test -e first
     proceed "$job"
     finish "$job"
     on_node "$job" cp /root/known_hosts /etc/ssh/ssh_known_hosts
     [[ $(names) == 'first second' ]]
-    prints 0 logins
+    prints 0 receivers
     prints 1 grep -c "$FELL_BACK: Host key verification failed" "slurm-$job.out"
+}
+
+@test "a short job's output takes the login from its start, which ends with the job" {
+    local job
+    job=$(remote <<<'echo 1 >result; pause')
+    wait_until is_paused "$job"
+    wait_until offers_login "$job"
+    mv /home/user1/.ssh/authorized_keys{,.away}
+    proceed "$job"
+    finish "$job"
+    mv /home/user1/.ssh/authorized_keys{.away,}
+    has result 1
+    prints 1 receivers
+    wait_until has_no_ssh "$job"
+}
+
+@test "if the login from its start has died, a job makes another" {
+    local job
+    job=$(remote <<<'echo 1 >result; pause')
+    wait_until is_paused "$job"
+    wait_until offers_login "$job"
+    on_node "$job" kill -KILL "$(on_node "$job" pgrep --newest --exact ssh)"
+    proceed "$job"
+    finish "$job"
+    has result 1
+    prints 1 receivers
+    prints 0 grep -c "$FELL_BACK" "slurm-$job.out"
 }
 
 @test "a user who cannot log in loses only speed" {
@@ -87,5 +117,5 @@ END
     scancel "$job"
     wait_until job_is_gone "$job"
     has partial 1
-    prints 1 logins
+    prints 1 receivers
 }

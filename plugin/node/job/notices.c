@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "lib/job/step.h"
+#include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
@@ -84,6 +85,7 @@ void sr_comment_on_job(uint32_t job_id, const char *text)
     SR_JOB_INFO struct sr_job job = {0};
     SR_FREE char *printable = sr_printable(text);
     sr_log(LOG_WARNING, "job %u: %s", job_id, text);
+    sr_slurm_start();
     if (!printable || sr_slurm_job_load(job_id, &job, &err) < 0 || strstr(job.comment, printable) ||
         strlen(job.comment) > COMMENT_LIMIT / 2)
         return;

@@ -21,7 +21,8 @@ static const char *const ssh[] = {
     "-oUserKnownHostsFile=/dev/null",
     "-oUpdateHostKeys=no",
     "-oClearAllForwardings=yes",
-    "-oControlPath=none",
+    "-oControlPersist=no",
+    "-oControlPath=sregion-login", /* relative: the whole path may be too long for a socket */
     "-oConnectTimeout=10",
     "-oServerAliveInterval=4",
     "-oServerAliveCountMax=3",
@@ -47,23 +48,43 @@ static size_t add_keys(const char **argv)
     return count;
 }
 
-static void exec_ssh(const void *context)
+static void exec_ssh(const struct sr_node_config *node, const char *role, const char *command)
 {
-    const struct sr_node_config *node = context;
-    const char *argv[SR_COUNT(ssh) + SR_COUNT(usual_keys) + 4] = {0};
+    const char *argv[SR_COUNT(ssh) + SR_COUNT(usual_keys) + 5] = {0};
     const char **next = mempcpy(argv, ssh, sizeof(ssh));
+    *next++ = role;
     next += add_keys(next);
     *next++ = "--";
     *next++ = node->stream_host;
-    *next = node->stream_receiver ? node->stream_receiver : USUAL_RECEIVER;
+    *next = command;
     execvp(argv[0], (char *const *)argv);
 }
 
-struct sr_route sr_route_choose(const struct sr_config *config)
+/* If no login is on offer, ssh makes its own. */
+static void exec_receiver(const void *context)
+{
+    const struct sr_node_config *node = context;
+    exec_ssh(node, "-oControlMaster=no",
+             node->stream_receiver ? node->stream_receiver : USUAL_RECEIVER);
+}
+
+void sr_route_offer_login(const void *context)
+{
+    exec_ssh(context, "-MN", NULL);
+}
+
+void sr_route_withdraw_login(const void *context)
+{
+    exec_ssh(context, "-Ostop", NULL);
+}
+
+struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run)
 {
     bool is_remote = !sr_equal(config->regions[0].section.name, config->cluster.home_region);
-    return (struct sr_route){.exec = is_remote && config->node.stream_host ? exec_ssh : NULL,
+    struct sr_route route = {.exec = is_remote && config->node.stream_host ? exec_receiver : NULL,
                              .context = &config->node};
+    snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
+    return route;
 }
 
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,

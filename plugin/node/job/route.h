@@ -5,7 +5,12 @@
 #include "plugin/node/stream/link.h"
 
 /* The stream route if it is set up and home is far away, else the mount route. */
-struct sr_route sr_route_choose(const struct sr_config *config);
+struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);
+
+/* Each can take the place of a stream route's `exec`. The first logs in for that route's later
+ * use, and lasts until the second has run and nothing uses the login. */
+void sr_route_offer_login(const void *context);
+void sr_route_withdraw_login(const void *context);
 
 /* Call once the mount has done the work. If the stream was meant to, says so, once in a run. */
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,

@@ -13,6 +13,7 @@
 #define SR_WORK_DIR "work" /* SREGION_SCRATCH */
 #define SR_TMP_DIR "tmp"
 #define SR_LOGS_DIR "logs"
+#define SR_LOGIN_DIR "login"   /* for ssh's socket */
 #define SR_MOUNTS_DIR "mounts" /* SREGION_MOUNTS */
 #define SR_CACHES_DIR "caches" /* of its FUSE mounts */
 #define SR_LAYERS_DIR "layers"

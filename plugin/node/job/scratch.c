@@ -145,6 +145,7 @@ int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct
     SR_CLOSE int top = open(run->data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (top < 0 || make_owned(top, SR_WORK_DIR, user->uid, user->gid, 0700) < 0 ||
         make_owned(top, SR_TMP_DIR, user->uid, user->gid, 0700) < 0 ||
+        make_owned(top, SR_LOGIN_DIR, user->uid, user->gid, 0700) < 0 ||
         make_owned(top, SR_MOUNTS_DIR, 0, user->gid, 0750) < 0 ||
         make_owned(top, SR_LOGS_DIR, 0, 0, 0700) < 0 ||
         make_owned(top, SR_LAYERS_DIR, 0, 0, 0700) < 0)

@@ -77,7 +77,7 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     const struct sr_config *config = sent->sending->config;
     const struct sr_run *run = sent->sending->run;
     bool is_after_job = sent->sending->occasion == SR_AFTER_JOB;
-    struct sr_route route = sr_route_choose(config);
+    struct sr_route route = sr_route_choose(config, run);
     route.during_login = send_logs_early;
     /* A file that is replaced behind the NFS client's back goes stale under the overlay. */
     if (plan->is_overlay && !plan->is_final)

@@ -298,7 +298,6 @@ static int adopt_outputs(void *context, struct sr_error *err)
 
 int sr_step_output(const struct sr_call *call, struct sr_error *err)
 {
-    sr_slurm_start();
     int result = sr_supervise(adopt_outputs, (void *)call,
                               sr_usual_supervision(call->config, call->job_id), err);
     return refuse_on_failure(call, result, err);

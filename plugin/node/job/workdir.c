@@ -9,6 +9,7 @@
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/fixed_paths.h"
 #include "plugin/node/job/inputs.h"
+#include "plugin/node/job/login.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/overlay.h"
 #include "plugin/node/job/route.h"
@@ -107,7 +108,7 @@ static int stage_in(const struct setup *setup, struct sr_error *err)
         .state_dir = run->state_dir,
         .sends_scratch_home = run->mode == SR_WORKDIR_SCRATCH,
     };
-    struct sr_route route = sr_route_choose(setup->config);
+    struct sr_route route = sr_route_choose(setup->config, run);
     if (sr_stream_stage_in(&route, &plan, err) < 0)
         return -1;
     sr_route_report(setup->config, run, &route);
@@ -148,8 +149,10 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
     }
     if (!layers || set_view(run, err) < 0)
         return sr_fail_memory(err);
-    if (run->mode != SR_WORKDIR_SHARED)
+    if (run->mode != SR_WORKDIR_SHARED) {
+        sr_log_in_ahead(config, run);
         sr_stamp_start(run, config->self.name);
+    }
     struct setup setup = {config, options, .run = run};
     if ((run->mode == SR_WORKDIR_OVERLAY && sr_overlay_make_layers(layers, err) < 0) ||
         stage_in(&setup, err) < 0)

@@ -23,8 +23,8 @@ static _Noreturn void become_command(const struct sr_route *route, int socket, i
     static const char *const environment[] = {SR_SYSTEM_PATH, NULL};
     environ = (char **)environment;
     if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
-        dup2(complaints, STDERR_FILENO) >= 0 && chdir("/") == 0 && setgid(sr_user_gid()) == 0 &&
-        setuid(sr_user_uid()) == 0) {
+        dup2(complaints, STDERR_FILENO) >= 0 && setgid(sr_user_gid()) == 0 &&
+        setuid(sr_user_uid()) == 0 && (chdir(route->directory) == 0 || chdir("/") == 0)) {
         closefrom(STDERR_FILENO + 1);
         route->exec(route->context);
     }

@@ -1,6 +1,7 @@
 /* A node's connection to the receiver. What comes back on it is the user's word, and no more. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "plugin/node/stream/wire.h"
@@ -9,6 +10,7 @@ struct sr_route {
     /* In a child that is the user, becomes ssh. NULL for the mount route. */
     void (*exec)(const void *context);
     const void *context;
+    char directory[PATH_MAX]; /* where it starts, if the user can enter it */
     /* Work for the round trips that a pass would only wait. Gets the plan's context; may be NULL.
      */
     void (*during_login)(void *context);
