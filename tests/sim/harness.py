@@ -94,7 +94,7 @@ class SimulatorTest(unittest.IsolatedAsyncioTestCase):
         self.trust = ssl.create_default_context(cafile=authority)
         tls = certificates.server_context(directory)
         self.urls = {}
-        for service in ("management", "login", "vault", "metadata"):
+        for service in ("management", "login", "vault", "prices", "metadata"):
             _, port = await self.server.listen(service, ("127.0.0.1", 0), tls)
             self.urls[service] = f"http{'' if service == 'metadata' else 's'}://127.0.0.1:{port}"
         self.dns = await self.server.listen("dns", ("127.0.0.1", 0), tls)
