@@ -21,8 +21,9 @@ static int parse_region(struct sr_options *options, const char *text, struct sr_
         return -1;
     sr_strv_foreach (item, &items) {
         sr_region_normalize(item);
-        if (sr_equal(item, "any"))
-            return items.count == 1 ? 0 : sr_fail(err, "\"any\" cannot be part of a list");
+        options->wants_cheapest = sr_equal(item, "cheapest");
+        if (options->wants_cheapest || sr_equal(item, "any"))
+            return items.count == 1 ? 0 : sr_fail(err, "\"%s\" cannot be part of a list", item);
         if (sr_strv_add_unique(&options->regions, item) < 0)
             return sr_fail_memory(err);
     }
@@ -116,7 +117,8 @@ static int parse_interval(struct sr_options *options, const char *text, struct s
 }
 
 const struct sr_option sr_option_table[SR_OPTION_COUNT] = {
-    {"region", "R[,R...]|any", "Azure regions where the job may run, best first.", parse_region},
+    {"region", "R[,R...]|any|cheapest", "Azure regions where the job may run, best first.",
+     parse_region},
     {"workdir-mode", "MODE",
      "auto, overlay (the usual directory, with writes on local disk), scratch (an empty local "
      "directory) or shared (no local disk).",

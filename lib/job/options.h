@@ -19,8 +19,9 @@ enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */
 struct sr_options {
-    struct sr_strv regions; /* empty for "any" */
+    struct sr_strv regions; /* empty for "any" and "cheapest" */
     bool has_region;
+    bool wants_cheapest;
     enum sr_workdir_mode workdir_mode;
     bool has_workdir_mode;
     struct sr_strv mounts; /* NAME or NAME:ro, in lower case */

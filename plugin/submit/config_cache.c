@@ -1,6 +1,6 @@
 #include "plugin/submit/config_cache.h"
 
-#include <string.h>
+#include "lib/util/text.h"
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -18,12 +18,26 @@ bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path)
         return false;
     cache->seen = now;
     cache->is_filled = true;
+    cache->prices_seen = (struct stat){0};
+    sr_prices_clear(&cache->prices);
     sr_config_free(cache->config);
     cache->config = sr_config_load(path, SR_CONFIG_CLUSTER, &cache->problem);
     if (cache->config)
         sr_strv_clear(&cache->pools);
     sr_config_pool_names(path, &cache->pools, &ignored);
     return true;
+}
+
+const struct sr_prices *sr_config_cache_prices(struct sr_config_cache *cache)
+{
+    struct stat now;
+    SR_FREE char *path = sr_format("%s/" SR_PRICES_FILE, cache->config->cluster.state_dir);
+    if (path && stat(path, &now) == 0 && S_ISREG(now.st_mode) &&
+        !is_same_file(&now, &cache->prices_seen)) {
+        cache->prices_seen = now;
+        sr_prices_load(cache->config, &cache->prices);
+    }
+    return &cache->prices;
 }
 
 bool sr_config_cache_has_pool(const struct sr_config_cache *cache, const char *partitions)
@@ -40,5 +54,6 @@ void sr_config_cache_clear(struct sr_config_cache *cache)
 {
     sr_config_free(cache->config);
     sr_strv_clear(&cache->pools);
+    sr_prices_clear(&cache->prices);
     *cache = (struct sr_config_cache){0};
 }

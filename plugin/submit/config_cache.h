@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "lib/config/config.h"
+#include "lib/cost/prices.h"
 
 /* All zeroes before the first refresh. */
 struct sr_config_cache {
@@ -12,10 +12,15 @@ struct sr_config_cache {
     struct sr_strv pools; /* while it is broken: those of the last good file, and any it names */
     struct stat seen;
     bool is_filled;
+    struct sr_prices prices;
+    struct stat prices_seen;
 };
 
 /* Returns true if it read the file. */
 bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path);
+
+/* As reconcile last stored them, likewise read only after a change. The config must be good. */
+const struct sr_prices *sr_config_cache_prices(struct sr_config_cache *cache);
 
 /* Whether a comma-separated list of partitions has one that is, or was, a pool. */
 bool sr_config_cache_has_pool(const struct sr_config_cache *cache, const char *partitions);

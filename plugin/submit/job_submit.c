@@ -124,10 +124,12 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
     }
 }
 
-static int place(const struct sr_submission *submission, struct sr_placement *placement,
+static int place(struct sr_submission *submission, struct sr_placement *placement,
                  struct sr_error *err)
 {
     refresh_config();
+    if (cache.config && submission->region && strcasestr(submission->region, "cheapest"))
+        submission->prices = sr_config_cache_prices(&cache);
     if (cache.config)
         return sr_place(cache.config, submission, placement, err);
     /* With no file to name the pools, --region is the only sign that a job is for one. */

@@ -7,6 +7,7 @@
 #include "lib/job/options.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
+#include "plugin/submit/cheapest.h"
 #include "plugin/submit/constraint.h"
 #include "plugin/submit/mounts.h"
 
@@ -23,6 +24,7 @@ struct choice {
     struct sr_strv offered;      /* the regions of its pools, in their order */
     struct sr_strv regions;      /* where the job may run, best first */
     struct sr_job_mounts mounts; /* that the job itself asks for */
+    bool wants_cheapest;
     bool has_pool;
     bool has_other_partition;
 };
@@ -130,6 +132,7 @@ static int choose_regions(struct choice *choice, struct sr_error *err)
     SR_OPTIONS struct sr_options options = {0};
     if (choice->job->region && sr_options_set(&options, "region", choice->job->region, err) < 0)
         return -1;
+    choice->wants_cheapest = options.wants_cheapest;
     sr_strv_foreach (region, &options.regions)
         if (!sr_strv_has(&choice->offered, region))
             return refuse_region(choice, region, err);
@@ -144,6 +147,22 @@ static int choose_regions(struct choice *choice, struct sr_error *err)
         return sr_fail(err, "a job can choose among %d regions at most; name some with --region",
                        SR_MAX_POOL_REGIONS);
     return narrow_to_required_nodes(choice, err);
+}
+
+static int put_cheapest_first(struct choice *choice, struct sr_placement *placement)
+{
+    SR_STRV struct sr_strv unpriced = {0};
+    if (sr_order_by_price(choice->config, choice->job->prices, &choice->partitions,
+                          &choice->regions, &unpriced) < 0)
+        return -1;
+    if (unpriced.count == 0 || choice->regions.count == 1)
+        return 0;
+    SR_FREE char *list = sr_strv_join(&unpriced, ", ");
+    return list ? sr_append(&placement->warning,
+                            "--region=cheapest knows no price in %s, and puts %s last, in the "
+                            "pool's order",
+                            list, unpriced.count > 1 ? "them" : "it")
+                : -1;
 }
 
 static const char *first_region_of(const struct sr_pool *pool, const struct sr_strv *regions)
@@ -234,10 +253,10 @@ static int allow_moves(const struct choice *choice, struct sr_placement *placeme
         return 0;
     if (strlen(own) <= MAX_NOTED_EXCLUSION && !own[strspn(own, HOSTLIST_CHARACTERS)])
         return (placement->burst_regions = sr_strv_join(&choice->regions, ",")) ? 0 : -1;
-    placement->warning = sr_format("this job cannot fail over to another region; for that, make "
-                                   "--exclude a plain list of at most %d characters",
-                                   MAX_NOTED_EXCLUSION);
-    return placement->warning ? 0 : -1;
+    return sr_append(&placement->warning,
+                     "%sthis job cannot fail over to another region; for that, make "
+                     "--exclude a plain list of at most %d characters",
+                     placement->warning ? "; " : "", MAX_NOTED_EXCLUSION);
 }
 
 static int refuse_unsupported(const struct sr_submission *job, struct sr_error *err)
@@ -277,6 +296,8 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
         sr_submit_list_mounts(&choice.mounts, &placement->mounts, err) < 0 ||
         choose_regions(&choice, err) < 0 || narrow_partitions(&choice, placement, err) < 0)
         return -1;
+    if (choice.wants_cheapest && put_cheapest_first(&choice, placement) < 0)
+        return sr_fail_memory(err);
     if ((job->region || choice.mounts.count) && choice.regions.count < choice.offered.count &&
         !(placement->asked_regions = sr_strv_join(&choice.regions, ",")))
         return sr_fail_memory(err);

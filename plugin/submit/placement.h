@@ -1,7 +1,7 @@
 /* Where a job may run: a pure function of the config and the request. */
 #pragma once
 
-#include "lib/config/config.h"
+#include "lib/cost/prices.h"
 
 /* The strings are NULL where the user gave nothing. */
 struct sr_submission {
@@ -17,7 +17,8 @@ struct sr_submission {
     const char *prefer;
     const char *required_nodes;
     const char *excluded_nodes;
-    const char *container_plugin; /* the cluster's JobContainerType */
+    const char *container_plugin;   /* the cluster's JobContainerType */
+    const struct sr_prices *prices; /* for --region=cheapest */
     int64_t tmp_bytes;
     bool is_single_node;
     bool is_heterogeneous;

@@ -47,6 +47,22 @@ static void assert_refused(void **state, struct sr_submission job, const char *m
 
 #define JOB(...) ((struct sr_submission){.partitions = __VA_ARGS__})
 
+static void cheapest_orders_the_regions_by_price(void **state)
+{
+    SR_JSON cJSON *list = parse_json("{'b':{'sizes':{'standard_f2s_v2':{'regular':2}}},"
+                                     "'c':{'sizes':{'standard_f2s_v2':{'regular':1}}}}");
+    const struct sr_prices prices = {list};
+    SR_PLACEMENT struct sr_placement some =
+        placed(state, JOB("htc", .region = "cheapest", .prices = &prices));
+    assert_string_equal(some.constraint, "[c|b|a]");
+    assert_has(some.warning, "knows no price in a, and puts it last");
+    SR_PLACEMENT struct sr_placement all =
+        placed(state, JOB("hpc", .region = "cheapest", .constraint = "x", .prices = &prices));
+    assert_string_equal(all.constraint, "x&[c|b]");
+    assert_null(all.warning);
+    assert_refused(state, JOB("htc", .region = "a,cheapest"), "cannot be part of a list");
+}
+
 static void regions_and_constraints_combine(void **state)
 {
     static const char *const cases[][4] = {
@@ -138,6 +154,7 @@ static void refusals_say_what_would_do(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cheapest_orders_the_regions_by_price),
         cmocka_unit_test(regions_and_constraints_combine),
         cmocka_unit_test(counts_become_a_number_of_nodes),
         cmocka_unit_test(pools_that_cannot_serve_are_dropped),
