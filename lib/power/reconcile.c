@@ -3,6 +3,7 @@
 #include "lib/cost/refresh.h"
 #include "lib/power/jobs.h"
 #include "lib/power/members.h"
+#include "lib/power/meter.h"
 #include "lib/power/plan.h"
 #include "lib/power/repair.h"
 #include "lib/power/trial.h"
@@ -25,6 +26,7 @@ static void clear_survey(struct sr_survey *survey)
 {
     sr_inventory_clear(&survey->inventory);
     sr_holds_clear(&survey->holds);
+    sr_vm_lives_clear(&survey->metered);
 }
 
 static int take_inventory(struct sr_survey *survey, struct sr_error *err)
@@ -38,7 +40,8 @@ static int take_inventory(struct sr_survey *survey, struct sr_error *err)
     return 0;
 }
 
-/* The config's nodes, and any others that the cloud has something for. Names may repeat. */
+/* The config's nodes, and any others that the cloud or the ledger has something for. Names may
+ * repeat. */
 static int load_nodes(const struct sr_survey *survey, struct sr_members *all, struct sr_error *err)
 {
     const struct sr_config *config = survey->reconcile->config;
@@ -47,6 +50,9 @@ static int load_nodes(const struct sr_survey *survey, struct sr_members *all, st
             return -1;
     sr_strv_foreach (name, &survey->inventory.names)
         if (sr_strv_add(&all->names, name) < 0)
+            return sr_fail_memory(err);
+    for (size_t i = 0; i < survey->metered.count; i++)
+        if (sr_strv_add(&all->names, survey->metered.items[i].node) < 0)
             return sr_fail_memory(err);
     return sr_members_ask(all, err);
 }
@@ -57,7 +63,8 @@ static bool is_suspect(const struct sr_survey *survey, const char *name,
 {
     const struct sr_facts facts = sr_survey_facts(survey, name, node);
     return sr_plan_repairs(&facts) || (node->phase == SR_PHASE_UP && node->is_silent) ||
-           sr_inventory_find(&survey->inventory, name)->leftovers;
+           sr_inventory_find(&survey->inventory, name)->leftovers ||
+           sr_meter_has_doubt(&survey->metered, name, facts.vm, node);
 }
 
 static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
@@ -65,6 +72,8 @@ static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *e
     SR_CLEANUP(clear_survey) struct sr_survey survey = {.reconcile = reconcile};
     SR_MEMBERS struct sr_members all = {0};
     SR_STRV struct sr_strv suspects = {0};
+    if (sr_vm_lives_load_open(reconcile->config, &survey.metered, err) < 0)
+        sr_log(LOG_WARNING, "%s", err->text);
     if (take_inventory(&survey, err) < 0 || load_nodes(&survey, &all, err) < 0 ||
         sr_holds_load(&survey.holds, err) < 0)
         return -1;
@@ -179,7 +188,14 @@ static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_
     return sr_slurm_held_list(end_if_orphaned, (void *)reconcile, err);
 }
 
-/* Without prices all else still works, so their trouble is only logged. */
+/* First of all, since slurmctld soon forgets a job. No repair depends on it. */
+static int record_usage(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    if (!reconcile->is_dry_run && sr_meter_sample(reconcile->config, err) < 0)
+        sr_log(LOG_WARNING, "cannot record usage: %s", err->text);
+    return 0;
+}
+
 static int refresh_prices(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     (void)err;
@@ -191,8 +207,8 @@ static int refresh_prices(const struct sr_reconcile *reconcile, struct sr_error 
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        finish_failovers, repair_nodes,      end_orphaned_holders,
-        refresh_prices,   sr_trials_advance, warm_pools};
+        record_usage,   finish_failovers,  repair_nodes, end_orphaned_holders,
+        refresh_prices, sr_trials_advance, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

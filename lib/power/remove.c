@@ -1,5 +1,6 @@
 #include "lib/power/remove.h"
 
+#include "lib/power/meter.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
 
@@ -7,6 +8,7 @@ enum { MAX_DELETIONS = 5 };
 
 int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *outcome)
 {
+    sr_meter_note_vm(node);
     if (node->vm.state == SR_VM_ABSENT || node->vm.state == SR_VM_DELETING)
         return 0;
     int is_kept = sr_power_vm_is_kept(node, &outcome->error);
@@ -36,6 +38,7 @@ int sr_power_vm_remove(struct sr_power_node *node, struct sr_outcome *outcome)
         if (!sr_task_sleep(sr_backoff_ms(failures)))
             return sr_fail_cancelled(outcome);
     }
+    sr_meter_note_vm(node);
     sr_power_log(node, LOG_INFO, NULL, "VM deleted");
     return 0;
 }

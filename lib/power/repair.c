@@ -1,6 +1,7 @@
 #include "lib/power/repair.h"
 
 #include "lib/power/failover.h"
+#include "lib/power/meter.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/reconcile.h"
@@ -172,6 +173,8 @@ static int repair_node(struct sr_power_node *node)
     unsigned repairs;
     if (look_again(node, &repairs, &outcome) < 0)
         return sr_power_report(node, &outcome, "check it");
+    if (!survey->reconcile->is_dry_run)
+        sr_meter_note_vm(node);
     bool failed = find_leftovers(node, &leftovers) < 0;
     for (const struct remedy *remedy = remedies; remedy < remedies + SR_COUNT(remedies); remedy++)
         if (repairs & remedy->repair && !sr_task_is_cancelled() &&

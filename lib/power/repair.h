@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/cloud/inventory.h"
+#include "lib/cost/vm_lives.h"
 #include "lib/power/repair_plan.h"
 #include "lib/power/run.h"
 
@@ -10,6 +11,7 @@ struct sr_survey {
     const struct sr_reconcile *reconcile;
     struct sr_inventory inventory;
     struct sr_holds holds;
+    struct sr_vm_lives metered;
 };
 
 extern const struct sr_direction sr_repairing;

@@ -3,6 +3,7 @@
 
 #include "lib/config/custom_data.h"
 #include "lib/power/gate.h"
+#include "lib/power/meter.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
@@ -102,6 +103,7 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");
     sr_gate_note_created(node);
+    sr_meter_note_vm(node);
     return 0;
 }
 

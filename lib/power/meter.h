@@ -1,0 +1,15 @@
+/* Keeps the usage ledger in step with VMs and jobs. Its trouble stops no node. */
+#pragma once
+
+#include "lib/cost/vm_lives.h"
+#include "lib/power/run.h"
+
+/* Notes that node->vm exists, or is gone, as the cloud has just said. Logs its failures. */
+void sr_meter_note_vm(const struct sr_power_node *node);
+
+/* Whether the open records and a listing differ about a node, so that its VM should be read. */
+bool sr_meter_has_doubt(const struct sr_vm_lives *open, const char *name,
+                        const struct sr_vm *listed, const struct sr_slurm_node *slurm);
+
+/* Reconcile's part: records jobs and the ends of boots, and drops what is too old. */
+int sr_meter_sample(const struct sr_config *config, struct sr_error *err);
