@@ -1,4 +1,5 @@
 /* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+#include "lib/power/admission.h"
 #include "lib/power/failover.h"
 #include "lib/power/program.h"
 #include "lib/power/run.h"
@@ -38,6 +39,8 @@ static int resume(const char *hostlist, struct sr_error *err)
         return -1;
     }
     sr_program_renew_closures(&program);
+    sr_admission_prepare(program.config, &program.names);
+    sr_admit(program.config, &program.names);
     find_wide_nodes(&wide);
     struct sr_power power = {
         .config = program.config,

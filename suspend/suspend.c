@@ -1,7 +1,17 @@
 /* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
+#include "lib/power/admission.h"
+#include "lib/power/ceiling.h"
 #include "lib/power/program.h"
 #include "lib/power/run.h"
 #include "lib/util/usage.h"
+
+/* A node that never got its VM makes room at once, and any other when its VM is gone. */
+static void make_room(const struct sr_config *config)
+{
+    struct sr_error err;
+    if (sr_ceiling_is_set(config) && sr_admission_renew(config, &err) < 0)
+        sr_log(LOG_WARNING, "%s; sregion reconcile will see to the spending ceiling", err.text);
+}
 
 static int suspend(const char *hostlist, struct sr_error *err)
 {
@@ -9,8 +19,11 @@ static int suspend(const char *hostlist, struct sr_error *err)
     if (sr_program_start(&program, hostlist, err) < 0)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
     sr_program_renew_closures(&program);
+    make_room(program.config);
     struct sr_power power = {.config = program.config, .direction = &sr_stopping};
-    return sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
+    int result = sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
+    make_room(program.config);
+    return result;
 }
 
 static const char usage[] =

@@ -4,6 +4,7 @@
 
 #include "lib/config/nodes.h"
 #include "lib/power/burst.h"
+#include "lib/power/ceiling.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
@@ -173,24 +174,36 @@ int sr_jobs_release(const struct sr_config *config, struct sr_error *err)
 struct explainer {
     const struct sr_config *config;
     struct sr_closures closures;
+    struct sr_ceiling ceiling;
     int changes;
 };
+
+/* NULL if the job may get new nodes there. */
+static char *describe_obstacle(const struct explainer *explainer, const struct sr_job *job,
+                               const struct sr_pool *pool, const char *region)
+{
+    const struct sr_closure *closure = sr_closures_find(&explainer->closures, pool, region);
+    return closure ? sr_closure_describe(closure)
+                   : sr_ceiling_explain(&explainer->ceiling, pool, region, job->node_count);
+}
 
 /* NULL if the job has somewhere to go. */
 static char *describe_wait(const struct explainer *explainer, const struct sr_job *job)
 {
     SR_STRV struct sr_strv partitions = {0};
     SR_STRV struct sr_strv closed = {0};
-    if (explainer->closures.count == 0 || sr_strv_split(&partitions, job->partition, ',') < 0)
+    if ((explainer->closures.count == 0 && !sr_ceiling_is_set(explainer->config)) ||
+        sr_strv_split(&partitions, job->partition, ',') < 0)
         return NULL;
     sr_strv_foreach (name, &partitions) {
         const struct sr_pool *pool = sr_config_pool(explainer->config, name);
         if (!pool)
             return NULL;
         sr_strv_foreach (region, &pool->regions) {
-            const struct sr_closure *closure = sr_closures_find(&explainer->closures, pool, region);
-            if (sr_plan_may_use(job->features, job->required_nodes, region) &&
-                (!closure || sr_strv_take(&closed, sr_closure_describe(closure)) < 0))
+            if (!sr_plan_may_use(job->features, job->required_nodes, region))
+                continue;
+            SR_FREE char *obstacle = describe_obstacle(explainer, job, pool, region);
+            if (!obstacle || sr_strv_add_unique(&closed, obstacle) < 0)
                 return NULL;
         }
     }
@@ -220,7 +233,8 @@ int sr_jobs_explain(const struct sr_config *config, struct sr_error *err)
 {
     SR_CLOSE int lock = sr_closures_lock(config);
     SR_CLOSURES struct sr_closures closures = {0};
-    if (sr_closures_load(config, &closures, err) < 0)
+    SR_CEILING struct sr_ceiling ceiling = {0};
+    if (sr_closures_load(config, &closures, err) < 0 || sr_ceiling_load(config, &ceiling, err) < 0)
         return -1;
-    return sr_slurm_jobs_in(NULL, explain, &(struct explainer){config, closures, 0}, err);
+    return sr_slurm_jobs_in(NULL, explain, &(struct explainer){config, closures, ceiling, 0}, err);
 }

@@ -1,6 +1,8 @@
 #include "lib/power/reconcile.h"
 
 #include "lib/cost/refresh.h"
+#include "lib/power/admission.h"
+#include "lib/power/ceiling.h"
 #include "lib/power/jobs.h"
 #include "lib/power/members.h"
 #include "lib/power/meter.h"
@@ -101,7 +103,9 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
 {
     SR_CLOSURES struct sr_closures closures = {0};
     SR_MEMBERS struct sr_members members = {0};
+    SR_CEILING struct sr_ceiling ceiling = {0};
     if (sr_closures_load(reconcile->config, &closures, err) < 0 ||
+        sr_ceiling_load(reconcile->config, &ceiling, err) < 0 ||
         sr_members_load(&members, pool, NULL, err) < 0)
         return -1;
     int64_t lacking = pool->min_nodes;
@@ -110,6 +114,9 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
     for (size_t i = 0; i < members.names.count && lacking > 0; i++) {
         const char *name = members.names.items[i];
         if (!sr_plan_may_warm(&members.nodes[i]) || !is_open(reconcile->config, &closures, name))
+            continue;
+        struct sr_room_node *priced = sr_ceiling_node(&ceiling, name);
+        if (priced && sr_room_admit(&ceiling.room, &priced, 1) != SR_LIMIT_NONE)
             continue;
         lacking--;
         if (sr_reconcile_announce(reconcile, name, "start it, for min_nodes") &&
@@ -196,19 +203,22 @@ static int record_usage(const struct sr_reconcile *reconcile, struct sr_error *e
     return 0;
 }
 
-static int refresh_prices(const struct sr_reconcile *reconcile, struct sr_error *err)
+static int keep_ceilings(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
-    (void)err;
-    if (!reconcile->is_dry_run)
-        sr_prices_refresh(reconcile->config, PRICES_SECONDS);
-    return 0;
+    const struct sr_config *config = reconcile->config;
+    if (reconcile->is_dry_run)
+        return 0;
+    sr_prices_refresh(config, PRICES_SECONDS);
+    if (sr_admission_renew(config, err) < 0)
+        return -1;
+    return sr_ceiling_is_set(config) ? sr_jobs_explain(config, err) : 0;
 }
 
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        record_usage,   finish_failovers,  repair_nodes, end_orphaned_holders,
-        refresh_prices, sr_trials_advance, warm_pools};
+        record_usage,  finish_failovers,  repair_nodes, end_orphaned_holders,
+        keep_ceilings, sr_trials_advance, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

@@ -1,5 +1,6 @@
 #include "lib/power/repair.h"
 
+#include "lib/power/admission.h"
 #include "lib/power/failover.h"
 #include "lib/power/meter.h"
 #include "lib/power/names.h"
@@ -40,6 +41,13 @@ static int stop(struct sr_power_node *node)
 
 static int start(struct sr_power_node *node)
 {
+    struct sr_error err;
+    SR_STRV struct sr_strv admitted = {0};
+    if (sr_strv_add(&admitted, node->place.name) < 0)
+        return check(node, sr_fail_memory(&err), &err);
+    sr_admit(node->power->config, &admitted);
+    if (admitted.count == 0)
+        return 0;
     node->course = &sr_starting;
     return sr_starting.work(node);
 }

@@ -1,0 +1,15 @@
+/* Keeps the spending ceilings. Programs take turns, so they never share out the same room. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* Reads the price list now, if a ceiling needs a price that is missing. Not for use in a task. */
+void sr_admission_prepare(const struct sr_config *config, const struct sr_strv *names);
+
+/* Takes out of `names` the nodes that may get no VM, and gives them back to Slurm; their jobs wait.
+ * A job's nodes go together. If the ceilings cannot be checked, that is all nodes. Logs its
+ * failures, and waits as a task. */
+void sr_admit(const struct sr_config *config, struct sr_strv *names);
+
+/* Brings the reservation up to date, since VMs, prices or the config have changed. */
+int sr_admission_renew(const struct sr_config *config, struct sr_error *err);
