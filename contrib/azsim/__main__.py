@@ -37,6 +37,11 @@ def _fault(args: argparse.Namespace) -> None:
             count=args.count)
 
 
+def _roles(args: argparse.Namespace) -> None:
+    command("roles", roles=[(json.loads(Path(file).read_text()), scope)
+                            for file, scope in args.roles])
+
+
 def _request(args: argparse.Namespace) -> None:
     reply = command("request", method=args.method, path=args.path, body=args.body)
     _check_reply(reply)
@@ -82,6 +87,9 @@ def _parser() -> argparse.ArgumentParser:
         child.add_argument(option)
     child.add_argument("--count", type=int)
     add("clear", lambda _: command("clear"), "end all faults")
+    add("strip", lambda _: command("strip"), "remove all peerings and zones")
+    child = add("roles", _roles, "give the controller only these roles, or every right again")
+    child.add_argument("roles", nargs="*", type=_pair, metavar="FILE=SCOPE")
     child = add("request", _request, "call Resource Manager as another user of the subscription")
     child.add_argument("method")
     child.add_argument("path")

@@ -3,11 +3,12 @@
 import json
 import logging
 
-from . import availability, compute, disks, limits, network, privatedns, skus
+from . import (availability, compute, disks, images, limits, network, privatedns, roles, skus,
+               vnets, zones)
 from .cloud import DISK, NIC, VM, Cloud
 from .identity import Identity
 from .messages import Call, Refusal, Reply, refuse
-from .routes import SUBSCRIPTION, Route
+from .routes import GROUP, SUBSCRIPTION, Route
 from .world import CONTROLLER
 
 
@@ -18,10 +19,17 @@ def get_operation(cloud: Cloud, call: Call) -> Reply:
     return operation.poll(call, cloud.settings.poll_retry_after)
 
 
+def list_permissions(cloud: Cloud, call: Call) -> Reply:
+    scope = call.path.rsplit("/providers/", 1)[0]
+    return Reply(200, {"value": roles.permissions(cloud.assignments, scope)})
+
+
+PERMISSIONS = "(.+/providers/)?Microsoft.Authorization/permissions"
 OPERATION = "/locations/{location}/operations/{operation}"
 ROUTES = [
     *compute.ROUTES, *disks.ROUTES, *network.ROUTES, *privatedns.ROUTES, *availability.ROUTES,
-    *skus.ROUTES,
+    *skus.ROUTES, *vnets.ROUTES, *zones.ROUTES, *images.ROUTES,
+    Route("GET", GROUP + PERMISSIONS, list_permissions, ("2022-04-01",), "authorization:read"),
     Route("GET", SUBSCRIPTION + "Microsoft.Compute" + OPERATION, get_operation,
           compute.VERSIONS + disks.VERSIONS, "compute:GetOperation"),
     Route("GET", SUBSCRIPTION + "Microsoft.Network" + OPERATION, get_operation,
@@ -113,6 +121,8 @@ def _charge_provider(cloud: Cloud, route: Route, call: Call, region: str) -> dic
         return cloud.limits.compute(route.policy, region, call.path.lower())
     if route.provider == "network":
         return cloud.limits.network(route.policy, region)
+    if route.provider == "authorization":
+        return {}
     is_update = route.policy == "write" and call.args["name"].lower() in cloud.records
     return cloud.limits.dns("update" if is_update else route.policy)
 
@@ -125,6 +135,7 @@ def serve(cloud: Cloud, identity: Identity, call: Call) -> Reply:
     if principal != CONTROLLER:
         raise forbidden
     route = _admit(cloud, call)
+    roles.authorize(cloud.assignments, call)
     region, node = _subject(cloud, call)
 
     def strikes(kind: str) -> bool:

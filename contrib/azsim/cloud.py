@@ -1,7 +1,7 @@
 """All of the simulator's state."""
 
 import asyncio
-from typing import Any, Coroutine, TypeVar
+from typing import Any, Callable, Coroutine, TypeVar
 
 from .faults import Faults
 from .limits import Limits
@@ -9,7 +9,9 @@ from .machines import Hypervisor, Machine
 from .messages import Call, not_found
 from .operations import Operation
 from .resources import AvailabilitySet, Disk, Nic, Record, Resource, Vm
+from .roles import Assignment
 from .settings import Settings
+from .topology import Topology
 from .world import World
 
 VM = "Microsoft.Compute/virtualMachines"
@@ -29,6 +31,11 @@ class Cloud:
         self.settings = Settings()
         self.faults = Faults()
         self.limits = Limits(self.settings)
+        self.topology = Topology(world)
+        # Called when peerings have changed.
+        self.reroute: Callable[[], None] = lambda: None
+        # The controller's roles. With None it may do anything.
+        self.assignments: list[Assignment] | None = None
         self.vms: dict[str, Vm] = {}
         self.nics: dict[str, Nic] = {}
         self.disks: dict[str, Disk] = {}

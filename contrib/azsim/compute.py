@@ -3,7 +3,7 @@
 import copy
 import secrets
 
-from . import availability, lifecycle, network, quota, spot, vm_checks
+from . import availability, images, lifecycle, network, quota, spot, vm_checks
 from .cloud import DISK, VM, Cloud
 from .messages import Call, Json, Refusal, Reply, precondition_holds, refuse, timestamp
 from .operations import Operation
@@ -124,6 +124,7 @@ def _create(cloud: Cloud, call: Call, vm: Vm) -> Reply:
     for identity in vm.identities:
         if not cloud.world.has_identity(identity):
             raise refuse(400, "FailedIdentityOperation", f"Identity '{identity}' was not found.")
+    images.check_image(cloud, vm.properties["storageProfile"]["imageReference"], vm.location)
     availability.check_member(cloud, vm)
     spot.check_offer(cloud, vm)
     quota.check(cloud, vm)

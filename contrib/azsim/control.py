@@ -12,6 +12,7 @@ from .faults import Fault
 from .machines import Machine, MachineSpec
 from .messages import Call, Json
 from .resources import Resource, Vm
+from .roles import Assignment
 from .samples import plain_vm
 from .traffic import Traffic
 
@@ -48,6 +49,12 @@ class Control:
             "records": [{"name": r.name, "ip": next(iter(r.addresses), None),
                          "automatic": r.automatic, "metadata": r.metadata}
                         for r in privatedns.all_records(cloud).values()],
+            "peerings": [{"name": p.name, "from": vnet.name, "to": p.remote.name, "state": p.state}
+                         for vnet in cloud.topology.vnets.values() for p in vnet.peerings.values()],
+            "zones": [_describe(zone, links=[
+                {"name": link.name, "vnet": link.vnet.name, "tags": link.tags,
+                 "registers": privatedns.registers(cloud, link)} for link in zone.links.values()])
+                for zone in cloud.topology.zones.values()],
             "faults": [dataclasses.asdict(fault) for fault in cloud.faults.active],
             "requests": self._traffic.requests,
         }
@@ -55,6 +62,19 @@ class Control:
     async def do_set(self, changes: dict[str, str]) -> Json:
         self._cloud.settings.update(changes)
         return dataclasses.asdict(self._cloud.settings)
+
+    async def do_strip(self) -> None:
+        self._cloud.topology.strip()
+        self._cloud.records.clear()
+        self._cloud.reroute()
+
+    async def do_roles(self, roles: list[tuple[Json, str]]) -> None:
+        """Each role's definition, with a scope or a group's name. With none, all is allowed."""
+        subscription = f"/subscriptions/{self._cloud.world.subscription}"
+        self._cloud.assignments = [
+            Assignment(scope if scope.startswith("/") else f"{subscription}/resourceGroups/{scope}",
+                       role["Actions"], role.get("NotActions", [])) for role, scope in roles
+        ] or None
 
     async def do_secret(self, name: str, value: str) -> None:
         self._cloud.world.secrets[name.lower()] = value

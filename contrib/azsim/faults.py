@@ -9,7 +9,7 @@ KINDS = (
     "capacity", "quota", "throttle", "server-error", "lost-reply", "no-boot",
     "slow-delete", "delete-fails", "list-fails", *HOME_KINDS,
     "no-sku", "compute-throttle", "forbidden", "provisioning-fails", "later-page-fails",
-    "missing-gpu", "missing-infiniband", "prices-down",
+    "missing-gpu", "missing-infiniband", "no-image", "peering-fails", "prices-down",
 )
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from typing import cast
 
 from . import network, vm_checks
 from .cloud import DISK, NIC, Cloud
@@ -123,7 +124,7 @@ async def create(cloud: Cloud, vm: Vm, operation: Operation) -> None:
         await _provision(cloud, vm, operation)
         _settle(vm, operation)
     except Refusal as refusal:
-        _settle(vm, operation, (refusal.reply.body or {})["error"])
+        _settle(vm, operation, cast(Json, refusal.reply.body)["error"])
     except OSError:
         logging.exception("cannot start %s", vm.name)
         _settle(vm, operation, INTERNAL_ERROR)

@@ -27,7 +27,7 @@ class Call:
 @dataclass
 class Reply:
     status: int
-    body: Json | None = None
+    body: Json | list[Json] | None = None
     headers: dict[str, str] = field(default_factory=dict)
     # The work was done, but the connection breaks before the caller hears of it.
     lost: bool = False

@@ -1,6 +1,7 @@
 """The DNS server that Azure gives to a virtual network. It forwards nothing."""
 
 import asyncio
+import ipaddress
 from typing import cast
 
 from dnslib import QTYPE, RCODE, RR, SOA, A, DNSError, DNSRecord
@@ -10,6 +11,13 @@ from .cloud import Cloud
 from .resources import Record
 
 NEGATIVE_TTL = 10
+
+
+def _sees_zone(cloud: Cloud, peer: str) -> bool:
+    """Whoever is not in a subnet counts as in the home network."""
+    topology, address = cloud.topology, ipaddress.ip_address(peer)
+    vnets = (topology.vnet_of(s) for s in cloud.world.subnets if address in s.network)
+    return topology.link_of(next(vnets, topology.home)) is not None
 
 
 def _lookup(cloud: Cloud, name: str, peer: str) -> Record | None:
@@ -38,16 +46,22 @@ def answer(cloud: Cloud, packet: bytes, peer: str) -> bytes:
     query = DNSRecord.parse(packet)
     reply = query.reply()
     name = str(query.q.qname).rstrip(".").lower()
+    zone = cloud.world.zone.lower()
+    in_zone = f".{name}".endswith(f".{zone}")
+    if in_zone and not _sees_zone(cloud, peer):
+        reply.header.rcode = RCODE.NXDOMAIN
+        return bytes(reply.pack())
     record = _lookup(cloud, name, peer)
     if record is None:
-        reply.header.rcode = RCODE.NXDOMAIN
+        reply.header.rcode = RCODE.NOERROR if name == zone else RCODE.NXDOMAIN
     elif query.q.qtype == QTYPE.A:
         for address in record.addresses:
             reply.add_answer(RR(query.q.qname, QTYPE.A, rdata=A(address), ttl=record.ttl))
-    if not reply.rr and name.endswith(cloud.world.zone.lower()):
+    if not reply.rr and in_zone:
         soa = SOA("azureprivatedns.net", "azureprivatedns-host.microsoft.com",
                   (1, 3600, 300, 2419200, NEGATIVE_TTL))
-        reply.add_auth(RR(cloud.world.zone, QTYPE.SOA, rdata=soa, ttl=NEGATIVE_TTL))
+        add = reply.add_answer if (name, query.q.qtype) == (zone, QTYPE.SOA) else reply.add_auth
+        add(RR(cloud.world.zone, QTYPE.SOA, rdata=soa, ttl=NEGATIVE_TTL))
     return bytes(reply.pack())
 
 

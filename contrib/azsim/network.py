@@ -32,11 +32,15 @@ def subnet_of(cloud: Cloud, nic_properties: Json, location: str) -> Subnet:
     return subnet
 
 
+def capacity(cloud: Cloud, subnet: Subnet) -> int:
+    return min(cloud.settings.subnet_size, subnet.network.num_addresses - 5)
+
+
 def free_address(cloud: Cloud, subnet: Subnet) -> str:
     """The lowest one, so that addresses are reused as quickly as they are in Azure."""
     taken = {nic.ip for nic in cloud.nics.values() if nic.subnet is subnet}
     first = subnet.network.network_address + RESERVED_ADDRESSES
-    if len(taken) >= min(cloud.settings.subnet_size, subnet.network.num_addresses - 5):
+    if len(taken) >= capacity(cloud, subnet):
         raise refuse(
             400, "SubnetIsFull", f"Subnet {subnet.id.rsplit('/', 1)[1]} with address prefix "
             f"{subnet.network} does not have enough capacity for 1 IP addresses.", details=[])
@@ -132,16 +136,20 @@ def delete_nic(cloud: Cloud, call: Call) -> Reply:
     return Reply(202, None, operation.headers(call, cloud.settings.poll_retry_after))
 
 
+def render_subnet(subnet: Subnet) -> Json:
+    return {
+        "name": subnet.id.rsplit("/", 1)[1], "id": subnet.id,
+        "type": "Microsoft.Network/virtualNetworks/subnets",
+        "properties": {"provisioningState": "Succeeded", "addressPrefix": str(subnet.network),
+                       "delegations": []},
+    }
+
+
 def get_subnet(cloud: Cloud, call: Call) -> Reply:
     subnet = cloud.world.subnet(call.path)
     if subnet is None:
         raise refuse(404, "NotFound", f"Resource {call.path} not found.", details=[])
-    return Reply(200, {
-        "name": call.args["name"], "id": subnet.id,
-        "type": "Microsoft.Network/virtualNetworks/subnets",
-        "properties": {"provisioningState": "Succeeded", "addressPrefix": str(subnet.network),
-                       "delegations": []},
-    })
+    return Reply(200, render_subnet(subnet))
 
 
 ROUTES = [

@@ -1,28 +1,34 @@
-"""Microsoft.Network: the private zone, its A records and its links."""
+"""Microsoft.Network: the A records of the cluster's private zone."""
 
 import ipaddress
 import time
 from typing import Iterable
 
 from .cloud import ZONE, Cloud
-from .messages import Call, Json, Refusal, Reply, not_found, precondition_holds, refuse
+from .messages import Call, Json, Refusal, Reply, precondition_holds, refuse
 from .paging import page
 from .resources import Record, Vm
 from .routes import GROUP, Route
-from .world import Subnet
+from .topology import Link, Zone
 
 VERSIONS = ("2024-06-01",)
 AUTOMATIC_TTL = 10
 MAX_ADDRESSES = 20
 
 
+def registers(cloud: Cloud, link: Link | None) -> bool:
+    if link and link.registers is None:
+        return cloud.settings.registers(link.vnet.location)
+    return bool(link and link.registers)
+
+
 def _automatic(cloud: Cloud, vms: Iterable[Vm]) -> dict[str, Record]:
-    now = time.time()
+    now, topology = time.time(), cloud.topology
     return {
         vm.dns_label: Record(name=vm.dns_label, addresses=[vm.nic.ip], ttl=AUTOMATIC_TTL,
                              automatic=True, etag=vm.guid, created=vm.registered)
         for vm in vms if vm.nic and vm.registered and vm.registered <= now
-        and cloud.settings.registers(vm.location)
+        and registers(cloud, topology.link_of(topology.vnet_of(vm.nic.subnet)))
     }
 
 
@@ -36,18 +42,13 @@ def find_record(cloud: Cloud, name: str) -> Record | None:
     return cloud.records.get(name) or _automatic(cloud, namesakes).get(name)
 
 
-def _zone_id(cloud: Cloud) -> str:
-    return cloud.world.resource_id(cloud.world.zone_group, ZONE, cloud.world.zone)
-
-
-def _is_our_zone(cloud: Cloud, group: str, zone: str) -> bool:
-    return cloud.world.resource_id(group, ZONE, zone).lower() == _zone_id(cloud).lower()
-
-
-def _require_zone(cloud: Cloud, call: Call) -> None:
-    if not _is_our_zone(cloud, call.args["group"], call.args["zone"]):
+def require_zone(cloud: Cloud, call: Call, for_records: bool = False) -> Zone:
+    wanted = cloud.world.resource_id(call.args["group"], ZONE, call.args["zone"]).lower()
+    zone = cloud.topology.zones.get(wanted)
+    if zone is None or (for_records and wanted != cloud.topology.zone_id.lower()):
         raise refuse(404, "ParentResourceNotFound", "Can not perform requested operation on "
                      f"nested resource. Parent resource '{call.args['zone']}' not found.")
+    return zone
 
 
 def _bare(status: int, code: str, message: str) -> Refusal:
@@ -62,13 +63,13 @@ def _render(cloud: Cloud, record: Record) -> Json:
         "aRecords": [{"ipv4Address": address} for address in record.addresses],
         "isAutoRegistered": record.automatic,
     }
-    return {"id": f"{_zone_id(cloud)}/A/{record.name}", "name": record.name,
+    return {"id": f"{cloud.topology.zone_id}/A/{record.name}", "name": record.name,
             "type": f"{ZONE}/A", "etag": record.etag, "properties": properties}
 
 
 def _current(cloud: Cloud, call: Call) -> Record | None:
     """The record that the path names, once the request's conditions on it hold."""
-    _require_zone(cloud, call)
+    require_zone(cloud, call, for_records=True)
     name = call.args["name"]
     record = find_record(cloud, name.lower())
     if not precondition_holds(call, record.etag if record else None):
@@ -117,7 +118,7 @@ def delete_record(cloud: Cloud, call: Call) -> Reply:
     return Reply(200)
 
 
-def _page_size(cloud: Cloud, call: Call) -> int:
+def page_size(cloud: Cloud, call: Call) -> int:
     top = int(call.query.get("$top", 100))
     if top < 1:
         raise _bare(400, "BadRequest", "The value of $top must be positive.")
@@ -125,39 +126,10 @@ def _page_size(cloud: Cloud, call: Call) -> int:
 
 
 def list_records(cloud: Cloud, call: Call) -> Reply:
-    _require_zone(cloud, call)
+    require_zone(cloud, call, for_records=True)
     horizon = time.time() - cloud.settings.list_lag
     visible = {name: r for name, r in all_records(cloud).items() if r.created <= horizon}
-    return page(cloud, call, visible, lambda r: _render(cloud, r), _page_size(cloud, call))
-
-
-def _render_link(cloud: Cloud, subnet: Subnet) -> Json:
-    name = subnet.vnet_id.rsplit("/", 1)[1]
-    return {
-        "id": f"{_zone_id(cloud)}/virtualNetworkLinks/{name}", "name": name,
-        "type": f"{ZONE}/virtualNetworkLinks", "location": "global",
-        "properties": {
-            "provisioningState": "Succeeded", "virtualNetworkLinkState": "Completed",
-            "registrationEnabled": cloud.settings.registers(subnet.region),
-            "virtualNetwork": {"id": subnet.vnet_id},
-        },
-    }
-
-
-def list_links(cloud: Cloud, call: Call) -> Reply:
-    _require_zone(cloud, call)
-    links = {subnet.vnet_id.lower(): subnet for subnet in cloud.world.subnets}
-    return page(cloud, call, links, lambda s: _render_link(cloud, s), _page_size(cloud, call))
-
-
-def get_zone(cloud: Cloud, call: Call) -> Reply:
-    if not _is_our_zone(cloud, call.args["group"], call.args["name"]):
-        raise not_found(ZONE, call)
-    return Reply(200, {
-        "id": _zone_id(cloud), "name": cloud.world.zone, "type": ZONE, "location": "global",
-        "properties": {"maxNumberOfRecordSets": 25000, "provisioningState": "Succeeded",
-                       "numberOfRecordSets": 1 + len(all_records(cloud))},
-    })
+    return page(cloud, call, visible, lambda r: _render(cloud, r), page_size(cloud, call))
 
 
 IN_ZONE = GROUP + ZONE + "/{zone}"
@@ -166,6 +138,4 @@ ROUTES = [
     Route("GET", IN_ZONE + "/A/{name}", get_record, VERSIONS, "dns:get"),
     Route("DELETE", IN_ZONE + "/A/{name}", delete_record, VERSIONS, "dns:delete"),
     Route("GET", IN_ZONE + "/(A|ALL)", list_records, VERSIONS, "dns:list"),
-    Route("GET", IN_ZONE + "/virtualNetworkLinks", list_links, VERSIONS, "dns:list"),
-    Route("GET", GROUP + ZONE + "/{name}", get_zone, VERSIONS, "dns:get"),
 ]

@@ -44,6 +44,8 @@ class Settings:
     subnet_size: int = 4091
     subnet_full: str = "async"
 
+    network_delay: float = 0.1
+
     page_size: int = 50
     empty_pages: bool = False
     list_lag: float = 0.0

@@ -14,8 +14,9 @@ from .schemas import Node, check, load
 SKIPPED = 77
 # Real parts of Azure that the files at hand do not describe.
 UNDESCRIBED = re.compile(
-    r".*/providers/(Microsoft\.Compute/disks(/[^/]+)?|[^/]+/locations/[^/]+/operations/[^/]+)",
-    re.I)
+    r".*/providers/(Microsoft\.Compute/disks(/[^/]+)?|[^/]+/locations/[^/]+/operations/[^/]+"
+    r"|Microsoft\.Network/privateDnsOperationStatuses/[^/]+|Microsoft\.Authorization/permissions"
+    r"|Microsoft\.Compute/(images|galleries|locations/[^/]+/(publishers|\w+Galleries))/.+)", re.I)
 # It comes from the service, in a nextLink, so no file declares it.
 PAGE_TOKEN = "$skiptoken"
 

@@ -33,6 +33,9 @@ class World:
     secrets: dict[str, str] = field(default_factory=dict)
     # Fully qualified names of things that are not VMs, with their addresses.
     hosts: dict[str, str] = field(default_factory=dict)
+    # Whose network has the controller, and that network's ranges beside its subnet's.
+    home_region: str = ""
+    home_ranges: list[ipaddress.IPv4Network] = field(default_factory=list)
 
     def group(self, name: str) -> str | None:
         """The group's own spelling of its name, if it exists."""

@@ -13,6 +13,7 @@ from azsim.server import Server
 
 from . import guest, layout
 from .hypervisor import Guest
+from .network import Cuts
 from .plan import Plan
 
 
@@ -25,7 +26,10 @@ async def _serve(plan: Plan) -> None:
         return Guest([f"{plan.installation.libexecdir}/sregion/sregion-node", "boot", "--again"],
                      plan.home, rtt_ms, spec)
 
-    server = Server(Cloud(plan.world, make_guest), layout.LOGS / "traffic.jsonl")
+    cloud = Cloud(plan.world, make_guest)
+    cuts = Cuts([s.network for s in plan.world.subnets if s.region == plan.world.home_region])
+    cloud.reroute = lambda: cuts.set([subnet.network for subnet in cloud.topology.cut_off()])
+    server = Server(cloud, layout.LOGS / "traffic.jsonl")
     tls = certificates.server_context(layout.TLS)
     for service, address in layout.SERVICES.items():
         await server.listen(service, address, tls)

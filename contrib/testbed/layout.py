@@ -4,6 +4,7 @@ from pathlib import Path
 
 HEAD_NAME = "head"
 HEAD_ADDRESS = "10.0.0.4"
+HEAD_NETWORK = "10.0.0.0/24"
 DOMAIN = "azure.test"
 SERVICES = {
     "dns": ("10.0.0.10", 53),

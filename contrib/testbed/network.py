@@ -38,6 +38,21 @@ def set_up_head(networks: list[IPv4Network]) -> None:
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
 
 
+class Cuts:
+    """Keeps the head node and the home region from answering the networks that lack a peering."""
+
+    def __init__(self, home: list[IPv4Network]) -> None:
+        self._sources = [layout.HEAD_ADDRESS, *home]
+        self._rules: set[str] = set()
+
+    def set(self, networks: list[IPv4Network]) -> None:
+        rules = {f"pref 1 from {source} to {network} prohibit"
+                 for source in self._sources for network in networks}
+        ip(*(f"rule add {rule}" for rule in rules - self._rules),
+           *(f"rule delete {rule}" for rule in self._rules - rules))
+        self._rules = rules
+
+
 def plug_in(interface: IPv4Interface, pid: int) -> None:
     """On the head node: gives that process's machine its eth0."""
     ip(f"link add {_port(interface, pid)} up master {bridge(interface.network)} type veth "

@@ -34,8 +34,7 @@ class Plan:
 
     @property
     def remote_networks(self) -> list[ipaddress.IPv4Network]:
-        home = "".join(self.config["cluster"]["home_region"].lower().split())
-        return [subnet.network for subnet in self.world.subnets if subnet.region != home]
+        return [s.network for s in self.world.subnets if s.region != self.world.home_region]
 
     @property
     def has_nfs(self) -> bool:
@@ -86,6 +85,10 @@ def _world(config: Config) -> World:
               *(s["resource_group"] for s in regions.values() if "resource_group" in s)]
     hosts = {f"{name}.{layout.DOMAIN}": address for name, (address, _) in layout.SERVICES.items()}
     hosts[f"{layout.HEAD_NAME}.{zone}"] = layout.HEAD_ADDRESS
+    # An image's group must exist for it to be read.
+    groups += [value.split("/")[4] for section in config.values() for key, value in section.items()
+               if key.partition(".")[0] in ("image", "identity") and value.count("/") > 4
+               and value.lower().startswith("/subscriptions/")]
     return World(
         subscription=azure["subscription"], groups=list(dict.fromkeys(groups)), subnets=subnets,
         zone=zone, zone_group=zone_group, tenant=azure.get("tenant", SOME_GUID),
@@ -93,7 +96,9 @@ def _world(config: Config) -> World:
         # Characters that a form must escape.
         client_secret="s3cret~+&=" + secrets.token_urlsafe(24),
         federated_token="eyJhbGciOiJSUzI1NiJ9." + secrets.token_urlsafe(900),
-        node_identities=[s["identity"] for s in config.values() if "identity" in s], hosts=hosts)
+        node_identities=[s["identity"] for s in config.values() if "identity" in s], hosts=hosts,
+        home_region="".join(config["cluster"]["home_region"].lower().split()),
+        home_ranges=[ipaddress.IPv4Network(layout.HEAD_NETWORK)])
 
 
 def _redirect_secret(plan: Plan, section: Section, key: str) -> str | None:

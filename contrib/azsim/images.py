@@ -1,0 +1,89 @@
+"""Microsoft.Compute: images. Every one exists wherever the fault no-image does not say no."""
+
+from .cloud import Cloud
+from .messages import Call, Json, Reply, not_found, refuse
+from .routes import GROUP, SUBSCRIPTION, Route
+
+VERSIONS = ("2024-07-01",)
+GALLERY_VERSIONS = ("2024-03-03",)
+NEWEST = "1.0.0"
+# A marketplace image of this SKU has a purchase plan.
+PAID_SKU = "paid"
+
+
+def _is_in(cloud: Cloud, region: str) -> bool:
+    return not cloud.faults.strikes("no-image", region.lower(), "")
+
+
+def check_image(cloud: Cloud, reference: Json, region: str) -> None:
+    """Refuses a new VM whose image is not there."""
+    if not _is_in(cloud, region):
+        raise refuse(404, "PlatformImageNotFound" if "offer" in reference
+                     else "GalleryImageNotFound", f"The image is not available in {region}.")
+
+
+def _platform_image(cloud: Cloud, call: Call, path: str) -> Json:
+    if not _is_in(cloud, call.args["location"]):
+        raise refuse(404, "NotFound", "Artifact: VMImage was not found.")
+    return {"location": call.args["location"], "name": path.rsplit("/", 1)[1], "id": path}
+
+
+def list_platform_images(cloud: Cloud, call: Call) -> Reply:
+    """The one list that comes as a bare array."""
+    return Reply(200, [_platform_image(cloud, call, f"{call.path}/{NEWEST}")])
+
+
+def get_platform_image(cloud: Cloud, call: Call) -> Reply:
+    plan = {"plan": {"name": call.args["sku"], "publisher": call.args["publisher"],
+                     "product": call.args["offer"]}} if call.args["sku"] == PAID_SKU else {}
+    return Reply(200, _platform_image(cloud, call, call.path) | {"properties": {
+        **plan, "hyperVGeneration": "V2", "architecture": "x64", "dataDiskImages": [],
+        "osDiskImage": {"operatingSystem": "Linux"}}})
+
+
+def _gallery_version(cloud: Cloud, path: str) -> Json:
+    regions = sorted({s.region for s in cloud.world.subnets if _is_in(cloud, s.region)})
+    return {"name": path.rsplit("/", 1)[1], "id": path, "location": cloud.topology.home.location,
+            "type": "Microsoft.Compute/galleries/images/versions", "properties": {
+                "provisioningState": "Succeeded", "storageProfile": {}, "publishingProfile": {
+                    "excludeFromLatest": False, "replicaCount": 1, "targetRegions": [
+                        {"name": region.title(), "regionalReplicaCount": 1}
+                        for region in regions]}}}
+
+
+def get_gallery_version(cloud: Cloud, call: Call) -> Reply:
+    return Reply(200, _gallery_version(cloud, call.path))
+
+
+def list_gallery_versions(cloud: Cloud, call: Call) -> Reply:
+    return Reply(200, {"value": [_gallery_version(cloud, f"{call.path}/{NEWEST}")]})
+
+
+def get_shared_version(cloud: Cloud, call: Call) -> Reply:
+    return Reply(200, _platform_image(cloud, call, call.path) | {"properties": {}})
+
+
+def get_managed_image(cloud: Cloud, call: Call) -> Reply:
+    """Such an image is in one region, which here is the home one."""
+    if not _is_in(cloud, cloud.topology.home.location):
+        raise not_found("Microsoft.Compute/images", call)
+    return Reply(200, {"name": call.args["name"], "id": call.path,
+                       "type": "Microsoft.Compute/images", "location": cloud.topology.home.location,
+                       "properties": {"provisioningState": "Succeeded"}})
+
+
+PLATFORM = (SUBSCRIPTION + "Microsoft.Compute/locations/{location}/publishers/{publisher}"
+            "/artifacttypes/vmimage/offers/{offer}/skus/{sku}/versions")
+GALLERY = GROUP + "Microsoft.Compute/galleries/{gallery}/images/{image}/versions"
+SHARED = (SUBSCRIPTION + "Microsoft.Compute/locations/{location}/(shared|community)Galleries"
+          "/{gallery}/images/{image}/versions/{version}")
+# Azure publishes no limits for these, so they share that of the other lists of facts.
+LIMIT = "compute:GetUsages"
+ROUTES = [
+    Route("GET", PLATFORM, list_platform_images, VERSIONS, LIMIT),
+    Route("GET", PLATFORM + "/{version}", get_platform_image, VERSIONS, LIMIT),
+    Route("GET", GALLERY, list_gallery_versions, GALLERY_VERSIONS, LIMIT),
+    Route("GET", GALLERY + "/{version}", get_gallery_version, GALLERY_VERSIONS, LIMIT),
+    Route("GET", SHARED, get_shared_version, GALLERY_VERSIONS, LIMIT),
+    Route("GET", GROUP + "Microsoft.Compute/images/{name}", get_managed_image, VERSIONS, LIMIT),
+]
