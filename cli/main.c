@@ -12,9 +12,9 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv, struct sr_error *err);
 } commands[] = {
-    {"slurm-conf", "[--offline] [--plugstack]",
-     "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for.\n"
-     "      Unless --offline, first check the pools against the sizes that the cloud offers.",
+    {"slurm-conf", "[--offline] [--write [--force] | --plugstack]",
+     "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for, or\n"
+     "      put them in place. Unless --offline, size and check the pools by the cloud's list.",
      sr_command_slurm_conf},
     {"held", "[--json | --release JOB]",
      "List the output that waits on nodes because it could not go home, or give one job's up.",

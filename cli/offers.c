@@ -1,9 +1,13 @@
 /* Holds each pool against the sizes that its regions offer. */
 #include "cli/offers.h"
 
+#include <sys/param.h>
+
 #include "lib/cloud/catalog.h"
 #include "lib/config/check.h"
+#include "lib/config/known_sizes.h"
 #include "lib/util/text.h"
+#include "lib/util/units.h"
 
 enum { PATIENCE_SECONDS = 10 };
 
@@ -63,6 +67,31 @@ static void fill_catalog(struct sr_config *config, struct catalog *catalog)
             catalog->entries[i].error = err;
 }
 
+static int learn_sizes(struct sr_config *config, const struct sr_catalog_entry *entry)
+{
+    for (size_t i = 0; i < config->pool_count; i++) {
+        const struct sr_pool *pool = &config->pools[i];
+        if (!sr_strv_has(&pool->regions, entry->region))
+            continue;
+        const struct sr_size *size =
+            sr_sizes_find(&entry->sizes, sr_regional_value(&pool->size, entry->region));
+        if (!size || !size->billed_cpus)
+            continue;
+        const struct sr_known_size known = {
+            .name = size->name,
+            .billed_cpus = size->billed_cpus,
+            .cpus = size->cpus,
+            .threads_per_core = size->threads_per_core,
+            .memory = size->memory / SR_MIB * SR_MIB, /* as it will be read back */
+            .gpus = size->gpus,
+            .local_disk = MAX(size->temp_disk.bytes, size->nvme_disk.bytes),
+        };
+        if (sr_known_size_put(config, &known) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int warn_of_unchecked(const struct catalog *catalog)
 {
     SR_FREE char *regions = NULL;
@@ -95,8 +124,13 @@ int sr_check_offers(struct sr_config *config, bool is_offline, struct sr_error *
     if (!catalog.entries)
         return sr_fail_memory(err);
     fill_catalog(config, &catalog);
-    for (size_t i = 0; i < catalog.count; i++)
+    for (size_t i = 0; i < catalog.count; i++) {
         if (catalog.entries[i].sizes.count && check_region(config, &catalog.entries[i], err) < 0)
             return -1;
+        if (learn_sizes(config, &catalog.entries[i]) < 0)
+            return sr_fail_memory(err);
+    }
+    if (sr_config_size_pools(config, err) < 0)
+        return -1;
     return warn_of_unchecked(&catalog) < 0 ? sr_fail_memory(err) : 0;
 }

@@ -1,6 +1,7 @@
-"""A VM's GPUs and InfiniBand adapters, as far as sysfs shows them."""
+"""A VM's GPUs and InfiniBand adapters, as far as sysfs and /dev show them."""
 
 import os
+import stat
 from pathlib import Path
 
 from . import linux
@@ -34,5 +35,7 @@ def plug_in(gpus: int, infiniband: int) -> None:
     _adapter("mlx5_an0", "Ethernet")
     for number in range(gpus):
         _pci_device(1 + number, "0x10de", "0x030200", "nvidia")
+        # slurmd wants a device file for each. These have the numbers of /dev/null.
+        os.mknod(f"/dev/nvidia{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
     for number in range(infiniband):
         _adapter(f"mlx5_ib{number}", "InfiniBand")

@@ -57,10 +57,8 @@ def install(plan: Plan) -> None:
 def configure(plan: Plan) -> None:
     """Writes the files that follow from sregion.conf."""
     # The simulator may not be up yet, or be set to fail.
-    command = [str(plan.installation.bindir / "sregion"), "slurm-conf", "--offline"]
-    files = {"sregion-slurm.conf": command, "plugstack.conf": [*command, "--plugstack"]}
-    for name, argv in files.items():
-        write(layout.SLURM / name, run(*argv, env=layout.DAEMON_ENVIRONMENT))
+    run(plan.installation.bindir / "sregion", "slurm-conf", "--offline", "--write", "--force",
+        env=layout.DAEMON_ENVIRONMENT)
 
 
 def _is_listening() -> bool:

@@ -141,6 +141,11 @@ static int check_pools(const struct sr_checker *checker)
     return 0;
 }
 
+int sr_config_size_pools(struct sr_config *config, struct sr_error *err)
+{
+    return check_pools(&(struct sr_checker){config, err});
+}
+
 static int check_regions(const struct sr_checker *checker)
 {
     struct sr_config *config = checker->config;

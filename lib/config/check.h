@@ -5,6 +5,9 @@
 /* Fills in defaults, and checks the rules that span keys and sections. */
 int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struct sr_error *err);
 
+/* Works out and checks the pools again, after a change to the known sizes. */
+int sr_config_size_pools(struct sr_config *config, struct sr_error *err);
+
 /* The rest is shared by the files that do the checking. */
 struct sr_checker {
     struct sr_config *config;
@@ -18,7 +21,10 @@ int sr_refuse(const struct sr_checker *checker, const struct sr_section *section
 /* The name under which a region's value was set, for the blame. */
 const char *sr_key_in(const struct sr_pool *pool, const char *key, const char *region);
 
-/* Works out a pool's CPUs, memory and node count, and refuses VMs that Azure would refuse. */
+/* Works out a pool's CPUs, memory, GPUs, disk and node count. */
+int sr_size_pool(const struct sr_checker *checker, struct sr_pool *pool);
+
+/* Sizes a pool, and refuses VMs that Azure would refuse. */
 int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool);
 
 int sr_check_mounts(const struct sr_checker *checker);

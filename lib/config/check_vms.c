@@ -6,13 +6,9 @@
 #include "lib/config/check.h"
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
-#include "lib/util/units.h"
 
 #define DIGITS "0123456789"
 #define OUR_TAGS "sregion_"
-
-/* Less than the leanest compute sizes have, since Slurm drains a node that is below its figure. */
-#define MEMORY_PER_CPU (1500 * SR_MIB)
 
 enum {
     MAX_AVAILABILITY_SET = 200,
@@ -21,8 +17,6 @@ enum {
 };
 
 struct size_name {
-    int64_t billed;
-    int64_t available;
     bool has_rdma;
     bool lacks_spot;
     bool lacks_local_disk;
@@ -43,13 +37,13 @@ static void read_lacks(const char *text, const char *traits, struct size_name *s
                              version >= first_diskless && strcspn(traits, "dD") >= length;
 }
 
-/* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available; "r" is for RDMA. */
+/* In "Standard_HB120-16rs_v2", the "r" after the numbers is for RDMA. */
 static struct size_name read_size_name(const struct sr_pool *pool, const char *region)
 {
     const char *text = sr_regional_value(&pool->size, region);
-    char *rest;
-    struct size_name size = {.billed = strtol(text + strcspn(text, DIGITS), &rest, 10)};
-    size.available = *rest == '-' ? strtol(rest + 1, &rest, 10) : size.billed;
+    const char *rest = text + strcspn(text, DIGITS);
+    struct size_name size;
+    rest += strspn(rest, DIGITS "-");
     size.has_rdma = strcspn(rest, "rR") < strcspn(rest, "_");
     read_lacks(text, rest, &size);
     return size;
@@ -81,45 +75,6 @@ static int check_coverage(const struct sr_checker *checker, const struct sr_pool
             return sr_refuse(checker, section, key, "%s has no effect; add %s to regions", key,
                              dot + 1);
     }
-    return 0;
-}
-
-/* To Slurm all of a pool's nodes are alike, so that a job fits in each of its regions. */
-static int check_sizes_agree(const struct sr_checker *checker, const struct sr_pool *pool)
-{
-    const struct size_name first = read_size_name(pool, pool->regions.items[0]);
-    sr_strv_foreach (region, &pool->regions) {
-        const struct size_name size = read_size_name(pool, region);
-        if ((size.billed != first.billed || size.available != first.available) &&
-            (!pool->cpus || pool->max_cores))
-            return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),
-                             "the pool's sizes differ in their CPUs; set cpus to the smallest "
-                             "count, and max_nodes in place of max_cores");
-    }
-    return 0;
-}
-
-static int size_pool(const struct sr_checker *checker, struct sr_pool *pool)
-{
-    const char *region = pool->regions.items[0];
-    struct size_name size = read_size_name(pool, region);
-    if (pool->cpus && size.billed == size.available)
-        size.billed = pool->cpus;
-    if (!pool->cpus)
-        pool->cpus = size.available;
-    if (pool->cpus < 1 || pool->cpus > UINT16_MAX || size.billed < 1)
-        return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),
-                         "the name does not tell the number of CPUs; add \"cpus = ...\"");
-    if (!pool->memory)
-        pool->memory = pool->cpus * MEMORY_PER_CPU;
-    if (!pool->max_cores == !pool->max_nodes)
-        return sr_refuse(checker, &pool->section, "max_nodes", "set either max_cores or max_nodes");
-    if (pool->max_cores)
-        pool->max_nodes = pool->max_cores / size.billed;
-    if (pool->max_nodes < 1)
-        return sr_refuse(checker, &pool->section, "max_cores",
-                         "max_cores is less than the %" PRId64 " of one %s", size.billed,
-                         sr_regional_value(&pool->size, region));
     return 0;
 }
 
@@ -204,9 +159,8 @@ static int check_tags(const struct sr_checker *checker, const struct sr_pool *po
 
 int sr_check_pool_vms(const struct sr_checker *checker, struct sr_pool *pool)
 {
-    if (check_coverage(checker, pool) < 0 || check_sizes_agree(checker, pool) < 0 ||
-        size_pool(checker, pool) < 0 || check_price(checker, pool) < 0 ||
-        (pool->infiniband && check_infiniband(checker, pool) < 0))
+    if (check_coverage(checker, pool) < 0 || sr_size_pool(checker, pool) < 0 ||
+        check_price(checker, pool) < 0 || (pool->infiniband && check_infiniband(checker, pool) < 0))
         return -1;
     return check_tags(checker, pool);
 }

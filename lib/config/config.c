@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <libgen.h>
 
+#include "lib/config/check.h"
 #include "lib/config/keys.h"
+#include "lib/config/known_sizes.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
@@ -19,11 +21,25 @@ char *sr_config_default_path(void)
     return slurm_conf ? sr_format("%s/sregion.conf", dirname(slurm_conf)) : NULL;
 }
 
+static int load_known_sizes(struct sr_config *config, struct sr_error *err)
+{
+    struct sr_error ignored;
+    SR_FREE char *path = sr_known_sizes_path(config->path);
+    SR_FREE char *text = path ? sr_file_read(path, SR_MAX_CONFIG_BYTES, NULL, &ignored) : NULL;
+    if (!path || (text && sr_known_sizes_parse(config, text) < 0))
+        return sr_fail_memory(err);
+    return config->known_size_count ? sr_config_size_pools(config, err) : 0;
+}
+
 struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err)
 {
     size_t length;
     SR_FREE char *text = sr_file_read(path, SR_MAX_CONFIG_BYTES, &length, err);
-    return text ? sr_config_parse(text, length, path, kind, err) : NULL;
+    SR_CONFIG struct sr_config *config =
+        text ? sr_config_parse(text, length, path, kind, err) : NULL;
+    if (config && kind == SR_CONFIG_CLUSTER && load_known_sizes(config, err) < 0)
+        return NULL;
+    return SR_TAKE(config);
 }
 
 struct sr_config *sr_config_load_default(struct sr_error *err)
@@ -56,6 +72,7 @@ void sr_config_free(struct sr_config *config)
     struct sr_section *section;
     for (size_t i = 0; (section = sr_config_section_at(config, i)); i++)
         clear_section(section);
+    sr_known_sizes_clear(config);
     free(config->regions);
     free(config->pools);
     free(config->mounts);

@@ -161,7 +161,9 @@ struct sr_pool {
     int64_t max_nodes;        /* in each region; worked out from max_cores if need be */
     struct sr_regional image; /* PUBLISHER:OFFER:SKU:VERSION, or a resource id */
     int64_t cpus;
+    int64_t threads_per_core;
     int64_t memory;
+    bool is_guessed; /* of one of its sizes, only the name is known */
     struct sr_strv features;
     enum sr_workdir_mode workdir_mode;
     int64_t idle_time;
@@ -177,6 +179,7 @@ struct sr_pool {
     struct sr_strv tags;      /* NAME=VALUE */
     char *identity;           /* in place of [node]'s */
     int64_t gpus;
+    char *gpu_devices; /* as gres.conf's File */
     int64_t infiniband_devices;
     struct sr_strv mounts; /* NAME or NAME:ro */
 };
@@ -211,6 +214,8 @@ struct sr_config {
     size_t pool_count;
     struct sr_mount *mounts;
     size_t mount_count;
+    struct sr_known_size *known_sizes;
+    size_t known_size_count;
 };
 
 enum sr_config_kind {
@@ -223,6 +228,7 @@ enum sr_config_kind {
 /* SREGION_CONF, else sregion.conf beside slurm.conf. */
 char *sr_config_default_path(void);
 
+/* A cluster's pools are sized by the file of known sizes beside it, if there is one. */
 struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err);
 struct sr_config *sr_config_load_default(struct sr_error *err);
 /* `path` only names the text in messages. */

@@ -1,5 +1,7 @@
 #include "lib/config/custom_data.h"
 
+#include <inttypes.h>
+
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
@@ -70,6 +72,10 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
     for (size_t i = 0; i < SR_COUNT(sections); i++)
         if (!script || append_section(&script, sections[i], region) < 0)
             return NULL;
+    /* The pool's section is still open, and a node does not have the known sizes. */
+    if (node->pool->gpus && !sr_section_setting(&node->pool->section, "gpus") &&
+        sr_append(&script, "gpus=%" PRId64 "\n", node->pool->gpus) < 0)
+        return NULL;
     if (append_mounts(&script, config, node) < 0 || sr_append(&script, LAST_LINE) < 0)
         return NULL;
     return SR_TAKE(script);

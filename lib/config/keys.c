@@ -51,6 +51,8 @@ static const struct sr_form
     mount_item = {"^[a-z0-9][a-z0-9_.-]{0,62}(:ro)?$", "a mount's NAME or NAME:ro"},
     mount_path = {"^(/[^/.][^/]*)+$",
                   "an absolute path like /data/ref, with no part that is empty or starts with '.'"},
+    devices = {"^/dev/[a-z0-9_/-]+(\\[[0-9]+([,-][0-9]+)*])?$",
+               "device files like /dev/dri/renderD[128-135]"},
     member = {".", "a name"},
     file_glob = {"^[^/]+$", "a file name, which may have * and ? but no slash"};
 
@@ -168,6 +170,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(max_nodes, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
     {KEY(image, sr_regional_text), .form = &image},
     {KEY(cpus, sr_count_value), .minimum = 1, .maximum = 65533},
+    {KEY(threads_per_core, sr_count_value), .minimum = 1, .maximum = 16},
     {KEY(memory, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
     {KEY(features, sr_list_value), .form = &identifier, .maximum = 100},
     {KEY(workdir_mode, sr_choice_value), .choices = sr_workdir_mode_names, .on_node = true},
@@ -185,6 +188,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(tags, sr_list_value), .form = &tag, .maximum = 46},
     {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
     {KEY(gpus, sr_count_value), .maximum = 1024, .on_node = true},
+    {KEY(gpu_devices, sr_text_value), .form = &devices},
     {KEY(infiniband_devices, sr_count_value), .maximum = 1024, .on_node = true},
     {KEY(mounts, sr_list_value), .form = &mount_item, .maximum = SR_MAX_JOB_MOUNTS,
      .on_node = true},

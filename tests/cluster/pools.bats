@@ -58,13 +58,14 @@ refused() {
 @test "slurm-conf keeps each region's list, and asks again before it refuses" {
     rm -f /var/lib/sregion/sizes-*.json
     sregion slurm-conf --offline | cmp - /etc/slurm/sregion-slurm.conf
-    as_user sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    as_user sregion slurm-conf >first 2>&1
+    run -1 grep 'sregion: \|only by its name' first
     (($(count GET skus 200) == 2))
-    sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
-    as_user sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    sregion slurm-conf 2>&1 | cmp - first
+    as_user sregion slurm-conf 2>&1 | cmp - first
     (($(count GET skus) == 4))
     sed -i 's/"is_restricted":0/"is_restricted":1/g' /var/lib/sregion/sizes-eastus.json
-    sregion slurm-conf 2>&1 | cmp - /etc/slurm/sregion-slurm.conf
+    sregion slurm-conf 2>&1 | cmp - first
     (($(count GET skus) == 5))
 }
 

@@ -1,0 +1,34 @@
+/* What must change in Slurm's files for them to follow from sregion.conf. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* Our three files, and a line in each of slurm.conf, gres.conf and plugstack.conf. */
+enum { SR_MAX_SLURM_CHANGES = 6 };
+
+struct sr_slurm_change {
+    char *path;
+    char *text;
+    bool is_appended; /* one line, to a file of the site's; else the whole of a file of ours */
+};
+
+struct sr_slurm_plan {
+    struct sr_slurm_change changes[SR_MAX_SLURM_CHANGES];
+    size_t change_count; /* 0 if all is up to date */
+    char *fragment;      /* the text of sregion-slurm.conf */
+    bool needs_writing;  /* the fragment would not work without the other files */
+    bool is_pasted;      /* printed lines are in the site's own files, so nothing can be written */
+    struct sr_strv warnings;
+    char *busy_nodes; /* a host list of those in use that would be dropped, or NULL */
+};
+
+/* Checks and sizes the pools as sr_check_offers() does, and changes none of Slurm's files. Asks
+ * slurmctld only if nodes would be dropped. */
+int sr_slurm_plan_make(struct sr_config *config, bool is_offline, struct sr_slurm_plan *plan,
+                       struct sr_error *err);
+
+/* Slurm can read its files after each step. slurmctld then needs a restart. */
+int sr_slurm_plan_apply(const struct sr_slurm_plan *plan, struct sr_error *err);
+
+void sr_slurm_plan_clear(struct sr_slurm_plan *plan);
+#define SR_SLURM_PLAN SR_CLEANUP(sr_slurm_plan_clear)

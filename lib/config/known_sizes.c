@@ -1,0 +1,114 @@
+#include "lib/config/known_sizes.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+#define HEADER                                                                  \
+    "# Written by `sregion slurm-conf --write`, from the cloud's list.\n"       \
+    "# SIZE BILLED_CPUS CPUS THREADS_PER_CORE MEMORY_MIB GPUS LOCAL_DISK_MIB\n" \
+    "format 1\n"
+
+enum { FIELDS = 7, MAX_KNOWN_SIZES = 10000 };
+
+char *sr_known_sizes_path(const char *config_path)
+{
+    return sr_format("%s.sizes", config_path);
+}
+
+const struct sr_known_size *sr_known_size(const struct sr_config *config, const char *name)
+{
+    for (size_t i = 0; i < config->known_size_count; i++)
+        if (strcasecmp(config->known_sizes[i].name, name) == 0)
+            return &config->known_sizes[i];
+    return NULL;
+}
+
+int sr_known_size_put(struct sr_config *config, const struct sr_known_size *size)
+{
+    SR_FREE char *name = strdup(size->name);
+    struct sr_known_size *place = (struct sr_known_size *)sr_known_size(config, size->name);
+    if (!name)
+        return -1;
+    if (place) {
+        free(place->name);
+    } else {
+        place = reallocarray(config->known_sizes, config->known_size_count + 1, sizeof(*place));
+        if (!place)
+            return -1;
+        config->known_sizes = place;
+        place += config->known_size_count++;
+    }
+    *place = *size;
+    place->name = SR_TAKE(name);
+    return 0;
+}
+
+static int parse_size(struct sr_config *config, const char *line)
+{
+    struct sr_error ignored;
+    struct sr_known_size size;
+    int64_t *const numbers[] = {&size.billed_cpus, &size.cpus, &size.threads_per_core,
+                                &size.memory,      &size.gpus, &size.local_disk};
+    SR_STRV struct sr_strv words = {0};
+    if (sr_strv_split(&words, line, ' ') < 0)
+        return -1;
+    if (words.count != FIELDS)
+        return 0;
+    for (size_t i = 0; i < SR_COUNT(numbers); i++)
+        if (sr_parse_count(words.items[i + 1], numbers[i], &ignored) < 0 || *numbers[i] > INT32_MAX)
+            return 0;
+    size.name = words.items[0];
+    size.memory *= SR_MIB;
+    size.local_disk *= SR_MIB;
+    return size.billed_cpus && size.cpus ? sr_known_size_put(config, &size) : 0;
+}
+
+int sr_known_sizes_parse(struct sr_config *config, const char *text)
+{
+    SR_STRV struct sr_strv lines = {0};
+    if (sr_strv_split(&lines, text, '\n') < 0)
+        return -1;
+    if (!sr_strv_has(&lines, "format 1"))
+        return 0;
+    /* What follows the last newline has been cut short. */
+    for (size_t i = 0; i + 1 < lines.count && i < MAX_KNOWN_SIZES; i++)
+        if (parse_size(config, lines.items[i]) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_line(struct sr_strv *lines, const struct sr_known_size *size)
+{
+    SR_FREE char *line =
+        sr_format("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
+                  size->name, size->billed_cpus, size->cpus, size->threads_per_core,
+                  size->memory / SR_MIB, size->gpus, size->local_disk / SR_MIB);
+    return line ? sr_strv_add_unique(lines, line) : -1;
+}
+
+char *sr_known_sizes_format(const struct sr_config *config)
+{
+    SR_STRV struct sr_strv lines = {0};
+    if (sr_strv_add(&lines, HEADER) < 0)
+        return NULL;
+    for (size_t i = 0; i < config->pool_count; i++) {
+        sr_strv_foreach (region, &config->pools[i].regions) {
+            const struct sr_known_size *size =
+                sr_known_size(config, sr_regional_value(&config->pools[i].size, region));
+            if (size && add_line(&lines, size) < 0)
+                return NULL;
+        }
+    }
+    return sr_strv_join(&lines, "");
+}
+
+void sr_known_sizes_clear(struct sr_config *config)
+{
+    for (size_t i = 0; i < config->known_size_count; i++)
+        free(config->known_sizes[i].name);
+    free(SR_TAKE(config->known_sizes));
+    config->known_size_count = 0;
+}

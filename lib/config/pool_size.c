@@ -1,0 +1,117 @@
+/* A pool's CPUs, memory, GPUs, disk and node count: from its keys, else from what is known of its
+ * sizes, else from their names. To Slurm all of its nodes are alike, so that a job fits in each of
+ * its regions. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "lib/config/check.h"
+#include "lib/config/keys.h"
+#include "lib/config/known_sizes.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+/* Less than the leanest compute sizes have, since Slurm drains a node that is below its figure. */
+#define GUESSED_MEMORY_PER_CPU (1500 * SR_MIB)
+
+/* The hypervisor and the kernel keep a share that grows with the size, and a fixed part. */
+#define MEMORY_MARGIN_PERCENT 5
+#define MEMORY_MARGIN_BYTES (512 * SR_MIB)
+
+static bool is_set(const struct sr_pool *pool, const char *key)
+{
+    return sr_section_setting(&pool->section, key) != NULL;
+}
+
+/* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available. */
+static struct sr_known_size size_in(const struct sr_config *config, const struct sr_pool *pool,
+                                    const char *region)
+{
+    const char *name = sr_regional_value(&pool->size, region);
+    const struct sr_known_size *known = sr_known_size(config, name);
+    if (known)
+        return *known;
+    char *rest;
+    int64_t billed = strtol(name + strcspn(name, "0123456789"), &rest, 10);
+    return (struct sr_known_size){.billed_cpus = billed,
+                                  .cpus = *rest == '-' ? strtol(rest + 1, NULL, 10) : billed};
+}
+
+/* What every one of the pool's sizes has; but the most disk, which only bounds --tmp. */
+static int common_size(const struct sr_checker *checker, const struct sr_pool *pool,
+                       struct sr_known_size *common)
+{
+    *common = size_in(checker->config, pool, pool->regions.items[0]);
+    sr_strv_foreach (region, &pool->regions) {
+        const struct sr_known_size size = size_in(checker->config, pool, region);
+        if ((size.billed_cpus != common->billed_cpus || size.cpus != common->cpus) &&
+            (!is_set(pool, "cpus") || pool->max_cores))
+            return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),
+                             "the pool's sizes differ in their CPUs; set cpus to the smallest "
+                             "count, and max_nodes in place of max_cores");
+        common->threads_per_core = MIN(common->threads_per_core, size.threads_per_core);
+        common->memory = MIN(common->memory, size.memory);
+        common->gpus = MIN(common->gpus, size.gpus);
+        common->local_disk =
+            common->local_disk && size.local_disk ? MAX(common->local_disk, size.local_disk) : 0;
+    }
+    return 0;
+}
+
+static int count_cpus(const struct sr_checker *checker, struct sr_pool *pool,
+                      const struct sr_known_size *size)
+{
+    if (!is_set(pool, "cpus"))
+        pool->cpus = size->cpus;
+    if (pool->cpus < 1 || pool->cpus > UINT16_MAX)
+        return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", pool->regions.items[0]),
+                         "the name does not tell the number of CPUs; add \"cpus = ...\"");
+    if (!is_set(pool, "threads_per_core")) {
+        bool applies = !is_set(pool, "cpus") && size->threads_per_core &&
+                       pool->cpus % size->threads_per_core == 0;
+        pool->threads_per_core = applies ? size->threads_per_core : 1;
+    }
+    if (pool->cpus % pool->threads_per_core != 0)
+        return sr_refuse(checker, &pool->section, "threads_per_core",
+                         "threads_per_core must divide the %" PRId64 " CPUs", pool->cpus);
+    return 0;
+}
+
+static int count_nodes(const struct sr_checker *checker, struct sr_pool *pool,
+                       const struct sr_known_size *size)
+{
+    int64_t billed = size->billed_cpus == size->cpus ? pool->cpus : MAX(size->billed_cpus, 1);
+    if (is_set(pool, "max_cores") == is_set(pool, "max_nodes"))
+        return sr_refuse(checker, &pool->section, "max_nodes", "set either max_cores or max_nodes");
+    if (pool->max_cores)
+        pool->max_nodes = pool->max_cores / billed;
+    if (pool->max_nodes < 1)
+        return sr_refuse(checker, &pool->section, "max_cores",
+                         "max_cores is less than the %" PRId64 " of one %s", billed,
+                         sr_regional_value(&pool->size, pool->regions.items[0]));
+    return 0;
+}
+
+static int64_t usable_memory(int64_t nominal)
+{
+    int64_t margin = nominal / 100 * MEMORY_MARGIN_PERCENT + MEMORY_MARGIN_BYTES;
+    return MAX(nominal - margin, nominal / 2);
+}
+
+int sr_size_pool(const struct sr_checker *checker, struct sr_pool *pool)
+{
+    struct sr_known_size size;
+    if (common_size(checker, pool, &size) < 0 || count_cpus(checker, pool, &size) < 0 ||
+        count_nodes(checker, pool, &size) < 0)
+        return -1;
+    pool->is_guessed = !size.memory;
+    if (!is_set(pool, "memory"))
+        pool->memory =
+            size.memory ? usable_memory(size.memory) : pool->cpus * GUESSED_MEMORY_PER_CPU;
+    if (!is_set(pool, "gpus"))
+        pool->gpus = size.gpus;
+    /* A site's own roots may be on disks that its image brings. */
+    if (!is_set(pool, "local_disk") &&
+        !sr_section_setting(&checker->config->node.section, "scratch_roots"))
+        pool->local_disk = size.local_disk;
+    return 0;
+}

@@ -1,0 +1,178 @@
+#include "lib/slurm/conf_file.h"
+
+#include <ctype.h>
+#include <glob.h>
+#include <strings.h>
+
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+#define BLANKS " \t"
+
+enum { MAX_INCLUDE_DEPTH = 16, MAX_FILES = 1000 };
+
+struct reading {
+    const char *skipped;
+    struct sr_strv *lines;
+    int depth;
+    int files;
+    struct sr_error *err;
+};
+
+const char *sr_slurm_conf_path(void)
+{
+    const char *path = getenv("SLURM_CONF");
+    return path && *path ? path : SR_SLURM_CONF;
+}
+
+static char *beside(const char *path, const char *name)
+{
+    const char *slash = *name == '/' ? NULL : strrchr(path, '/');
+    return sr_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
+char *sr_slurm_conf_beside(const char *name)
+{
+    return beside(sr_slurm_conf_path(), name);
+}
+
+static const char *included_name(const char *line)
+{
+    size_t length = strcspn(line, BLANKS);
+    if (length != strlen("include") || strncasecmp(line, "include", length) != 0)
+        return NULL;
+    return line + length + strspn(line + length, BLANKS);
+}
+
+bool sr_slurm_conf_includes(const char *line, const char *name)
+{
+    const char *path = included_name(line);
+    return path && sr_equal(basename(path), name);
+}
+
+/* Cuts off the comment, and a backslash that continues the line. Returns whether there was one. */
+static bool trim_line(char *line)
+{
+    char *end = line;
+    while (*end && (*end != '#' || (end > line && end[-1] == '\\')))
+        end++;
+    while (end > line && isspace((unsigned char)end[-1]))
+        end--;
+    bool is_continued = end > line && end[-1] == '\\';
+    *(end - is_continued) = '\0';
+    return is_continued;
+}
+
+static int read_file(struct reading *reading, const char *path);
+
+/* plugstack.conf includes by pattern. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int read_included(struct reading *reading, const char *parent, const char *name)
+{
+    SR_CLEANUP(globfree) glob_t found = {0};
+    SR_FREE char *pattern = beside(parent, name);
+    if (!pattern)
+        return sr_fail_memory(reading->err);
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return 0;
+    reading->depth++;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (read_file(reading, found.gl_pathv[i]) < 0)
+            return -1;
+    reading->depth--;
+    return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int read_file(struct reading *reading, const char *path)
+{
+    if (sr_equal(basename(path), reading->skipped))
+        return 0;
+    if (reading->depth > MAX_INCLUDE_DEPTH || ++reading->files > MAX_FILES)
+        return sr_fail(reading->err, "cannot read \"%s\": the Include lines do not end", path);
+    SR_FREE char *text = sr_file_read(path, SR_MAX_SLURM_FILE_BYTES, NULL, reading->err);
+    SR_FREE char *whole = NULL;
+    if (!text)
+        return errno == ENOENT ? 0 : -1;
+    for (char *rest = text; rest;) {
+        char *part = strsep(&rest, "\n");
+        bool is_continued = trim_line(part);
+        if (sr_append(&whole, "%s", part) < 0)
+            return sr_fail_memory(reading->err);
+        if (is_continued && rest)
+            continue;
+        const char *line = whole + strspn(whole, BLANKS);
+        if (*line && sr_strv_add(reading->lines, line) < 0)
+            return sr_fail_memory(reading->err);
+        if (included_name(line) && read_included(reading, path, included_name(line)) < 0)
+            return -1;
+        *whole = '\0';
+    }
+    return 0;
+}
+
+int sr_slurm_conf_read(const char *path, const char *skipped, struct sr_strv *lines,
+                       struct sr_error *err)
+{
+    return read_file(&(struct reading){.skipped = skipped, .lines = lines, .err = err}, path);
+}
+
+struct span {
+    const char *start;
+    size_t length;
+};
+
+/* Reads KEY=VALUE or KEY = "VALUE", and returns what follows, or NULL at the end. */
+static const char *next_pair(const char *at, struct span *key, struct span *value)
+{
+    at += strspn(at, BLANKS);
+    *key = (struct span){at, strcspn(at, BLANKS "=")};
+    at += key->length;
+    at += strspn(at, BLANKS);
+    if (*at++ != '=')
+        return NULL;
+    at += strspn(at, BLANKS);
+    bool is_quoted = *at == '"';
+    at += is_quoted;
+    *value = (struct span){at, strcspn(at, is_quoted ? "\"" : BLANKS)};
+    at += value->length;
+    return at + (is_quoted && *at);
+}
+
+static bool is_word(struct span span, const char *word)
+{
+    return span.length == strlen(word) && strncasecmp(span.start, word, span.length) == 0;
+}
+
+char *sr_slurm_conf_value(const struct sr_strv *lines, size_t first, const char *key)
+{
+    struct span name, value, last = {"", 0};
+    for (size_t i = first; i < lines->count; i++) {
+        for (const char *at = lines->items[i]; (at = next_pair(at, &name, &value));) {
+            if (is_word(name, "NodeName") || is_word(name, "PartitionName"))
+                break;
+            if (is_word(name, key))
+                last = value;
+        }
+    }
+    return strndup(last.start, last.length);
+}
+
+char *sr_slurm_line_value(const char *line, const char *key)
+{
+    struct span name, value;
+    for (const char *at = line; (at = next_pair(at, &name, &value));)
+        if (is_word(name, key))
+            return strndup(value.start, value.length);
+    return strdup("");
+}
+
+bool sr_slurm_conf_has_default_partition(const struct sr_strv *lines)
+{
+    sr_strv_foreach (line, lines) {
+        SR_FREE char *value = sr_slurm_line_value(line, "Default");
+        if (value && (strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0))
+            return true;
+    }
+    return false;
+}
