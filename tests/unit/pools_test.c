@@ -6,7 +6,7 @@
 #define FABRIC "image = a:b:c:d\ninfiniband = yes\nsize = Standard_HB120-16rs_v2\n"
 #define X64 "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"
 
-/* The pool's own lines start at line 20. */
+/* The pool's own lines start at line 21. */
 static struct sr_config *config_with(const char *pool, struct sr_error *err)
 {
     SR_FREE char *text =
@@ -26,13 +26,13 @@ static struct sr_config *config_with(const char *pool, struct sr_error *err)
 static void what_azure_would_refuse_is_refused_at_its_line(void **state)
 {
     static const char *const cases[][2] = {
-        {"spot = yes\nmax_nodes = 2\n" FABRIC, ":20: [pool p]: InfiniBand needs"},
-        {"zones.east = 1\nmax_nodes = 2\n" FABRIC, ":20: [pool p]: InfiniBand needs"},
+        {"spot = yes\nmax_nodes = 2\n" FABRIC, ":21: [pool p]: InfiniBand needs"},
+        {"zones.east = 1\nmax_nodes = 2\n" FABRIC, ":21: [pool p]: InfiniBand needs"},
         {"max_nodes = 201\n" FABRIC, "takes 200 VMs and not 201"},
         {"max_cores = 24120\n" FABRIC, "takes 200 VMs and not 201"},
-        {"infiniband = yes\n" PLAIN, ":22: [pool p]: Standard_F2s_v2 has no InfiniBand"},
-        {"max_price = 0.5\n" PLAIN, ":20: [pool p]: only spot VMs"},
-        {"max_price.east = 0.00\nspot = yes\n" PLAIN, ":20: [pool p]: max_price must be more"},
+        {"infiniband = yes\n" PLAIN, ":23: [pool p]: Standard_F2s_v2 has no InfiniBand"},
+        {"max_price = 0.5\n" PLAIN, ":21: [pool p]: only spot VMs"},
+        {"max_price.east = 0.00\nspot = yes\n" PLAIN, ":21: [pool p]: max_price must be more"},
         {"max_price = $1\nspot = yes\n" PLAIN, "is not US dollars an hour"},
         {"max_price = 0.123456\nspot = yes\n" PLAIN, "up to 5 decimals"},
         {"zones = west-1\n" PLAIN, "is not a list of zones"},
@@ -43,8 +43,8 @@ static void what_azure_would_refuse_is_refused_at_its_line(void **state)
         {"tags = Sregion_cluster=other\n" PLAIN, "are reserved"},
         {"tags = team=a, TEAM=b\n" PLAIN, "\"TEAM\" is listed twice"},
         {"tags = t=x" X64 X64 X64 X64 "\n" PLAIN, "is too long"},
-        {"size.north = Standard_F2s_v2\n" PLAIN, ":20: [pool p]: size.north has no effect"},
-        {"size.east = Standard_F4s_v2\n" PLAIN, ":20: [pool p]: the pool's sizes differ"},
+        {"size.north = Standard_F2s_v2\n" PLAIN, ":21: [pool p]: size.north has no effect"},
+        {"size.east = Standard_F4s_v2\n" PLAIN, ":21: [pool p]: the pool's sizes differ"},
         {"size.west = Standard_F2s_v2\nimage = a:b:c:d\nmax_nodes = 1\n", "\"size.east = ...\""},
         {"size = Standard_F2s_v2\nmax_nodes = 1\n", "image is missing"},
     };
