@@ -3,7 +3,6 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "lib/util/usage.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/eviction.h"
 #include "plugin/node/health/retire.h"
@@ -61,11 +60,6 @@ static const char usage[] =
 
 int main(int argc, char **argv)
 {
-    if (sr_usage_answered(argv, usage))
-        return EXIT_SUCCESS;
-    if (argc < 2) {
-        fputs(usage, stderr);
-        return EXIT_FAILURE;
-    }
-    return sr_node_main("sregion-node", argv + 1, dispatch);
+    (void)argc;
+    return sr_node_main("sregion-node", usage, argv, dispatch);
 }

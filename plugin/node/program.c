@@ -6,11 +6,19 @@
 #include <unistd.h>
 
 #include "lib/util/log.h"
+#include "lib/util/usage.h"
 
-int sr_node_main(const char *name, char **words,
+int sr_node_main(const char *name, const char *usage, char **argv,
                  int (*dispatch)(char **words, struct sr_error *err))
 {
     struct sr_error err;
+    char **words = argv + 1;
+    if (!argv[0] || !words[0]) {
+        fputs(usage, stderr);
+        return EXIT_FAILURE;
+    }
+    if (sr_usage_answered(argv, usage))
+        return EXIT_SUCCESS;
     sr_log_start(name);
     if (geteuid() != 0) {
         fprintf(stderr, "%s: only root can run this\n", name);

@@ -7,5 +7,5 @@
 
 /* Runs `dispatch` on the words after the program's name, as root only, and logs its failure.
  * Returns the exit status. */
-int sr_node_main(const char *name, char **words,
+int sr_node_main(const char *name, const char *usage, char **argv,
                  int (*dispatch)(char **words, struct sr_error *err));

@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "lib/util/text.h"
-#include "lib/util/usage.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/program.h"
 
@@ -48,11 +47,6 @@ static const char usage[] =
 
 int main(int argc, char **argv)
 {
-    if (sr_usage_answered(argv, usage))
-        return EXIT_SUCCESS;
-    if (argc < 2) {
-        fputs(usage, stderr);
-        return EXIT_FAILURE;
-    }
-    return sr_node_main("sregion-step", argv + 1, dispatch);
+    (void)argc;
+    return sr_node_main("sregion-step", usage, argv, dispatch);
 }

@@ -16,10 +16,10 @@
 #include "plugin/node/job/mount_choice.h"
 #include "plugin/node/job/mounts.h"
 #include "plugin/node/job/namespace.h"
-#include "plugin/node/job/nfs_cache.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/job/workdir.h"
+#include "plugin/node/stage/nfs_cache.h"
 #include "plugin/node/stage/progress.h"
 
 static bool is_batch_step(const struct sr_call *call)

@@ -1,8 +1,8 @@
 #include "plugin/node/stream/sender.h"
 
 #include "lib/util/text.h"
-#include "plugin/node/job/nfs_cache.h"
 #include "plugin/node/stage/journal.h"
+#include "plugin/node/stage/nfs_cache.h"
 #include "plugin/node/stream/content.h"
 #include "plugin/node/stream/manifest.h"
 

@@ -1,4 +1,4 @@
-#include "plugin/node/job/nfs_cache.h"
+#include "plugin/node/stage/nfs_cache.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
