@@ -12,6 +12,15 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv, struct sr_error *err);
 } commands[] = {
+    {"init",
+     "[--from-cyclecloud FILE] [--subscription GUID] [--resource-group GROUP]\n"
+     "        [--region NAME=GROUP/VNET/SUBNET]... [--home-region NAME] [--home-source HOST:PATH]\n"
+     "        [--name NAME] [--dns-zone ZONE] [--auth KIND] [--set SECTION.KEY=VALUE]...\n"
+     "        [[--pool NAME] [--size SIZE] [--max-cores N | --max-nodes N] [--image IMAGE]\n"
+     "        [--regions NAME,...]]... [--output FILE] [--json]",
+     "Write a commented sregion.conf, and list what it still needs. Nothing is overwritten.\n"
+     "      A pool's flags before the first --pool count for every pool. The first region is home.",
+     sr_command_init},
     {"slurm-conf", "[--offline] [--write [--force] | --plugstack]",
      "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for, or\n"
      "      put them in place. Unless --offline, size and check the pools by the cloud's list.",

@@ -8,6 +8,11 @@ int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struc
 /* Works out and checks the pools again, after a change to the known sizes. */
 int sr_config_size_pools(struct sr_config *config, struct sr_error *err);
 
+bool sr_size_name_has_rdma(const char *name);
+
+/* Whether mount options hold a password, a key or a token. */
+bool sr_options_have_secret(const char *options);
+
 /* The rest is shared by the files that do the checking. */
 struct sr_checker {
     struct sr_config *config;

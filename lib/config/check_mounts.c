@@ -21,6 +21,11 @@ static bool matches(const struct sr_form *form, const char *text)
     return sr_form_check(form, text, &ignored) == 0;
 }
 
+bool sr_options_have_secret(const char *options)
+{
+    return matches(&secret_option, options);
+}
+
 /* No message quotes the value: the submit plugin shows them to users. */
 static int check_secrets_in(const struct sr_checker *checker, const struct sr_mount *mount,
                             const char *region)
@@ -31,7 +36,7 @@ static int check_secrets_in(const struct sr_checker *checker, const struct sr_mo
         return sr_refuse(checker, &mount->section, "credentials",
                          "credentials says where the secret is, so in %s it must be %s", region,
                          credentials.description);
-    if (options && matches(&secret_option, options))
+    if (options && sr_options_have_secret(options))
         return sr_refuse(checker, &mount->section, "options",
                          "a secret in the options for %s would reach custom data; use "
                          "\"credentials = ...\"",

@@ -37,15 +37,23 @@ static void read_lacks(const char *text, const char *traits, struct size_name *s
                              version >= first_diskless && strcspn(traits, "dD") >= length;
 }
 
-/* In "Standard_HB120-16rs_v2", the "r" after the numbers is for RDMA. */
+static const char *traits_of(const char *name)
+{
+    const char *number = name + strcspn(name, DIGITS);
+    return number + strspn(number, DIGITS "-");
+}
+
+/* In "Standard_HB120-16rs_v2", the "r" after the numbers says so. */
+bool sr_size_name_has_rdma(const char *name)
+{
+    return strcspn(traits_of(name), "rR") < strcspn(traits_of(name), "_");
+}
+
 static struct size_name read_size_name(const struct sr_pool *pool, const char *region)
 {
     const char *text = sr_regional_value(&pool->size, region);
-    const char *rest = text + strcspn(text, DIGITS);
-    struct size_name size;
-    rest += strspn(rest, DIGITS "-");
-    size.has_rdma = strcspn(rest, "rR") < strcspn(rest, "_");
-    read_lacks(text, rest, &size);
+    struct size_name size = {.has_rdma = sr_size_name_has_rdma(text)};
+    read_lacks(text, traits_of(text), &size);
     return size;
 }
 

@@ -115,12 +115,12 @@ static const struct sr_key azure_keys[] = {
 #define SECTION struct sr_node_config
 static const struct sr_key node_keys[] = {
     {KEY(admin_user, sr_text_value), .form = &user, .fallback = "sregion"},
-    {KEY(ssh_public_key, sr_text_value), .form = &public_key},
+    {KEY(ssh_public_key, sr_text_value), .form = &public_key, .is_prose = true},
     {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
     {KEY(munge_key, sr_text_value), .form = &munge_key, .on_node = true},
     {KEY(close_metadata, sr_choice_value), .choices = close_metadata_names, .on_node = true},
     {KEY(home_source, sr_text_value), .on_node = true},
-    {KEY(home_type, sr_text_value), .form = &mount_type, .fallback = "nfs", .on_node = true},
+    {KEY(home_type, sr_lowercase_value), .form = &mount_type, .fallback = "nfs", .on_node = true},
     {KEY(home_options, sr_text_value), .on_node = true},
     {KEY(home_path, sr_text_value), .form = &path, .fallback = "/home", .on_node = true},
     {KEY(scratch_roots, sr_list_value), .form = &path, .maximum = 16,
@@ -185,7 +185,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(infiniband, sr_flag_value), .on_node = true},
     {KEY(zones, sr_regional_text), .form = &zones},
     /* A VM takes 50, of which sregion needs 4. */
-    {KEY(tags, sr_list_value), .form = &tag, .maximum = 46},
+    {KEY(tags, sr_list_value), .form = &tag, .maximum = 46, .is_prose = true},
     {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
     {KEY(gpus, sr_count_value), .maximum = 1024, .on_node = true},
     {KEY(gpu_devices, sr_text_value), .form = &devices},

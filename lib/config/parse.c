@@ -4,14 +4,15 @@
 
 #include "lib/config/check.h"
 #include "lib/config/keys.h"
+#include "lib/config/slips.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum { MAX_LINE = 16384, INIH_LINE = 200, MAX_KEYS = 64 };
+enum { MAX_LINE = 16384, INIH_LINE = 200, MAX_KEYS = 64, MAX_KEY_AND_COMMENT = 384 };
 
-/* inih reports neither line numbers nor the start of a section. So we hand it the lines, count
- * them, and follow each header with a key that no file can hold. */
+/* The key with which a handler is told of a header. No file can hold it. */
 #define SECTION_START "\x01"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\v\f"
 
 struct reader {
@@ -30,6 +31,21 @@ struct parser {
     struct sr_error *err;
 };
 
+/* A value, or an item of its list, may stand in quotes, within which no comment starts. */
+static char *find_comment(char *line)
+{
+    const char *value = *line == '[' ? "" : line + strcspn(line, "=:");
+    char *c = line;
+    for (bool starts_item = false; *c; c++) {
+        if (starts_item && strchr("\"'", *c) && strchr(c + 1, *c))
+            c = strchr(c + 1, *c);
+        else if (strchr(";#", *c) && (c == line || strchr(BLANKS, c[-1])))
+            break;
+        starts_item = c == value || *c == ',' || (starts_item && strchr(BLANKS, *c));
+    }
+    return c;
+}
+
 /* Returns the next line without its comment and outer blanks, or NULL after the last. */
 static char *read_line(struct reader *reader, char buffer[static MAX_LINE + 1])
 {
@@ -45,9 +61,10 @@ static char *read_line(struct reader *reader, char buffer[static MAX_LINE + 1])
     reader->next += *reader->next == '\r';
     reader->next += *reader->next == '\n';
     reader->has_no_break_space = strstr(buffer, "\xc2\xa0") != NULL;
-    char *start = buffer + strspn(buffer, BLANKS), *end = start;
-    while (*end && !(strchr(";#", *end) && (end == start || strchr(BLANKS, end[-1]))))
-        end++;
+    /* Files that were joined have a mark at the start of each. */
+    char *start = buffer + (sr_after_prefix(buffer, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    start += strspn(start, BLANKS);
+    char *end = find_comment(start);
     while (end > start && strchr(BLANKS, end[-1]))
         end--;
     *end = '\0';
@@ -56,22 +73,29 @@ static char *read_line(struct reader *reader, char buffer[static MAX_LINE + 1])
 
 static int note_name(void *found, const char *header, const char *key, const char *value)
 {
+    (void)header;
     (void)value;
-    snprintf(found, INIH_LINE, "%s", sr_equal(key, SECTION_START) ? header : key);
+    snprintf(found, INIH_LINE, "%s", key);
     return 1;
+}
+
+/* inih would cut a long header short, and pass over whatever follows it but a comment. */
+static bool take_header(const char *line, ini_handler handler, void *context)
+{
+    const char *end = strchr(line, ']');
+    SR_FREE char *header = end ? strndup(line + 1, end - line - 1) : NULL;
+    return header && strchr(";#", end[1]) && handler(context, header, SECTION_START, "");
 }
 
 /* Only Debian's inih can be told to take long lines, so it sees just the start of each. */
 static bool take_line(const char *line, ini_handler handler, void *context)
 {
     char start[INIH_LINE], name[INIH_LINE] = "";
-    bool is_header = *line == '[';
-    snprintf(start, sizeof(start), "%.*s%s", INIH_LINE - 8, line,
-             is_header ? "\n" SECTION_START "=" : "");
+    if (*line == '[')
+        return take_header(line, handler, context);
+    snprintf(start, sizeof(start), "%.*s", INIH_LINE - 8, line);
     if (ini_parse_string(start, note_name, name) != 0)
         return false;
-    if (is_header)
-        return handler(context, name, SECTION_START, "");
     const char *value = line + strcspn(line, "=:");
     return *value && handler(context, "", name, value + 1 + strspn(value + 1, BLANKS));
 }
@@ -81,8 +105,7 @@ static bool run_inih(struct reader *reader, const char *text, ini_handler handle
                      bool stop_on_error)
 {
     char buffer[MAX_LINE + 1];
-    const char *after_mark = sr_after_prefix(text, "\xef\xbb\xbf");
-    *reader = (struct reader){.next = after_mark ? after_mark : text};
+    *reader = (struct reader){.next = text};
     for (const char *line; (line = read_line(reader, buffer));)
         if (*line && !take_line(line, handler, context) && stop_on_error)
             return true;
@@ -95,8 +118,8 @@ static void split_header(char *header, char **kind, char **name)
     sr_lowercase(header);
     *kind = header + strspn(header, " \t");
     char *end = *kind + strcspn(*kind, " \t");
-    *name = end + strspn(end, " \t\"");
-    for (size_t length = strlen(*name); length > 0 && strchr(" \t\"", (*name)[length - 1]);)
+    *name = end + strspn(end, " \t\"'");
+    for (size_t length = strlen(*name); length > 0 && strchr(" \t\"'", (*name)[length - 1]);)
         (*name)[--length] = '\0';
     *end = '\0';
 }
@@ -206,23 +229,16 @@ static const struct sr_key *find_key(const struct sr_section_kind *kind, const c
     return NULL;
 }
 
-static char *copy_unquoted(const char *text)
-{
-    size_t length = strlen(text);
-    bool quoted =
-        length >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + length - 1;
-    return quoted ? strndup(text + 1, length - 2) : strdup(text);
-}
-
 static int store_value(struct sr_section *section, const struct sr_setting *setting,
                        struct sr_error *err)
 {
     const struct sr_key *key = setting->key;
     void *field = (char *)section + key->offset;
     const char *region = strchr(setting->name, '.');
-    SR_FREE char *text = copy_unquoted(setting->text);
+    SR_FREE char *text = strdup(setting->text);
     if (!text)
         return sr_fail_memory(err);
+    sr_unquote(text);
     if (!*text)
         return sr_fail(err, "the value is empty; give one or remove the line");
     if (!region)
@@ -263,7 +279,11 @@ static int add_setting(struct parser *parser, const char *written_name, const ch
     *setting = (struct sr_setting){key, SR_TAKE(name), strdup(text), parser->reader.line};
     if (!setting->text)
         return sr_fail_memory(err);
-    return store_value(section, setting, err) < 0 ? sr_fail_within(err, "%s", setting->name) : 0;
+    if (store_value(section, setting, err) == 0)
+        return 0;
+    if (sr_setting_slip(setting))
+        sr_error_set(err, "%s", sr_setting_slip(setting));
+    return sr_fail_within(err, "%s", setting->name);
 }
 
 static int handle_line(void *context, const char *header, const char *name, const char *text)
@@ -281,12 +301,14 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
     const char *path = parser->config->path;
     struct sr_error *err = parser->err;
     if (strlen(text) != length)
-        return sr_fail(err, "%s: the file has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+        return sr_fail(err, "%s: " SR_NOT_UTF8, path);
     bool refused = run_inih(&parser->reader, text, handle_line, parser, true);
     if (parser->reader.line_too_long)
         sr_error_set(err, "the line is longer than %d bytes", MAX_LINE);
     else if (refused && !parser->failed_line)
-        sr_error_set(err, "expected \"[section]\" or \"key = value\"; comments start with ; or #");
+        sr_error_set(
+            err,
+            "expected \"[section]\" or \"key = value\", one a line; comments start with ; or #");
     else if (!refused)
         return 0;
     if (parser->reader.has_no_break_space)
@@ -294,8 +316,7 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
     return sr_fail_within(err, "%s:%d", path, parser->reader.line);
 }
 
-struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
-                                  enum sr_config_kind kind, struct sr_error *err)
+static struct sr_config *new_config(const char *path, struct sr_error *err)
 {
     SR_CONFIG struct sr_config *config = calloc(1, sizeof(*config));
     if (config) {
@@ -308,10 +329,46 @@ struct sr_config *sr_config_parse(const char *text, size_t length, const char *p
         sr_error_set(err, "out of memory");
         return NULL;
     }
+    return SR_TAKE(config);
+}
+
+struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
+                                  enum sr_config_kind kind, struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = new_config(path, err);
     struct parser parser = {.config = config, .kind = kind, .err = err};
-    if (parse_lines(&parser, text, length) < 0 || sr_config_complete(config, kind, err) < 0)
+    if (!config || parse_lines(&parser, text, length) < 0 ||
+        sr_config_complete(config, kind, err) < 0)
         return NULL;
     return SR_TAKE(config);
+}
+
+char *sr_config_header(const char *header, struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = new_config("", err);
+    struct parser parser = {.config = config, .err = err};
+    if (!config || start_section(&parser, header) < 0)
+        return NULL;
+    const char *name = parser.section->name;
+    char *plain = sr_format("%s%s%s", parser.section->kind->name, name ? " " : "", name ?: "");
+    if (!plain)
+        sr_error_set(err, "out of memory");
+    return plain;
+}
+
+int sr_config_check_setting(const char *header, const char *key, const char *text,
+                            struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = new_config("", err);
+    struct parser parser = {.config = config, .err = err};
+    const char *dot = strchr(key, '.');
+    if (!config || start_section(&parser, header) < 0)
+        return -1;
+    if (strlen(text) > MAX_LINE - MAX_KEY_AND_COMMENT)
+        return sr_fail(err, "the value is longer than %d bytes", MAX_LINE - MAX_KEY_AND_COMMENT);
+    if (add_setting(&parser, key, text) < 0)
+        return -1;
+    return dot ? sr_form_check(sr_region_kind.name_form, dot + 1, err) : 0;
 }
 
 static int note_pool(void *names, const char *header, const char *key, const char *text)

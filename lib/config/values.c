@@ -22,6 +22,15 @@ int sr_form_check(const struct sr_form *form, const char *text, struct sr_error 
     return mismatch ? sr_fail(err, "\"%.200s\" is not %s", text, form->description) : 0;
 }
 
+void sr_unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", *text) || strchr(text + 1, *text) != text + length - 1)
+        return;
+    memmove(text, text + 1, length - 2);
+    text[length - 2] = '\0';
+}
+
 static int store_text(const struct sr_key *key, const char *text, void *field, struct sr_error *err)
 {
     if (sr_form_check(key->form, text, err) < 0)
@@ -78,6 +87,9 @@ static int store_items(const struct sr_key *key, const char *text, struct sr_str
     if (items.count > (size_t)key->maximum)
         return sr_fail(err, "the list has more than %" PRId64 " items", key->maximum);
     sr_strv_foreach (item, &items) {
+        sr_unquote(item);
+        if (!*item)
+            return sr_fail(err, "an item of the list is empty; remove a comma");
         if (sr_form_check(key->form, item, err) < 0)
             return -1;
         if (normalize)

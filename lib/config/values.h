@@ -25,6 +25,9 @@ extern const struct sr_value_type sr_count_value;       /* int64_t */
 extern const struct sr_value_type sr_duration_value;    /* int64_t */
 extern const struct sr_value_type sr_size_value;        /* int64_t */
 
+/* Takes a pair of quotes off a value, in place. */
+void sr_unquote(char *text);
+
 /* What a text must look like: an extended regular expression that ignores case, and words. */
 struct sr_form {
     const char *pattern;

@@ -7,6 +7,8 @@
 
 #include "lib/util/error.h"
 
+#define SR_NOT_UTF8 "the file has NUL bytes, as UTF-16 does; save it as UTF-8"
+
 char *sr_format(const char *format, ...) SR_PRINTF(1);
 char *sr_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 

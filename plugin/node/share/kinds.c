@@ -65,7 +65,8 @@ struct sr_order sr_order_of(const struct sr_share *share)
 {
     const struct sr_mount *mount = share->mount;
     const char *place = sr_regional_value(&mount->credentials, share->region);
-    enum sr_login login = sr_equal(place, "identity") ? SR_LOGIN_IDENTITY : SR_LOGIN_SECRET;
+    enum sr_login login =
+        place && strcasecmp(place, "identity") == 0 ? SR_LOGIN_IDENTITY : SR_LOGIN_SECRET;
     return (struct sr_order){
         .share = share,
         .kind = kind_of(mount),

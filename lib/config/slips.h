@@ -1,0 +1,11 @@
+/* What an editor or another syntax leaves in a value, and what could pass for a part of it. */
+#pragma once
+
+#include "lib/config/check.h"
+
+/* The cause and the fix, or NULL. */
+const char *sr_setting_slip(const struct sr_setting *setting);
+
+/* For the commands that an admin runs. Loading passes these, since a file that is in use may have
+ * one in a value that matters little, and a refusal would stop the whole cluster. */
+int sr_check_slips(const struct sr_checker *checker);
