@@ -9,6 +9,7 @@
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
+#include "lib/slurm/readiness.h"
 #include "lib/slurm/version.h"
 #include "lib/state/lock.h"
 #include "lib/util/clock.h"
@@ -138,9 +139,10 @@ static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct
 {
     int64_t deadline =
         sr_now_ms() + (job->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
-    for (; sr_now_ms() < deadline; wait_a_turn(job)) {
+    for (size_t laggard = 0; sr_now_ms() < deadline; wait_a_turn(job)) {
         sr_error_set(err, "its nodes are not up after resume_timeout");
-        if (sr_slurm_job_readiness(job->id, readiness, err) == 0 && *readiness != SR_JOB_WAITS)
+        if (sr_slurm_job_readiness(job->id, &job->nodes, &laggard, readiness, err) == 0 &&
+            *readiness != SR_JOB_WAITS)
             return 0;
     }
     return -1;
@@ -173,14 +175,6 @@ static bool lacks_an_address(const struct name_check *check)
     return false;
 }
 
-static bool has_left(const struct job *job)
-{
-    struct sr_error ignored;
-    enum sr_job_readiness readiness;
-    return sr_slurm_job_readiness(job->id, &readiness, &ignored) == 0 &&
-           readiness == SR_JOB_HAS_LEFT;
-}
-
 static int await_names(struct job *job, struct sr_error *err)
 {
     size_t count = job->nodes.count;
@@ -194,7 +188,8 @@ static int await_names(struct job *job, struct sr_error *err)
     struct name_check check = {job, resolver, nodes, is_right};
     if (sr_slurm_nodes_load(&job->nodes, nodes, err) < 0)
         return -1;
-    for (time_t deadline = names_deadline(&check); time(NULL) < deadline && !has_left(job);) {
+    for (time_t deadline = names_deadline(&check);
+         time(NULL) < deadline && !sr_slurm_job_has_left(job->id);) {
         if ((lacks_an_address(&check) && sr_slurm_nodes_load(&job->nodes, nodes, err) < 0) ||
             sr_tasks_run(count, check_name, &check, err) < 0)
             return -1;

@@ -105,18 +105,6 @@ int sr_slurm_jobs_in(const char *partition,
     return 0;
 }
 
-int sr_slurm_job_readiness(uint32_t id, enum sr_job_readiness *readiness, struct sr_error *err)
-{
-    int flags = slurm_job_node_ready(SR_JOB(id));
-    if (flags == READY_JOB_ERROR)
-        return sr_slurm_fail(err, "cannot ask slurmctld whether job %u is ready", id);
-    if (flags == READY_JOB_FATAL || !(flags & READY_JOB_STATE))
-        *readiness = SR_JOB_HAS_LEFT;
-    else
-        *readiness = flags & READY_NODE_STATE ? SR_JOB_NODES_ARE_UP : SR_JOB_WAITS;
-    return 0;
-}
-
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err)
 {
     if (slurm_complete_job(SR_JOB_TO_COMPLETE(id), exit_status << 8) != SLURM_SUCCESS &&

@@ -51,15 +51,6 @@ int sr_slurm_jobs_in(const char *partition,
                      int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
                      void *context, struct sr_error *err);
 
-enum sr_job_readiness {
-    SR_JOB_WAITS,
-    SR_JOB_NODES_ARE_UP,
-    SR_JOB_HAS_LEFT, /* ended or requeued */
-};
-
-/* The cheapest question that slurmctld answers about a job. */
-int sr_slurm_job_readiness(uint32_t id, enum sr_job_readiness *readiness, struct sr_error *err);
-
 /* Ends a running job as FAILED with this exit status, whatever its script returns. */
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);
 int sr_slurm_job_cancel(uint32_t id, struct sr_error *err);
