@@ -1,6 +1,7 @@
 #include "plugin/node/mount.h"
 
 #include <libmount.h>
+#include <sys/mount.h>
 
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
@@ -23,8 +24,6 @@ int sr_mount(const struct sr_mount_request *request, struct sr_error *err)
         mnt_context_disable_canonicalize(context, 1) < 0 ||
         mnt_context_disable_mtab(context, 1) < 0)
         return sr_fail_memory(err);
-    if (request->prepare && request->prepare() < 0)
-        return sr_fail(err, "cannot prepare to mount \"%s\": %m", request->source);
     /* The result of the mount itself does not show a helper's failure. */
     char cause[512] = "";
     int code = mnt_context_get_excode(context, mnt_context_mount(context), cause, sizeof(cause));
@@ -41,7 +40,9 @@ int sr_bind(int source, int target, struct sr_error *err)
     SR_FREE char *to = sr_format("/proc/self/fd/%d", target);
     if (!from || !to)
         return sr_fail_memory(err);
-    return sr_mount(&(struct sr_mount_request){from, to, "none", "bind", NULL}, err);
+    if (mount(from, to, NULL, MS_BIND, NULL) < 0)
+        return sr_fail(err, "cannot make a bind mount: %m");
+    return 0;
 }
 
 bool sr_is_mount_point(const char *path)

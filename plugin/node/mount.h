@@ -10,11 +10,9 @@ struct sr_mount_request {
     const char *target;
     const char *type;    /* may be NULL */
     const char *options; /* may be NULL */
-
-    /* Runs after libmount has checked that we are root, just before the mount. May be NULL. */
-    int (*prepare)(void);
 };
 
+/* The target cannot be /proc/self/fd/N: from 2.39 on, libmount does not follow it. */
 int sr_mount(const struct sr_mount_request *request, struct sr_error *err);
 
 /* Binds one open directory or file on another, so that no path is followed a second time. */

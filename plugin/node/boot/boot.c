@@ -36,7 +36,7 @@ static int mount_home_once(void *context, struct sr_error *err)
     if (sr_make_directories(node->home_path, 0755, err) < 0)
         return -1;
     return sr_mount(&(struct sr_mount_request){node->home_source, node->home_path, node->home_type,
-                                               node->home_options, NULL},
+                                               node->home_options},
                     err);
 }
 

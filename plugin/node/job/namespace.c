@@ -26,8 +26,7 @@ static int prepare_pins_dir(struct sr_error *err)
     SR_CLOSE int lock = sr_lock_patiently(RUN_DIR, "namespaces", err);
     if (lock < 0 || sr_is_mount_point(PINS_DIR))
         return lock < 0 ? -1 : 0;
-    return sr_mount(&(struct sr_mount_request){PINS_DIR, PINS_DIR, "none", "bind,private", NULL},
-                    err);
+    return sr_mount(&(struct sr_mount_request){PINS_DIR, PINS_DIR, "none", "bind,private"}, err);
 }
 
 static char *base_path(uint32_t job_id)

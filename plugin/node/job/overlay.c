@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 
 #include "lib/util/text.h"
-#include "plugin/node/mount.h"
 #include "plugin/node/stage/user.h"
 
 int sr_overlay_make_layers(const char *layers, struct sr_error *err)
@@ -54,15 +53,16 @@ int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
     if (upper < 0 || copy_attributes(lower, upper) < 0)
         return sr_fail(err, "cannot prepare \"%s\": %m", layers);
     SR_FREE char *target = sr_format("/proc/self/fd/%d", lower);
-    SR_FREE char *options = sr_format("nosuid,nodev,redirect_dir=on,metacopy=off,index=off,xino=on,"
+    SR_FREE char *options = sr_format("redirect_dir=on,metacopy=off,index=off,xino=on,"
                                       "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d/upper,"
                                       "workdir=/proc/self/fd/%d/work",
                                       lower, top, top);
     if (!target || !options)
         return sr_fail_memory(err);
-    int result = sr_mount(
-        &(struct sr_mount_request){"overlay", target, "overlay", options, take_mounter_identity},
-        err);
+    int result = 0;
+    if (take_mounter_identity() < 0 ||
+        mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        result = sr_fail(err, "cannot mount the overlay: %m");
     setfsuid(0);
     setfsgid(0);
     return result;

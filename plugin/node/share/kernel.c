@@ -120,8 +120,7 @@ static int bind_directory(const struct sr_mount_request *request, struct sr_erro
                   status.f_flag & ST_NOEXEC ? ",noexec" : "");
     if (!source || !options)
         return sr_fail_memory(err);
-    return sr_mount(&(struct sr_mount_request){source, request->target, "none", options, NULL},
-                    err);
+    return sr_mount(&(struct sr_mount_request){source, request->target, "none", options}, err);
 }
 
 static int mount_now(const void *context, struct sr_error *err)
@@ -137,7 +136,7 @@ int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe,
                    struct sr_error *err)
 {
     const struct sr_mount_request request = {recipe->source, share->target, recipe->type,
-                                             recipe->options, NULL};
+                                             recipe->options};
     struct sr_error cause;
     SR_FREE char *said = NULL;
     int result = sr_run_bounded(
