@@ -8,6 +8,7 @@
 #include "lib/power/meter.h"
 #include "lib/power/plan.h"
 #include "lib/power/repair.h"
+#include "lib/power/status.h"
 #include "lib/power/trial.h"
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
@@ -126,6 +127,24 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
     return 0;
 }
 
+/* Past the month's ceiling they get no job, and min_nodes or a long idle_time would keep them. */
+static int stop_barred_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    SR_CEILING struct sr_ceiling ceiling = {0};
+    if (!reconcile->config->cluster.monthly_ceiling)
+        return 0;
+    if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ceiling.members.names.count; i++) {
+        const char *name = ceiling.nodes[i].name;
+        if (ceiling.nodes[i].is_barred && sr_node_use(&ceiling.members.nodes[i]) == SR_USE_IDLE &&
+            sr_reconcile_announce(reconcile, name, "power it down, for monthly_ceiling") &&
+            sr_slurm_node_request(name, SR_NODE_POWER_DOWN, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int warm_pools(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     const struct sr_config *config = reconcile->config;
@@ -217,8 +236,8 @@ static int keep_ceilings(const struct sr_reconcile *reconcile, struct sr_error *
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        record_usage,  finish_failovers,  repair_nodes, end_orphaned_holders,
-        keep_ceilings, sr_trials_advance, warm_pools};
+        record_usage,  finish_failovers,  repair_nodes,      end_orphaned_holders,
+        keep_ceilings, stop_barred_nodes, sr_trials_advance, warm_pools};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

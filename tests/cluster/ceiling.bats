@@ -61,9 +61,12 @@ fcntl.fcntl(int(sys.argv[1]), fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WR
     [[ $(requests PUT virtualMachines | jq 'unique_by(.path) | length') == 4 ]]
 }
 
-@test "past the month's ceiling running work goes on, and the rest waits until it is raised" {
+@test "past the month's ceiling running work goes on, warm nodes go, and the rest waits until it is raised" {
+    set_key 'pool htc' min_nodes 1
+    testbed configure 3>&-
     running=$(hold_job --region=westus2)
     wait_until job_is "$running" RUNNING
+    wait_until programs_are_done # only then does the ledger have the VM
     set_key cluster monthly_ceiling 0.000001
     set_key 'pool hpc' min_nodes 1
     sregion reconcile
@@ -75,8 +78,11 @@ fcntl.fcntl(int(sys.argv[1]), fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WR
     sregion reconcile
     waits_for "$next" 'of 0.000001 USD a month has been reached'
     [[ $(job_field "$next" Reason) == *@(ReqNodeNotAvail|Reserv|reserv)* ]]
+    wait_until cloud_is_empty
+    wait_until programs_are_done # a suspend goes by the config that it began with
     (($(count PUT virtualMachines) == 1))
     cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    testbed configure 3>&-
     sregion reconcile
     finish "$next"
     [[ -z $(closures) ]]
