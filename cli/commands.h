@@ -10,5 +10,6 @@ int sr_command_init(int argc, char **argv, struct sr_error *err);
 int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err);
 int sr_command_reconcile(int argc, char **argv, struct sr_error *err);
 int sr_command_cost(int argc, char **argv, struct sr_error *err);
+int sr_command_metrics(int argc, char **argv, struct sr_error *err);
 int sr_command_events(int argc, char **argv, struct sr_error *err);
 int sr_command_held(int argc, char **argv, struct sr_error *err);

@@ -1,9 +1,10 @@
-# Prices, --region=cheapest and sregion cost.
+# Prices, --region=cheapest, sregion cost and sregion metrics.
 
 load common
 load power
 
 export KEEP_IDLE_NODES=yes
+SOURCE=$BATS_TEST_DIRNAME/../..
 
 # cost_is JQ_CONDITION OPTION...
 cost_is() {
@@ -71,4 +72,56 @@ cheapest() {
     cost_is '.start % 86400 == 0' --month="$(date --utc +%Y-%m)"
     TZ=JST-9 cost_is '.start % 86400 == 15 * 3600' --start="$(date --date=-2days +%F)"
     TZ=JST-9 cost_is '.start % 86400 == 90' --start="$(date --date=-2days +%F)T00:01:30Z"
+}
+
+@test "metrics are clean under promtool, and keep odd text as text" {
+    set_key cluster hourly_ceiling 0.3
+    set_key 'pool htc' price 0.25
+    power_up htc-westus2-1
+    sregion reconcile
+    scontrol create reservation=sregion-htc-eastus nodes='htc-eastus-[1-4]' users=root flags=maint,ignore_jobs start=now duration=10
+    printf '{"format":1,"value":{"class":"quota","cause":"a \\"b\\" \\\\ }\\n\xc3\xa9\xff"}}' >/var/lib/sregion/closure-htc-eastus.json
+    file=$BATS_TEST_TMPDIR/sregion.prom
+    sregion metrics --output="$file"
+    promtool check metrics <"$file"
+    [[ $(stat --format=%U:%a "$file") == root:644 ]]
+    for line in 'nodes{pool="htc",region="westus2",state="idle"} 1' 'vms{pool="htc",region="westus2",state="running"} 1' \
+        'closed{pool="htc",region="eastus"} 1' 'closed{pool="hpc",region="eastus"} 0' 'cost_per_hour 0.25' 'ceiling_per_hour 0.3' \
+        'ceiling_reached{pool="htc",region="westus2",limit="hourly"} 1' 'source_up{source="cloud"} 1' 'held_outputs 0'; do
+        grep -Fx "sregion_$line" "$file"
+    done
+    grep -F 'class="quota",cause="a \"b\" \\ }\\x0aé?"} ' "$file"
+    sregion metrics --json --offline | jq -e '.metrics[] | select(.name == "sregion_cost_per_hour").samples[0].value == 0.25'
+
+    # The alerts and the manual go by the same names.
+    while read -r name; do
+        grep -q "^# TYPE $name " "$file"
+    done < <(grep -o 'sregion_[a-z_]*' "$SOURCE/conf/sregion-alerts.yml")
+    while read -r name; do
+        grep -q "\`$name\`" "$SOURCE/docs/metrics.md"
+    done < <(sed -n 's/^# TYPE sregion_\([^ ]*\).*/\1/p' "$file")
+}
+
+@test "metrics outlast a source that fails, and a broken config leaves their file alone" {
+    file=$BATS_TEST_TMPDIR/sregion.prom
+    azsim fault forbidden
+    run -0 sregion metrics --output="$file"
+    [[ $output == *'no metrics from the cloud: '*AuthorizationFailed* ]]
+    grep -Fx 'sregion_source_up{source="cloud"} 0' "$file"
+    grep '^sregion_nodes{' "$file"
+    run ! grep '^sregion_vms{' "$file"
+    run -1 as_user sregion metrics
+    [[ $output == *"for root and Slurm's user" ]]
+    ln -s "$file" "$file.link"
+    run -1 sregion metrics --output="$file.link"
+    cp "$file" "$file.before"
+    set_key cluster hourly_ceiling lots
+    run -1 sregion metrics --output="$file"
+    [[ $output == *hourly_ceiling*'stays as it was' ]]
+    cmp "$file" "$file.before"
+}
+
+@test "the example alerts are valid, and fire when they should" {
+    promtool check rules --lint=all --lint-fatal "$SOURCE/conf/sregion-alerts.yml"
+    promtool test rules "$BATS_TEST_DIRNAME/alerts.yml"
 }
