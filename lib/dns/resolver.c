@@ -46,9 +46,13 @@ static int open_channel(struct sr_resolver *resolver, const char *server)
                                    .lookups = "b",
                                    .sock_state_cb = watch_socket,
                                    .sock_state_cb_data = resolver};
-    int status = ares_init_options(&resolver->channel, &options,
-                                   ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                                       ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB);
+    int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
+                ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+    /* Since 1.31 c-ares keeps answers unless given a lifetime of 0, and we ask to see a change. */
+    given |= ARES_OPT_QUERY_CACHE;
+#endif
+    int status = ares_init_options(&resolver->channel, &options, given);
     if (status == ARES_SUCCESS && server)
         status = ares_set_servers_ports_csv(resolver->channel, server);
     return status;
