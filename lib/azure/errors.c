@@ -32,6 +32,8 @@ static const struct rule {
     {"SubnetIsFull", NULL, SR_FAILURE_QUOTA, "give the region a larger subnet"},
     {"AuthorizationFailed", NULL, SR_FAILURE_CONFIG, GRANT_ROLE},
     {"LinkedAuthorizationFailed", NULL, SR_FAILURE_CONFIG, GRANT_ROLE},
+    {"ExpiredAuthenticationToken", NULL, SR_FAILURE_CONFIG,
+     "a new token fared no better; check this host's clock"},
     {"InvalidParameter", NULL, SR_FAILURE_CONFIG, NULL},
     {"InvalidResourceReference", NULL, SR_FAILURE_CONFIG, "check the region's subnet"},
     {"ImageNotFound", NULL, SR_FAILURE_CONFIG, CHECK_IMAGE},

@@ -5,6 +5,8 @@
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 
+enum { FIRST_ANSWER_SECONDS = 130 }; /* the first request starts the service, in up to 2 min */
+
 /* A VM also sees some of its neighbours' events. */
 static bool is_about(const cJSON *event, const char *vm)
 {
@@ -22,8 +24,11 @@ int sr_eviction_is_announced(struct sr_http *http, const struct sr_config *confi
 {
     SR_FREE char *url = sr_format("%s/metadata/scheduledevents?api-version=2020-07-01",
                                   config->azure.metadata_endpoint);
-    const struct sr_http_request request = {
-        .method = "GET", .url = url, .headers = {"Metadata: true"}, .no_proxy = true};
+    const struct sr_http_request request = {.method = "GET",
+                                            .url = url,
+                                            .headers = {"Metadata: true"},
+                                            .no_proxy = true,
+                                            .stall_seconds = FIRST_ANSWER_SECONDS};
     SR_HTTP_REPLY struct sr_http_reply reply = {0};
     struct sr_outcome outcome = {0};
     if (!url)

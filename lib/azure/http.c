@@ -144,16 +144,19 @@ static struct curl_slist *list_headers(const struct sr_http_request *request)
 
 #define SET(option, value) (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
 
-static bool set_policy(CURL *easy, const struct sr_http *http, bool no_proxy)
+static bool set_policy(CURL *easy, const struct sr_http *http,
+                       const struct sr_http_request *request)
 {
     if (http->ca_file && !SET(CAINFO, http->ca_file))
         return false;
     if (http->ca_file)
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one to clear */
-    return (!no_proxy || SET(PROXY, "")) && SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
-           SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && SET(FOLLOWLOCATION, 0L) &&
-           SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) && SET(TIMEOUT, (long)TRANSFER_SECONDS) &&
-           SET(LOW_SPEED_LIMIT, 1L) && SET(LOW_SPEED_TIME, (long)STALL_SECONDS) &&
+    return (!request->no_proxy || SET(PROXY, "")) && SET(SSL_VERIFYPEER, 1L) &&
+           SET(SSL_VERIFYHOST, 2L) && SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
+           SET(FOLLOWLOCATION, 0L) && SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
+           SET(TIMEOUT, (long)TRANSFER_SECONDS) && SET(LOW_SPEED_LIMIT, 1L) &&
+           SET(LOW_SPEED_TIME, (long)(request->stall_seconds ?: STALL_SECONDS)) &&
+           SET(MAXFILESIZE, (long)MAX_REPLY_BYTES) &&
            SET(USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
 }
 
@@ -183,7 +186,7 @@ static int explain(const struct transfer *transfer, const char *url, struct sr_o
 {
     int shown = (int)strcspn(url, "?");
     const char *cause = *transfer->cause ? transfer->cause : curl_easy_strerror(transfer->result);
-    if (transfer->is_too_large)
+    if (transfer->is_too_large || transfer->result == CURLE_FILESIZE_EXCEEDED)
         return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the reply from %.*s is larger than %d MiB",
                           shown, url, MAX_REPLY_BYTES >> 20);
     if (transfer->result == CURLE_PEER_FAILED_VERIFICATION ||
@@ -191,7 +194,10 @@ static int explain(const struct transfer *transfer, const char *url, struct sr_o
         return sr_fail_as(outcome, SR_FAILURE_CONFIG,
                           "%s; check the endpoint and ca_file in [azure] (%.*s)", cause, shown,
                           url);
-    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "%s (%.*s)", cause, shown, url);
+    const char *plain = transfer->result == CURLE_OPERATION_TIMEDOUT ? "no answer in time: "
+                        : transfer->result == CURLE_PARTIAL_FILE     ? "the reply was cut short: "
+                                                                     : "";
+    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "%s%s (%.*s)", plain, cause, shown, url);
 }
 
 int sr_http_send(struct sr_http *http, const struct sr_http_request *request,
@@ -205,7 +211,7 @@ int sr_http_send(struct sr_http *http, const struct sr_http_request *request,
     struct transfer transfer = {.reply = reply, .result = CURLE_OUT_OF_MEMORY};
     SR_CLEANUP(header_list_freep) struct curl_slist *headers = list_headers(request);
     SR_CLEANUP(easy_freep) CURL *easy = curl_easy_init();
-    if (headers && easy && set_policy(easy, http, request->no_proxy) &&
+    if (headers && easy && set_policy(easy, http, request) &&
         set_request(easy, request, headers, &transfer))
         run_transfer(http, easy, &transfer);
     if (transfer.result != CURLE_OK)

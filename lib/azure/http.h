@@ -16,6 +16,7 @@ struct sr_http_request {
     const char *body;       /* or NULL */
     const char *headers[2]; /* either may be NULL */
     bool no_proxy;
+    int stall_seconds; /* how long the server may be silent; 0: as suits Resource Manager */
 };
 
 struct sr_http_reply {

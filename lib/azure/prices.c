@@ -1,5 +1,6 @@
 /* Azure's Retail Prices API. */
 #include "lib/azure/client.h"
+#include "lib/azure/pages.h"
 #include "lib/cloud/price_list.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
@@ -9,7 +10,7 @@
 #define LARGEST_PRICE 1e9
 
 enum {
-    MAX_PAGES = 500,
+    STALL_SECONDS = 20,
     MAX_ATTEMPTS = 3,
     LONGEST_WAIT_MS = 10000,
 };
@@ -56,7 +57,8 @@ static bool take_row(const cJSON *item, const char *region, cJSON *sizes)
 static int get_once(struct sr_http *http, const char *url, struct sr_http_reply *reply,
                     cJSON **page, struct sr_outcome *outcome)
 {
-    const struct sr_http_request request = {.method = "GET", .url = url};
+    const struct sr_http_request request = {
+        .method = "GET", .url = url, .stall_seconds = STALL_SECONDS};
     if (sr_http_send(http, &request, reply, outcome) < 0)
         return -1;
     SR_JSON cJSON *body = cJSON_Parse(reply->body);
@@ -97,23 +99,15 @@ static char *first_url(const struct sr_price_query *query)
     return SR_TAKE(url);
 }
 
-/* A link may have the filter's blanks as they are, which libcurl refuses. */
-static char *escape_blanks(const char *link)
-{
-    char *url = malloc(3 * strlen(link) + 1);
-    for (char *end = url; url && (*end = *link); link++)
-        end = *link == ' ' ? stpcpy(end, "%20") : end + 1;
-    return url;
-}
-
 static int read_pages(struct sr_http *http, const struct sr_price_query *query, cJSON *sizes,
                       struct sr_outcome *outcome)
 {
-    SR_FREE char *url = first_url(query);
-    for (int pages = 0; pages < MAX_PAGES; pages++) {
+    SR_STRV struct sr_strv trail = {0};
+    SR_FREE char *first = first_url(query);
+    if (!first)
+        return sr_fail_no_memory(outcome);
+    for (const char *url = first; url;) {
         SR_JSON cJSON *page = NULL;
-        if (!url)
-            return sr_fail_no_memory(outcome);
         if (!sr_url_is_at(url, query->endpoint))
             return sr_fail_as(outcome, SR_FAILURE_CONFIG, "will not follow a link away from %s",
                               query->endpoint);
@@ -131,11 +125,9 @@ static int read_pages(struct sr_http *http, const struct sr_price_query *query, 
         const char *next = sr_json_text(page, "NextPageLink");
         if (!next || !*next)
             return 0;
-        free(url);
-        url = escape_blanks(next);
+        url = sr_pages_follow(&trail, next, outcome);
     }
-    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the price list has more than %d pages",
-                      MAX_PAGES);
+    return -1;
 }
 
 cJSON *sr_cloud_prices_read(struct sr_cloud *cloud, const struct sr_price_query *query,

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/azure/errors.h"
+#include "lib/azure/pages.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
@@ -11,7 +12,6 @@
 enum {
     MAX_FAILURES = 6, /* 31 s in all; being told to slow down does not count */
     DEFAULT_PATIENCE_MS = 30 * 60 * 1000,
-    MAX_PAGES = 2000,
     NEARLY_SPENT = 50,
 };
 
@@ -60,9 +60,12 @@ static int read_reply(struct exchange *exchange, struct sr_reply *reply, struct 
     learn_limits(exchange, reply->json);
     if (received->status < 200 || received->status > 299)
         return sr_azure_fail(received->status, reply->json, outcome);
+    outcome->failure = SR_FAILURE_NONE;
+    /* A write that is accepted for later need have no body, and must not be sent again. */
+    if (received->status == 202 && !received->length && exchange->sent.body)
+        return 0;
     if (!cJSON_IsObject(reply->json) && !sr_equal(exchange->sent.method, "DELETE"))
         return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the reply is not a JSON object");
-    outcome->failure = SR_FAILURE_NONE;
     return 0;
 }
 
@@ -152,8 +155,8 @@ int sr_rest_list(struct sr_service *service, const struct sr_request *first,
                  struct sr_listing *listing, struct sr_outcome *outcome)
 {
     struct sr_request request = *first;
-    SR_FREE char *link = NULL;
-    for (int page = 0; page < MAX_PAGES; page++) {
+    SR_STRV struct sr_strv trail = {0};
+    do {
         SR_REPLY struct sr_reply reply = {0};
         if (sr_rest_send(service, &request, &reply, outcome) < 0) {
             listing->retry_after_ms = reply.retry_after_ms;
@@ -164,8 +167,7 @@ int sr_rest_list(struct sr_service *service, const struct sr_request *first,
         const char *next = sr_json_text(reply.json, "nextLink");
         if (!next || !*next)
             return 0;
-        free(link);
-        request.url = link = strdup(next);
-    }
-    return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the list has more than %d pages", MAX_PAGES);
+        request.url = sr_pages_follow(&trail, next, outcome);
+    } while (request.url);
+    return -1;
 }

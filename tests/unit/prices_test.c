@@ -49,7 +49,7 @@ static void assert_missing(const struct sr_config *config, const char *pool, con
 
 /* clang-format off */
 static const struct scripted_reply two_pages[] = {
-    {200, PAGE("EUR",
+    {.status = 200, .body = PAGE("EUR",
                ROW(VM " Windows", "F2s v2", 0.2)
                ROW(VM " Windows", "F2s v2 Spot", 0.1)
                ROW("FSv2 Series Cloud Services", "F2s v2", 0.3)
@@ -59,13 +59,13 @@ static const struct scripted_reply two_pages[] = {
                ITEM(VM, "F2s v2", 500, "Reservation", "1 Hour", "a")
                ITEM(VM, "F2s v2", 60, "Consumption", "1/Month", "a")
                ITEM(VM, "F2s v2", 0.9, "Consumption", "1 Hour", "b"),
-               "'@/more?$filter=x eq y&$skip=9'"), NULL, 0},
-    {200, PAGE("EUR",
+               "'@/more?$filter=x eq y&$skip=9'")},
+    {.status = 200, .body = PAGE("EUR",
                ROW(VM, "F2s v2", 0.0846)
                ROW(VM, "F2s v2", 0)
                ROW(VM, "F2s v2", 1e999)
                ROW(VM, "F2s v2 Spot", 0.0169),
-               "null"), NULL, 0},
+               "null")},
     {0}};
 /* clang-format on */
 
@@ -103,12 +103,12 @@ static void a_bad_list_gives_no_prices_and_is_not_asked_again_at_once(void **sta
         struct scripted_reply reply;
         const char *cause;
     } cases[] = {
-        {{200, PAGE("EUR", ROW(VM, "F2s v2", 1), "null"), NULL, 0}, "is not in USD"},
-        {{200, PAGE("USD", ROW(VM, "F2s v2", 1), "'https://unused.invalid/'"), NULL, 0},
+        {{.status = 200, .body = PAGE("EUR", ROW(VM, "F2s v2", 1), "null")}, "is not in USD"},
+        {{.status = 200, .body = PAGE("USD", ROW(VM, "F2s v2", 1), "'https://unused.invalid/'")},
          "will not follow a link"},
-        {{400, "{'Error':{'Message':'Bad\\nfilter'}}", NULL, 0},
+        {{.status = 400, .body = "{'Error':{'Message':'Bad\\nfilter'}}"},
          "HTTP 400 from the price list: Bad\\x0af"},
-        {{200, "<html>", "Retry-After: 60", 0}, "not a list of prices"},
+        {{.status = 200, .body = "<html>", .header = "Retry-After: 60"}, "not a list of prices"},
     };
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         struct scripted_server server;

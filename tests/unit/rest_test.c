@@ -1,6 +1,7 @@
 /* Requests against a server of the test's own that misbehaves. */
 #include "tests/unit/cloud_support.h"
 
+#include "lib/azure/pages.h"
 #include "lib/azure/rest.h"
 #include "lib/util/clock.h"
 #include "tests/unit/scripted_server.h"
@@ -72,7 +73,89 @@ static void an_endless_list_ends(void **state)
 {
     (void)state;
     assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[],'nextLink':'@/again'}"))), -1);
+    assert_has(outcome.error.text, "page 2 links to one that was read already");
+    assert_int_equal(server_saw(&server, "Bearer"), 2);
+}
+
+static void a_list_may_have_2000_pages_and_links_of_16_kib(void **state)
+{
+    SR_STRV struct sr_strv trail = {0};
+    SR_FREE char *longest = sr_format("%*d", (16 << 10) + 1, 0);
+    (void)state;
+    assert_null(sr_pages_follow(&trail, longest, &outcome));
+    assert_has(outcome.error.text, "longer than 16 KiB");
+    assert_non_null(sr_pages_follow(&trail, longest + 1, &outcome));
+    for (int page = 3; page <= 2000; page++) {
+        SR_FREE char *link = sr_format("%d", page);
+        assert_string_equal(sr_pages_follow(&trail, link, &outcome), link);
+    }
+    assert_null(sr_pages_follow(&trail, "2001", &outcome));
     assert_has(outcome.error.text, "more than 2000 pages");
+}
+
+static void a_link_with_blanks_is_followed(void **state)
+{
+    (void)state;
+    assert_int_equal(
+        list(SCRIPT(REPLY(200, .body = "{'value':[],'nextLink':'@/2?$filter=a eq b'}"), OK)), 0);
+    assert_int_equal(server_saw(&server, "GET /2?$filter=a%20eq%20b "), 1);
+}
+
+static void an_expired_token_is_replaced_and_a_second_names_the_clock(void **state)
+{
+    const struct scripted_reply expired =
+        REPLY(401, .body = "{'error':{'code':'ExpiredAuthenticationToken','message':'old'}}");
+    (void)state;
+    assert_int_equal(
+        list(SCRIPT(expired, REPLY(200, .body = "{'value':[1],'nextLink':'@/2'}"), expired)), -1);
+    assert_int_equal(items, 1);
+    assert_int_equal(server_saw(&server, "Bearer token-3"), 1);
+    assert_has(outcome.error.text, "check this host's clock");
+}
+
+static void half_a_reply_counts_for_nothing_and_is_asked_for_again(void **state)
+{
+    (void)state;
+    assert_int_equal(
+        list(SCRIPT(
+            REPLY(200, .body = "{'value':[1,2]}", .withheld = 9, .then_hangs_up = true),
+            REPLY(200, .body = "{'value':[1,2]", .lacks_length = true, .then_hangs_up = true), OK)),
+        0);
+    assert_int_equal(items, 1);
+}
+
+static void a_cut_and_a_stall_are_named(void **state)
+{
+    SR_HTTP_REPLY struct sr_http_reply reply = {0};
+    (void)state;
+    start(SCRIPT(REPLY(200, .body = "{", .withheld = 9, .then_hangs_up = true),
+                 REPLY(200, .withheld = 9)));
+    const struct sr_http_request request = {.method = "GET", .url = server.url, .stall_seconds = 1};
+    assert_int_equal(sr_http_send(service.credential.http, &request, &reply, &outcome), -1);
+    assert_has(outcome.error.text, "the reply was cut short");
+    assert_int_equal(sr_http_send(service.credential.http, &request, &reply, &outcome), -1);
+    assert_has(outcome.error.text, "no answer in time");
+    assert_has(outcome.error.text, server.url);
+    assert_int_equal(outcome.failure, SR_FAILURE_TRANSIENT);
+}
+
+static void a_write_that_is_accepted_without_a_body_is_sent_once(void **state)
+{
+    SR_JSON cJSON *body = cJSON_CreateObject();
+    SR_REPLY struct sr_reply reply = {0};
+    (void)state;
+    start(SCRIPT(REPLY(202, .header = "Azure-AsyncOperation: @/operation")));
+    const struct sr_request request = {.method = "PUT", .url = server.url, .body = body};
+    assert_int_equal(sr_rest_send(&service, &request, &reply, &outcome), 0);
+    assert_has(reply.operation, "/operation");
+    assert_int_equal(server_saw(&server, "PUT "), 1);
+}
+
+static void a_huge_reply_is_refused_on_its_word(void **state)
+{
+    (void)state;
+    assert_int_equal(list(SCRIPT(REPLY(200, .withheld = 33 << 20))), -1);
+    assert_has(outcome.error.text, "larger than 32 MiB");
 }
 
 static void a_link_elsewhere_gets_no_token(void **state)
@@ -139,7 +222,9 @@ static void retries_are_bounded(void **state)
 static void a_huge_reply_is_refused(void **state)
 {
     (void)state;
-    assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[]}", .padding = 33 << 20))), -1);
+    assert_int_equal(
+        list(SCRIPT(REPLY(200, .body = "{'value':[]}", .padding = 33 << 20, .lacks_length = true))),
+        -1);
     assert_has(outcome.error.text, "larger than 32 MiB");
 }
 
@@ -184,6 +269,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(pages_are_followed_past_an_empty_one_on_one_connection, stop),
         cmocka_unit_test_teardown(an_endless_list_ends, stop),
+        cmocka_unit_test(a_list_may_have_2000_pages_and_links_of_16_kib),
+        cmocka_unit_test_teardown(a_link_with_blanks_is_followed, stop),
+        cmocka_unit_test_teardown(an_expired_token_is_replaced_and_a_second_names_the_clock, stop),
+        cmocka_unit_test_teardown(half_a_reply_counts_for_nothing_and_is_asked_for_again, stop),
+        cmocka_unit_test_teardown(a_cut_and_a_stall_are_named, stop),
+        cmocka_unit_test_teardown(a_write_that_is_accepted_without_a_body_is_sent_once, stop),
+        cmocka_unit_test_teardown(a_huge_reply_is_refused_on_its_word, stop),
         cmocka_unit_test_teardown(a_link_elsewhere_gets_no_token, stop),
         cmocka_unit_test_teardown(a_redirect_is_not_followed, stop),
         cmocka_unit_test_teardown(a_refused_token_is_renewed_once, stop),

@@ -22,13 +22,13 @@ static void send_reply(int fd, const struct scripted_reply *reply, const char *u
     SR_FREE char *body = expand(reply->body, url);
     SR_FREE char *header = expand(reply->header ?: "Server: test", url);
     SR_FREE char *text = sr_format(
-        "HTTP/1.1 %d X\r\n%s\r\nx-ms-request-id: id-%d\r\nContent-Length: %zu\r\n\r\n%s%*s",
-        reply->status, header, reply->status, strlen(body) + reply->padding, body,
-        (int)reply->padding, "");
+        "HTTP/1.1 %d X\r\n%s\r\nx-ms-request-id: id-%d\r\n%s: %zu\r\n\r\n%s%*s", reply->status,
+        header, reply->status, reply->lacks_length ? "X-Length" : "Content-Length",
+        strlen(body) + reply->padding + reply->withheld, body, (int)reply->padding, "");
     sr_write_all(fd, text, strlen(text));
 }
 
-/* The tests send no bodies, so one read is one request. */
+/* The tests send no long bodies, so one read is one request. */
 static void serve_connection(const struct scripted_server *server, int fd,
                              const struct scripted_reply **script)
 {
@@ -49,6 +49,8 @@ static void serve_connection(const struct scripted_server *server, int fd,
         if (reply.status < 0)
             return;
         send_reply(fd, &reply, server->url);
+        if (reply.then_hangs_up)
+            return;
     }
 }
 

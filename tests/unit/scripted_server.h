@@ -2,6 +2,7 @@
  * honest, never sends. It answers token requests itself, with token-1, token-2 and so on. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct scripted_reply {
@@ -9,6 +10,9 @@ struct scripted_reply {
     const char *body;   /* with ' for ", and @ for the server's URL */
     const char *header; /* likewise; or NULL */
     size_t padding;     /* blanks after the body */
+    size_t withheld;    /* bytes that are announced, and never come */
+    bool then_hangs_up; /* as is also how a reply without a length ends */
+    bool lacks_length;
 };
 
 struct scripted_server {

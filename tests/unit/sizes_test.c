@@ -182,7 +182,9 @@ static struct sr_config *config_at(const char *url, const char *state_dir)
 static void a_large_list_is_kept_for_a_day_and_one_subscription(void **state)
 {
     static const struct scripted_reply script[] = {
-        {200, "{'value':[],'nextLink':'@/more'}", NULL, 0}, {200, PAGE, NULL, 12 << 20}, {0}};
+        {.status = 200, .body = "{'value':[],'nextLink':'@/more'}"},
+        {.status = 200, .body = PAGE, .padding = 12 << 20},
+        {0}};
     struct scripted_server server;
     struct sr_error err;
     struct sr_catalog_entry entry = {.region = "west", .is_wanted = true};
