@@ -9,7 +9,7 @@
 #define BASE                                                                               \
     "[cluster]\nname = c\nhome_region = a\ndns_zone = z.example\n"                         \
     "[azure]\nsubscription = 00000000-0000-0000-0000-000000000000\nresource_group = g\n"   \
-    "auth = managed-identity\n"                                                            \
+    "auth = managed-identity\nprices_endpoint = none\n"                                    \
     "[region a]\nsubnet = g/v/s\n[region b]\nsubnet = g/v/s\n[region c]\nsubnet = g/v/s\n" \
     "[pool htc]\nregions = a, b, c\n" VMS "[pool hpc]\nregions = c, b\n" VMS
 #define MOUNT(name, rest) "[mount " name "]\ntype = nfs\n" rest "\n"

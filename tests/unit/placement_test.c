@@ -11,7 +11,7 @@
 static const char config_text[] =
     "[cluster]\nname = c\nhome_region = a\ndns_zone = z.example\n"
     "[azure]\nsubscription = 00000000-0000-0000-0000-000000000000\nresource_group = g\n"
-    "auth = managed-identity\n"
+    "auth = managed-identity\nprices_endpoint = none\n"
     "[region a]\nsubnet = g/v/s\n[region b]\nsubnet = g/v/s\n[region c]\nsubnet = g/v/s\n" POOL(
         "htc", "a, b, c", "local_disk = 11G\n") POOL("hpc", "c, b", "local_disk = 101G\n");
 

@@ -8,7 +8,7 @@
 #define POOL                                                                             \
     "[cluster]\nname = c1\nhome_region = eastus\ndns_zone = z.example\n"                 \
     "[azure]\nsubscription = 00000000-0000-0000-0000-000000000000\nresource_group = g\n" \
-    "auth = managed-identity\n"                                                          \
+    "auth = managed-identity\nprices_endpoint = none\n"                                  \
     "[region eastus]\nsubnet = g/v/s\n[region westus2]\nsubnet = g/w/s\n"                \
     "[pool p]\nregions = eastus, westus2\nimage = a:b:c:d\n"
 #define SMALL "size = Standard_F2s_v2\nmax_nodes = 2\n"
