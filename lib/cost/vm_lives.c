@@ -33,7 +33,7 @@ struct sr_vm_life sr_vm_life_of(const struct sr_node *node, time_t began)
 bool sr_vm_life_price(struct sr_vm_life *life, const struct sr_config *config,
                       const struct sr_prices *prices)
 {
-    if (sr_equal(life->currency, config->cluster.currency))
+    if (strcmp(life->currency, config->cluster.currency) == 0)
         return true;
     const struct sr_pool *pool = sr_config_pool(config, life->pool);
     const char *size = pool ? sr_regional_value(&pool->size, life->region) : NULL;

@@ -18,5 +18,6 @@ static inline void *sr_grow(void *items_pointer, size_t *count, size_t size)
 }
 
 /* Adds an item of zeroes to a struct of `items` and `count`. NULL without memory. */
-#define SR_GROW(list) \
-    ((__typeof__((list)->items))sr_grow(&(list)->items, &(list)->count, sizeof(*(list)->items)))
+#define SR_GROW(list)                                                   \
+    ((__typeof__((list)->items))sr_grow(&(list)->items, &(list)->count, \
+                                        sizeof(__typeof__(*(list)->items))))
