@@ -250,6 +250,8 @@ static void convert(struct conversion *job)
     const char *home_name = either(job, "PrimaryRegion", "Region");
     const char *home = convert_region(job, home_name, either(job, "PrimarySubnet", "SubnetId"));
     const char *second = convert_region(job, "SecondaryRegion", "SecondarySubnet");
+    if (second && !home && !job->refusal)
+        job->refusal = "SecondaryRegion is set, but PrimaryRegion is not; add it";
     const char *disk = take(job, "BootDiskSize");
     set(job, home_name, "cluster", "home_region", home);
     convert_pool(job, "HTC", home);

@@ -27,20 +27,39 @@ bool sr_options_have_secret(const char *options)
 }
 
 /* No message quotes the value: the submit plugin shows them to users. */
-static int check_secrets_in(const struct sr_checker *checker, const struct sr_mount *mount,
-                            const char *region)
+static int check_credentials(const struct sr_checker *checker, const struct sr_mount *mount,
+                             const char *place, const char *region)
 {
-    const char *place = sr_regional_value(&mount->credentials, region);
-    const char *options = sr_regional_value(&mount->options, region);
-    if (place && !matches(&credentials, place))
-        return sr_refuse(checker, &mount->section, "credentials",
-                         "credentials says where the secret is, so in %s it must be %s", region,
-                         credentials.description);
-    if (options && sr_options_have_secret(options))
-        return sr_refuse(checker, &mount->section, "options",
-                         "a secret in the options for %s would reach custom data; use "
-                         "\"credentials = ...\"",
-                         region);
+    if (matches(&credentials, place))
+        return 0;
+    return sr_refuse(checker, &mount->section, "credentials",
+                     "credentials says where the secret is, so in %s it must be %s", region,
+                     credentials.description);
+}
+
+static int check_options(const struct sr_checker *checker, const struct sr_mount *mount,
+                         const char *options, const char *region)
+{
+    if (!sr_options_have_secret(options))
+        return 0;
+    return sr_refuse(checker, &mount->section, "options",
+                     "a secret in the options for %s would reach custom data; use "
+                     "\"credentials = ...\"",
+                     region);
+}
+
+/* Each value once: the plain one for the first region that has no other. */
+static int check_values(const struct sr_checker *checker, const struct sr_mount *mount,
+                        const struct sr_regional *regional, __typeof__(check_options) *check)
+{
+    for (size_t i = 0; i < regional->regions.count; i++)
+        if (check(checker, mount, regional->values.items[i], regional->regions.items[i]) < 0)
+            return -1;
+    for (size_t i = 0; regional->everywhere && i < checker->config->region_count; i++) {
+        const char *region = checker->config->regions[i].section.name;
+        if (!sr_strv_has(&regional->regions, region))
+            return check(checker, mount, regional->everywhere, region);
+    }
     return 0;
 }
 
@@ -68,16 +87,12 @@ static void note_flaw(struct sr_mount *mount)
 
 static int check_mount(const struct sr_checker *checker, struct sr_mount *mount)
 {
-    const struct sr_config *config = checker->config;
     if (!mount->source.everywhere && mount->source.regions.count == 0)
         return sr_refuse(checker, &mount->section, NULL, "add source or source.REGION");
     note_flaw(mount);
-    bool may_have_secret = mount->credentials.everywhere || mount->credentials.regions.count ||
-                           mount->options.everywhere || mount->options.regions.count;
-    for (size_t i = 0; may_have_secret && i < config->region_count; i++)
-        if (check_secrets_in(checker, mount, config->regions[i].section.name) < 0)
-            return -1;
-    return 0;
+    if (check_values(checker, mount, &mount->credentials, check_credentials) < 0)
+        return -1;
+    return check_values(checker, mount, &mount->options, check_options);
 }
 
 static bool is_at_or_below(const char *path, const char *top)
@@ -93,11 +108,10 @@ bool sr_mount_paths_clash(const struct sr_mount *one, const struct sr_mount *oth
 }
 
 static int check_default_path(const struct sr_checker *checker, const struct sr_pool *pool,
-                              const struct sr_mount *mount)
+                              const struct sr_mount *const *earlier, const struct sr_mount *other)
 {
-    sr_strv_foreach (item, &pool->mounts) {
-        const struct sr_mount *other = sr_config_mount(checker->config, item, strcspn(item, ":"));
-        if (other && other != mount && sr_mount_paths_clash(mount, other))
+    for (const struct sr_mount *mount; (mount = *earlier); earlier++) {
+        if (other != mount && sr_mount_paths_clash(mount, other))
             return sr_refuse(checker, &pool->section, "mounts",
                              "no job can have both mount \"%s\" at %s and mount \"%s\" at %s; "
                              "change a path",
@@ -109,6 +123,8 @@ static int check_default_path(const struct sr_checker *checker, const struct sr_
 /* A job that names no mount must find the same data wherever it lands. */
 static int check_defaults(const struct sr_checker *checker, const struct sr_pool *pool)
 {
+    const struct sr_mount *earlier[SR_MAX_JOB_MOUNTS + 1] = {0};
+    size_t count = 0;
     sr_strv_foreach (item, &pool->mounts) {
         int length = (int)strcspn(item, ":");
         const struct sr_mount *mount = sr_config_mount(checker->config, item, length);
@@ -121,8 +137,9 @@ static int check_defaults(const struct sr_checker *checker, const struct sr_pool
                                  "a default mount must exist in all of the pool's regions; add "
                                  "source.%s to [mount %s]",
                                  region, mount->section.name);
-        if (mount->path && check_default_path(checker, pool, mount) < 0)
+        if (check_default_path(checker, pool, earlier, mount) < 0)
             return -1;
+        earlier[count++] = mount;
     }
     return 0;
 }

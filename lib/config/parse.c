@@ -9,6 +9,7 @@
 #include "lib/util/text.h"
 
 enum { MAX_LINE = 16384, INIH_LINE = 200, MAX_KEYS = 64, MAX_KEY_AND_COMMENT = 384 };
+enum { UNNAMED_SECTIONS = 3 }; /* cluster, azure and node */
 
 /* The key with which a handler is told of a header. No file can hold it. */
 #define SECTION_START "\x01"
@@ -181,8 +182,9 @@ static int open_section(struct parser *parser, const struct sr_section_kind *kin
     struct sr_section *section = find_section(parser->config, kind, name);
     if (section && section->line)
         return sr_fail(err, "this section already began on line %d; merge the two", section->line);
-    if (sr_config_section_at(parser->config, SR_MAX_SECTIONS))
-        return sr_fail(err, "the file has more than %d sections", SR_MAX_SECTIONS);
+    if (!section && sr_config_section_at(parser->config, SR_MAX_SECTIONS))
+        return sr_fail(err, "the file has more than %d regions, pools and mounts",
+                       SR_MAX_SECTIONS - UNNAMED_SECTIONS);
     if (!section && !(section = add_named_section(parser->config, kind)))
         return sr_fail_memory(err);
     *section = (struct sr_section){.kind = kind, .line = parser->reader.line};
@@ -311,7 +313,7 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
             "expected \"[section]\" or \"key = value\", one a line; comments start with ; or #");
     else if (!refused)
         return 0;
-    if (parser->reader.has_no_break_space)
+    if (parser->reader.has_no_break_space && !strstr(err->text, "no-break"))
         sr_error_prefix(err, "the line has a no-break space, which looks like a blank");
     return sr_fail_within(err, "%s:%d", path, parser->reader.line);
 }
@@ -337,10 +339,10 @@ struct sr_config *sr_config_parse(const char *text, size_t length, const char *p
 {
     SR_CONFIG struct sr_config *config = new_config(path, err);
     struct parser parser = {.config = config, .kind = kind, .err = err};
-    if (!config || parse_lines(&parser, text, length) < 0 ||
-        sr_config_complete(config, kind, err) < 0)
-        return NULL;
-    return SR_TAKE(config);
+    bool is_good = config && parse_lines(&parser, text, length) == 0 &&
+                   sr_config_complete(config, kind, err) == 0;
+    sr_forms_release();
+    return is_good ? SR_TAKE(config) : NULL;
 }
 
 char *sr_config_header(const char *header, struct sr_error *err)

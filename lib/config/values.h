@@ -35,3 +35,6 @@ struct sr_form {
 };
 
 int sr_form_check(const struct sr_form *form, const char *text, struct sr_error *err);
+
+/* Frees what this thread's checks have kept. */
+void sr_forms_release(void);

@@ -26,6 +26,20 @@ PARAMETERS = {
 }
 
 
+def large_config(regions: int, pools: int, mounts: int, nodes: int) -> str:
+    """Each pool has `nodes` in each of three regions."""
+    return "".join([
+        "[cluster]\nname = c\nhome_region = r0\ndns_zone = c.internal\nstate_dir = /nonexistent\n",
+        f"[azure]\nsubscription = {GUID}\nresource_group = g\nauth = managed-identity\n",
+        *(f"[region r{i}]\nsubnet = g/v{i}/s\n" for i in range(regions)),
+        *(f"[pool p{i}]\nregions = r0, r1, r{2 + i % (regions - 2)}\nsize = Standard_F2s_v2\n"
+          f"max_nodes = {nodes}\nimage = {IMAGE}\ntags = team=t{i}\nfeatures = f{i}\n"
+          for i in range(pools)),
+        *(f"[mount m{i}]\ntype = cifs\nsource = //h/s{i}\nsource.r1 = //near/s{i}\n"
+          f"options = vers=3.0\ncredentials = /etc/c{i}\npath = /data/m{i}\n"
+          for i in range(mounts))])
+
+
 def _cap() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))

@@ -137,7 +137,8 @@ class CycleCloud(CommandTest):
     def test_no_secret_is_copied_or_shown(self) -> None:
         secrets = {"Credentials": "s3cret", "configuration_slurm_accounting_password": "s3cret",
                    "Unheard": {"of": "s3cret"}, "NFSSharedMountOptions": "ro,password=s3cret"}
-        report = self.convert(PARAMETERS | secrets | {"NFSAddress": "h", "NFSSharedExportPath": "/"})
+        home = {"NFSAddress": "h", "NFSSharedExportPath": "/"}
+        report = self.convert(PARAMETERS | secrets | home)
         self.assertEqual(list(reasons(report)), list(secrets))
         self.assertNotIn("s3cret", json.dumps(report))
 
@@ -157,6 +158,8 @@ class CycleCloud(CommandTest):
             with self.subTest(name):
                 message = self.convert(PARAMETERS | {name: "west/us"}, *REST, status=1)
                 self.assertIn(f'{name}: "west/us" is not a region\'s name', message)
+        self.assertIn("but PrimaryRegion is not",
+                      self.convert(PARAMETERS | {"PrimaryRegion": None}, status=1))
 
     def test_flags_win(self) -> None:
         report = self.convert(PARAMETERS, *REST, "--pool", "hpc", "--max-nodes", "2",

@@ -52,6 +52,17 @@ fails_with() {
     [[ $output == *'the modes are auto, overlay, scratch and shared'* ]]
 }
 
+@test "an option past its limit is refused at submit, under a cap on memory and time" {
+    local option capped=(prlimit --data=$((256 << 20)) --cpu=2)
+    for option in region mount stage-in stage-out; do
+        run ! as_user "${capped[@]}" sbatch "--$option=$(printf '%016385d' 0)" --wrap=true
+        [[ $output == *"--$option is longer than 16384 bytes"* ]]
+    done
+    run ! as_user "${capped[@]}" sbatch --mount="$(seq -s, 65)" --wrap=true
+    [[ $output == *'64 mounts at most'* ]]
+    run -0 as_user "${capped[@]}" sbatch --test-only --stage-out="$(printf '%016384d' 0)" --wrap=true
+}
+
 @test "a bad option value that gets past submit fails the job" {
     write environment
     printf '_SLURM_SPANK_OPTION_sregion_workdir_mode=fast\0PATH=/usr/bin\0' >environment
