@@ -30,6 +30,7 @@ include suspend/Makemodule.am
 include plugin/Makemodule.am
 include cli/Makemodule.am
 include conf/Makemodule.am
+include docs/Makemodule.am
 include tests/Makemodule.am
 include tests/cli/Makemodule.am
 include tests/sim/Makemodule.am

@@ -52,6 +52,12 @@ def ensure_built() -> Path:
     return directory
 
 
+def install_package(package: Path, root: Path) -> Installation:
+    """Installs a Debian package, which is then all that the image has of the product."""
+    run("dpkg", f"--root={root}", "--log=/dev/null", "--no-triggers", "--install", package)
+    return Installation(Path("/usr"), Path("/usr/bin"), Path("/usr/libexec"))
+
+
 def install(directory: Path, root: Path) -> Installation:
     with _locked(directory):
         _run_in(directory, "make", "install", f"DESTDIR={root}")

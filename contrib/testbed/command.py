@@ -25,13 +25,14 @@ class Command:
     host_directories: list[Path]
 
 
-def describe(argv: list[str], umask: int, plan: Plan, build_directory: Path) -> Command:
+def describe(argv: list[str], umask: int, plan: Plan, product: Path) -> Command:
     shared = Path(os.environ.get("SREGION_SHARED") or build.CHECKOUT.parent / "shared").absolute()
     env = {key: value for key, value in os.environ.items() if not FOREIGN_VARIABLES.fullmatch(key)}
     env["PATH"] = ":".join([image.tool_path(plan), env.get("PATH", "/bin"), layout.SYSTEM_PATH])
     env["SREGION_SHARED"] = str(shared)
-    return Command(argv, env, Path.cwd(), umask,
-                   [build.CHECKOUT, shared, build_directory, Path.cwd()])
+    if not product.is_dir():
+        return Command(argv, env, Path("/"), umask, [])
+    return Command(argv, env, Path.cwd(), umask, [build.CHECKOUT, shared, product, Path.cwd()])
 
 
 def run(command: Command) -> int:

@@ -21,12 +21,17 @@ OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.
               *(Path("/home", user) for user in image.USERS)]
 
 
-def make_image(build_directory: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
+def make_image(product: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
+    """The product is a build directory or a Debian package."""
     text = conf.read_text(errors="replace")
     linux.mount_tmpfs(Path("/run"))
     layout.PRIVATE.mkdir(0o700)
-    image.begin(ROOT)
-    installation = build.install(build_directory, ROOT)
+    if product.is_dir():
+        image.begin(ROOT)
+        installation = build.install(product, ROOT)
+    else:
+        image.begin(ROOT, hidden=build.CHECKOUT)
+        installation = build.install_package(product, ROOT)
     # The product judges the file as it was written, so that errors have its name and lines.
     # Its endpoints are still the real ones, hence --offline.
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",

@@ -43,10 +43,11 @@ def bind_host_root() -> None:
     linux.mount("none", layout.HOST_ROOT, flags=linux.MS_REMOUNT | linux.MS_BIND | linux.MS_RDONLY)
 
 
-def begin(root: Path) -> None:
+def begin(root: Path, hidden: Path | None = None) -> None:
     """Mounts the new image at 'root', for writing."""
     bind_host_root()
-    for path, (owner, mode) in EMPTIED.items():
+    emptied = EMPTIED | ({str(hidden): ("root", 0o755)} if hidden else {})
+    for path, (owner, mode) in emptied.items():
         make_directory(inside(layout.IMAGE, path), owner, mode)
         os.setxattr(inside(layout.IMAGE, path), "trusted.overlay.opaque", b"y")
     linux.mount_overlay(root, [layout.HOST_ROOT], layout.IMAGE)

@@ -21,7 +21,8 @@ def _milliseconds(text: str) -> int:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/sandbox", description=__doc__,
-        usage="%(prog)s [--conf FILE] [--home KIND] [--kernel KIND] [--rtt MS] [-- COMMAND...]")
+        usage="%(prog)s [--conf FILE] [--home KIND] [--kernel KIND] [--rtt MS] [--package DEB]"
+              " [-- COMMAND...]")
     parser.add_argument("--conf", type=Path, default=plan.DEFAULT_CONF, metavar="FILE",
                         help="rehearse this sregion.conf")
     parser.add_argument("--home", choices=nfs.HOME_MOUNTS, default="local",
@@ -30,14 +31,16 @@ def _arguments() -> argparse.Namespace:
                         help="what runs that guest kernel")
     parser.add_argument("--rtt", type=_milliseconds, default=0, metavar="MS",
                         help="the round trip between a remote region and any other")
+    parser.add_argument("--package", type=Path, metavar="DEB",
+                        help="install this Debian package, and hide the checkout")
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: a shell")
     return parser.parse_args()
 
 
-def _be_machine(args: argparse.Namespace, build_directory: Path) -> int:
+def _be_machine(args: argparse.Namespace, product: Path) -> int:
     umask = os.umask(0o022)
-    made = head.make_image(build_directory, args.conf, args.home, args.rtt)
-    wanted = command.describe(args.command or ["bash"], umask, made, build_directory)
+    made = head.make_image(product, args.conf, args.home, args.rtt)
+    wanted = command.describe(args.command or ["bash"], umask, made, product)
     if made.has_nfs:
         return guest_kernel.run(guest_kernel.KERNELS[args.kernel], made, wanted)
     head.start(made, wanted.host_directories)
@@ -47,14 +50,14 @@ def _be_machine(args: argparse.Namespace, build_directory: Path) -> int:
 def _launch(args: argparse.Namespace) -> int:
     if os.geteuid() != 0:
         raise linux.SandboxError("run this as root: it makes namespaces")
-    build_directory = build.ensure_built()
+    product = args.package.resolve(strict=True) if args.package else build.ensure_built()
     init = linux.fork_machine()
     if init:
         with guest_kernel.terminal_restored():
             return linux.supervise(init)
     # An init gets no signal that it has no handler for: the parent decides when it ends.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _be_machine(args, build_directory)
+    return _be_machine(args, product)
 
 
 def main() -> None:

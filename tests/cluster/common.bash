@@ -103,3 +103,8 @@ validate_traffic() {
 use_mount_route() {
     sed -i '/^stream_host/d' /etc/slurm/sregion.conf
 }
+
+# slurm_is_at_least RELEASE, such as 23.11
+slurm_is_at_least() {
+    printf '%s\n' "$1" "$(sinfo --version | cut -d' ' -f2)" | sort --version-sort --check=quiet
+}

@@ -24,10 +24,19 @@ settings_in() {
     has result 'done'
 }
 
+@test "the main job runs" {
+    "$BATS_TEST_DIRNAME/main-job"
+}
+
 @test "the example fragments are what the command prints for the example config" {
     local conf=$BATS_TEST_DIRNAME/../../conf
     diff <(settings_in "$conf/plugstack.conf") <(settings_in /etc/slurm/plugstack.conf)
-    diff <(settings_in "$conf/sregion-slurm.conf") <(settings_in /etc/slurm/sregion-slurm.conf)
+    # The example is for 22.05, and later releases need less.
+    local dropped=''
+    ! slurm_is_at_least 23.02 || dropped+='/^PrivateData=/d;'
+    ! slurm_is_at_least 23.11 || dropped+='s/,cloud_reg_addrs//; /NoAddrCache$/d; /^TreeWidth=/d'
+    diff <(settings_in "$conf/sregion-slurm.conf" | sed "$dropped") \
+        <(settings_in /etc/slurm/sregion-slurm.conf)
 }
 
 @test "the plugins export only Slurm's symbols" {
