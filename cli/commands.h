@@ -7,6 +7,8 @@ enum { SR_BAD_USAGE = -2 };
 
 /* Each returns 0, -1 with an error, or SR_BAD_USAGE. */
 int sr_command_init(int argc, char **argv, struct sr_error *err);
+int sr_command_setup(int argc, char **argv, struct sr_error *err);
+int sr_command_check(int argc, char **argv, struct sr_error *err);
 int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err);
 int sr_command_reconcile(int argc, char **argv, struct sr_error *err);
 int sr_command_cost(int argc, char **argv, struct sr_error *err);

@@ -21,6 +21,11 @@ static const struct command {
      "Write a commented sregion.conf, and list what it still needs. Nothing is overwritten.\n"
      "      A pool's flags before the first --pool count for every pool. The first region is home.",
      sr_command_init},
+    {"setup", "[--apply] [--json]",
+     "Show the peerings, DNS zone, links and Slurm files that are missing, or make them.",
+     sr_command_setup},
+    {"check", "[--json]", "Test all that a first job needs, and say how to mend what fails.",
+     sr_command_check},
     {"slurm-conf", "[--offline] [--write [--force] | --plugstack]",
      "Print the lines for slurm.conf, or for plugstack.conf, that sregion.conf calls for, or\n"
      "      put them in place. Unless --offline, size and check the pools by the cloud's list.",

@@ -17,6 +17,8 @@ UNDESCRIBED = re.compile(
     r".*/providers/(Microsoft\.Compute/disks(/[^/]+)?|[^/]+/locations/[^/]+/operations/[^/]+"
     r"|Microsoft\.Network/privateDnsOperationStatuses/[^/]+|Microsoft\.Authorization/permissions"
     r"|Microsoft\.Compute/(images|galleries|locations/[^/]+/(publishers|\w+Galleries))/.+)", re.I)
+# Resource Manager refuses these by itself, also where a provider's file has no errors.
+FRONT_DOOR = (401, 403, 429)
 # It comes from the service, in a nextLink, so no file declares it.
 PAGE_TOKEN = "$skiptoken"
 
@@ -80,6 +82,8 @@ def _check_request(operation: Operation, text: str) -> Iterator[str]:
 def _check_reply(operation: Operation, status: int, body: Json | None) -> Iterator[str]:
     responses = operation.node.value["responses"]
     response = responses.get(str(status), responses.get("default") if status >= 400 else None)
+    if response is None and status in FRONT_DOOR:
+        return
     if response is None:
         yield f"reply: status {status} is not among {', '.join(responses)}"
     elif "schema" in response:

@@ -6,6 +6,8 @@
 #include "lib/azure/sweep.h"
 #include "lib/util/text.h"
 
+enum { BRIEF_PATIENCE_MS = 12000 }; /* outlasts one refusal by a zone, which asks for 10 s */
+
 struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err)
 {
     const struct sr_azure_config *azure = &config->azure;
@@ -25,6 +27,17 @@ struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *
         .budget = {.state_dir = config->cluster.state_dir, .subscription = azure->subscription},
     };
     return cloud->arm.credential.http ? SR_TAKE(cloud) : NULL;
+}
+
+struct sr_cloud *sr_cloud_open_alone(const struct sr_config *config, struct sr_error *err)
+{
+    struct sr_cloud *cloud = sr_cloud_open(config, err);
+    if (cloud) {
+        cloud->arm.credential.state_dir = cloud->budget.state_dir = NULL;
+        cloud->arm.credential.is_hurried = true;
+        cloud->arm.patience_ms = BRIEF_PATIENCE_MS;
+    }
+    return cloud;
 }
 
 void sr_cloud_close(struct sr_cloud *cloud)

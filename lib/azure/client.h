@@ -12,6 +12,7 @@
 #define SR_VMS "Microsoft.Compute/virtualMachines"
 #define SR_NICS "Microsoft.Network/networkInterfaces"
 #define SR_ZONES "Microsoft.Network/privateDnsZones"
+#define SR_ZONE_LINKS "/virtualNetworkLinks"
 
 struct sr_cloud {
     const struct sr_config *config;
@@ -30,6 +31,9 @@ struct sr_cloud {
 /* The URL of "providers/PATH" in a resource group, or in the subscription if that is NULL. */
 char *sr_arm_url(const struct sr_cloud *cloud, const char *group, const char *path_format, ...)
     SR_PRINTF(3);
+
+/* The URL of the cluster's zone, or of what is in it, as in ("/A/", name). */
+char *sr_zone_url(const struct sr_cloud *cloud, const char *collection, const char *name);
 
 /* A GET for which absence is an answer: then reply->json is NULL. */
 int sr_arm_read(struct sr_cloud *cloud, const struct sr_request *request, struct sr_reply *reply,

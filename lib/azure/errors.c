@@ -5,7 +5,6 @@
 #include "lib/util/text.h"
 
 #define RAISE_QUOTA "ask Azure for more quota, or lower the pool's limit"
-#define GRANT_ROLE "give the controller's identity the role in azure-role.json"
 #define CHECK_IMAGE "check the pool's image, and that it is replicated to the region"
 
 /* The first match wins. */
@@ -30,8 +29,8 @@ static const struct rule {
     {"QuotaExceeded", NULL, SR_FAILURE_QUOTA, RAISE_QUOTA},
     {"ResourceQuotaExceeded", NULL, SR_FAILURE_QUOTA, RAISE_QUOTA},
     {"SubnetIsFull", NULL, SR_FAILURE_QUOTA, "give the region a larger subnet"},
-    {"AuthorizationFailed", NULL, SR_FAILURE_CONFIG, GRANT_ROLE},
-    {"LinkedAuthorizationFailed", NULL, SR_FAILURE_CONFIG, GRANT_ROLE},
+    {"AuthorizationFailed", NULL, SR_FAILURE_CONFIG, SR_GRANT_ROLE},
+    {"LinkedAuthorizationFailed", NULL, SR_FAILURE_CONFIG, SR_GRANT_ROLE},
     {"ExpiredAuthenticationToken", NULL, SR_FAILURE_CONFIG,
      "a new token fared no better; check this host's clock"},
     {"InvalidParameter", NULL, SR_FAILURE_CONFIG, NULL},
@@ -106,6 +105,12 @@ int sr_azure_fail(long status, const cJSON *body, struct sr_outcome *outcome)
             return describe(status, found, rules[i].failure, rules[i].fix, outcome);
     }
     return describe(status, error, class_of_status(status), NULL, outcome);
+}
+
+bool sr_azure_failed_with(const struct sr_outcome *outcome, const char *code)
+{
+    const char *rest = sr_after_prefix(outcome->error.text, code);
+    return rest && *rest == ':';
 }
 
 int sr_azure_operation_result(const cJSON *body, struct sr_outcome *outcome)

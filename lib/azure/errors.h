@@ -4,12 +4,20 @@
 #include "lib/cloud/outcome.h"
 #include "lib/util/json.h"
 
+#define SR_GRANT_ROLE "give the controller's identity the role in azure-role.json"
+#define SR_GRANT_SETUP_ROLE                                                                  \
+    "give the controller's identity the role in azure-setup-role.json on the groups of the " \
+    "networks and the zone"
+
 /* Fills in the class and text from an error body, which may be NULL. `status` is 200 for the
  * error of an operation that failed after it was accepted. Returns -1. */
 int sr_azure_fail(long status, const cJSON *body, struct sr_outcome *outcome);
 
 /* Whether the error or one of its details has this code. */
 bool sr_azure_error_has(const cJSON *body, const char *code);
+
+/* Whether sr_azure_fail() has just described an error with this code. */
+bool sr_azure_failed_with(const struct sr_outcome *outcome, const char *code);
 
 /* Reads a poll of an operation: 1 if it succeeded, 0 if it goes on, -1 if it failed. */
 int sr_azure_operation_result(const cJSON *body, struct sr_outcome *outcome);

@@ -112,6 +112,23 @@ char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region 
         config->azure.subscription, parts.items[0], parts.items[1], parts.items[2]);
 }
 
+char *sr_azure_parent_of(const char *id)
+{
+    const char *name = strrchr(id, '/');
+    const char *type = name ? memrchr(id, '/', name - id) : NULL;
+    return strndup(id, type ? type - id : 0);
+}
+
+/* A peering takes no tags, so the hash is also what proves it ours. */
+char *sr_azure_joint_name(const struct sr_config *config, const char *vnet_id)
+{
+    SR_FREE char *owner = sr_format("%s%s", config->cluster.name, vnet_id);
+    if (!owner)
+        return NULL;
+    sr_lowercase(owner);
+    return sr_format("sregion-%.60s-%08" PRIx32, basename(owner), (uint32_t)sr_hash(owner));
+}
+
 /* Of the 80 characters in a name, this leaves 8 for the time and 9 for a suffix of Azure's. */
 char *sr_azure_part_prefix(const char *cluster, const char *node)
 {

@@ -29,6 +29,12 @@ char *sr_azure_group_of(const char *id);
 
 char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region *region);
 
+/* An id without its last type and name: a subnet's VNet. */
+char *sr_azure_parent_of(const char *id);
+
+/* Of this cluster's peerings with that VNet, and of the zone's link to it. */
+char *sr_azure_joint_name(const struct sr_config *config, const char *vnet_id);
+
 /* The id of the availability set of the node's pool in its region. */
 char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node);
 

@@ -64,7 +64,8 @@ static int read_reply(struct exchange *exchange, struct sr_reply *reply, struct 
     /* A write that is accepted for later need have no body, and must not be sent again. */
     if (received->status == 202 && !received->length && exchange->sent.body)
         return 0;
-    if (!cJSON_IsObject(reply->json) && !sr_equal(exchange->sent.method, "DELETE"))
+    bool is_array = exchange->request->takes_array && cJSON_IsArray(reply->json);
+    if (!cJSON_IsObject(reply->json) && !is_array && !sr_equal(exchange->sent.method, "DELETE"))
         return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "the reply is not a JSON object");
     return 0;
 }
@@ -131,7 +132,7 @@ int sr_rest_send(struct sr_service *service, const struct sr_request *request,
                  .url = request->url,
                  .body = body,
                  .headers = {body ? "Content-Type: application/json" : NULL, request->condition}},
-        .give_up_ms = sr_now_ms() + (request->patience_ms ?: DEFAULT_PATIENCE_MS),
+        .give_up_ms = sr_now_ms() + (request->patience_ms ?: service->patience_ms ?: DEFAULT_PATIENCE_MS),
     };
     int result = run_exchange(&exchange, reply, outcome);
     sr_http_reply_clear(&exchange.received);

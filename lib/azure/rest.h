@@ -8,6 +8,7 @@ struct sr_service {
     const char *endpoint; /* the only place that gets the token */
     struct sr_credential credential;
     struct sr_budget *budget; /* or NULL */
+    int64_t patience_ms;      /* for requests that name none; 0: half an hour */
 };
 
 struct sr_request {
@@ -18,7 +19,8 @@ struct sr_request {
     enum sr_meter meter;
     bool is_urgent;
     bool is_paid;        /* the caller has taken the first attempt from the budget */
-    int64_t patience_ms; /* no retry is made later than this; 0: half an hour */
+    int64_t patience_ms; /* no retry is made later than this; 0: the service's */
+    bool takes_array;    /* as a reply, which is otherwise an object */
 };
 
 struct sr_reply {

@@ -181,7 +181,8 @@ static int renew(struct sr_credential *credential, struct sr_outcome *outcome)
     if (is_fresh(&credential->token))
         return 0;
     /* While the old token still works, nobody should wait through retries. */
-    if (fetch(credential, is_valid(&credential->token) ? 1 : MAX_ATTEMPTS, outcome) < 0)
+    int attempts = credential->is_hurried ? 2 : MAX_ATTEMPTS;
+    if (fetch(credential, is_valid(&credential->token) ? 1 : attempts, outcome) < 0)
         return -1;
     share_token(&shared, &credential->token);
     return 0;

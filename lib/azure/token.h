@@ -19,6 +19,7 @@ struct sr_credential {
     const char *resource;
     const char *identity;  /* a managed identity's resource id, or NULL */
     const char *state_dir; /* where programs share the token, or NULL */
+    bool is_hurried;       /* a login is tried only twice */
 
     /* The rest starts as zeroes. */
     struct sr_token token;

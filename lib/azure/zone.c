@@ -9,10 +9,10 @@ enum {
     TTL_SECONDS = 10, /* as Azure's own records have; addresses are soon reused */
 };
 
-static char *zone_url(const struct sr_cloud *cloud, const char *collection, const char *name)
+char *sr_zone_url(const struct sr_cloud *cloud, const char *collection, const char *name)
 {
     return sr_arm_url(cloud, cloud->config->azure.dns_resource_group,
-                      SR_ZONES "/%s/%s%s?" SR_ZONE_VERSION, cloud->config->cluster.dns_zone,
+                      SR_ZONES "/%s%s%s?" SR_ZONE_VERSION, cloud->config->cluster.dns_zone,
                       collection, name);
 }
 
@@ -35,7 +35,7 @@ static int read_links(struct sr_cloud *cloud, struct sr_outcome *outcome)
     if (!turn)
         return sr_fail_cancelled(outcome);
     if (!cloud->links.is_read) {
-        SR_FREE char *url = zone_url(cloud, "virtualNetworkLinks", "");
+        SR_FREE char *url = sr_zone_url(cloud, SR_ZONE_LINKS, "");
         const struct sr_request request = {
             .url = url, .meter = SR_METER_ZONE_READ, .is_urgent = true};
         struct sr_listing listing = {.visit = collect_link, .context = &cloud->links.registering};
@@ -70,7 +70,7 @@ void sr_record_clear(struct sr_record *record)
 int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
                          struct sr_outcome *outcome)
 {
-    SR_FREE char *url = zone_url(cloud, "A/", record->name);
+    SR_FREE char *url = sr_zone_url(cloud, "/A/", record->name);
     SR_REPLY struct sr_reply reply = {0};
     const struct sr_request request = {
         .url = url, .meter = SR_METER_ZONE_READ, .is_urgent = record->is_urgent};
@@ -100,7 +100,7 @@ static int change_record(struct sr_cloud *cloud, const struct sr_record *record,
     bool exists = record->owner != SR_RECORD_ABSENT;
     if (exists && record->owner != SR_RECORD_OURS)
         return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the record is not this cluster's");
-    SR_FREE char *url = zone_url(cloud, "A/", record->name);
+    SR_FREE char *url = sr_zone_url(cloud, "/A/", record->name);
     SR_FREE char *condition =
         exists ? sr_format("If-Match: %s", record->version) : strdup("If-None-Match: *");
     if (!condition)

@@ -12,6 +12,9 @@ struct sr_cloud;
 
 /* Sends nothing yet. The config must outlive the cloud. */
 struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err);
+/* For a command that somebody waits for: it logs in afresh, shares no token or budget through the
+ * state directory, and soon gives up. */
+struct sr_cloud *sr_cloud_open_alone(const struct sr_config *config, struct sr_error *err);
 void sr_cloud_close(struct sr_cloud *cloud);
 SR_DEFINE_CLEANUP(sr_cloud_closep, struct sr_cloud *, sr_cloud_close)
 #define SR_CLOUD SR_CLEANUP(sr_cloud_closep)

@@ -149,6 +149,7 @@ struct sr_region {
     struct sr_section section;
     char *subnet; /* GROUP/VNET/SUBNET, or a resource id, which starts with a slash */
     char *resource_group;
+    bool peering; /* is how it reaches the home region */
 };
 
 struct sr_pool {

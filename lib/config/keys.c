@@ -155,6 +155,7 @@ static const struct sr_key self_keys[] = {
 static const struct sr_key region_keys[] = {
     {KEY(subnet, sr_text_value), .form = &subnet, .required = true},
     {KEY(resource_group, sr_text_value), .form = &group},
+    {KEY(peering, sr_flag_value), .fallback = "yes"},
     {0},
 };
 #undef SECTION

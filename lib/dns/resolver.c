@@ -2,6 +2,7 @@
 
 #include <ares.h>
 #include <arpa/inet.h>
+#include <arpa/nameser.h>
 #include <sys/epoll.h>
 
 #include "lib/util/task.h"
@@ -24,6 +25,7 @@ struct sr_resolver {
 
 struct lookup {
     struct in_addr expected;
+    struct in_addr found;
     enum sr_dns_answer answer;
     bool is_done;
 };
@@ -91,6 +93,7 @@ static void take_answer(void *context, int status, int timeouts, struct ares_add
     for (struct ares_addrinfo_node *node = result ? result->nodes : NULL;
          node && lookup->answer != SR_DNS_WRONG; node = node->ai_next) {
         const struct sockaddr_in *found = (const struct sockaddr_in *)node->ai_addr;
+        lookup->found = found->sin_addr;
         lookup->answer =
             found->sin_addr.s_addr == lookup->expected.s_addr ? SR_DNS_RIGHT : SR_DNS_WRONG;
     }
@@ -108,22 +111,64 @@ static void process_sockets(const struct sr_resolver *resolver)
                     event.events & EPOLLOUT ? event.data.fd : ARES_SOCKET_BAD);
 }
 
-enum sr_dns_answer sr_resolver_check(struct sr_resolver *resolver, const char *node,
-                                     const char *address)
+static void await_answer(const struct sr_resolver *resolver, const struct lookup *lookup)
 {
-    const struct ares_addrinfo_hints hints = {.ai_family = AF_INET, .ai_flags = ARES_AI_NOSORT};
-    struct lookup lookup = {.answer = SR_DNS_SILENT};
-    SR_FREE char *name = sr_format("%s.%s.", node, resolver->zone);
-    if (!name || inet_pton(AF_INET, address, &lookup.expected) != 1 ||
-        !sr_task_wait_while(&resolver->is_full, SR_FOREVER))
-        return SR_DNS_SILENT;
-    resolver->is_full = ++resolver->pending >= MAX_PENDING;
-    ares_getaddrinfo(resolver->channel, name, NULL, &hints, take_answer, &lookup);
-    while (!lookup.is_done) {
+    while (!lookup->is_done) {
         sr_task_pause(POLL_INTERVAL_MS);
         process_sockets(resolver);
     }
+}
+
+static void look_up(struct sr_resolver *resolver, const char *name, struct lookup *lookup)
+{
+    const struct ares_addrinfo_hints hints = {.ai_family = AF_INET, .ai_flags = ARES_AI_NOSORT};
+    if (!sr_task_wait_while(&resolver->is_full, SR_FOREVER))
+        return;
+    resolver->is_full = ++resolver->pending >= MAX_PENDING;
+    ares_getaddrinfo(resolver->channel, name, NULL, &hints, take_answer, lookup);
+    await_answer(resolver, lookup);
     resolver->pending--;
     resolver->is_full = false;
+}
+
+enum sr_dns_answer sr_resolver_check(struct sr_resolver *resolver, const char *node,
+                                     const char *address)
+{
+    struct lookup lookup = {.answer = SR_DNS_SILENT};
+    SR_FREE char *name = sr_format("%s.%s.", node, resolver->zone);
+    if (name && inet_pton(AF_INET, address, &lookup.expected) == 1)
+        look_up(resolver, name, &lookup);
+    return lookup.answer;
+}
+
+bool sr_resolver_find(struct sr_resolver *resolver, const char *name, struct in_addr *address)
+{
+    struct lookup lookup = {.answer = SR_DNS_SILENT};
+    look_up(resolver, name, &lookup);
+    *address = lookup.found;
+    return lookup.found.s_addr != INADDR_ANY;
+}
+
+static void take_authority(void *context, int status, int timeouts, unsigned char *reply,
+                           int length)
+{
+    struct lookup *lookup = context;
+    (void)timeouts, (void)reply, (void)length;
+    if (status == ARES_SUCCESS)
+        lookup->answer = SR_DNS_RIGHT;
+    else if (status == ARES_ENOTFOUND || status == ARES_ENODATA)
+        lookup->answer = SR_DNS_MISSING;
+    lookup->is_done = true;
+}
+
+enum sr_dns_answer sr_resolver_find_zone(struct sr_resolver *resolver)
+{
+    struct lookup lookup = {.answer = SR_DNS_SILENT};
+    /* Deprecated in newer c-ares for a call that Debian 12's lacks. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    ares_query(resolver->channel, resolver->zone, ns_c_in, ns_t_soa, take_authority, &lookup);
+#pragma GCC diagnostic pop
+    await_answer(resolver, &lookup);
     return lookup.answer;
 }

@@ -17,6 +17,7 @@ int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *
                       settings->control_addr[i] ?: settings->control_machine[i],
                       settings->slurmctld_port) < 0)
             return sr_fail_memory(err);
-    *controller = (struct sr_controller){settings->slurm_user_id, SR_TAKE(servers)};
+    *controller =
+        (struct sr_controller){settings->slurm_user_id, SR_TAKE(servers), settings->boot_time};
     return 0;
 }

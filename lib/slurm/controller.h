@@ -8,6 +8,7 @@
 struct sr_controller {
     uid_t uid;     /* SlurmUser */
     char *servers; /* each SlurmctldHost as ADDRESS:PORT, with commas between; the caller frees */
+    time_t started;
 };
 
 int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *err);

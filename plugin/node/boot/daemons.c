@@ -5,6 +5,7 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/spawn.h"
+#include "lib/util/systemd.h"
 #include "lib/util/text.h"
 #include "plugin/node/boot/parts.h"
 
@@ -13,17 +14,6 @@
 #define SLURMD_DROP_IN_DIR "/run/systemd/system/slurmd.service.d"
 
 enum { START_TIMEOUT_MS = 120000, LEAST_KEY_BYTES = 32 };
-
-bool sr_has_systemd(void)
-{
-    return access("/run/systemd/system", F_OK) == 0;
-}
-
-int sr_systemctl(const char *verb, const char *unit, struct sr_error *err)
-{
-    const char *argv[] = {"systemctl", verb, unit, NULL};
-    return sr_command_run(&(struct sr_command){argv, .timeout_ms = START_TIMEOUT_MS}, NULL, err);
-}
 
 static const struct passwd *munge_user(struct sr_error *err)
 {

@@ -2,9 +2,6 @@
 
 #include "lib/config/config.h"
 
-bool sr_has_systemd(void);
-int sr_systemctl(const char *verb, const char *unit, struct sr_error *err);
-
 /* Gives the machine the node's name, unless it has that already, with a domain or without. */
 int sr_set_host_name(const char *name, struct sr_error *err);
 

@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "lib/util/file.h"
+#include "lib/util/systemd.h"
 #include "lib/util/text.h"
 #include "plugin/node/boot/parts.h"
 

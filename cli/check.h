@@ -1,0 +1,27 @@
+/* The parts of sregion check. Each adds its findings, and changes nothing. */
+#pragma once
+
+#include "cli/findings.h"
+#include "lib/cloud/network.h"
+
+#define SR_RUN_SETUP "run `sregion setup --apply`"
+
+/* Of Slurm's user, who must be the caller. */
+void sr_check_access(struct sr_config *config, struct sr_findings *findings);
+
+void sr_check_plugins(struct sr_config *config, struct sr_findings *findings);
+
+/* These two use libslurm, which exits over a flaw in slurm.conf. */
+void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings);
+void sr_check_slurmctld(struct sr_config *config, struct sr_findings *findings);
+
+void sr_check_cloud(struct sr_config *config, struct sr_findings *findings);
+void sr_check_owner(struct sr_config *config, struct sr_findings *findings);
+/* Sizes, images, quota and addresses. The topology is empty if it is not known. */
+void sr_check_pools(struct sr_config *config, struct sr_cloud *cloud,
+                    const struct sr_topology *topology, struct sr_findings *findings);
+
+void sr_check_names(struct sr_config *config, struct sr_findings *findings);
+/* `servers` is HOST[:PORT], with commas between. */
+void sr_check_controller_names(const struct sr_config *config, const char *servers,
+                               struct sr_findings *findings);

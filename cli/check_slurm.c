@@ -1,0 +1,186 @@
+/* sregion check: Slurm's settings, in its files and in the slurmctld that runs. */
+#include <sys/stat.h>
+
+#include "cli/check.h"
+#include "cli/host.h"
+#include "cli/slurm_lines.h"
+#include "cli/slurm_plan.h"
+#include "lib/config/nodes.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/slurm/controller.h"
+#include "lib/slurm/node.h"
+#include "lib/util/systemd.h"
+#include "lib/util/text.h"
+
+#define RESTART "restart slurmctld, after `sregion setup --apply` if its files are not up to date"
+
+/* Settings that must be absent, or have one of the harmless values. */
+static const struct hazard {
+    const char *key;
+    const char *harmless; /* each between blanks */
+    enum sr_verdict verdict;
+    const char *harm;
+} hazards[] = {
+    {"JobContainerType", " job_container/none none ", SR_VERDICT_FAILED,
+     "makes the pools refuse all jobs, which get a private /tmp anyway"},
+    {"NamespaceType", " namespace/none none ", SR_VERDICT_FAILED,
+     "makes the pools refuse all jobs, which get a private /tmp anyway"},
+    {"SuspendTime", " -1 INFINITE NONE ", SR_VERDICT_WARNING,
+     "powers down other nodes too, which sregion cannot start again"},
+    {"PrologEpilogTimeout", " 65534 ", SR_VERDICT_WARNING,
+     "can end the copying of a cancelled job's output"},
+    {"EpilogTimeout", " 65534 ", SR_VERDICT_WARNING,
+     "can end the copying of a cancelled job's output"},
+};
+
+static void check_hazards(const struct sr_strv *lines, struct sr_findings *findings)
+{
+    for (const struct hazard *hazard = hazards; hazard < hazards + SR_COUNT(hazards); hazard++) {
+        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", hazard->key);
+        SR_FREE char *value = sr_slurm_conf_value(lines, 0, hazard->key);
+        SR_FREE char *word = value ? sr_format(" %s ", value) : NULL;
+        findings->out_of_memory |= !word;
+        if (!word || !*value || strcasestr(hazard->harmless, word))
+            continue;
+        sr_find(&matter, hazard->verdict, "%s %s", value, hazard->harm);
+        sr_advise(&matter, "remove that line, and restart slurmctld");
+    }
+}
+
+/* Whatever the reason, such as a later line of the site's. */
+static void check_overrides(const struct sr_strv *lines, struct sr_findings *findings)
+{
+    static const char *const needs[][2] = {
+        {"ResumeProgram", "/sregion-resume"},
+        {"SuspendProgram", "/sregion-suspend"},
+        {"ResumeFailProgram", "/sregion-suspend"},
+        {"JobSubmitPlugins", "sregion"},
+        {"SlurmctldParameters", "enable_configless"},
+        {"SlurmctldParameters", "idle_on_node_suspend"},
+    };
+    for (size_t i = 0; i < SR_COUNT(needs); i++) {
+        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", needs[i][0]);
+        SR_FREE char *value = sr_slurm_conf_value(lines, 0, needs[i][0]);
+        if (value && strcasestr(value, needs[i][1]))
+            continue;
+        sr_find(&matter, SR_VERDICT_FAILED, "\"%s\" lacks %s", value ?: "", needs[i][1]);
+        sr_advise(&matter, "make \"Include " SR_SLURM_FRAGMENT "\" the last line of slurm.conf, "
+                           "and " SR_RUN_SETUP);
+    }
+}
+
+static void check_guesses(const struct sr_config *config, struct sr_findings *findings)
+{
+    for (size_t i = 0; i < config->pool_count; i++) {
+        const struct sr_matter matter =
+            sr_matter(findings, "slurm.conf", "%s", config->pools[i].section.name);
+        if (!config->pools[i].is_guessed)
+            continue;
+        sr_find(&matter, SR_VERDICT_WARNING, "its nodes are defined by their size's name alone");
+        sr_advise(&matter, SR_RUN_SETUP ", which reads Azure's list of sizes");
+    }
+}
+
+void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings)
+{
+    const struct sr_matter matter = {findings, "slurm.conf", "files"};
+    struct sr_error err;
+    SR_STRV struct sr_strv lines = {0};
+    SR_SLURM_PLAN struct sr_slurm_plan plan = {0};
+    if (sr_host_slurm_lines(&lines, &err) < 0 ||
+        sr_slurm_plan_make(config, true, &plan, &err) < 0) {
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend that file");
+        return;
+    }
+    for (size_t i = 0; !plan.is_pasted && i < plan.change_count; i++) {
+        const struct sr_slurm_change *change = &plan.changes[i];
+        if (change->is_appended)
+            sr_find(&matter, SR_VERDICT_FAILED, "%s lacks \"%s\"", change->path, change->text);
+        else
+            sr_find(&matter, SR_VERDICT_FAILED, "%s is missing or out of date", change->path);
+        sr_advise(&matter, SR_RUN_SETUP);
+    }
+    if (plan.is_pasted)
+        sr_find_message(&matter, SR_VERDICT_WARNING, SR_PASTED_LINES, "");
+    else if (!plan.change_count)
+        sr_find(&matter, SR_VERDICT_OK, "follow from sregion.conf");
+    if (plan.is_pasted || !plan.change_count)
+        check_overrides(&lines, findings);
+    sr_strv_foreach (warning, &plan.warnings)
+        sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/install.md");
+    check_guesses(config, findings);
+    check_hazards(&lines, findings);
+}
+
+static int name_nodes(const struct sr_config *config, struct sr_strv *names, struct sr_error *err)
+{
+    for (size_t i = 0; i < config->pool_count; i++)
+        sr_strv_foreach (region, &config->pools[i].regions) {
+            SR_FREE char *hostlist = sr_pool_hostlist(&config->pools[i], region);
+            if ((hostlist ? sr_slurm_expand_hosts(hostlist, names, err) : sr_fail_memory(err)) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+static int require_nodes(const struct sr_config *config, struct sr_error *err)
+{
+    SR_STRV struct sr_strv names = {0};
+    if (name_nodes(config, &names, err) < 0)
+        return -1;
+    SR_FREE struct sr_slurm_node *nodes = calloc(names.count + 1, sizeof(*nodes));
+    if ((nodes ? sr_slurm_nodes_load(&names, nodes, err) : sr_fail_memory(err)) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++)
+        if (nodes[i].phase == SR_PHASE_UNKNOWN)
+            return sr_fail(err, "it has no node %s", names.items[i]);
+    return 0;
+}
+
+static int require_restart(time_t started, struct sr_error *err)
+{
+    struct stat status;
+    SR_FREE char *path = sr_slurm_conf_beside(SR_SLURM_FRAGMENT);
+    if (path && stat(path, &status) == 0 && status.st_mtime > started)
+        return sr_fail(err, SR_SLURM_FRAGMENT " has changed since it started");
+    return 0;
+}
+
+static void check_timer(struct sr_findings *findings)
+{
+    const struct sr_matter matter = {findings, "service", "reconcile"};
+    if (!sr_has_systemd()) {
+        sr_find(&matter, SR_VERDICT_SKIPPED, "no systemd, so have cron run `sregion reconcile`");
+    } else if (sr_host_timer_is_on()) {
+        sr_find(&matter, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
+    } else {
+        sr_find(&matter, SR_VERDICT_FAILED, "without its timer, a stray VM would bill unnoticed");
+        sr_advise(&matter, "systemctl enable --now " SR_RECONCILE_TIMER);
+    }
+}
+
+void sr_check_slurmctld(struct sr_config *config, struct sr_findings *findings)
+{
+    const struct sr_matter matter = {findings, "service", "slurmctld"};
+    struct sr_error err;
+    struct sr_controller controller;
+    check_timer(findings);
+    /* libslurm would look for a controller in DNS. */
+    if (access(sr_slurm_conf_path(), R_OK) < 0) {
+        sr_find(&matter, SR_VERDICT_SKIPPED, "it takes a slurm.conf");
+        return;
+    }
+    sr_slurm_start();
+    if (sr_slurm_controller_load(&controller, &err) < 0) {
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
+                        "start munged and slurmctld, and read slurmctld's log if it ends");
+        return;
+    }
+    SR_FREE char *servers = controller.servers;
+    if (require_nodes(config, &err) < 0 || require_restart(controller.started, &err) < 0)
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, RESTART);
+    else
+        sr_find(&matter, SR_VERDICT_OK, "it answers, and has the pools' nodes");
+    sr_check_controller_names(config, config->cluster.controller ?: servers, findings);
+}

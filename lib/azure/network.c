@@ -1,0 +1,176 @@
+/* Reads VNets, their peerings, and the zone's links to them. */
+#include "lib/cloud/network.h"
+
+#include <strings.h>
+
+#include "lib/azure/client.h"
+#include "lib/azure/errors.h"
+#include "lib/azure/resources.h"
+#include "lib/util/text.h"
+
+static bool add_ranges(const cJSON *json, const char *path, struct sr_strv *ranges)
+{
+    const cJSON *prefixes = sr_json_at(sr_json_at(json, path), "addressPrefixes");
+    const cJSON *prefix;
+    cJSON_ArrayForEach (prefix, prefixes)
+        if (cJSON_IsString(prefix) && sr_strv_add(ranges, prefix->valuestring) < 0)
+            return false;
+    return true;
+}
+
+static bool has_our_name(const cJSON *json, const struct sr_config *config, const char *vnet_id)
+{
+    SR_FREE char *name = sr_azure_joint_name(config, vnet_id);
+    return name && sr_json_is(json, "name", name);
+}
+
+static enum sr_joint_state state_of_joint(const cJSON *json, const char *path, const char *goal)
+{
+    if (sr_json_is(json, path, "Disconnected"))
+        return SR_JOINT_SEVERED;
+    if (sr_json_is(json, "properties.provisioningState", "Failed"))
+        return SR_JOINT_FAILED;
+    return sr_json_is(json, path, goal) ? SR_JOINT_READY : SR_JOINT_PENDING;
+}
+
+static bool parse_peering(const cJSON *json, const struct sr_config *config,
+                          struct sr_peering *peering)
+{
+    const char *remote = sr_json_text(json, "properties.remoteVirtualNetwork.id") ?: "";
+    *peering = (struct sr_peering){
+        .id = strdup(sr_json_text(json, "id") ?: ""),
+        .remote_id = strdup(remote),
+        .state = state_of_joint(json, "properties.peeringState", "Connected"),
+        .is_ours = has_our_name(json, config, remote),
+        .blocks_traffic = cJSON_IsFalse(sr_json_at(json, "properties.allowVirtualNetworkAccess")),
+        .is_stale = sr_json_is(json, "properties.peeringSyncLevel", "LocalNotInSync") ||
+                    sr_json_is(json, "properties.peeringSyncLevel", "LocalAndRemoteNotInSync"),
+    };
+    return peering->id && peering->remote_id &&
+           add_ranges(json, "properties.remoteAddressSpace", &peering->remote_ranges);
+}
+
+static bool parse_network(const cJSON *json, const struct sr_config *config, const char *subnet_id,
+                          struct sr_network *network)
+{
+    const cJSON *subnets = sr_json_at(json, "properties.subnets");
+    const cJSON *peerings = sr_json_at(json, "properties.virtualNetworkPeerings");
+    const cJSON *item;
+    network->location = strdup(sr_json_text(json, "location") ?: "");
+    network->peerings = calloc(cJSON_GetArraySize(peerings) + 1, sizeof(*network->peerings));
+    if (!network->location || !network->peerings)
+        return false;
+    sr_region_normalize(network->location);
+    network->has_own_dns = sr_json_at(json, "properties.dhcpOptions.dnsServers.0") != NULL;
+    cJSON_ArrayForEach (item, subnets)
+        network->has_subnet |= sr_json_is(item, "id", subnet_id);
+    cJSON_ArrayForEach (item, peerings)
+        if (!parse_peering(item, config, &network->peerings[network->peering_count++]))
+            return false;
+    return add_ranges(json, "properties.addressSpace", &network->ranges);
+}
+
+static int read_network(struct sr_cloud *cloud, struct sr_network *network,
+                        struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    SR_FREE char *subnet_id = sr_azure_subnet_id(cloud->config, network->region);
+    if (!subnet_id || !(network->id = sr_azure_parent_of(subnet_id)))
+        return sr_fail_no_memory(outcome);
+    network->name = basename(network->id);
+    SR_FREE char *url = sr_format("%s%s?" SR_NETWORK_VERSION, cloud->arm.endpoint, network->id);
+    if (sr_arm_read(cloud, &(struct sr_request){.url = url}, &reply, outcome) < 0 &&
+        !sr_azure_failed_with(outcome, "ResourceGroupNotFound"))
+        return sr_fail_within(&outcome->error, "cannot read the network %s", network->name);
+    if (reply.json && !parse_network(reply.json, cloud->config, subnet_id, network))
+        return sr_fail_no_memory(outcome);
+    return 0;
+}
+
+struct linking {
+    const struct sr_config *config;
+    struct sr_topology *topology;
+};
+
+static bool note_link(const cJSON *link, void *context)
+{
+    const struct linking *linking = context;
+    for (size_t i = 0; i < linking->topology->count; i++) {
+        struct sr_network *network = &linking->topology->networks[i];
+        if (!sr_json_is(link, "properties.virtualNetwork.id", network->id))
+            continue;
+        network->link = state_of_joint(link, "properties.virtualNetworkLinkState", "Completed");
+        network->link_is_ours = has_our_name(link, linking->config, network->id);
+        network->link_registers = sr_azure_link_registers(link) != NULL;
+    }
+    return true;
+}
+
+static int read_zone(struct sr_cloud *cloud, struct sr_topology *topology,
+                     struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    SR_FREE char *zone = sr_zone_url(cloud, "", "");
+    SR_FREE char *links = sr_zone_url(cloud, SR_ZONE_LINKS, "");
+    struct sr_listing listing = {.visit = note_link,
+                                 .context = &(struct linking){cloud->config, topology}};
+    if (sr_arm_read(cloud, &(struct sr_request){.url = zone, .meter = SR_METER_ZONE_READ}, &reply,
+                    outcome) < 0)
+        return -1;
+    topology->has_zone = reply.json != NULL;
+    if (!topology->has_zone)
+        return 0;
+    return sr_rest_list(&cloud->arm,
+                        &(struct sr_request){.url = links, .meter = SR_METER_ZONE_LIST}, &listing,
+                        outcome);
+}
+
+int sr_cloud_topology_read(struct sr_cloud *cloud, struct sr_topology *topology,
+                           struct sr_outcome *outcome)
+{
+    const struct sr_config *config = cloud->config;
+    sr_topology_clear(topology);
+    if (!(topology->networks = calloc(config->region_count, sizeof(*topology->networks))))
+        return sr_fail_no_memory(outcome);
+    for (size_t i = 0; i < config->region_count; i++) {
+        struct sr_network *network = &topology->networks[topology->count++];
+        network->region = &config->regions[i];
+        if (sr_equal(network->region->section.name, config->cluster.home_region))
+            topology->home = network;
+        if (read_network(cloud, network, outcome) < 0)
+            return -1;
+    }
+    if (read_zone(cloud, topology, outcome) < 0)
+        return sr_fail_within(&outcome->error, "cannot read the zone %s", config->cluster.dns_zone);
+    return 0;
+}
+
+const struct sr_peering *sr_network_peering(const struct sr_network *from,
+                                            const struct sr_network *to)
+{
+    for (size_t i = 0; i < from->peering_count; i++)
+        if (strcasecmp(from->peerings[i].remote_id, to->id) == 0)
+            return &from->peerings[i];
+    return NULL;
+}
+
+static void clear_network(struct sr_network *network)
+{
+    for (size_t i = 0; i < network->peering_count; i++) {
+        free(network->peerings[i].id);
+        free(network->peerings[i].remote_id);
+        sr_strv_clear(&network->peerings[i].remote_ranges);
+    }
+    free(network->peerings);
+    free(network->id);
+    free(network->location);
+    sr_strv_clear(&network->ranges);
+}
+
+void sr_topology_clear(struct sr_topology *topology)
+{
+    for (size_t i = 0; i < topology->count; i++)
+        clear_network(&topology->networks[i]);
+    free(topology->networks);
+    *topology = (struct sr_topology){0};
+}

@@ -1,0 +1,64 @@
+/* The regions' networks, what joins them, and the cluster's zone. Calls are as in cloud.h. */
+#pragma once
+
+#include "lib/cloud/cloud.h"
+
+enum sr_joint_state {
+    SR_JOINT_ABSENT,
+    SR_JOINT_PENDING, /* being made, or a peering that waits for its other half */
+    SR_JOINT_READY,
+    SR_JOINT_FAILED,
+    SR_JOINT_SEVERED, /* a peering whose other half was deleted; it can only be deleted too */
+};
+
+/* One direction. */
+struct sr_peering {
+    char *id;
+    char *remote_id;
+    struct sr_strv remote_ranges;
+    enum sr_joint_state state;
+    bool is_ours;
+    bool blocks_traffic;
+    bool is_stale; /* the remote network's ranges have changed since */
+};
+
+struct sr_network {
+    const struct sr_region *region;
+    char *id;
+    const char *name; /* the end of the id */
+    char *location;   /* NULL if there is no such network */
+    bool has_subnet;
+    bool has_own_dns;
+    struct sr_strv ranges;
+    struct sr_peering *peerings;
+    size_t peering_count;
+    enum sr_joint_state link; /* to the zone */
+    bool link_is_ours;
+    bool link_registers;
+};
+
+struct sr_topology {
+    struct sr_network *networks; /* one for each of the config's regions */
+    size_t count;
+    const struct sr_network *home;
+    bool has_zone;
+};
+
+/* Replaces the topology. Whatever is absent is no failure. */
+int sr_cloud_topology_read(struct sr_cloud *cloud, struct sr_topology *topology,
+                           struct sr_outcome *outcome);
+
+/* NULL if `from` has none towards `to`. */
+const struct sr_peering *sr_network_peering(const struct sr_network *from,
+                                            const struct sr_network *to);
+
+void sr_topology_clear(struct sr_topology *topology);
+#define SR_TOPOLOGY SR_CLEANUP(sr_topology_clear)
+
+/* These wait until the cloud has finished, and write over nothing but a failed try of their own. */
+int sr_cloud_peering_create(struct sr_cloud *cloud, const struct sr_network *from,
+                            const struct sr_network *to, struct sr_outcome *outcome);
+int sr_cloud_zone_create(struct sr_cloud *cloud, struct sr_outcome *outcome);
+/* The link registers VMs, unless the network does that in another zone already. */
+int sr_cloud_link_create(struct sr_cloud *cloud, const struct sr_network *network,
+                         struct sr_outcome *outcome);

@@ -1,0 +1,48 @@
+/* What the cloud can tell, before any VM is asked for, of whether one could be made. Calls are as
+ * in cloud.h, and change nothing. */
+#pragma once
+
+#include "lib/cloud/network.h"
+#include "lib/cloud/sizes.h"
+
+/* Gets a token, and sees that the cloud takes it for the subscription. */
+int sr_cloud_log_in(struct sr_cloud *cloud, struct sr_outcome *outcome);
+
+/* Something that the config names, and on which the controller needs rights. */
+struct sr_rights {
+    const char *kind; /* such as "subnet" */
+    const char *id;
+    const char *missing;              /* the actions, with commas between, or NULL */
+    const struct sr_outcome *failure; /* why they are not known, or NULL */
+};
+
+/* Tells of each once. Fails only without memory. */
+int sr_cloud_rights_review(struct sr_cloud *cloud,
+                           void (*tell)(const struct sr_rights *rights, void *context),
+                           void *context);
+
+/* Fails with SR_FAILURE_ABSENT if no VM can be made of the image in the region. */
+int sr_cloud_image_find(struct sr_cloud *cloud, const char *image, const char *region,
+                        struct sr_outcome *outcome);
+
+/* One limit, and how much of it each further VM takes. */
+struct sr_allowance {
+    char name[96];
+    int64_t limit;
+    int64_t used;
+    int64_t each;
+};
+
+static inline int64_t sr_allowance_room(const struct sr_allowance *allowance)
+{
+    int64_t left = allowance->limit - allowance->used;
+    return left > 0 ? left / allowance->each : 0;
+}
+
+/* The quota that leaves room for the fewest VMs of this size. */
+int sr_cloud_quota_read(struct sr_cloud *cloud, const char *region, const struct sr_size *size,
+                        bool is_spot, struct sr_allowance *tightest, struct sr_outcome *outcome);
+
+/* The addresses of the region's subnet. */
+int sr_cloud_addresses_read(struct sr_cloud *cloud, const struct sr_network *network,
+                            struct sr_allowance *addresses, struct sr_outcome *outcome);

@@ -1,0 +1,251 @@
+# sandbox: --conf tests/cluster/setup.conf
+# sregion check: each test breaks something, under the roles that the project ships.
+
+load common
+load setup
+
+LIBDIR=$(dirname "$(cut -d' ' -f2 /etc/slurm/plugstack.conf)")
+
+setup_file() {
+    azsim set rate_limits=no network_delay=0 guests=no boot_delay=0 delete_delay=0
+    pose_as_systemd
+    sregion setup --apply
+    tar --create --file="$BATS_FILE_TMPDIR/sound.tar" --absolute-names /etc/slurm /etc/resolv.conf \
+        /var/lib/sregion /var/log/sregion /run/systemd "$LIBDIR"/*.so
+    grant_roles
+}
+
+teardown() {
+    tar --extract --file="$BATS_FILE_TMPDIR/sound.tar" --absolute-names
+    azsim clear
+}
+
+teardown_file() {
+    validate_traffic
+}
+
+# fails PATTERN: the check fails with that finding, and each failure and warning has a fix.
+fails() {
+    report 1 check
+    found "failed|$1"
+    run -1 grep -E '^(failed|warning)\|.*\|$' <(findings)
+}
+
+warns() {
+    report 0 check
+    found "warning|$1"
+}
+
+mend_cloud() {
+    azsim strip
+    azsim roles
+    sregion setup --apply >/dev/null
+    grant_roles
+}
+
+# fake_plugin FILE VERSION_OFFSET
+fake_plugin() {
+    rm "$1"
+    printf '#include <slurm/slurm.h>\nconst unsigned plugin_version = SLURM_VERSION_NUMBER + %s;' "$2" |
+        cc -shared -x c -o "$1" -
+}
+
+@test "a sound cluster passes every check, in 100 columns, and nothing is written" {
+    report 0 check
+    run -1 grep -v '^ok' <(findings)
+    [[ $(findings | cut -d'|' -f2 | sort -u | paste -sd' ') == \
+        'access addresses config image link names network owner peering plugin quota rights service size slurm.conf token zone' ]]
+    run -0 sregion check
+    (($(wc --max-line-length <<<"$output") <= 100))
+    tar --compare --file="$BATS_FILE_TMPDIR/sound.tar" --absolute-names
+    cloud_is 'all(.requests[]; .service != "management" or .method == "GET")'
+}
+
+@test "config: a bad key, and what Slurm's user cannot use" {
+    chmod 600 "$CONF"
+    chown root /var/lib/sregion
+    fails "access|SlurmUser|the user slurm cannot read \"$CONF\"*|chmod"
+    found 'failed|access|SlurmUser|*"/var/lib/sregion"'
+    echo 'max_node = 3' >>"$CONF"
+    fails 'config|sregion.conf|*max_node*max_nodes'
+    run -1 sregion check
+    [[ $output == *FAILED*$'\n    Fix: '*'sregion: 1 of 2 checks failed' ]]
+}
+
+@test "plugins: another Slurm's, damaged, missing or optional" {
+    fake_plugin "$LIBDIR/job_submit_sregion.so" 1
+    fake_plugin "$LIBDIR/spank_sregion.so" 1
+    fails 'plugin|job_submit|* is built for Slurm *, and this is *|install sregion again'
+    found 'ok|plugin|spank'
+    fake_plugin "$LIBDIR/spank_sregion.so" 0x10000
+    truncate --size=2000 "$LIBDIR/job_submit_sregion.so"
+    fails 'plugin|spank|* is built for Slurm'
+    found 'failed|plugin|job_submit|* is not a Slurm plugin'
+    rm "$LIBDIR/job_submit_sregion.so"
+    sed -i 's/^required/optional/' /etc/slurm/plugstack.conf
+    fails 'plugin|job_submit|*No such file'
+    found 'failed|plugin|spank|* does not require it|make its line "required'
+}
+
+@test "slurm.conf: overridden, harmful, unreadable or out of date" {
+    printf '%s\n' JobSubmitPlugins=lua JobContainerType=job_container/tmpfs SuspendTime=600 \
+        >>/etc/slurm/slurm.conf
+    sregion slurm-conf --write
+    fails 'slurm.conf|JobSubmitPlugins|"lua" lacks sregion'
+    found 'failed|slurm.conf|JobContainerType'
+    found 'warning|slurm.conf|SuspendTime'
+    echo 'Nonsense=1' >>/etc/slurm/slurm.conf
+    fails 'slurmctld||*Nonsense*|mend slurm.conf'
+    found 'ok|token'
+    teardown
+    sed -i 's/^max_nodes = 4/max_nodes = 5/' "$CONF"
+    fails 'slurm.conf|files|*sregion-slurm.conf is missing or out of date|run `sregion setup'
+    found 'failed|service|slurmctld|it has no node htc-southcentralus-5|restart'
+    SLURM_CONF=/nowhere SREGION_CONF=$CONF fails 'slurm.conf|files|"/nowhere" is missing'
+}
+
+@test "services: slurmctld is not restarted or not there, and the timer is off" {
+    touch --date='1 minute' /etc/slurm/sregion-slurm.conf
+    rm /run/systemd/enable
+    fails 'service|slurmctld|sregion-slurm.conf has changed since it started|restart'
+    found 'failed|service|reconcile|*|systemctl enable --now'
+    printf '%s\n' SlurmctldPort=6999 MessageTimeout=1 >>/etc/slurm/local.conf
+    fails 'service|slurmctld|cannot ask slurmctld*|start munged and slurmctld'
+}
+
+@test "token: a wrong secret, one that only root can read, another subscription, no endpoint" {
+    chown root /etc/slurm/azure-client-secret
+    fails "token|*Permission denied|Slurm's user must be able to"
+    found 'skipped|cloud'
+    teardown
+    echo wrong >/etc/slurm/azure-client-secret
+    fails 'token|*invalid_client'
+    teardown
+    sed -i 's/^subscription = 0/subscription = 1/' "$CONF"
+    fails 'token|*SubscriptionNotFound'
+    sed -i 's/^login_endpoint.*/&:444/' "$CONF"
+    fails 'token|*cannot get a token*|try again*endpoints'
+}
+
+@test "rights: each action in the shipped role is missed by name" {
+    local action role
+    for action in $(jq --raw-output '.Actions[]' "$ROLES/azure-role.json"); do
+        for role in azure-role.json azure-reader-role.json; do
+            jq --arg action "$action" '.NotActions = [$action]' "$ROLES/$role" >"$BATS_TEST_TMPDIR/$role"
+        done
+        grant_roles "$BATS_TEST_TMPDIR"
+        sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+        found "@(failed|warning)|*$action*|*azure-@(role|reader-role).json"
+    done
+    grant_roles
+}
+
+@test "rights: a role on too few groups, a missing group, and no role on the subscription" {
+    azsim roles "$ROLES/azure-role.json="{main,net}
+    warns 'size|*|not checked*|*azure-reader-role.json'
+    azsim roles "$ROLES/azure-role.json=main"
+    fails 'rights|subnet|*vnet-wus2*|give*azure-role.json'
+    azsim roles
+    sed -i 's/^resource_group = main/resource_group = mian/' "$CONF"
+    fails 'rights|resource group|*ResourceGroupNotFound*|check resource_group'
+    grant_roles
+}
+
+@test "size: not offered, or closed to the subscription" {
+    sed -i '/^\[pool ib\]/,$ {s/^regions.*/regions = eastus, westus2/; s/HB120rs_v3/HB60rs/}' "$CONF"
+    fails 'size|ib in westus2|*Standard_HB60rs is not offered in westus2|check its spelling'
+    found 'ok|size|ib in eastus'
+    sed -i 's/HB60rs/NC48ads_A100_v4/; /^infiniband/d' "$CONF"
+    fails 'size|ib in eastus|*closed to this subscription'
+}
+
+@test "image: each kind, in a region that lacks it" {
+    azsim fault no-image --region eastus
+    fails "image|htc in eastus|the image has no replica here|add eastus"
+    found 'failed|image|ib in eastus|there is no such image here'
+    found 'ok|image|htc in westus2'
+    sed -i 's,/versions/1.0.0,,; s,^image = Debian.*,image = /CommunityGalleries/g/Images/i/Versions/1.0.0,' "$CONF"
+    azsim roles
+    fails 'image|htc in eastus|the image has no replica here'
+    found 'failed|image|ib in eastus|there is no such image here'
+    teardown
+    grant_roles
+    sed -i 's/^image.southcentralus/image.westus2/; s/12-gen2/paid/' "$CONF"
+    fails 'image|htc in westus2|a managed image serves only its own region, southcentralus'
+    found 'failed|image|ib in eastus|the image needs a purchase plan'
+}
+
+@test "quota and addresses: none fails, some warns, and the cluster's own VMs count as room" {
+    azsim set family_quota=119
+    fails 'quota|ib in eastus|room for 0 of 2 nodes (standardHBv3Family: 0 of 119 used)|*to 240,'
+    azsim set family_quota=10000 core_quota=120 spot_quota=0
+    warns 'quota|ib in eastus|room for 1 of 2 nodes (Total Regional Cores'
+    sed -i '/^default = yes/a spot = yes' "$CONF"
+    fails 'quota|htc in westus2|room for 0 of 4 nodes (LowPriorityCores'
+    teardown
+    azsim set core_quota=10000 spot_quota=10000 subnet_size=1
+    azsim plant theirs --region westus2
+    azsim plant htc-eastus-1 --region eastus --tag sregion_cluster=hpc1 --tag sregion_node=htc-eastus-1
+    wait_until cloud_is '.nics | length == 2'
+    fails 'addresses|westus2|room for 0 of 4 nodes*|give*a larger subnet'
+    azsim set subnet_size=4091
+    found 'warning|addresses|eastus|room for 1 of 6 nodes'
+    azsim request DELETE Microsoft.Compute/virtualMachines/htc-eastus-1
+    wait_until cloud_is '.vms | length == 1'
+}
+
+@test "owner: another controller's VM fails the check, and keeps setup from starting the timer" {
+    azsim plant htc-eastus-2 --region eastus --tag sregion_cluster=hpc1 --tag sregion_node=htc-eastus-2
+    rm /run/systemd/{enable,start}
+    fails 'owner|VMs|1 with * such as htc-eastus-2, were not started by this Slurm|*change name'
+    report 1 setup --apply
+    found 'failed|owner'
+    [[ ! -e /run/systemd/start ]]
+    azsim request DELETE Microsoft.Compute/virtualMachines/htc-eastus-2
+    wait_until cloud_is 'all(.vms[]; .name != "htc-eastus-2")'
+}
+
+@test "networks: missing, misplaced, without the subnet, or with DNS servers of their own" {
+    put_vnet vnet-eus eastus 10.3.0.0/16 10.3.0.9
+    warns 'network|eastus|vnet-eus has DNS servers of its own'
+    put_vnet vnet-eus eastus 10.3.0.0/16
+    sed -i 's,vnet-scus/compute,vnet-scus/nodes,; s,vnet-wus2/,vnet-typo/,; s,vnet-eus/,vnet-wus2/,' "$CONF"
+    fails 'network|southcentralus|vnet-scus has no subnet nodes'
+    found 'failed|network|westus2|there is no network vnet-typo'
+    found 'failed|network|eastus|vnet-wus2 is in westus2'
+}
+
+@test "peering: out of date, blocked, disconnected or missing" {
+    put_vnet vnet-eus eastus 10.3.0.0/16,10.9.0.0/16
+    warns 'peering|southcentralus to eastus|*|az network vnet peering sync'
+    put_vnet vnet-eus eastus 10.3.0.0/16
+    put_peering vnet-scus eastus vnet-eus false
+    azsim request DELETE "$NETWORK/virtualNetworks/vnet-scus/virtualNetworkPeerings/westus2"
+    fails 'peering|southcentralus to eastus|eastus lets no traffic through'
+    found 'failed|peering|southcentralus to westus2|it is missing|run `sregion setup --apply`'
+    found 'failed|peering|westus2 to southcentralus|southcentralus is disconnected'
+    mend_cloud
+}
+
+@test "zone: a link or the zone is missing, and names do not resolve" {
+    local link
+    link=$(azsim state | jq --raw-output '.zones[0].links[] | select(.vnet == "vnet-scus") | .name')
+    azsim request DELETE "$ZONE/virtualNetworkLinks/$link"
+    fails 'link|southcentralus|it is missing'
+    found "failed|names|private.example.net|this host's DNS server does not have the zone"
+    azsim strip
+    fails 'zone|private.example.net|it is missing'
+    mend_cloud
+}
+
+@test "names: a silent server, no search domain, and a controller that VMs cannot find" {
+    sed -i '/^search/s/$/work/' /etc/resolv.conf
+    sed -i '/^\[cluster\]/a controller = head' "$CONF"
+    warns 'names|search domain|*|add private.example.net'
+    found 'ok|names|controller|new VMs will call 10.0.0.4'
+    sed -i 's/^controller.*/controller = sched:6817/' "$CONF"
+    fails 'names|controller|new VMs will look for sched.private.example.net'
+    sed -i 's/^controller.*/controller = 127.0.1.1/; /^\[azure\]/a dns_server = 127.0.0.1:5399' "$CONF"
+    fails 'names|controller|127.0.1.1 is a loopback address'
+    found 'failed|names|private.example.net|the DNS server gives no answer|check dns_server'
+}
