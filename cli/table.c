@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "lib/util/text.h"
+#include "lib/util/utf8.h"
 
 enum { MOST_COLUMNS = 16, NARROWEST_LAST = 24, NOTE_INDENT = 4, DAY = 24 * 3600 };
 
@@ -180,5 +181,5 @@ int sr_print_json(const cJSON *json, struct sr_error *err)
     SR_FREE char *text = json ? cJSON_Print(json) : NULL;
     if (!text)
         return sr_fail_memory(err);
-    return puts(text) == EOF ? sr_fail(err, "cannot write the output: %m") : 0;
+    return puts(sr_utf8_mend(text)) == EOF ? sr_fail(err, "cannot write the output: %m") : 0;
 }

@@ -24,7 +24,8 @@ enum { SR_EXIT_MOUNT_FAILED = 69, SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 
 /* All that our own last step runs. A step with any other command is the user's. */
 #define SR_COLLECT_PROGRAM "/bin/true"
 
-/* The first words of the replies. */
+/* The first words of the replies. A path of the user's may hold any byte, so those after "usual"
+ * and "reopen" are in hexadecimal. */
 #define SR_REPLY_ENV "env "             /* NAME=VALUE for the tasks */
 #define SR_REPLY_NAMESPACE "namespace " /* the mount namespace to enter */
 #define SR_REPLY_USUAL_DIR "usual "     /* tasks that would start here, or in /tmp, ... */

@@ -58,6 +58,24 @@ char *sr_printable(const char *text)
     return printable;
 }
 
+char *sr_to_hex(const char *text)
+{
+    char *digits = calloc(strlen(text) + 1, 2);
+    for (size_t i = 0; digits && text[i]; i++)
+        sprintf(digits + 2 * i, "%02x", (unsigned char)text[i]);
+    return digits;
+}
+
+char *sr_from_hex(const char *digits)
+{
+    size_t count = strlen(digits);
+    bool is_hex = count % 2 == 0 && strspn(digits, "0123456789abcdef") == count;
+    char *text = is_hex ? calloc(count / 2 + 1, 1) : NULL;
+    for (size_t i = 0; text && i < count; i += 2)
+        text[i / 2] = (char)strtol((char[]){digits[i], digits[i + 1], '\0'}, NULL, 16);
+    return text;
+}
+
 void sr_lowercase(char *text)
 {
     for (; *text; text++)

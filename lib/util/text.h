@@ -30,3 +30,7 @@ static inline bool sr_equal(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;
 }
+
+/* Any text as hexadecimal digits, and back. NULL if memory runs out, or they are no such digits. */
+char *sr_to_hex(const char *text);
+char *sr_from_hex(const char *digits);

@@ -31,9 +31,10 @@ int sr_list_output_files(struct sr_strv *files)
 
 int sr_reopen_output(const char *request)
 {
-    char *path;
-    int old = (int)strtol(request, &path, 10);
-    SR_CLOSE int fd = open(path + 1, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    char *digits;
+    int old = (int)strtol(request, &digits, 10);
+    SR_FREE char *path = sr_from_hex(digits + 1);
+    SR_CLOSE int fd = path ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC) : -1;
     return fd < 0 || dup3(fd, old, fcntl(old, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0) < 0 ? -1 : 0;
 }
 

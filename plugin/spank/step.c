@@ -166,13 +166,17 @@ static const char *task_directory(void)
     const char *local = sr_reply_text(&step.setup, SR_REPLY_LOCAL_DIR);
     if (!local || !getcwd(current, sizeof(current)))
         return local;
-    SR_FREE char *printable = sr_printable(current);
-    return sr_equal(printable, usual) || sr_equal(current, "/tmp") ? local : NULL;
+    SR_FREE char *digits = sr_to_hex(current);
+    return sr_equal(digits, usual) || sr_equal(current, "/tmp") ? local : NULL;
 }
 
 int sr_step_enter_task(spank_t spank)
 {
     struct sr_error err;
+    /* This task is outside the job's namespace, where no prolog or LD_PRELOAD of the user's may
+     * run. */
+    if (sr_equal(step.role, SR_ROLE_COLLECT))
+        _exit(EXIT_SUCCESS);
     const char *directory = step.has_failed ? NULL : task_directory();
     if (directory &&
         (chdir(directory) < 0 || spank_setenv(spank, "PWD", directory, 1) != ESPANK_SUCCESS)) {

@@ -186,7 +186,8 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
                           struct sr_error *err)
 {
     SR_FREE char *namespace = sr_namespace_path(call->job_id);
-    if (!namespace)
+    SR_FREE char *usual = sr_to_hex(run->work_dir);
+    if (!namespace || !usual)
         return sr_fail_memory(err);
     sr_reply(SR_REPLY_NAMESPACE, "%s", namespace);
     sr_reply(SR_REPLY_ENV, "SREGION_REGION=%s", call->config->regions[0].section.name);
@@ -197,7 +198,7 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
         sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
         /* A script that has gone back to the submit directory means its steps to run there. */
         if (is_batch_step(call) || !run->is_batch)
-            sr_reply(SR_REPLY_USUAL_DIR, "%s", run->work_dir);
+            sr_reply(SR_REPLY_USUAL_DIR, "%s", usual);
     }
     pid_t keeper = sr_keeper_start(call->config, run, (pid_t)sr_number_argument(call, "stepd"),
                                    is_batch_step(call), err);
@@ -268,8 +269,12 @@ static int adopt_output(const struct sr_call *call, const struct sr_run *run, lo
         explain_at_home(call, err);
         return -1;
     }
-    if (reopen)
-        sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, reopen);
+    if (!reopen)
+        return 0;
+    SR_FREE char *digits = sr_to_hex(reopen);
+    if (!digits)
+        return sr_fail_memory(err);
+    sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, digits);
     return 0;
 }
 
