@@ -1,10 +1,14 @@
 #include "plugin/node/job/scratch.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
@@ -126,6 +130,22 @@ static int make_owned(int parent, const char *name, uid_t owner, gid_t group, mo
     return fchmodat(parent, name, mode, 0);
 }
 
+/* Many sites give all users one group. A disk without ACLs leaves the directory open to that. */
+static int admit_only(const char *directory, uid_t user)
+{
+    const struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } acl = {{htole32(POSIX_ACL_XATTR_VERSION)},
+             {{htole16(ACL_USER_OBJ), htole16(ACL_READ | ACL_WRITE | ACL_EXECUTE), 0},
+              {htole16(ACL_USER), htole16(ACL_EXECUTE), htole32(user)},
+              {htole16(ACL_GROUP_OBJ), 0, 0},
+              {htole16(ACL_MASK), htole16(ACL_EXECUTE), 0},
+              {htole16(ACL_OTHER), 0, 0}}};
+    int result = setxattr(directory, "system.posix_acl_access", &acl, sizeof(acl), 0);
+    return result < 0 && errno == EOPNOTSUPP ? 0 : result;
+}
+
 int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
     SR_STRV struct sr_strv bases = {0};
@@ -138,12 +158,13 @@ int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct
     SR_FREE char *data_dir = sr_path_join(base, run->label);
     if (!data_dir)
         return sr_fail_memory(err);
-    /* Root's, so that a careless chmod inside opens nothing to other groups. */
+    /* Root's, so that a careless chmod inside opens nothing to other users. */
     if (make_owned(AT_FDCWD, data_dir, 0, user->gid, 0710) < 0)
         return sr_fail(err, "cannot make \"%s\": %m", data_dir);
     run->data_dir = SR_TAKE(data_dir);
     SR_CLOSE int top = open(run->data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (top < 0 || make_owned(top, SR_WORK_DIR, user->uid, user->gid, 0700) < 0 ||
+    if (top < 0 || admit_only(run->data_dir, user->uid) < 0 ||
+        make_owned(top, SR_WORK_DIR, user->uid, user->gid, 0700) < 0 ||
         make_owned(top, SR_TMP_DIR, user->uid, user->gid, 0700) < 0 ||
         make_owned(top, SR_LOGIN_DIR, user->uid, user->gid, 0700) < 0 ||
         make_owned(top, SR_MOUNTS_DIR, 0, user->gid, 0750) < 0 ||
