@@ -20,7 +20,7 @@ enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS
 struct report {
     atomic_ulong progress;
     atomic_llong excuse;
-    bool has_succeeded;
+    int result;
     struct sr_error error;
 };
 
@@ -73,7 +73,7 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
     }
     waitpid(child, NULL, 0);
     *err = report->error;
-    return report->has_succeeded ? 0 : -1;
+    return report->result;
 }
 
 int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, struct sr_error *err)
@@ -85,6 +85,7 @@ int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, str
     if (report == MAP_FAILED || pipe2(ends, O_CLOEXEC) < 0)
         return sr_fail(err, "cannot start a process: %m");
     SR_CLOSE int alive = ends[0];
+    report->result = -1;
     sr_error_set(&report->error, "the process that did the work was killed");
     pid_t child = fork();
     if (child == 0) {
@@ -92,9 +93,10 @@ int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, str
         setpgid(0, 0);
         sr_progress_counter = &report->progress;
         sr_progress_excuse = &report->excuse;
-        report->has_succeeded = work(context, &cause) == 0;
-        if (!report->has_succeeded)
+        int result = work(context, &cause);
+        if (result != 0)
             report->error = cause;
+        report->result = result == 0 || result == SR_HOPELESS ? result : -1;
         _exit(0);
     }
     close(ends[1]);

@@ -5,7 +5,10 @@
 
 #include "lib/config/config.h"
 
-enum { SR_JOB_HAS_ENDED = -2 };
+enum {
+    SR_JOB_HAS_ENDED = -2,
+    SR_HOPELESS = -3, /* from work whose failure another try would not mend */
+};
 
 typedef int sr_work(void *context, struct sr_error *err);
 
@@ -19,10 +22,11 @@ struct sr_supervision {
 
 struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id);
 
-/* Returns 0, -1 or SR_JOB_HAS_ENDED. The work's changes to memory are not seen by the caller. */
+/* Returns the work's result, -1 or SR_JOB_HAS_ENDED. The work's changes to memory are not seen by
+ * the caller. */
 int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, struct sr_error *err);
 
-/* The same, tried again after each failure until `retry_seconds` have passed. */
+/* The same, tried again after each -1 until `retry_seconds` have passed. */
 int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervision limits,
                               int64_t retry_seconds, struct sr_error *err);
 

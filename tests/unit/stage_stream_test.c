@@ -181,8 +181,10 @@ static void answer_fetch_with(const void *name)
     struct sr_wire *wire = sr_wire_open(STDIN_FILENO, STDOUT_FILENO, wait_plainly, NULL);
     sr_wire_say(wire, "ready", NULL);
     sr_wire_send_texts(wire, sr_status_message("entry", &directory), (const char *[]){".", NULL});
-    sr_wire_send_texts(wire, sr_status_message("entry", &roots), (const char *[]){name, NULL});
-    sr_wire_say(wire, "whole", NULL);
+    if (name) {
+        sr_wire_send_texts(wire, sr_status_message("entry", &roots), (const char *[]){name, NULL});
+        sr_wire_say(wire, "whole", NULL);
+    }
     sr_wire_say(wire, "done", NULL);
     while (*sr_wire_receive(wire)->verb)
         continue;
@@ -200,6 +202,16 @@ TEST(stage_in_takes_no_wrong_name_or_owner)
         SR_FREE char *staged = describe(job->plan.tree, CONTENTS);
         assert_string_equal(staged, "in/ in/f=1,");
     }
+}
+
+TEST(the_stream_gives_an_overlay_no_directory_of_anothers)
+{
+    as_root("mkdir roots; echo 1 >roots/f");
+    struct job *job = prepare_job(OVERLAY);
+    job->route = (struct sr_route){.exec = answer_fetch_with};
+    assert_int_equal(stage_in(job, "roots"), 0);
+    mount_job(job);
+    in_job(job, "test ! -w roots");
 }
 
 static void fail_to_log_in(const void *unused)
@@ -310,6 +322,7 @@ int main(void)
         WORLD_TEST(stage_in_survives_a_cut_anywhere),
         WORLD_TEST(stage_in_leaves_a_large_file_to_the_mount),
         WORLD_TEST(stage_in_takes_no_wrong_name_or_owner),
+        WORLD_TEST(the_stream_gives_an_overlay_no_directory_of_anothers),
         WORLD_TEST(a_failed_login_is_explained),
         WORLD_TEST(the_receiver_refuses_what_it_cannot_trust),
         WORLD_TEST(the_node_takes_no_record_that_leads_outside),

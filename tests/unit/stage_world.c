@@ -123,6 +123,7 @@ struct job *prepare_job(enum mode mode)
         .is_overlay = mode == OVERLAY,
         .started = dividing_time(),
         .home_mode = home.st_mode & ALLPERMS,
+        .home_inode = (int64_t)home.st_ino,
         .job = job->id,
         .node = "node",
         .markers = &job->markers,

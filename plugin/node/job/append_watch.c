@@ -23,7 +23,7 @@ struct marking {
 static int mark_view(void *context, struct sr_error *err)
 {
     const struct marking *marking = context;
-    SR_CLOSE int view = sr_open_as_user(marking->run->view, err);
+    SR_CLOSE int view = sr_open_view(marking->run, err);
     if (view < 0)
         return -1;
     if (fanotify_mark(marking->watch, FAN_MARK_ADD | FAN_MARK_MOUNT, FAN_OPEN_PERM, view, ".") < 0)

@@ -1,7 +1,10 @@
 #include "plugin/node/job/destination.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pwd.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 #include "lib/job/step.h"
@@ -12,7 +15,7 @@
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 
-int sr_open_as_user(const char *path, struct sr_error *err)
+static int open_as_user(const char *path, struct sr_error *err)
 {
     SR_AS_USER;
     /* Looking up "." takes the right to enter. */
@@ -21,10 +24,40 @@ int sr_open_as_user(const char *path, struct sr_error *err)
     return fd < 0 ? sr_fail(err, "cannot use the working directory \"%s\": %m", path) : fd;
 }
 
+/* Through a link, the user could cover a directory that set-id programs trust, or have a read-only
+ * mount remounted. */
+int sr_open_view(const struct sr_run *run, struct sr_error *err)
+{
+    SR_CLOSE int view = open_as_user(run->view, err);
+    if (view < 0)
+        return -1;
+    SR_FREE char *real = sr_path_of(view);
+    if (!sr_equal(real, run->view))
+        return sr_fail(err, "cannot use the working directory \"%s\": it leads through a link",
+                       run->view);
+    return sr_take_fd(&view);
+}
+
 static bool is_on(const struct stat *status, const char *path)
 {
     struct stat local;
     return stat(path, &local) == 0 && status->st_dev == local.st_dev;
+}
+
+/* Some images give /var, /opt or /usr a volume of its own. NFS has no device, and is not asked. */
+static bool is_on_local_volume(const char *path, const struct stat *status)
+{
+    struct statfs system;
+    return major(status->st_dev) != 0 && statfs(path, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
+}
+
+/* Such as /dev/shm, /run/lock and /run/user/UID. */
+static bool is_in_memory(const char *path)
+{
+    struct statfs system;
+    return (sr_path_below(path, "/run") || sr_path_below(path, "/dev")) &&
+           statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
 bool sr_is_shared(const struct sr_config *config, const char *path)
@@ -36,13 +69,13 @@ bool sr_is_shared(const struct sr_config *config, const char *path)
     sr_strv_foreach (root, &config->node.scratch_roots)
         if (is_on(&status, root))
             return false;
-    return !is_on(&status, "/") && !is_on(&status, "/dev/shm") && !is_on(&status, "/run");
+    return !is_on(&status, "/") && !is_in_memory(path) && !is_on_local_volume(path, &status);
 }
 
 static char *real_path_if_shared(const struct sr_config *config, const char *path)
 {
     struct sr_error ignored;
-    SR_CLOSE int directory = path && *path == '/' ? sr_open_as_user(path, &ignored) : -1;
+    SR_CLOSE int directory = path && *path == '/' ? open_as_user(path, &ignored) : -1;
     SR_FREE char *real = directory < 0 ? NULL : sr_path_of(directory);
     return real && sr_is_shared(config, real) ? SR_TAKE(real) : NULL;
 }
@@ -65,7 +98,7 @@ static int choose_for_tmp(const struct sr_config *config, struct sr_run *run,
                           const char *submit_dir, struct sr_error *err)
 {
     if (*submit_dir && !sr_below_temporary(submit_dir)) {
-        SR_CLOSE int directory = sr_open_as_user(submit_dir, err);
+        SR_CLOSE int directory = open_as_user(submit_dir, err);
         if (directory < 0)
             return sr_fail(err, "cannot use the submit directory \"%s\" for the output: %m",
                            submit_dir);
@@ -85,7 +118,7 @@ int sr_choose_destination(const struct sr_config *config, struct sr_run *run, co
     run->work_dir = sr_path_tidy(work_dir);
     if (run->work_dir && sr_works_in_tmp(run))
         return choose_for_tmp(config, run, submit_dir, err);
-    SR_CLOSE int directory = sr_open_as_user(work_dir, err);
+    SR_CLOSE int directory = open_as_user(work_dir, err);
     if (directory < 0)
         return -1;
     free(run->work_dir);
@@ -105,8 +138,10 @@ void sr_stamp_start(struct sr_run *run, const char *node)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     run->started = sr_nanoseconds(now);
-    if (stat(run->home, &status) == 0)
+    if (stat(run->home, &status) == 0) {
         run->home_mode = status.st_mode & ALLPERMS;
+        run->home_inode = (int64_t)status.st_ino;
+    }
     SR_FREE char *probe = sr_format("%s/.sregion-%s-%s.clock", run->home, run->label, node);
     SR_CLOSE int fd = probe ? open(probe, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (fd < 0)

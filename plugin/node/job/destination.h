@@ -3,8 +3,9 @@
 
 #include "plugin/node/job/run.h"
 
-/* Opens a directory as the selected user, who must be able to enter it. */
-int sr_open_as_user(const char *path, struct sr_error *err);
+/* Opens the run's view as its user, for root to mount, remount or watch. Fails if a link has taken
+ * its place since the job began, or that of a directory above it. */
+int sr_open_view(const struct sr_run *run, struct sr_error *err);
 
 /* False for what is missing, or goes when the VM does. */
 bool sr_is_shared(const struct sr_config *config, const char *path);

@@ -20,24 +20,26 @@ static const char *doubt_of(const struct sr_config *config, const struct sr_run 
 {
     if (sr_run_has_flag(run, SR_MOUNT_FAILED_FLAG))
         return "the job's mounts may lack some of what it wrote";
+    if (sr_run_has_flag(run, SR_TOO_DEEP_FLAG))
+        return "some of the job's directories are not in their place";
     if (run->node_count > 1 && sr_uploads_matter(config, run) &&
         !sr_run_has_flag(run, SR_UPLOADED_FLAG))
         return "the job ended before all of its nodes had confirmed their uploads";
     return NULL;
 }
 
+/* An earlier try may have moved a link of the user's to where this one needs a directory. */
 static int move_marker(int tree, const char *path, const char *top, struct sr_error *err)
 {
-    SR_FREE char *from = sr_path_parent(path);
-    SR_FREE char *to = sr_path_join(top, path);
-    SR_FREE char *parent = to ? sr_path_parent(to) : NULL;
-    if (!from || !parent)
-        return sr_fail_memory(err);
-    if (sr_make_directories(parent, 0700, err) < 0)
-        return -1;
+    const char *name = sr_path_name(path);
+    SR_FREE char *parent = sr_path_parent(path);
+    if (!parent || sr_make_directories(top, 0700, err) < 0)
+        return parent ? -1 : sr_fail_memory(err);
     sr_progress();
-    SR_CLOSE int directory = sr_open_beneath(tree, from, O_PATH | O_DIRECTORY);
-    if (directory < 0 || renameat(directory, sr_path_name(path), AT_FDCWD, to) < 0)
+    SR_CLOSE int withheld = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_CLOSE int to = withheld < 0 ? -1 : sr_make_beneath(withheld, parent);
+    SR_CLOSE int from = to < 0 ? -1 : sr_open_beneath(tree, parent, O_PATH | O_DIRECTORY);
+    if (from < 0 || renameat(from, name, to, name) < 0)
         return sr_fail(err, "cannot withhold the marker \"%.500s\": %m", path);
     return 0;
 }

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "lib/util/text.h"
 #include "plugin/node/stage/user.h"
@@ -70,6 +72,9 @@ int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
 
 int sr_overlay_refresh(int directory, struct sr_error *err)
 {
+    struct statfs system;
+    if (fstatfs(directory, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)
+        return sr_fail(err, "cannot refresh the overlay: it is no longer in its place");
     SR_FREE char *target = sr_format("/proc/self/fd/%d", directory);
     if (!target || mount(NULL, target, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, NULL) < 0)
         return sr_fail(err, "cannot refresh the overlay: %m");

@@ -15,6 +15,7 @@
 /* Each names a tree on the scratch disk, and the place of its ledgers among the run's records. */
 #define UNSENT_DIR "unsent"
 #define WITHHELD_DIR "withheld"
+#define DEEP_DIR "deep"
 
 enum { OPEN_DIRECTORIES = 16, LONGEST_STEM = NAME_MAX - 20 };
 
@@ -109,13 +110,6 @@ static int give_to_user(const char *path, const struct stat *status, int kind, s
     return lchown(path, sr_user_uid(), sr_user_gid());
 }
 
-/* A marker keeps its owner: the job may have renamed a file that its user cannot read. */
-static int give_directories(const char *path, const struct stat *status, int kind,
-                            struct FTW *place)
-{
-    return kind == FTW_D ? give_to_user(path, status, kind, place) : 0;
-}
-
 static int send_tree(const struct sr_config *config, const struct sr_run *run, const char *part,
                      file_visitor *give, struct sr_error *err)
 {
@@ -130,7 +124,7 @@ static int send_tree(const struct sr_config *config, const struct sr_run *run, c
     SR_CLOSE int notices = sr_notices_open(run, err);
     if (notices < 0 || sr_make_directories(state_dir, 0700, err) < 0)
         return -1;
-    if (nftw(tree, give, OPEN_DIRECTORIES, FTW_PHYS) < 0)
+    if (give && nftw(tree, give, OPEN_DIRECTORIES, FTW_PHYS) < 0)
         return sr_fail(err, "cannot give \"%s\" to the job's user: %m", tree);
     SR_FREE char *fallback = run->home ? NULL : sr_find_shared_directory(config, NULL);
     if (!run->home && !fallback)
@@ -168,7 +162,17 @@ char *sr_withheld_dir(const struct sr_config *config, const struct sr_run *run)
     return top_of(config, run, WITHHELD_DIR);
 }
 
-int sr_send_withheld(const struct sr_config *config, const struct sr_run *run, struct sr_error *err)
+char *sr_deep_dir(const struct sr_config *config, const struct sr_run *run)
 {
-    return send_tree(config, run, WITHHELD_DIR, give_directories, err);
+    return top_of(config, run, DEEP_DIR);
+}
+
+/* These came from the job's tree, so they keep their owners: the job may have renamed a file that
+ * its user cannot read. */
+int sr_send_set_aside(const struct sr_config *config, const struct sr_run *run,
+                      struct sr_error *err)
+{
+    if (send_tree(config, run, DEEP_DIR, NULL, err) < 0)
+        return -1;
+    return send_tree(config, run, WITHHELD_DIR, NULL, err);
 }

@@ -7,8 +7,9 @@
 int sr_rescue_unsent(const struct sr_config *config, const struct sr_run *run,
                      struct sr_error *err);
 
-/* Where withheld markers are put, on the scratch disk. No user can enter it. It goes home under
- * its own name. */
+/* Where withheld markers and directories that are too deep are put, on the scratch disk. No user
+ * can enter either. Each goes home under its own name. */
 char *sr_withheld_dir(const struct sr_config *config, const struct sr_run *run);
-int sr_send_withheld(const struct sr_config *config, const struct sr_run *run,
-                     struct sr_error *err);
+char *sr_deep_dir(const struct sr_config *config, const struct sr_run *run);
+int sr_send_set_aside(const struct sr_config *config, const struct sr_run *run,
+                      struct sr_error *err);

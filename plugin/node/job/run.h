@@ -36,6 +36,7 @@ struct sr_run {
     char *view;      /* where the job sees the tree that goes home; NULL in shared mode */
     int64_t started; /* on home's clock, in nanoseconds */
     int64_t home_mode;
+    int64_t home_inode;
     int64_t tmp_bytes;
 
     char *stage_out; /* the option's text, or NULL */
@@ -68,6 +69,7 @@ char *sr_run_tree(const struct sr_run *run);
 #define SR_UPLOADS_FAILED_FLAG "uploads-failed"
 #define SR_MOUNT_FAILED_FLAG "mount-failed" /* here or on another node: writes may be missing */
 #define SR_UPLOADED_FLAG "uploaded"         /* its last step here left no upload in doubt */
+#define SR_TOO_DEEP_FLAG "too-deep"         /* directories are being cut out of its tree */
 #define SR_ENDING_FLAG "ending"             /* its mounts are being ended */
 
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */

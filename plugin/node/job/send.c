@@ -9,6 +9,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/job/collect.h"
+#include "plugin/node/job/depth.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/markers.h"
@@ -17,6 +18,7 @@
 #include "plugin/node/job/route.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stream/sender.h"
+#include "plugin/node/supervise.h"
 
 #define SUMMARY_FLAG "summarised"
 
@@ -88,7 +90,7 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     if (sr_stream_deliver(&route, plan, &sent->own, err) < 0 && !sent->has_stopped_at_markers)
         return -1;
     sr_route_report(config, run, &route);
-    return is_after_job ? sr_send_withheld(config, run, err) : 0;
+    return is_after_job ? sr_send_set_aside(config, run, err) : 0;
 }
 
 static int send_tree(struct sent *sent, struct sr_error *err)
@@ -102,13 +104,15 @@ static int send_tree(struct sent *sent, struct sr_error *err)
     if (notices < 0 || sr_logs_paths(run, &logs, err) < 0 ||
         (run->stage_out && sr_options_set(&options, "stage-out", run->stage_out, err) < 0))
         return -1;
-    const struct sr_delivery_plan plan = {
+    struct sr_delivery_plan plan = {
         .tree = tree,
         .home = run->home,
         .state_dir = run->state_dir,
         .is_overlay = run->mode == SR_WORKDIR_OVERLAY,
         .started = run->started,
         .home_mode = run->home_mode,
+        .home_inode = run->home_inode,
+        .keeps_deleted = sr_may_have_cut_rename(run),
         .job = run->label,
         .node = config->self.name,
         .selection = run->stage_out ? &options.stage_out : NULL,
@@ -119,6 +123,15 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .before_markers = before_markers,
         .context = sent,
     };
+    bool was_cut = sr_run_has_flag(run, SR_TOO_DEEP_FLAG); /* but perhaps not to the end */
+    int result = was_cut ? -1 : deliver(sent, &plan, err);
+    if (!was_cut && (result == 0 || !sent->own.is_too_deep))
+        return result;
+    if (sent->sending->occasion != SR_AFTER_JOB)
+        return sr_refuse_depth(config, run, err);
+    if (sr_cut_deep_directories(config, run, &plan, err) < 0)
+        return -1;
+    plan.keeps_deleted = sr_may_have_cut_rename(run);
     return deliver(sent, &plan, err);
 }
 
@@ -201,5 +214,5 @@ int sr_send_home(void *context, struct sr_error *err)
         return tell_user(&sent, sr_now_ms() - began, err);
     /* The log may still get through, and say what is wrong. */
     sr_logs_send(run, is_final(sent.sending), &sent.has_sent_logs, &ignored);
-    return -1;
+    return sent.own.is_too_deep && sent.sending->occasion != SR_AFTER_JOB ? SR_HOPELESS : -1;
 }

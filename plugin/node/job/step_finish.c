@@ -70,5 +70,5 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     int result = sr_supervise_with_retries(sr_send_home, &sending,
                                            sr_usual_supervision(call->config, call->job_id),
                                            call->config->node.deliver_retry, err);
-    return result == -1 ? fail_job(call, &run, is_batch_step, err) : 0;
+    return result == 0 || result == SR_JOB_HAS_ENDED ? 0 : fail_job(call, &run, is_batch_step, err);
 }

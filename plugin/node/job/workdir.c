@@ -25,14 +25,9 @@ static int mount_scratch(const struct sr_run *run, struct sr_error *err)
     sr_act_as_user(true);
     int made = sr_works_in_tmp(run) ? sr_make_directories(run->view, 0700, err) : 0;
     sr_act_as_user(false);
-    SR_CLOSE int view = made < 0 ? -1 : sr_open_as_user(run->view, err);
+    SR_CLOSE int view = made < 0 ? -1 : sr_open_view(run, err);
     if (view < 0)
         return -1;
-    /* Through a link, the user could cover a directory that set-id programs trust. */
-    SR_FREE char *real = sr_path_of(view);
-    if (!sr_equal(real, run->view))
-        return sr_fail(err, "cannot use the working directory \"%s\": it leads through a link",
-                       run->view);
     SR_FREE char *tree = sr_run_tree(run);
     SR_CLOSE int source = tree ? open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     return source < 0 ? sr_fail(err, "cannot open the job's scratch directory: %m")
@@ -53,7 +48,7 @@ static int mount_overlay(const struct sr_run *run, struct sr_error *err)
         return sr_fail(err, "it would hide the mount at \"%s\"", hidden);
     int rights =
         X_OK | (user_can(run->view, R_OK) ? R_OK : 0) | (user_can(run->view, W_OK) ? W_OK : 0);
-    SR_CLOSE int lower = sr_open_as_user(run->view, err);
+    SR_CLOSE int lower = sr_open_view(run, err);
     if (lower < 0 || (layers ? sr_overlay_mount(lower, layers, err) : sr_fail_memory(err)) < 0)
         return -1;
     if (!user_can(run->view, rights))
@@ -210,7 +205,7 @@ int sr_workdir_download(const struct sr_config *config, const struct sr_options 
 static int refresh_view(void *context, struct sr_error *err)
 {
     const struct sr_run *run = context;
-    SR_CLOSE int view = sr_open_as_user(run->view, err);
+    SR_CLOSE int view = sr_open_view(run, err);
     return view < 0 ? -1 : sr_overlay_refresh(view, err);
 }
 

@@ -74,8 +74,7 @@ static int read_link(int directory, const char *name, struct sr_change *change)
     return length >= 0 && (change->link_target = strndup(target, length)) ? 0 : -1;
 }
 
-static int scan_directory(const struct scan *scan, int directory, struct sr_change *change,
-                          int depth);
+static int scan_directory(const struct scan *scan, int directory, struct sr_change *change);
 
 /* A running job may remove a thing while we look at it. The next pass sees the result. */
 static int fail_unless_gone(const struct scan *scan, struct sr_change *change)
@@ -89,7 +88,7 @@ static int fail_unless_gone(const struct scan *scan, struct sr_change *change)
 }
 
 static int scan_entry(const struct scan *scan, int directory, const char *name,
-                      struct sr_change *parent, int depth)
+                      struct sr_change *parent)
 {
     struct stat status = {0};
     int found = fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
@@ -112,20 +111,19 @@ static int scan_entry(const struct scan *scan, int directory, const char *name,
     SR_CLOSE int fd = sr_open_beneath(directory, name, O_RDONLY | O_DIRECTORY);
     if (fd < 0 || (scan->is_overlay && read_overlay_marks(fd, change) < 0))
         return fail_unless_gone(scan, change);
-    return scan_directory(scan, fd, change, depth + 1);
+    return scan_directory(scan, fd, change);
 }
 
-static int scan_directory(const struct scan *scan, int directory, struct sr_change *change,
-                          int depth)
+static int scan_directory(const struct scan *scan, int directory, struct sr_change *change)
 {
     SR_STRV struct sr_strv names = {0};
-    change->is_too_deep = depth > SR_MAX_DEPTH;
+    change->is_too_deep = sr_path_is_too_deep(change->path);
     if (change->is_too_deep)
         return 0;
     if (sr_list_names(directory, &names) < 0)
         return fail_unless_gone(scan, change);
     sr_strv_foreach (name, &names) {
-        if (scan_entry(scan, directory, name, change, depth) < 0)
+        if (scan_entry(scan, directory, name, change) < 0)
             return -1;
         sr_progress();
     }
@@ -141,7 +139,7 @@ int sr_changes_scan(int tree, bool is_overlay, struct sr_changes *changes, struc
         fstat(tree, &status) < 0 ? NULL : sr_changes_add(changes, NULL, ".", &status);
     if (!top)
         return sr_fail(err, "cannot read the job's local directory: %m");
-    return scan_directory(&scan, tree, top, 0);
+    return scan_directory(&scan, tree, top);
 }
 
 void sr_changes_clear(struct sr_changes *changes)

@@ -45,7 +45,8 @@ static enum result keep(const struct removal *removal, const char *home_path)
 static enum result keep_for_rename(struct sr_pass *pass)
 {
     if (sr_is_news(pass, "deletions", "kept"))
-        sr_notice(pass, "something that the job renamed did not go home, so what it deleted stays");
+        sr_notice(pass, "something that the job may have renamed is not in its place, so what it "
+                        "deleted stays");
     return KEPT;
 }
 

@@ -114,11 +114,14 @@ int sr_pass_run(struct sr_pass *pass, struct sr_error *err)
 {
     SR_AS_USER;
     struct sr_error ignored;
+    struct statx top;
     if (!sr_pass_has_work(pass))
         return run_before_markers(pass->plan, err);
     pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (pass->home < 0)
+    if (pass->home < 0 || statx(pass->home, "", AT_EMPTY_PATH, STATX_INO, &top) < 0)
         return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
+    pass->is_home_replaced =
+        pass->plan->home_inode && pass->plan->home_inode != (int64_t)top.stx_ino;
     if (send_changes(pass, err) == 0)
         return sr_leave_directories(pass, true, err);
     sr_leave_directories(pass, false, &ignored);
@@ -150,6 +153,7 @@ int sr_pass_open(struct sr_pass *pass, struct sr_error *err)
         return sr_fail(err, "cannot open \"%s\": %m", plan->tree);
     if (sr_changes_scan(pass->tree, plan->is_overlay, &pass->changes, err) < 0)
         return -1;
+    pass->keeps_deleted = plan->keeps_deleted;
     sr_select_changes(pass);
     return 0;
 }
@@ -157,6 +161,10 @@ int sr_pass_open(struct sr_pass *pass, struct sr_error *err)
 int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err)
 {
     add_up(pass->ledger, pass->totals);
+    pass->totals->is_too_deep = false;
+    for (size_t i = 0; i < pass->changes.count; i++)
+        pass->totals->is_too_deep |=
+            pass->changes.items[i]->is_too_deep && pass->changes.items[i]->is_selected;
     /* After a final pass that succeeds, the tree is removed. */
     if (result == 0 && pass->plan->is_final && pass->has_deferred)
         return sr_fail(err, "the job's files were moved while they were being sent");

@@ -19,6 +19,7 @@ struct sr_delivery_plan {
     bool is_overlay;
     int64_t started;    /* in nanoseconds on home's clock; what is newer there has changed */
     unsigned home_mode; /* of the directory itself, at that time */
+    int64_t home_inode; /* likewise; 0 if it is not known */
     const char *job;    /* these two go into the names of second versions */
     const char *node;
     const struct sr_strv *selection; /* globs; NULL for everything */
@@ -29,6 +30,8 @@ struct sr_delivery_plan {
     /* While the job runs, files that are being written wait, and so do renamed directories. */
     bool is_final;
 
+    bool keeps_deleted; /* the tree may lack a directory that the job renamed */
+
     /* Runs, as root, when all but the markers have gone. May be NULL. */
     int (*before_markers)(void *context, struct sr_error *err);
     void *context;
@@ -37,6 +40,7 @@ struct sr_delivery_plan {
 struct sr_delivery_totals {
     int64_t files; /* over all passes */
     int64_t bytes;
+    bool is_too_deep;         /* the pass has failed for that, and so will the next */
     atomic_bool has_sent;     /* in this pass */
     atomic_bool has_replaced; /* in this pass: a name at home now means another file, or none */
 };

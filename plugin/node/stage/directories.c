@@ -185,7 +185,7 @@ int sr_enter_directory(struct sr_pass *pass, struct sr_change *change, struct sr
 {
     struct stat there;
     if (change->is_too_deep)
-        return sr_fail(err, "it is more than %d directories deep", SR_MAX_DEPTH);
+        return sr_fail(err, "it is " SR_TOO_DEEP);
     if ((change->is_renamed && sr_finish_rename(pass, change, err) < 0) ||
         take_earlier_name(pass, change, err) < 0 || ensure_directory(pass, change, &there, err) < 0)
         return -1;

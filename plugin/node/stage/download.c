@@ -68,6 +68,8 @@ static int note(struct download *download, const char *source, const char *path,
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode))
         return is_named ? sr_fail(download->err, "cannot download \"%s\": it is not a file", source)
                         : 0;
+    if (S_ISDIR(status.st_mode) && sr_path_is_too_deep(path))
+        return sr_fail(download->err, "cannot download \"%.100s...\": it is " SR_TOO_DEEP, path);
     if (download->count == download->capacity) {
         size_t capacity = download->capacity * 2 + 64;
         struct item *grown = reallocarray(download->items, capacity, sizeof(*grown));
@@ -81,7 +83,7 @@ static int note(struct download *download, const char *source, const char *path,
     return item->source && item->path ? 0 : sr_fail_memory(download->err);
 }
 
-/* A loop in the share ends where the path grows too long. */
+/* A loop in the share ends at the limit of depth. */
 static int note_children(struct download *download, const char *source, const char *path)
 {
     SR_STRV struct sr_strv names = {0};

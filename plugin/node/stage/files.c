@@ -6,6 +6,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
+#include "plugin/node/stage/user.h"
 
 enum { MAX_TRIES = 5, STALE_CLAIM_SECONDS = 300, LONGEST_TICK_NS = 20000000 };
 
@@ -24,6 +25,7 @@ struct placing {
     char *temporary; /* until it has its name */
     struct sr_stamp written;
     struct sr_entry entry;
+    bool meets_another_user;
     struct sr_error *err;
 };
 
@@ -146,6 +148,16 @@ static enum outcome leave_equal(const struct placing *placing, const struct stat
     return sr_rely_on(placing->pass, there, placing->err) < 0 ? FAILED : PLACED;
 }
 
+/* An overlay has checked the job's right to replace what it saw. In scratch nothing has, and the
+ * right to the directory alone would let us move a colleague's file. */
+static bool is_another_users(const struct placing *placing, const struct stat *there)
+{
+    return placing->change->parent->is_unseen && there->st_uid != sr_user_uid() &&
+           !(placing->entry.flags & SR_ENTRY_CREATED) &&
+           (S_ISLNK(there->st_mode) ||
+            faccessat(placing->pass->home, placing->target, W_OK, AT_EACCESS) < 0);
+}
+
 static enum outcome try_to_place(struct placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
@@ -154,9 +166,11 @@ static enum outcome try_to_place(struct placing *placing)
         return errno == ENOENT ? create(placing) : fail(placing);
     if (S_ISDIR(there.st_mode))
         return replace_directory(placing);
-    bool is_old = !sr_changed_at_home(pass, &there);
-    if (sr_is_ours(pass, sr_ledger_find(pass->ledger, placing->change->path), &there) ||
-        (is_old && !placing->change->parent->is_unseen))
+    placing->meets_another_user = is_another_users(placing, &there);
+    bool is_old = !placing->meets_another_user && !sr_changed_at_home(pass, &there);
+    bool is_ours = !placing->meets_another_user &&
+                   sr_is_ours(pass, sr_ledger_find(pass->ledger, placing->change->path), &there);
+    if (is_ours || (is_old && !placing->change->parent->is_unseen))
         return replace(placing, &there, false);
     if (sr_is_same_version(pass, placing->change, placing->local, placing->target, &there))
         return is_old ? replace(placing, &there, false) : leave_equal(placing, &there);
@@ -170,8 +184,10 @@ static enum outcome keep_both(struct placing *placing)
     free(placing->target);
     if (!(placing->target = sr_home_free_name(pass, usual, pass->plan->node)))
         return fail(placing);
-    sr_notice(pass, "\"%s\" changed at home while the job ran; the version from %s is \"%s\"",
-              usual, pass->plan->node, placing->target);
+    sr_notice(pass, "\"%s\" %s; the version from %s is \"%s\"", usual,
+              placing->meets_another_user ? "at home is another user's"
+                                          : "changed at home while the job ran",
+              pass->plan->node, placing->target);
     enum outcome outcome = create(placing);
     return outcome == TRY_AGAIN ? fail(placing) : outcome;
 }

@@ -54,7 +54,7 @@ int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *stat
 
 bool sr_changed_at_home(const struct sr_pass *pass, const struct stat *status)
 {
-    return sr_nanoseconds(status->st_ctim) >= pass->plan->started;
+    return pass->is_home_replaced || sr_nanoseconds(status->st_ctim) >= pass->plan->started;
 }
 
 static char *reliance_key(const struct stat *there)

@@ -16,6 +16,7 @@ struct sr_pass {
     struct sr_ledger *appends;
     atomic_bool has_deferred;  /* something waits for a later pass */
     bool keeps_deleted;        /* what the job deleted may be the only copy of what it renamed */
+    bool is_home_replaced;     /* by another directory, none of whose files the job has seen */
     atomic_bool moves_by_link; /* home has refused a rename that replaces nothing */
     atomic_size_t failure_count;
     struct sr_error first_failure;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "lib/util/text.h"
 
@@ -66,6 +67,14 @@ bool sr_path_is_name(const char *path)
     return sr_path_is_inside(path) && !strchr(path, '/') && !sr_equal(path, ".");
 }
 
+bool sr_path_is_too_deep(const char *path)
+{
+    size_t depth = 1;
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    return depth > SR_MAX_DEPTH || strlen(path) > SR_MAX_DIRECTORY_BYTES;
+}
+
 char *sr_path_of(int fd)
 {
     char path[PATH_MAX];
@@ -92,6 +101,19 @@ int sr_open_beneath(int tree, const char *path, int flags)
         parent = next;
     }
     return sr_take_fd(&parent);
+}
+
+int sr_make_beneath(int tree, const char *path)
+{
+    SR_FREE char *copy = strdup(path);
+    SR_CLOSE int directory = copy ? sr_open_beneath(tree, ".", O_PATH | O_DIRECTORY) : -1;
+    char *rest = copy;
+    for (const char *part; directory >= 0 && (part = strsep(&rest, "/"));) {
+        SR_CLOSE int parent = sr_take_fd(&directory);
+        if (mkdirat(parent, part, S_IRWXU) == 0 || errno == EEXIST)
+            directory = sr_open_beneath(parent, part, O_PATH | O_DIRECTORY);
+    }
+    return sr_take_fd(&directory);
 }
 
 int sr_list_names(int directory, struct sr_strv *names)

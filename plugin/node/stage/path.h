@@ -5,7 +5,12 @@
 
 #include "lib/util/strv.h"
 
-enum { SR_MAX_DEPTH = 256 };
+/* A directory's path leaves room within PATH_MAX for a file's name, and for second names above. */
+enum { SR_MAX_DEPTH = 256, SR_MAX_DIRECTORY_BYTES = 3700 };
+#define SR_TOO_DEEP "more than 256 directories deep, or has over 3,700 bytes in its path"
+
+/* Whether a directory at this path is past either limit. */
+bool sr_path_is_too_deep(const char *path);
 
 char *sr_path_join(const char *directory, const char *name);
 char *sr_path_parent(const char *path);
@@ -22,6 +27,9 @@ char *sr_path_of(int fd);
 
 /* Like openat(), but follows no link on the way, so that root may use it in a user's tree. */
 int sr_open_beneath(int tree, const char *path, int flags);
+
+/* Makes the directories of a path that are missing in the same way, and opens the last. */
+int sr_make_beneath(int tree, const char *path);
 
 /* Adds the names in a directory, without "." and "..". */
 int sr_list_names(int directory, struct sr_strv *names);

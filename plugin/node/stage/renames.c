@@ -78,7 +78,7 @@ static int move_to_parking(struct sr_pass *pass, const struct sr_change *change,
                            struct sr_error *err)
 {
     SR_FREE char *parking = NULL;
-    int found = open_way(pass, change->origin, &parking, err);
+    int found = pass->is_home_replaced ? 0 : open_way(pass, change->origin, &parking, err);
     if (found <= 0)
         return found < 0 ? -1 : give_up(pass, change, err);
     SR_FREE char *suffix = sr_format("%llu", (unsigned long long)change->status.st_ino);

@@ -7,12 +7,18 @@
 #include "plugin/node/stage/progress.h"
 
 /* As in .gitignore: a glob with a slash starts at the top, and one without fits at any depth. */
+static bool fits_any_depth(const char *glob)
+{
+    SR_FREE char *tidy = sr_path_tidy(glob);
+    return tidy && !strchr(tidy, '/') && !sr_after_prefix(glob, "./") && !sr_equal(tidy, ".");
+}
+
 static bool matches(const char *glob, const char *path)
 {
     SR_FREE char *tidy = sr_path_tidy(glob);
     if (!tidy)
         return false;
-    if (strchr(tidy, '/') || sr_after_prefix(glob, "./") || sr_equal(tidy, "."))
+    if (!fits_any_depth(glob))
         return fnmatch(tidy, path, FNM_PATHNAME) == 0;
     return !sr_equal(path, ".") && fnmatch(tidy, sr_path_name(path), 0) == 0;
 }
@@ -23,6 +29,15 @@ static bool matches_any(const struct sr_strv *globs, const char *path)
         if (matches(glob, path))
             return true;
     return false;
+}
+
+/* What a directory holds that was too deep to read may match too. */
+static bool is_wanted(const struct sr_strv *globs, const struct sr_change *change)
+{
+    sr_strv_foreach (glob, globs)
+        if (change->is_too_deep && fits_any_depth(glob))
+            return true;
+    return matches_any(globs, change->path);
 }
 
 bool sr_is_news(struct sr_pass *pass, const char *topic, const char *subject)
@@ -168,7 +183,7 @@ void sr_select_changes(struct sr_pass *pass)
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
         change->is_selected = !plan->selection || (change->parent && change->parent->is_selected) ||
-                              matches_any(plan->selection, change->path);
+                              is_wanted(plan->selection, change);
     }
     /* Until the directories have moved, the ledger's paths are not the job's. */
     bool moves = select_renames(pass);

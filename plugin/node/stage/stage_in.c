@@ -143,8 +143,7 @@ static int begin_directory(const struct level *level, size_t index, const char *
 {
     struct directory *directory = level->directories[index] = calloc(1, sizeof(*directory));
     SR_CLOSE int fd = directory ? open(source, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    errno = fd < 0 ? errno : ELOOP;
-    if (fd < 0 || level->depth > SR_MAX_DEPTH || sr_list_names(fd, &directory->names) < 0)
+    if (fd < 0 || sr_list_names(fd, &directory->names) < 0)
         return -1;
     directory->status = *status;
     return sr_staging_make_directory(level->staging, path);
@@ -163,6 +162,9 @@ static int copy_entry(size_t index, void *context, struct sr_error *err)
         return sr_fail_memory(err);
     if (fstatat(AT_FDCWD, source, &status, level->depth ? AT_SYMLINK_NOFOLLOW : 0) < 0)
         return fail(&staging, source);
+    if (S_ISDIR(status.st_mode) && sr_path_is_too_deep(path))
+        return sr_fail(err, "cannot stage in \"%s\": a directory in it is " SR_TOO_DEEP,
+                       level->source);
     if (S_ISDIR(status.st_mode))
         return begin_directory(level, index, source, &status, path) < 0 ? fail(&staging, source)
                                                                         : 0;

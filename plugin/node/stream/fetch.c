@@ -30,11 +30,10 @@ static int take_file(const struct fetching *fetching, const char *path, int64_t 
     return !failure && sr_equal(end->verb, "whole") ? 0 : -1;
 }
 
-static int take_entries(const struct fetching *fetching, const char *source, const char *path,
-                        int depth);
+static int take_entries(const struct fetching *fetching, const char *source, const char *path);
 
 static int take_entry(const struct fetching *fetching, const struct sr_message *message,
-                      const char *source, const char *path, int depth)
+                      const char *source, const char *path)
 {
     const struct sr_staging *staging = fetching->staging;
     const struct stat status = sr_message_status(message);
@@ -47,16 +46,15 @@ static int take_entry(const struct fetching *fetching, const struct sr_message *
         result = take_file(fetching, path, status.st_size);
     else if (S_ISLNK(status.st_mode))
         result = sr_staging_make_link(staging, sr_message_text(message, 1), path);
-    else if (S_ISDIR(status.st_mode) && depth <= SR_MAX_DEPTH &&
+    else if (S_ISDIR(status.st_mode) && !sr_path_is_too_deep(path) &&
              sr_staging_make_directory(staging, path) == 0)
-        result = take_entries(fetching, source, path, depth);
+        result = take_entries(fetching, source, path);
     if (result < 0 || sr_equal(path, "."))
         return result;
     return sr_staging_finish(staging, source, &status, path);
 }
 
-static int take_entries(const struct fetching *fetching, const char *source, const char *path,
-                        int depth)
+static int take_entries(const struct fetching *fetching, const char *source, const char *path)
 {
     struct sr_wire *wire = fetching->link.wire;
     for (;;) {
@@ -70,10 +68,16 @@ static int take_entries(const struct fetching *fetching, const char *source, con
             return sr_wire_break(wire, "the stream has a name that is not inside the directory");
         SR_FREE char *child_source = sr_path_join(source, name);
         SR_FREE char *child = sr_path_join(path, name);
-        if (!child_source || !child ||
-            take_entry(fetching, message, child_source, child, depth + 1) < 0)
+        if (!child_source || !child || take_entry(fetching, message, child_source, child) < 0)
             return -1;
     }
+}
+
+/* The other end is the user's, and could put files of its own over another's directory. */
+static bool may_come_by_stream(const struct sr_staging *staging, const char *source)
+{
+    struct stat status;
+    return !staging->is_overlay || (stat(source, &status) == 0 && status.st_uid == sr_user_uid());
 }
 
 /* What is wrong with an input, rather than with the route, the mount will find and report. */
@@ -83,10 +87,11 @@ static bool fetch_directory(void *context, const struct sr_staging *staging, con
     struct fetching *fetching = context;
     struct sr_link *link = &fetching->link;
     fetching->staging = staging;
-    if (fetching->route->has_failed || sr_link_open(link, fetching->route, "fetch", source) < 0)
+    if (fetching->route->has_failed || !may_come_by_stream(staging, source) ||
+        sr_link_open(link, fetching->route, "fetch", source) < 0)
         return false;
     const struct sr_message *top = sr_link_is_ready(link) ? sr_wire_receive(link->wire) : NULL;
-    if (top && take_entry(fetching, top, source, path, 0) == 0)
+    if (top && take_entry(fetching, top, source, path) == 0)
         return true;
     if (sr_wire_problem(link->wire))
         sr_link_blame(link, fetching->route);

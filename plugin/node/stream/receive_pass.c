@@ -145,6 +145,7 @@ static void receive_plan(struct reception *reception)
         .is_final = message->numbers[1],
         .started = message->numbers[2],
         .home_mode = message->numbers[3],
+        .home_inode = message->numbers[6],
         .job = reception->names.items[0],
         .node = reception->names.items[1],
         .notices = -1,

@@ -24,7 +24,7 @@ static void send_plan(struct sr_wire *wire, const struct sr_pass *pass, const ch
     const struct sr_delivery_plan *plan = pass->plan;
     const struct sr_message message = {
         "plan", .numbers = {plan->is_overlay, plan->is_final, plan->started, plan->home_mode,
-                            pass->has_deferred, pass->keeps_deleted}};
+                            pass->has_deferred, pass->keeps_deleted, plan->home_inode}};
     sr_wire_send_texts(wire, message, (const char *[]){plan->job, plan->node, journal, NULL});
     send_ledger(wire, pass->ledger);
     send_ledger(wire, pass->appends);
