@@ -6,8 +6,6 @@
 #include "lib/cloud/readiness.h"
 #include "lib/util/text.h"
 
-#define ASSIGN_ROLE "assign the role in azure-role.json to the controller's identity on %s"
-
 static void tell_rights(const struct sr_rights *rights, void *context)
 {
     const struct sr_matter matter = sr_matter(context, "rights", "%s", rights->kind);
@@ -15,7 +13,7 @@ static void tell_rights(const struct sr_rights *rights, void *context)
     name = name ? name + strlen("/virtualNetworks/") : basename(rights->id);
     if (rights->missing) {
         sr_find(&matter, SR_VERDICT_FAILED, "on %s, the identity lacks %s", name, rights->missing);
-        sr_advise(&matter, ASSIGN_ROLE, rights->id);
+        sr_advise(&matter, "give the controller's identity the role in azure-role.json there");
     } else if (rights->failure) {
         struct sr_outcome outcome = *rights->failure;
         sr_error_prefix(&outcome.error, "cannot read those on %s", name);

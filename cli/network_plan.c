@@ -176,22 +176,22 @@ static void plan_peering(struct planner *planner, const struct sr_network *from,
         sr_find(&matter, SR_VERDICT_TODO, "peer %s with %s", from->name, to->name);
         add_step(planner, (struct sr_network_step){SR_MAKE_PEERING, from, to, 0});
     } else if (peering->state == SR_JOINT_SEVERED || peering->state == SR_JOINT_FAILED) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s %s", basename(peering->id),
+        sr_find(&matter, SR_VERDICT_FAILED, "%s %s", peering->name,
                 peering->state == SR_JOINT_FAILED ? "has failed" : "is disconnected");
         sr_advise(&matter,
                   "delete it, and run `sregion setup --apply`: az network vnet peering "
-                  "delete --ids %s",
-                  peering->id);
+                  "delete %s",
+                  peering->selector);
     } else if (peering->blocks_traffic) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s lets no traffic through", basename(peering->id));
+        sr_find(&matter, SR_VERDICT_FAILED, "%s lets no traffic through", peering->name);
         sr_advise(&matter,
                   "az network vnet peering update --set allowVirtualNetworkAccess=true "
-                  "--ids %s",
-                  peering->id);
+                  "%s",
+                  peering->selector);
     } else if (peering->is_stale) {
         sr_find(&matter, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
-                basename(peering->id), to->name);
-        sr_advise(&matter, "az network vnet peering sync --ids %s", peering->id);
+                peering->name, to->name);
+        sr_advise(&matter, "az network vnet peering sync %s", peering->selector);
     } else if (peering->state == SR_JOINT_READY) {
         sr_find(&matter, SR_VERDICT_OK, "connected");
     } else if (!back || back->state == SR_JOINT_FAILED) {

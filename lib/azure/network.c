@@ -33,12 +33,27 @@ static enum sr_joint_state state_of_joint(const cJSON *json, const char *path, c
     return sr_json_is(json, path, goal) ? SR_JOINT_READY : SR_JOINT_PENDING;
 }
 
-static bool parse_peering(const cJSON *json, const struct sr_config *config,
+/* Its id would be simpler, but is longer than a line of a report. */
+static char *selector_of(const char *name, const struct sr_config *config,
+                         const struct sr_network *network)
+{
+    SR_FREE char *group = sr_azure_group_of(network->id);
+    SR_FREE char *text = sr_format("-g %s --vnet-name %s -n %s", group ?: "", network->name, name);
+    const char *subscription = network->id + strlen("/subscriptions/");
+    if (text && !strcasestr(network->id, config->azure.subscription) &&
+        sr_append(&text, " --subscription %.*s", (int)strcspn(subscription, "/"), subscription) < 0)
+        return NULL;
+    return SR_TAKE(text);
+}
+
+static bool parse_peering(const cJSON *json, const struct sr_config *config, const struct sr_network *network,
                           struct sr_peering *peering)
 {
     const char *remote = sr_json_text(json, "properties.remoteVirtualNetwork.id") ?: "";
+    const char *name = sr_json_text(json, "name") ?: "";
     *peering = (struct sr_peering){
-        .id = strdup(sr_json_text(json, "id") ?: ""),
+        .name = strdup(name),
+        .selector = selector_of(name, config, network),
         .remote_id = strdup(remote),
         .state = state_of_joint(json, "properties.peeringState", "Connected"),
         .is_ours = has_our_name(json, config, remote),
@@ -46,7 +61,7 @@ static bool parse_peering(const cJSON *json, const struct sr_config *config,
         .is_stale = sr_json_is(json, "properties.peeringSyncLevel", "LocalNotInSync") ||
                     sr_json_is(json, "properties.peeringSyncLevel", "LocalAndRemoteNotInSync"),
     };
-    return peering->id && peering->remote_id &&
+    return peering->name && peering->selector && peering->remote_id &&
            add_ranges(json, "properties.remoteAddressSpace", &peering->remote_ranges);
 }
 
@@ -65,7 +80,7 @@ static bool parse_network(const cJSON *json, const struct sr_config *config, con
     cJSON_ArrayForEach (item, subnets)
         network->has_subnet |= sr_json_is(item, "id", subnet_id);
     cJSON_ArrayForEach (item, peerings)
-        if (!parse_peering(item, config, &network->peerings[network->peering_count++]))
+        if (!parse_peering(item, config, network, &network->peerings[network->peering_count++]))
             return false;
     return add_ranges(json, "properties.addressSpace", &network->ranges);
 }
@@ -157,7 +172,8 @@ const struct sr_peering *sr_network_peering(const struct sr_network *from,
 static void clear_network(struct sr_network *network)
 {
     for (size_t i = 0; i < network->peering_count; i++) {
-        free(network->peerings[i].id);
+        free(network->peerings[i].name);
+        free(network->peerings[i].selector);
         free(network->peerings[i].remote_id);
         sr_strv_clear(&network->peerings[i].remote_ranges);
     }

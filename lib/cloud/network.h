@@ -13,7 +13,8 @@ enum sr_joint_state {
 
 /* One direction. */
 struct sr_peering {
-    char *id;
+    char *name;
+    char *selector; /* the options that name it to the cloud's own command */
     char *remote_id;
     struct sr_strv remote_ranges;
     enum sr_joint_state state;

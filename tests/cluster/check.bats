@@ -63,9 +63,10 @@ fake_plugin() {
 
 @test "config: a bad key, and what Slurm's user cannot use" {
     chmod 600 "$CONF"
-    chown root /var/lib/sregion
+    chown root /var/{lib,log}/sregion
     fails "access|SlurmUser|the user slurm cannot read \"$CONF\"*|chmod"
     found 'failed|access|SlurmUser|*"/var/lib/sregion"'
+    found 'failed|access|SlurmUser|*"/var/log/sregion'
     echo 'max_node = 3' >>"$CONF"
     fails 'config|sregion.conf|*max_node*max_nodes'
     run -1 sregion check
@@ -131,7 +132,7 @@ fake_plugin() {
     local action role
     for action in $(jq --raw-output '.Actions[]' "$ROLES/azure-role.json"); do
         for role in azure-role.json azure-reader-role.json; do
-            jq --arg action "$action" '.NotActions = [$action]' "$ROLES/$role" >"$BATS_TEST_TMPDIR/$role"
+            sed "/NotActions/s,\[\],[\"$action\"]," "$ROLES/$role" >"$BATS_TEST_TMPDIR/$role"
         done
         grant_roles "$BATS_TEST_TMPDIR"
         sregion check --json >"$BATS_FILE_TMPDIR/report" || true

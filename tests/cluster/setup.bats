@@ -73,12 +73,14 @@ is_set_up() {
     is_set_up
     azsim request DELETE "$NETWORK/virtualNetworks/vnet-scus/virtualNetworkPeerings/theirs"
     changes_nothing 1 --apply
-    found 'failed|peering|westus2 to southcentralus|* is disconnected|*peering delete --ids /subs'
+    found 'failed|peering|westus2 to southcentralus|* is disconnected|*peering delete -g net --vnet-name vnet-wus2 -n sregion-'
 }
 
 @test "a failed step stops the run, and the next run finishes it, though a reply is lost" {
     azsim fault peering-fails --region eastus --count 1
+    sed -i 's/^max_nodes = 4/max_nodes = 6/' "$CONF"
     report 1 setup --apply
+    run -1 grep --fixed-strings '[1-6]' /etc/slurm/sregion-slurm.conf
     found 'done|peering|southcentralus to eastus'
     found 'failed|peering|eastus to southcentralus|InternalServerError'
     found 'todo|zone'
@@ -86,6 +88,7 @@ is_set_up() {
     report 0 setup --apply
     is_set_up
     cloud_is 'any(.requests[]; .lost)'
+    scontrol show node htc-eastus-6
 }
 
 @test "a network that registers in another zone is linked all the same" {
@@ -113,7 +116,7 @@ is_set_up() {
 }
 
 # The endpoints, the CA and the home mount are the sandbox's; on Azure they are defaults or NFS.
-@test "five commands lead from nothing to a job in another region" {
+@test "five commands lead from nothing to a job in another region, whose node setup then spares" {
     local key settings=() job
     for key in azure.{management,login,metadata,prices}_endpoint azure.ca_file node.home_{type,options}; do
         settings+=(--set "$key=$(sed -n "s/^${key#*.} = //p" "$CONF")")
@@ -140,4 +143,8 @@ is_set_up() {
     finish "$job"
     [[ $(<result) == 10.2.*-westus2-1.private.example.net ]]
     report 0 check
+
+    sed -i 's/^regions = .*/regions = southcentralus/' "$CONF"
+    changes_nothing 1 --apply
+    found 'failed|slurm.conf|files|the config drops htc-westus2-1, which Slurm is using|first wait'
 }
