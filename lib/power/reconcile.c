@@ -127,17 +127,20 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
     return 0;
 }
 
-/* Past the month's ceiling they get no job, and min_nodes or a long idle_time would keep them. */
+/* Past the month's ceiling they get no job, and min_nodes or a long idle_time would keep them.
+ * One with held output may look idle, since the ceiling has kept its holder waiting too. */
 static int stop_barred_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     SR_CEILING struct sr_ceiling ceiling = {0};
+    SR_CLEANUP(sr_holds_clear) struct sr_holds holds = {0};
     if (!reconcile->config->cluster.monthly_ceiling)
         return 0;
-    if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0)
+    if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0 || sr_holds_load(&holds, err) < 0)
         return -1;
     for (size_t i = 0; i < ceiling.members.names.count; i++) {
         const char *name = ceiling.nodes[i].name;
         if (ceiling.nodes[i].is_barred && sr_node_use(&ceiling.members.nodes[i]) == SR_USE_IDLE &&
+            !sr_holds_find(&holds, name, 0) &&
             sr_reconcile_announce(reconcile, name, "power it down, for monthly_ceiling") &&
             sr_slurm_node_request(name, SR_NODE_POWER_DOWN, err) < 0)
             return -1;

@@ -1,6 +1,8 @@
 # The spending ceilings. In the simulator's list, a VM of htc costs about 0.09 an hour.
 
 load common
+load jobs
+load held
 load power
 
 export KEEP_IDLE_NODES=yes
@@ -99,4 +101,23 @@ fcntl.fcntl(int(sys.argv[1]), fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WR
     sed -i /^monthly_ceiling/d "$CONF"
     sregion reconcile
     finish "$job"
+}
+
+@test "past the month's ceiling, output that home refuses is still held and delivered" {
+    set_key node deliver_retry 1s
+    job=$(remote <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    wait_until programs_are_done
+    set_key cluster monthly_ceiling 0.000001
+    sregion reconcile
+    chown root .
+    proceed "$job"
+    finish "$job" FAILED
+    wait_until is_held "$job"
+    run -0 sregion reconcile
+    [[ $output != *'power it down'* ]]
+    wait_until prints RUNNING squeue -h -p sregion-held -n "held-$job" -o %T
+    chown user1 .
+    wait_until is_not_held "$job"
+    has result saved
 }
