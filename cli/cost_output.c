@@ -39,6 +39,23 @@ static enum sr_cost_key label_key(const struct sr_cost_report *report, size_t co
     return report->key == SR_COST_BY_JOB ? of_job[column] : report->key;
 }
 
+/* A report by job asks for the same few users a million times, perhaps of a directory server. */
+static char *user_name(uid_t uid)
+{
+    static struct known_user {
+        uid_t uid;
+        char *name;
+    } users[4093];
+    struct known_user *known = &users[uid % SR_COUNT(users)];
+    if (!known->name || known->uid != uid) {
+        const struct passwd *user = getpwuid(uid);
+        free(known->name);
+        known->uid = uid;
+        known->name = user ? sr_utf8_mend(strdup(user->pw_name)) : sr_format("%u", uid);
+    }
+    return known->name ? strdup(known->name) : NULL;
+}
+
 static char *label(const struct sr_cost_report *report, const struct sr_cost_row *row,
                    size_t column)
 {
@@ -49,8 +66,7 @@ static char *label(const struct sr_cost_report *report, const struct sr_cost_row
         return sr_format("%u", row->job);
     if (key != SR_COST_BY_USER)
         return sr_utf8_mend(strdup(row->name));
-    const struct passwd *user = getpwuid(row->uid);
-    return user ? sr_utf8_mend(strdup(user->pw_name)) : sr_format("%u", row->uid);
+    return user_name(row->uid);
 }
 
 static void add_table_row(struct sr_table *table, const struct sr_cost_report *report,
