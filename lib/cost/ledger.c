@@ -113,21 +113,50 @@ int sr_ledger_read(const struct sr_config *config, const char *kind, time_t mont
     return name ? sr_ledger_read_file(config, name, reader, err) : sr_fail_memory(err);
 }
 
+/* The "-YYYY-MM.jsonl" of a month's file, or NULL for any other. */
+static const char *date_of(const char *name)
+{
+    const char *date =
+        sr_after_prefix(name, SR_LEDGER_VMS) ?: sr_after_prefix(name, SR_LEDGER_JOBS);
+    return date && fnmatch("-[0-9][0-9][0-9][0-9]-[0-9][0-9].jsonl", date, 0) == 0 ? date : NULL;
+}
+
+/* The last month before `month` in which one of the files was written, or 0. */
+static time_t month_in_use_before(DIR *directory, time_t month)
+{
+    struct stat status;
+    time_t latest = 0;
+    rewinddir(directory);
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (date_of(entry->d_name) &&
+            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            status.st_mtime < month)
+            latest = MAX(latest, status.st_mtime);
+    return sr_month_start(latest, 0);
+}
+
+/* Counts the months that really passed, so that a clock that jumps ahead costs one at most. Names
+ * would not do: a VM that ends during the jump is put into each month that it seems to have seen.
+ */
 int sr_ledger_prune(const struct sr_config *config, time_t now, struct sr_error *err)
 {
     SR_FREE char *path = sr_ledger_path(config, "");
-    SR_FREE char *oldest = file_name("", sr_month_start(now, -SR_LEDGER_PAST_MONTHS));
-    if (!path || !oldest)
+    if (!path)
         return sr_fail_memory(err);
     SR_CLOSEDIR DIR *directory = opendir(path);
     if (!directory)
         return errno == ENOENT ? 0 : sr_fail(err, "cannot read \"%s\": %m", path);
+    time_t month = sr_month_start(now, 0);
+    for (int past = 0; month && past < SR_LEDGER_PAST_MONTHS; past++)
+        month = month_in_use_before(directory, month);
+    SR_FREE char *oldest = file_name("", month);
+    if (!oldest)
+        return sr_fail_memory(err);
+    rewinddir(directory);
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        const char *name = entry->d_name;
-        const char *date =
-            sr_after_prefix(name, SR_LEDGER_VMS) ?: sr_after_prefix(name, SR_LEDGER_JOBS);
-        if (date && fnmatch("-[0-9][0-9][0-9][0-9]-[0-9][0-9].jsonl", date, 0) == 0 &&
-            strcmp(date, oldest) < 0 && unlinkat(dirfd(directory), name, 0) < 0 && errno != ENOENT)
+        const char *name = entry->d_name, *date = date_of(name);
+        if (date && strcmp(date, oldest) < 0 && unlinkat(dirfd(directory), name, 0) < 0 &&
+            errno != ENOENT)
             return sr_fail(err, "cannot delete \"%s%s\": %m", path, name);
     }
     return 0;

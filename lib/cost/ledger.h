@@ -42,5 +42,6 @@ int sr_ledger_read_file(const struct sr_config *config, const char *name,
 int sr_ledger_read(const struct sr_config *config, const char *kind, time_t month,
                    struct sr_ledger_reader *reader, struct sr_error *err);
 
-/* Deletes the months that are no longer kept. */
+/* Deletes the months that are no longer kept. A month in which nothing was written does not count.
+ */
 int sr_ledger_prune(const struct sr_config *config, time_t now, struct sr_error *err);

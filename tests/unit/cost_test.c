@@ -1,5 +1,6 @@
 /* The usage ledger, and the reports and sums that follow from it. */
 #include <fcntl.h>
+#include <sys/time.h>
 
 #include "lib/cost/ledger.h"
 #include "lib/cost/report.h"
@@ -180,6 +181,36 @@ static void what_a_crash_or_a_later_version_leaves_changes_no_figure(void **stat
     assert_report(config, SR_COST_BY_JOB, 0, AT(99), "/0/1 1 0 0, /0/2 1 0 0, /0/0 0 2 12");
 }
 
+/* The file of the month that is so many after March, last written in month `written`. */
+static void add_month(const struct sr_config *config, int offset, int written)
+{
+    char name[32];
+    time_t month = sr_month_start(MARCH, offset);
+    strftime(name, sizeof(name), "vms-%Y-%m.jsonl", gmtime(&month));
+    SR_FREE char *path = sr_ledger_path(config, name);
+    const struct timeval time = {.tv_sec = sr_month_start(MARCH, written) + 86400};
+    assert_int_equal(sr_ledger_add(config, SR_LEDGER_VMS, "{}\n", month, month + 1, &err), 0);
+    assert_int_equal(utimes(path, (struct timeval[]){time, time}), 0);
+}
+
+static bool has_file(const struct sr_config *config, const char *name)
+{
+    SR_FREE char *path = sr_ledger_path(config, name);
+    return access(path, F_OK) == 0;
+}
+
+static void a_clock_that_jumps_ahead_costs_the_oldest_month_at_most(void **state)
+{
+    SR_CONFIG struct sr_config *config = config_in(state);
+    for (int offset = -13; offset <= 24; offset++)
+        add_month(config, offset, offset <= 0 ? offset : 24);
+    assert_int_equal(sr_ledger_prune(config, sr_month_start(MARCH, 24) + 86400, &err), 0);
+    assert_false(has_file(config, "vms-2025-02.jsonl"));
+    assert_true(has_file(config, "vms-2025-03.jsonl"));
+    assert_int_equal(sr_ledger_prune(config, AT(48), &err), 0);
+    assert_true(has_file(config, "vms-2025-03.jsonl"));
+}
+
 static void the_ledger_is_bounded_in_age_and_size(void **state)
 {
     SR_CONFIG struct sr_config *config = config_in(state);
@@ -188,11 +219,11 @@ static void the_ledger_is_bounded_in_age_and_size(void **state)
     add_vm(config, "htc-a-1", AT(0), AT(1), AT(3));
     for (size_t i = 0; i < SR_COUNT(names); i++)
         append(config, names[i], "\n");
+    for (int offset = -14; offset < 0; offset++)
+        add_month(config, offset, offset);
     assert_int_equal(sr_ledger_prune(config, AT(1), &err), 0);
-    for (size_t i = 0; i < SR_COUNT(names); i++) {
-        SR_FREE char *path = sr_ledger_path(config, names[i]);
-        assert_int_equal(access(path, F_OK), i < 2 ? -1 : 0);
-    }
+    for (size_t i = 0; i < SR_COUNT(names); i++)
+        assert_int_equal(has_file(config, names[i]), i >= 2);
     SR_FREE char *full = sr_ledger_path(config, "vms-2026-03.jsonl");
     assert_int_equal(truncate(full, SR_LEDGER_FILE_BYTES), 0);
     assert_int_equal(sr_ledger_add(config, SR_LEDGER_VMS, "{}\n", AT(0), AT(1), &err), -1);
@@ -231,6 +262,7 @@ int main(void)
         IN_DIRECTORY(a_missing_price_shows_and_a_later_one_fills_in),
         IN_DIRECTORY(each_run_is_recorded_once_however_slurm_shows_it),
         IN_DIRECTORY(what_a_crash_or_a_later_version_leaves_changes_no_figure),
+        IN_DIRECTORY(a_clock_that_jumps_ahead_costs_the_oldest_month_at_most),
         IN_DIRECTORY(the_ledger_is_bounded_in_age_and_size),
         IN_DIRECTORY(the_months_sum_goes_on_from_the_stored_one_and_begins_anew),
     };
