@@ -14,7 +14,11 @@ static int add_row(const struct sr_event *event, void *table, struct sr_error *e
     sr_table_add(table, "%.0u", event->job);
     sr_table_add(table, "%s", event->node ?: "");
     sr_table_add(table, "%s", event->kind);
-    sr_table_add(table, "%s", event->text ?: "");
+    if (event->pool && event->region && !event->job && !event->node)
+        sr_table_add(table, "%s in %s%s%s", event->pool, event->region, event->text ? ": " : "",
+                     event->text ?: "");
+    else
+        sr_table_add(table, "%s", event->text ?: "");
     return 0;
 }
 
@@ -23,13 +27,25 @@ static int add_object(const struct sr_event *event, void *list, struct sr_error 
     return cJSON_AddItemToArray(list, sr_event_to_json(event)) ? 0 : sr_fail_memory(err);
 }
 
+static int read_history(const char *directory, uint32_t job, sr_event_visitor *visit, void *context,
+                        struct sr_error *err)
+{
+    int unread = sr_history_read(directory, job, visit, context, err);
+    if (unread > 0)
+        fprintf(stderr,
+                "sregion: passed over %d of the history's lines, which are cut short or from a "
+                "later release\n",
+                unread);
+    return unread < 0 ? -1 : 0;
+}
+
 static int print_json(const char *directory, uint32_t job, struct sr_error *err)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
     cJSON *list = cJSON_AddArrayToObject(json, "events");
     if (!list)
         return sr_fail_memory(err);
-    if (sr_history_read(directory, job, add_object, list, err) < 0)
+    if (read_history(directory, job, add_object, list, err) < 0)
         return -1;
     return sr_print_json(json, err);
 }
@@ -55,7 +71,7 @@ int sr_command_events(int argc, char **argv, struct sr_error *err)
     if (as_json)
         return print_json(config->cluster.state_dir, job, err);
     SR_TABLE struct sr_table table = {.headings = "TIME >JOBID NODE EVENT TEXT"};
-    if (sr_history_read(config->cluster.state_dir, job, add_row, &table, err) < 0)
+    if (read_history(config->cluster.state_dir, job, add_row, &table, err) < 0)
         return -1;
     return sr_table_print(&table, stdout, err);
 }

@@ -18,6 +18,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "lib/util/usage.h"
+#include "resume/story.h"
 
 enum {
     SHORTEST_INTERVAL_MS = 250,
@@ -78,21 +79,17 @@ static int read_job(struct job *job, struct sr_error *err)
 }
 
 /* Features that are nothing but the region are how a user moves a waiting job. */
-static bool is_in_wrong_region(const struct job *job)
+static bool is_in_wrong_region(const struct job *job, const struct sr_job *info)
 {
-    struct sr_error ignored;
     SR_STRV struct sr_strv asked = {0};
-    SR_JOB_INFO struct sr_job info = {0};
     const char *region = job->regions.items[0];
-    const char *note = sr_slurm_job_load(job->id, &info, &ignored) < 0
-                           ? NULL
-                           : strstr(info.admin_comment, SR_REGIONS_NOTE);
+    const char *note = strstr(info->admin_comment ?: "", SR_REGIONS_NOTE);
     if (!note)
         return false;
     note += strlen(SR_REGIONS_NOTE);
     SR_FREE char *list = strndup(note, strcspn(note, " "));
     return list && sr_strv_split(&asked, list, ',') == 0 && !sr_strv_has(&asked, region) &&
-           !sr_equal(info.features, region);
+           !sr_equal(info->features, region);
 }
 
 /* The submit plugin sees to one region, but a user can change the job afterwards. */
@@ -207,6 +204,8 @@ static int await_names(struct job *job, struct sr_error *err)
 
 static int hold_job(struct job *job, struct sr_error *err)
 {
+    int64_t began = sr_now_ms();
+    SR_JOB_INFO struct sr_job info = {0};
     enum sr_job_readiness readiness;
     if (read_job(job, err) < 0)
         return -1;
@@ -216,10 +215,16 @@ static int hold_job(struct job *job, struct sr_error *err)
     sr_slurm_start();
     if (job->regions.count > 1)
         return refuse_job(job, "several regions", err);
-    if (is_in_wrong_region(job))
+    if (sr_slurm_job_load(job->id, &info, err) < 0)
+        sr_job_clear(&info); /* then it gets the benefit of the doubt, and no story */
+    if (is_in_wrong_region(job, &info))
         return refuse_job(job, "a region that it had not asked for", err);
+    sr_story_allocated(job->config, &info, job->nodes.items[0]);
     if (await_nodes(job, &readiness, err) < 0)
         return -1;
+    bool has_waited = job->interval_ms;
+    if (has_waited && readiness == SR_JOB_NODES_ARE_UP)
+        sr_story_nodes_up(job->config, &info, job->nodes.items[0], sr_now_ms() - began);
     bool needs_names = job->nodes.count > 1 || SR_SLURM_NEEDS_DNS(job->config->cluster.tree_width);
     return readiness == SR_JOB_NODES_ARE_UP && needs_names ? await_names(job, err) : 0;
 }

@@ -4,6 +4,7 @@
 #include "lib/power/plan.h"
 #include "lib/slurm/reservation.h"
 #include "lib/state/durable.h"
+#include "lib/state/history.h"
 #include "lib/state/lock.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
@@ -23,9 +24,15 @@ int sr_closures_lock(const struct sr_config *config)
     return fd;
 }
 
+static char *name_for(const struct sr_closure *closure, bool is_by_hand)
+{
+    return sr_format("sregion-%s-%s%s", closure->pool->section.name, closure->region,
+                     is_by_hand ? "_" SR_CLASS_BY_HAND : "");
+}
+
 static char *reservation_name(const struct sr_closure *closure)
 {
-    return sr_format("sregion-%s-%s", closure->pool->section.name, closure->region);
+    return name_for(closure, closure->is_by_hand);
 }
 
 static char *file_name(const struct sr_closure *closure)
@@ -33,10 +40,10 @@ static char *file_name(const struct sr_closure *closure)
     return sr_format("closure-%s-%s.json", closure->pool->section.name, closure->region);
 }
 
-static enum sr_failure class_named(const cJSON *json)
+static enum sr_failure class_named(const char *name)
 {
     for (enum sr_failure failure = SR_FAILURE_NONE; failure <= SR_FAILURE_BOOT; failure++)
-        if (sr_json_is(json, "class", sr_failure_name(failure)))
+        if (sr_equal(name, sr_failure_name(failure)))
             return failure;
     return SR_FAILURE_NONE;
 }
@@ -45,7 +52,7 @@ static void recall(struct sr_closure *closure)
 {
     SR_FREE char *name = file_name(closure);
     SR_JSON cJSON *json = name ? sr_durable_load(closure->config->cluster.state_dir, name) : NULL;
-    closure->setbacks = (struct sr_setbacks){.cause = class_named(json),
+    closure->setbacks = (struct sr_setbacks){.cause = class_named(sr_json_text(json, "class")),
                                              .until = sr_json_integer(json, "until"),
                                              .length = sr_json_integer(json, "length"),
                                              .bad_nodes = sr_json_integer(json, "bad_nodes"),
@@ -69,26 +76,63 @@ static void remember(const struct sr_closure *closure)
         !sr_json_put_integer(json, "bad_nodes", setbacks->bad_nodes) ||
         !sr_json_put_integer(json, "last_bad", setbacks->last_bad) ||
         sr_durable_store(closure->config->cluster.state_dir, name, json, &err) < 0)
-        sr_log(LOG_WARNING, "%s; cool-offs will not grow, nor bad nodes add up", err.text);
+        sr_log(LOG_WARNING, "%s; the cause of a closure is not kept, and cool-offs will not grow",
+               err.text);
 }
 
 int sr_closure_load(struct sr_closure *closure, struct sr_error *err)
 {
-    SR_FREE char *name = reservation_name(closure);
+    time_t ends[2];
+    SR_FREE char *ours = name_for(closure, false);
+    SR_FREE char *admins = name_for(closure, true);
     recall(closure);
-    return name ? sr_slurm_reservation_end(name, &closure->until, err) : sr_fail_memory(err);
+    if (!ours || !admins)
+        return sr_fail_memory(err);
+    if (sr_slurm_reservation_ends((const char *[]){ours, admins}, ends, SR_COUNT(ends), err) < 0)
+        return -1;
+    closure->is_by_hand = ends[1];
+    closure->until = ends[closure->is_by_hand];
+    return 0;
+}
+
+const char *sr_closure_class(const struct sr_closure *closure)
+{
+    return closure->is_by_hand ? SR_CLASS_BY_HAND : sr_failure_name(closure->setbacks.cause);
+}
+
+static void record(const struct sr_closure *closure)
+{
+    SR_FREE char *text = sr_format("%s: %s", sr_closure_class(closure), closure->cause);
+    struct sr_event event = {
+        .kind = SR_EVENT_REOPENED, .pool = closure->pool->section.name, .region = closure->region};
+    if (closure->until) {
+        event.kind = SR_EVENT_CLOSED;
+        event.text = text;
+        event.took_ms = (closure->until - time(NULL)) * 1000;
+    }
+    sr_history_note(closure->config->cluster.state_dir, &event);
+}
+
+void sr_closure_take_cause(struct sr_closure *closure, const char *text)
+{
+    const char *colon = strstr(text, ": ");
+    SR_FREE char *class = colon ? strndup(text, colon - text) : NULL;
+    if (!class || sr_equal(class, SR_CLASS_BY_HAND) != closure->is_by_hand)
+        return;
+    closure->setbacks.cause = class_named(class);
+    snprintf(closure->cause, sizeof(closure->cause), "%s", colon + strlen(": "));
 }
 
 char *sr_closure_describe(const struct sr_closure *closure)
 {
-    char until[32];
+    char until[32] = "it is reopened";
     struct tm local;
-    strftime(until, sizeof(until), "%FT%T", localtime_r(&closure->until, &local));
+    if (closure->until < SR_UNTIL_REOPENED)
+        strftime(until, sizeof(until), "%FT%T", localtime_r(&closure->until, &local));
     SR_FREE char *text = sr_format("%s is closed in %s until %s", closure->pool->section.name,
                                    closure->region, until);
-    if (!text ||
-        (*closure->cause && sr_append(&text, " (%s: %s)", sr_failure_name(closure->setbacks.cause),
-                                      closure->cause) < 0))
+    if (!text || (*closure->cause &&
+                  sr_append(&text, " (%s: %s)", sr_closure_class(closure), closure->cause) < 0))
         return NULL;
     return SR_TAKE(text);
 }
@@ -109,11 +153,11 @@ static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
     closure->until = closure->setbacks.until;
     *closure->trial = '\0';
     sr_cause_summarize(cause, closure->cause);
+    record(closure);
     SR_FREE char *description = sr_closure_describe(closure);
-    SR_FREE char *name = reservation_name(closure);
-    if (description && name)
-        sr_log(LOG_WARNING, "%s; to reopen it sooner: scontrol delete reservation=%s", description,
-               name);
+    if (description)
+        sr_log(LOG_WARNING, "%s; to reopen it sooner: sregion reopen %s --pool %s", description,
+               closure->region, closure->pool->section.name);
 }
 
 static int count_bad_nodes(struct sr_closure *closure, size_t nodes, bool *are_too_many,
@@ -157,13 +201,51 @@ int sr_closure_note_trial(struct sr_closure *closure, const char *node, struct s
     return sr_closure_apply(closure, false, err);
 }
 
-int sr_closure_end(struct sr_closure *closure, struct sr_error *err)
+static int unreserve(const struct sr_closure *closure, bool is_by_hand, struct sr_error *err)
+{
+    SR_FREE char *name = name_for(closure, is_by_hand);
+    return name ? sr_slurm_reserve(name, &(struct sr_strv){0}, 0, err) : sr_fail_memory(err);
+}
+
+static void forget(struct sr_closure *closure)
 {
     *closure = (struct sr_closure){
         .config = closure->config, .pool = closure->pool, .region = closure->region};
+}
+
+int sr_closure_begin_by_hand(struct sr_closure *closure, time_t until, const char *reason,
+                             struct sr_error *err)
+{
+    struct sr_outcome cause = {0};
+    sr_error_set(&cause.error, "%s", reason);
+    forget(closure);
+    closure->is_by_hand = true;
+    closure->until = until;
+    sr_cause_summarize(&cause, closure->cause);
+    if (sr_closure_apply(closure, false, err) < 0)
+        return -1;
     remember(closure);
-    SR_FREE char *name = reservation_name(closure);
-    return name ? sr_slurm_reserve(name, &(struct sr_strv){0}, 0, err) : sr_fail_memory(err);
+    record(closure);
+    return unreserve(closure, false, err);
+}
+
+int sr_closure_end(struct sr_closure *closure, struct sr_error *err)
+{
+    bool was_closed = closure->until;
+    if (unreserve(closure, false, err) < 0 || unreserve(closure, true, err) < 0)
+        return -1;
+    forget(closure);
+    remember(closure);
+    if (was_closed)
+        record(closure);
+    return 0;
+}
+
+static bool shuts(const struct sr_closure *closure, const struct sr_slurm_node *node,
+                  bool with_starting)
+{
+    return closure->is_by_hand ? node->phase != SR_PHASE_UNKNOWN
+                               : sr_plan_is_shut(node, with_starting);
 }
 
 int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err)
@@ -175,7 +257,7 @@ int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struc
     if (sr_members_load(&members, closure->pool, closure->region, err) < 0)
         return -1;
     for (size_t i = 0; i < members.names.count; i++)
-        if (sr_plan_is_shut(&members.nodes[i], with_starting) &&
+        if (shuts(closure, &members.nodes[i], with_starting) &&
             sr_strv_add(&shut, members.names.items[i]) < 0)
             return sr_fail_memory(err);
     SR_FREE char *name = reservation_name(closure);
@@ -197,10 +279,12 @@ int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err)
 static int add_if_closed(struct sr_closures *closures, struct sr_closure closure,
                          const struct sr_strv *reservations, struct sr_error *err)
 {
-    SR_FREE char *name = reservation_name(&closure);
-    if (!name)
+    SR_FREE char *ours = name_for(&closure, false);
+    SR_FREE char *admins = name_for(&closure, true);
+    if (!ours || !admins)
         return sr_fail_memory(err);
-    if (sr_strv_has(reservations, name) && sr_closure_load(&closure, err) < 0)
+    if ((sr_strv_has(reservations, ours) || sr_strv_has(reservations, admins)) &&
+        sr_closure_load(&closure, err) < 0)
         return -1;
     if (closure.until)
         closures->items[closures->count++] = closure;

@@ -45,7 +45,12 @@ static int give_back(const struct sr_failover *failover, const struct sr_strv *n
 int sr_give_back_with_jobs(const struct sr_failover *failover, const char *reason, const char *why,
                            struct sr_error *err)
 {
-    SR_CLEANUP(sr_move_clear) struct sr_move move = {.failed = failover->nodes, .why = why};
+    SR_CLEANUP(sr_move_clear)
+    struct sr_move move = {.config = failover->config,
+                           .region = failover->place->region ? failover->place->region->section.name
+                                                             : NULL,
+                           .failed = failover->nodes,
+                           .why = why};
     if (sr_jobs_prepare(&move, err) < 0 || give_back(failover, failover->nodes, reason, 0, err) < 0)
         return -1;
     return give_back(failover, &move.spare,

@@ -133,6 +133,8 @@ int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome)
         *outcome = gate->refusal;
         return -1;
     }
+    if (is_barred(node) && gate->closure.is_by_hand)
+        return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "an admin has closed its pool there");
     if (is_barred(node))
         return sr_fail_as(outcome, gate->closure.setbacks.cause ?: SR_FAILURE_TRANSIENT, "%s",
                           *gate->closure.cause ? gate->closure.cause : "its pool is closed there");

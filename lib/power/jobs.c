@@ -7,7 +7,9 @@
 #include "lib/power/ceiling.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/event.h"
 #include "lib/slurm/job.h"
+#include "lib/state/history.h"
 #include "lib/util/log.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
@@ -28,6 +30,11 @@ enum {
 static const char *note_of(const struct sr_job *job)
 {
     return strstr(job->admin_comment, NOTE) ?: strchr(job->admin_comment, '\0');
+}
+
+const char *sr_job_obstacle(const struct sr_job *job)
+{
+    return sr_after_prefix(note_of(job), WAITING);
 }
 
 /* The job's AdminComment with another note. */
@@ -80,6 +87,21 @@ static int prepare(const struct sr_job *job, const char *why, struct sr_error *e
                     (struct sr_job_change){.allows_requeue = true}, err);
 }
 
+static void record_refusal(const struct sr_job *job, const struct sr_move *move)
+{
+    const struct sr_event event = {.kind = SR_EVENT_REFUSED,
+                                   .job = job->id,
+                                   .has_uid = true,
+                                   .uid = job->uid,
+                                   .region = move->region,
+                                   .text = move->why};
+    struct sr_error err;
+    if (move->config)
+        sr_history_note(move->config->cluster.state_dir, &event);
+    else if (geteuid() == 0 && sr_event_post(&event, &err) < 0)
+        sr_log(LOG_WARNING, "job=%u: %s", job->id, err.text);
+}
+
 static int prepare_if_hit(const struct sr_job *job, void *context, struct sr_error *err)
 {
     struct survey *survey = context;
@@ -99,6 +121,7 @@ static int prepare_if_hit(const struct sr_job *job, void *context, struct sr_err
     if (!is_hit)
         return 0;
     move->since = move->since ? MIN(move->since, job->start_time) : job->start_time;
+    record_refusal(job, move);
     return prepare(job, move->why, err);
 }
 

@@ -3,8 +3,11 @@
 #pragma once
 
 #include "lib/power/closure.h"
+#include "lib/slurm/job.h"
 
 struct sr_move {
+    const struct sr_config *config; /* NULL on a node, or if it is broken */
+    const char *region;             /* or NULL */
     const struct sr_strv *failed;
     const char *why;
 
@@ -22,6 +25,9 @@ int sr_jobs_prepare(struct sr_move *move, struct sr_error *err);
 /* Undoes that, and spares the requeued jobs Slurm's two minutes. Also turns the jobs that Slurm
  * cannot move by itself to an open region; see burst.h. Takes the lock. */
 int sr_jobs_release(const struct sr_config *config, struct sr_error *err);
+
+/* Why the job has nowhere to go, as last noted; or NULL. */
+const char *sr_job_obstacle(const struct sr_job *job);
 
 /* Notes on each pending job that has nowhere to go why that is, and removes notes that are no
  * longer true. Takes the lock. */

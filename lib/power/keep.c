@@ -35,9 +35,14 @@ void sr_holds_clear(struct sr_holds *holds)
     holds->is_loaded = false;
 }
 
-int sr_holds_load(struct sr_holds *holds, struct sr_error *err)
+struct sr_jumps sr_holds_clock_jumps(const struct sr_config *config)
 {
-    struct sr_holds fresh = {.is_loaded = true};
+    return sr_clock_jumps(config->cluster.state_dir, config->node.hold_time);
+}
+
+int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
+{
+    struct sr_holds fresh = {.is_loaded = true, .jumps = sr_holds_clock_jumps(config)};
     if (sr_slurm_held_list(add_entry, &fresh, err) < 0) {
         sr_holds_clear(&fresh);
         return -1;
@@ -50,7 +55,8 @@ int sr_holds_load(struct sr_holds *holds, struct sr_error *err)
 const struct sr_held *sr_holds_find(const struct sr_holds *holds, const char *node, time_t created)
 {
     for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
-        if (sr_equal(entry->node, node) && sr_plan_keeps(&entry->held, created, time(NULL)))
+        if (sr_equal(entry->node, node) && sr_plan_keeps(&entry->held, created - holds->jumps.back,
+                                                         time(NULL) - holds->jumps.ahead))
             return &entry->held;
     return NULL;
 }
@@ -64,7 +70,7 @@ int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
     struct tm local;
     if (!vm->is_ours || vm->state == SR_VM_ABSENT || vm->state == SR_VM_DELETING)
         return 0;
-    if (!holds->is_loaded && sr_holds_load(holds, why) < 0)
+    if (!holds->is_loaded && sr_holds_load(node->power->config, holds, why) < 0)
         return sr_fail_within(why, "cannot tell whether it holds output");
     const struct sr_held *held = sr_holds_find(holds, node->place.name, vm->created);
     if (!held)

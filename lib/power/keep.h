@@ -1,7 +1,9 @@
 /* VMs that hold output, and so must not be deleted. */
 #pragma once
 
+#include "lib/config/config.h"
 #include "lib/slurm/held.h"
+#include "lib/state/jumps.h"
 
 struct sr_power_node;
 
@@ -9,10 +11,14 @@ struct sr_power_node;
 struct sr_holds {
     struct sr_hold_entry *first;
     bool is_loaded;
+    struct sr_jumps jumps;
 };
 
+/* Those of the controller's clock that could end a hold before its time. */
+struct sr_jumps sr_holds_clock_jumps(const struct sr_config *config);
+
 /* Replaces what it had. */
-int sr_holds_load(struct sr_holds *holds, struct sr_error *err);
+int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err);
 void sr_holds_clear(struct sr_holds *holds);
 
 /* One that keeps the node's VM, which was made at `created`, or NULL. It has no texts but node. */

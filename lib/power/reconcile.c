@@ -12,6 +12,7 @@
 #include "lib/power/trial.h"
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
+#include "lib/state/upkeep.h"
 #include "lib/util/text.h"
 
 enum { PRICES_SECONDS = 90 };
@@ -78,7 +79,7 @@ static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *e
     if (sr_vm_lives_load_open(reconcile->config, &survey.metered, err) < 0)
         sr_log(LOG_WARNING, "%s", err->text);
     if (take_inventory(&survey, err) < 0 || load_nodes(&survey, &all, err) < 0 ||
-        sr_holds_load(&survey.holds, err) < 0)
+        sr_holds_load(reconcile->config, &survey.holds, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++)
         if (is_suspect(&survey, all.names.items[i], &all.nodes[i]) &&
@@ -201,7 +202,8 @@ static int end_if_orphaned(const struct sr_held *held, void *context, struct sr_
     const struct sr_reconcile *reconcile = context;
     struct sr_node place;
     struct sr_slurm_node node;
-    if (!held->is_holder_running && time(NULL) >= held->until)
+    if (!held->is_holder_running &&
+        time(NULL) - sr_holds_clock_jumps(reconcile->config).ahead >= held->until)
         return end_hold(reconcile, held, "hold_time is up", err);
     if (held->is_holder_running || !sr_node_find(reconcile->config, held->node, &place))
         return 0;
@@ -236,11 +238,20 @@ static int keep_ceilings(const struct sr_reconcile *reconcile, struct sr_error *
     return sr_ceiling_is_set(config) ? sr_jobs_explain(config, err) : 0;
 }
 
+static int tidy_state(const struct sr_reconcile *reconcile, struct sr_error *err)
+{
+    (void)err;
+    if (!reconcile->is_dry_run)
+        sr_state_tidy(reconcile->config->cluster.state_dir);
+    return 0;
+}
+
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        record_usage,  finish_failovers,  repair_nodes,      end_orphaned_holders,
-        keep_ceilings, stop_barred_nodes, sr_trials_advance, warm_pools};
+        record_usage,         finish_failovers, repair_nodes,
+        end_orphaned_holders, keep_ceilings,    stop_barred_nodes,
+        sr_trials_advance,    warm_pools,       tidy_state};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

@@ -1,6 +1,7 @@
 #include "lib/power/remove.h"
 
 #include "lib/power/meter.h"
+#include "lib/state/event.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
 
@@ -40,6 +41,7 @@ int sr_power_vm_remove(struct sr_power_node *node, struct sr_outcome *outcome)
     }
     sr_meter_note_vm(node);
     sr_power_log(node, LOG_INFO, NULL, "VM deleted");
+    sr_power_record(node, SR_EVENT_VM_DELETED, NULL, 0);
     return 0;
 }
 

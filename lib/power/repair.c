@@ -151,7 +151,7 @@ static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_o
     /* A job that has ended since the survey may have left output. */
     if (node->slurm.phase == SR_PHASE_UP && node->vm.is_ours &&
         sr_plan_repairs(&facts) & SR_REPAIRS_THAT_DELETE &&
-        sr_holds_load(&survey->holds, &outcome->error) < 0)
+        sr_holds_load(node->power->config, &survey->holds, &outcome->error) < 0)
         return -1;
     facts.holds_output = sr_holds_find(&survey->holds, node->place.name, node->vm.created);
     *repairs = sr_plan_repairs(&facts);

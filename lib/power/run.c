@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "lib/power/gate.h"
+#include "lib/state/history.h"
 #include "lib/state/lock.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
@@ -48,6 +49,19 @@ void sr_power_log(const struct sr_power_node *node, int priority, const struct s
     sr_log(priority, "node=%s region=%s%s%s: %s", node->place.name,
            node->place.region ? node->place.region->section.name : "unknown",
            *request ? " request=" : "", request, message.text);
+}
+
+void sr_power_record(const struct sr_power_node *node, const char *kind, const char *text,
+                     int64_t took_ms)
+{
+    const struct sr_node *place = &node->place;
+    const struct sr_event event = {.kind = kind,
+                                   .node = place->name,
+                                   .pool = place->pool ? place->pool->section.name : NULL,
+                                   .region = place->region ? place->region->section.name : NULL,
+                                   .text = text,
+                                   .took_ms = took_ms};
+    sr_history_note(node->power->config->cluster.state_dir, &event);
 }
 
 int sr_power_report(const struct sr_power_node *node, const struct sr_outcome *outcome,

@@ -84,6 +84,10 @@ void sr_power_note_named(struct sr_power_node *node);
 void sr_power_log(const struct sr_power_node *node, int priority, const struct sr_outcome *outcome,
                   const char *format, ...) SR_PRINTF(4);
 
+/* Adds an event of the node's to the history. The text may be NULL. */
+void sr_power_record(const struct sr_power_node *node, const char *kind, const char *text,
+                     int64_t took_ms);
+
 /* Logs "cannot ACTION (CLASS): CAUSE", unless the task was merely cancelled. Returns -1. */
 int sr_power_report(const struct sr_power_node *node, const struct sr_outcome *outcome,
                     const char *action);

@@ -8,8 +8,10 @@
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
 #include "lib/power/repair_plan.h"
+#include "lib/state/event.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
+#include "lib/util/text.h"
 
 enum {
     MAX_CREATES = 3, /* each one after the first follows a refusal, so none is paid for twice */
@@ -71,6 +73,7 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     }
     sr_gate_note_accepted(node);
     sr_power_log(node, LOG_INFO, outcome, "creating a %s", sr_node_size(&node->place));
+    sr_power_record(node, SR_EVENT_VM_REQUESTED, sr_node_size(&node->place), 0);
     return 0;
 }
 
@@ -91,7 +94,8 @@ static bool pass_on_address(struct sr_power_node *node)
 static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     const struct sr_power *power = node->power;
-    int64_t deadline = sr_now_ms() + power->config->cluster.resume_timeout * 1000;
+    int64_t began = sr_now_ms();
+    int64_t deadline = began + power->config->cluster.resume_timeout * 1000;
     node->give_up_at -= MAX(0, power->began - node->vm.created); /* it was begun earlier */
     for (bool has_address = false; !has_address || node->vm.state != SR_VM_READY;) {
         if (sr_now_ms() > deadline)
@@ -102,6 +106,7 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
         has_address = has_address || pass_on_address(node);
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");
+    sr_power_record(node, SR_EVENT_VM_CREATED, NULL, sr_now_ms() - began);
     sr_gate_note_created(node);
     sr_meter_note_vm(node);
     return 0;
@@ -159,6 +164,8 @@ static int start_node(struct sr_power_node *node)
     if (sr_task_is_cancelled())
         return -1; /* Slurm's suspend is waiting for the lock, and will clear up */
     sr_power_report(node, &outcome, "start");
+    SR_FREE char *cause = sr_format("%s: %s", sr_failure_name(outcome.failure), outcome.error.text);
+    sr_power_record(node, SR_EVENT_VM_FAILED, cause, 0);
     abandon(node, &outcome);
     return -1;
 }

@@ -1,6 +1,7 @@
 #include "lib/power/status.h"
 
 #include "lib/power/members.h"
+#include "lib/slurm/reservation.h"
 #include "lib/util/text.h"
 
 const char *const sr_node_use_names[] = {"off", "starting", "idle", "busy", "stopping", "down"};
@@ -87,18 +88,37 @@ static int list_places(struct sr_status *status, struct sr_error *err)
     return 0;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void count_node(struct sr_place_status *place, const char *name,
+                       const struct sr_slurm_node *node, const struct sr_strv *reserved)
+{
+    place->cpus = node->cpu_count;
+    place->memory_mib = node->memory_mib;
+    place->nodes[sr_node_use(node)]++;
+    if (reserved->count &&
+        bsearch(&name, reserved->items, reserved->count, sizeof(name), compare_names))
+        place->reserved[sr_node_use(node)]++;
+}
+
 static int count_nodes(struct sr_status *status, struct sr_error *err)
 {
+    SR_STRV struct sr_strv reserved = {0};
     SR_MEMBERS struct sr_members all = {0};
     for (size_t i = 0; i < status->config->pool_count; i++)
         if (sr_members_add(&all, &status->config->pools[i], NULL, err) < 0)
             return -1;
-    if (sr_members_ask(&all, err) < 0)
+    if (sr_members_ask(&all, err) < 0 || sr_slurm_nodes_in_maintenance(&reserved, err) < 0)
         return -1;
+    if (reserved.count)
+        qsort(reserved.items, reserved.count, sizeof(*reserved.items), compare_names);
     for (size_t i = 0; i < all.names.count; i++) {
         struct sr_place_status *place = place_of(status, all.names.items[i]);
         if (place && all.nodes[i].phase != SR_PHASE_UNKNOWN)
-            place->nodes[sr_node_use(&all.nodes[i])]++;
+            count_node(place, all.names.items[i], &all.nodes[i], &reserved);
         if (all.nodes[i].phase == SR_PHASE_UP &&
             sr_strv_add(&status->up_nodes, all.names.items[i]) < 0)
             return sr_fail_memory(err);

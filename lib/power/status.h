@@ -35,7 +35,10 @@ struct sr_place_status {
     const struct sr_pool *pool;
     const char *region;
     const char *size;
+    unsigned cpus; /* of a node, as Slurm has it */
+    uint64_t memory_mib;
     size_t nodes[SR_USE_COUNT];
+    size_t reserved[SR_USE_COUNT];    /* of those: by a closure, the ceiling or for maintenance */
     size_t vms[SR_VM_USE_COUNT];      /* zeroes unless knows_cloud */
     const struct sr_closure *closure; /* NULL while it is open */
 };

@@ -1,15 +1,35 @@
-/* How root on a node adds to the event history on the controller, with no daemon of ours. */
+/* How root on a node adds to the event history on the controller, and how anyone on any host reads
+ * their part of it, with no daemon of ours. Call sr_slurm_start() first. These wait for slurmctld
+ * as long as Slurm's own commands do, so a caller with a deadline needs a child process. */
 #pragma once
 
 #include "lib/state/event.h"
 #include "lib/util/error.h"
+#include "lib/util/strv.h"
 
 /* An event travels as a test submission, whose SPANK environment holds "PREFIXFIELD=VALUE". The
- * submit plugin records it and turns it down with SR_EVENT_RECORDED. Unlike an update, that needs
+ * submit plugin takes it and turns it down with SR_EVENT_RECORDED. Unlike an update, that needs
  * no job and no write lock in slurmctld, and changes nothing if the plugin is missing. */
 #define SR_EVENT_PREFIX "SREGION_EVENT_"
 #define SR_EVENT_RECORDED ESLURM_ALREADY_DONE
 
-/* The controller sets the time. Call sr_slurm_start() first. This waits for slurmctld as long as
- * Slurm's own commands do, so a caller with a deadline needs a child process. */
+/* The plugin waits for no disk. A request with the field "ticket" is repeated while it gets this.
+ */
+#define SR_EVENT_NOT_YET ESLURM_JOB_PENDING
+
+/* A question has the fields "topics" (state/topic.h) and "latest". The answer, or the cause of
+ * SR_EVENT_UNANSWERED, is the plugin's message, with the mark before each line. */
+#define SR_ANSWER_MARK "sregion-event: "
+#define SR_EVENT_UNANSWERED ESLURM_NOT_SUPPORTED
+
+enum { SR_TOPICS_AT_ONCE = 64 };
+
+/* Returns once the event is stored. The controller sets the time. */
 int sr_event_report(const struct sr_event *event, struct sr_error *err);
+
+/* The same in one request: if it cannot be stored, only slurmctld's log tells. */
+int sr_event_post(const struct sr_event *event, struct sr_error *err);
+
+/* Adds, topic by topic, so many latest events that the caller may see, as stored lines. */
+int sr_events_ask(const struct sr_strv *topics, size_t latest, struct sr_strv *lines,
+                  struct sr_error *err);

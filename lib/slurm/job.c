@@ -10,6 +10,10 @@ enum {
     CLEANING_SECONDS = 10 /* after which no reason means a long queue */
 };
 
+/* libslurm exports these, but declares them in no installed header. */
+const char *slurm_job_state_string(uint32_t state);
+const char *SR_SLURM_REASON_NAME(enum job_state_reason reason);
+
 SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
 
 static bool copy_text(char **field, const char *text)
@@ -47,11 +51,13 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .submit_time = info->submit_time,
         .start_time = info->start_time,
         .end_time = info->end_time,
+        .state = slurm_job_state_string(state == JOB_RUNNING ? info->job_state : state),
     };
     if (copy_text(&job->name, info->name) && copy_text(&job->partition, info->partition) &&
         copy_text(&job->nodes, info->nodes) && copy_text(&job->features, info->features) &&
         copy_text(&job->work_dir, info->work_dir) && copy_text(&job->comment, info->comment) &&
         copy_text(&job->required_nodes, info->req_nodes) &&
+        copy_text(&job->reason, info->state_desc ?: SR_SLURM_REASON_NAME(info->state_reason)) &&
         copy_text(&job->account, info->account) &&
         copy_text(&job->excluded_nodes, info->exc_nodes) &&
         copy_text(&job->admin_comment, info->admin_comment))
@@ -74,8 +80,29 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
     return sr_fail(err, "slurmctld has no job %u", id);
 }
 
+int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct sr_error *err)
+{
+    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    *id = 0;
+    if (slurm_load_job(&list, SR_JOB(array), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS &&
+        errno != ESLURM_INVALID_JOB_ID)
+        return sr_slurm_fail(err, "cannot ask slurmctld about job %u", array);
+    for (uint32_t i = 0; list && i < list->record_count; i++) {
+        const slurm_job_info_t *info = &list->job_array[i];
+        if (info->array_task_id == task || (info->array_task_str && !*id))
+            *id = SR_JOB_ID_OF(info);
+    }
+    if (!*id)
+        return sr_fail(err,
+                       "slurmctld has no job %u_%u; for one that has left the queue, give the "
+                       "id that `sacct --format=JobIDRaw` shows",
+                       array, task);
+    return 0;
+}
+
 void sr_job_clear(struct sr_job *job)
 {
+    free(job->reason);
     free(job->name);
     free(job->partition);
     free(job->account);
@@ -117,6 +144,14 @@ int sr_slurm_job_cancel(uint32_t id, struct sr_error *err)
 {
     if (slurm_kill_job(SR_JOB(id), SIGKILL, 0) != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE)
         return sr_slurm_fail(err, "cannot cancel job %u", id);
+    return 0;
+}
+
+int sr_slurm_job_requeue(uint32_t id, struct sr_error *err)
+{
+    /* With the flag, one that has ended meanwhile does not run again. */
+    if (slurm_requeue(SR_JOB(id), JOB_RUNNING) != SLURM_SUCCESS && errno != ESLURM_JOB_PENDING)
+        return sr_slurm_fail(err, "cannot requeue job %u", id);
     return 0;
 }
 

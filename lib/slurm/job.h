@@ -28,6 +28,8 @@ struct sr_job {
     time_t submit_time; /* or when it was last requeued */
     time_t start_time;
     time_t end_time;
+    const char *state; /* as squeue prints it, but never COMPLETING */
+    char *reason;      /* as squeue prints it */
     char *name;
     char *partition;
     char *account;
@@ -45,6 +47,9 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err);
 void sr_job_clear(struct sr_job *job);
 #define SR_JOB_INFO SR_CLEANUP(sr_job_clear)
 
+/* The id of an array's task; of one that waits with the others, the array's. */
+int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct sr_error *err);
+
 /* Calls `visit` for each job in a partition, hidden or not, or for NULL in any, until it returns
  * -1. */
 int sr_slurm_jobs_in(const char *partition,
@@ -54,6 +59,7 @@ int sr_slurm_jobs_in(const char *partition,
 /* Ends a running job as FAILED with this exit status, whatever its script returns. */
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);
 int sr_slurm_job_cancel(uint32_t id, struct sr_error *err);
+int sr_slurm_job_requeue(uint32_t id, struct sr_error *err);
 int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err);
 
 struct sr_job_change {

@@ -30,6 +30,7 @@ struct sr_slurm_node {
     time_t slurmd_started;         /* the last one to register, or 0 */
     char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is an IPv4 address */
     unsigned cpu_count;
+    uint64_t memory_mib;
 };
 
 int sr_slurm_node_load(const char *name, struct sr_slurm_node *node, struct sr_error *err);

@@ -39,13 +39,30 @@ int sr_slurm_reservations_list(struct sr_strv *names, struct sr_error *err)
     return 0;
 }
 
-int sr_slurm_reservation_end(const char *name, time_t *end, struct sr_error *err)
+int sr_slurm_reservation_ends(const char *const *names, time_t *ends, size_t count,
+                              struct sr_error *err)
 {
     RESERVATION_LIST reserve_info_msg_t *list = NULL;
     if (load(&list, err) < 0)
         return -1;
-    const reserve_info_t *info = find(list, name);
-    *end = is_in_force(info) ? info->end_time : 0;
+    for (size_t i = 0; i < count; i++) {
+        const reserve_info_t *info = find(list, names[i]);
+        ends[i] = is_in_force(info) ? info->end_time : 0;
+    }
+    return 0;
+}
+
+int sr_slurm_nodes_in_maintenance(struct sr_strv *names, struct sr_error *err)
+{
+    RESERVATION_LIST reserve_info_msg_t *list = NULL;
+    if (load(&list, err) < 0)
+        return -1;
+    for (uint32_t i = 0; i < list->record_count; i++) {
+        const reserve_info_t *info = &list->reservation_array[i];
+        if (info->flags & RESERVE_FLAG_MAINT && info->start_time <= time(NULL) &&
+            is_in_force(info) && sr_slurm_expand_hosts(info->node_list ?: "", names, err) < 0)
+            return -1;
+    }
     return 0;
 }
 

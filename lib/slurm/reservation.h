@@ -9,8 +9,12 @@
 /* Adds the names of those that are in force. */
 int sr_slurm_reservations_list(struct sr_strv *names, struct sr_error *err);
 
-/* *end is 0 unless the reservation is in force. */
-int sr_slurm_reservation_end(const char *name, time_t *end, struct sr_error *err);
+/* For each name, its end, or 0 unless the reservation is in force. */
+int sr_slurm_reservation_ends(const char *const *names, time_t *ends, size_t count,
+                              struct sr_error *err);
+
+/* Adds the nodes that any maintenance reservation, ours or not, keeps jobs off now. */
+int sr_slurm_nodes_in_maintenance(struct sr_strv *names, struct sr_error *err);
 
 /* Makes the reservation, or gives the one in force these nodes; with none, it is deleted.
  * Jobs that are on the nodes already stay. */

@@ -39,6 +39,12 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
 #define SR_SLURM_FREE_SETTINGS slurm_free_ctl_conf
 #endif
 
+#if SR_SLURM_AT_LEAST(24, 5)
+#define SR_SLURM_REASON_NAME slurm_job_state_reason_string
+#else
+#define SR_SLURM_REASON_NAME slurm_job_reason_string
+#endif
+
 /* Until 23.11 nodes learn each other's addresses from slurm.conf, which has none for ours. */
 #define SR_SLURM_FORWARDS_ADDRESSES SR_SLURM_AT_LEAST(23, 11)
 /* Before that, a slurmd also remembers the addresses of past jobs' nodes, and would forward to

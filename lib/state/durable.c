@@ -1,6 +1,7 @@
 #include "lib/state/durable.h"
 
 #include "lib/util/file.h"
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 
 enum {
@@ -14,9 +15,12 @@ cJSON *sr_durable_load(const char *directory, const char *name)
     SR_FREE char *path = sr_format("%s/%s", directory, name);
     SR_FREE char *text = path ? sr_file_read(path, MAX_FILE_BYTES, NULL, &ignored) : NULL;
     SR_JSON cJSON *file = cJSON_Parse(text);
-    if (sr_json_integer(file, "format") != FORMAT)
-        return NULL;
-    return cJSON_DetachItemFromObject(file, "value");
+    if (sr_json_integer(file, "format") == FORMAT)
+        return cJSON_DetachItemFromObject(file, "value");
+    if (text)
+        sr_log(LOG_WARNING, "ignoring \"%s\": it is %s", path,
+               file ? "of another release's format" : "cut short or damaged");
+    return NULL;
 }
 
 int sr_durable_store(const char *directory, const char *name, const cJSON *value,

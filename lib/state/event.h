@@ -1,13 +1,35 @@
-/* One thing that happened to a job or a node. */
+/* One thing that happened to a job, a node, or a pool in a region. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The kinds. Their names are stored and shown, so they never change. */
+/* The kinds. Their names are stored and shown, so they never change. Of a job: */
+#define SR_EVENT_SUBMITTED "submitted"       /* recorded when it first gets nodes */
+#define SR_EVENT_ALLOCATED "allocated"       /* the text is its host list */
+#define SR_EVENT_REFUSED "refused"           /* a node of its could not start */
+#define SR_EVENT_NODES_UP "nodes-up"         /* only if it had to wait for them */
+#define SR_EVENT_MOUNTED "mounted"           /* all of its shares */
 #define SR_EVENT_MOUNT_FAILED "mount-failed" /* it could not be made */
 #define SR_EVENT_MOUNT_LOST "mount-lost"     /* its daemon died, or its uploads did not finish */
+#define SR_EVENT_STAGING_IN "staging-in"
+#define SR_EVENT_PREPARED "prepared" /* its working directory and inputs are there */
+#define SR_EVENT_SENT_HOME "sent-home"
+#define SR_EVENT_HELD "held"
+#define SR_EVENT_HOLD_ENDED "hold-ended"
+#define SR_EVENT_TROUBLE "trouble"
+/* Of a node: */
+#define SR_EVENT_VM_REQUESTED "vm-requested"
+#define SR_EVENT_VM_CREATED "vm-created"
+#define SR_EVENT_VM_FAILED "vm-failed"
+#define SR_EVENT_VM_DELETED "vm-deleted"
+/* Of a pool in a region: */
+#define SR_EVENT_CLOSED "closed"     /* "CLASS: CAUSE", and for how long */
+#define SR_EVENT_REOPENED "reopened" /* before its time */
+
+/* In a text, what follows this is for admins alone. */
+#define SR_EVENT_ADMINS_PART "; the helper said: "
 
 enum { SR_MAX_EVENT_TEXT = 4096 }; /* bytes; a longer text is cut */
 
@@ -22,4 +44,5 @@ struct sr_event {
     const char *pool;
     const char *region;
     const char *text;
+    int64_t took_ms;
 };

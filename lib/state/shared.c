@@ -3,6 +3,7 @@
 #include "lib/state/lock.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 
 enum {
@@ -19,10 +20,12 @@ static const char *boot_id(void)
     return id ? id : "unknown";
 }
 
-static cJSON *read_value(int fd, const char *subject)
+static cJSON *read_value(int fd, const char *name, const char *subject)
 {
     SR_FREE char *text = sr_file_read_fd(fd, MAX_FILE_BYTES, NULL);
     SR_JSON cJSON *file = cJSON_Parse(text);
+    if (text && *text && !file && ftruncate(fd, 0) == 0)
+        sr_log(LOG_WARNING, "%s in state_dir was cut short or damaged; it is made anew", name);
     if (sr_json_integer(file, "format") != SR_STATE_FORMAT ||
         !sr_json_is(file, "boot", boot_id()) || !sr_json_is(file, "subject", subject))
         return NULL;
@@ -36,7 +39,7 @@ struct sr_shared sr_shared_open(const char *directory, const char *name, const c
     if (directory && name && subject)
         shared.fd = sr_state_open_file(directory, name, &ignored);
     if (shared.fd >= 0 && sr_lock_wait(shared.fd, 0, sr_now_ms() + PATIENCE_MS))
-        shared.value = read_value(shared.fd, subject);
+        shared.value = read_value(shared.fd, name, subject);
     else
         sr_closep(&shared.fd);
     return shared;
@@ -56,6 +59,11 @@ void sr_shared_store(const struct sr_shared *shared, const cJSON *value)
         return;
     bool written =
         lseek(shared->fd, 0, SEEK_SET) == 0 && sr_write_all(shared->fd, text, strlen(text)) == 0;
+    static bool has_warned; /* the request budget is stored for every request */
+    if (!written && !has_warned)
+        sr_log(LOG_WARNING,
+               "cannot write in state_dir: %m; this program shares no token or request budget");
+    has_warned |= !written;
     if (ftruncate(shared->fd, written ? (off_t)strlen(text) : 0) < 0)
         return; /* the parser stops at the end of the value, whatever follows */
 }

@@ -72,6 +72,24 @@ bool sr_json_put_integer(cJSON *json, const char *path, int64_t value)
     return sr_json_put(json, path, cJSON_CreateNumber((double)value));
 }
 
+bool sr_json_put_text_or_null(cJSON *json, const char *path, const char *text)
+{
+    return sr_json_put(json, path, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+bool sr_json_put_number_if(cJSON *json, const char *path, bool is_known, double value)
+{
+    return sr_json_put(json, path, is_known ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+}
+
+bool sr_json_put_texts(cJSON *json, const char *path, const struct sr_strv *texts)
+{
+    const char *const *items = (const char *const *)texts->items;
+    return sr_json_put(json, path,
+                       items ? cJSON_CreateStringArray(items, (int)texts->count)
+                             : cJSON_CreateArray());
+}
+
 cJSON *sr_json_put_list_of_one(cJSON *json, const char *path)
 {
     cJSON *list = cJSON_CreateArray();

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "lib/util/cleanup.h"
+#include "lib/util/strv.h"
 
 SR_DEFINE_CLEANUP(sr_json_freep, cJSON *, cJSON_Delete)
 #define SR_JSON SR_CLEANUP(sr_json_freep)
@@ -23,5 +24,9 @@ bool sr_json_is(const cJSON *json, const char *path, const char *expected);
 bool sr_json_put(cJSON *json, const char *path, cJSON *item);
 bool sr_json_put_text(cJSON *json, const char *path, const char *text);
 bool sr_json_put_integer(cJSON *json, const char *path, int64_t value);
+/* These put null for what is not known. */
+bool sr_json_put_text_or_null(cJSON *json, const char *path, const char *text);
+bool sr_json_put_number_if(cJSON *json, const char *path, bool is_known, double value);
+bool sr_json_put_texts(cJSON *json, const char *path, const struct sr_strv *texts);
 /* Puts an array of one empty object, and returns that object. */
 cJSON *sr_json_put_list_of_one(cJSON *json, const char *path);

@@ -29,6 +29,12 @@ int sr_log_to_file(const char *path, struct sr_error *err)
     return log_fd < 0 ? sr_fail(err, "cannot open the log \"%s\": %m", path) : 0;
 }
 
+void sr_log_close(void)
+{
+    sr_closep(&log_fd);
+    closelog();
+}
+
 /* One write, so that the lines of programs that run at once do not mix. */
 static void write_to_file(const char *level, const char *message)
 {

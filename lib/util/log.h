@@ -12,5 +12,8 @@ void sr_log_start(const char *program);
 
 int sr_log_to_file(const char *path, struct sr_error *err);
 
+/* Closes its descriptors. Later lines still go to syslog. */
+void sr_log_close(void);
+
 /* One line, whatever the arguments hold. `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. */
 void sr_log(int priority, const char *format, ...) SR_PRINTF(2);

@@ -6,11 +6,10 @@
 
 #include "lib/job/options.h"
 #include "lib/slurm/daemon.h"
-#include "lib/slurm/event.h"
-#include "lib/state/history.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/submit/config_cache.h"
+#include "plugin/submit/history.h"
 #include "plugin/submit/placement.h"
 #include "plugin/submit/request.h"
 
@@ -28,11 +27,15 @@ enum { MAX_NOTES = 960 /* of 1024 bytes; a failover needs the rest */ };
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sr_config_cache cache;
 
-static void refresh_config(void)
+static char *config_path(void)
 {
     SR_FREE char *slurm_conf_path = strdup(slurm_conf.slurm_conf);
-    SR_FREE char *path =
-        slurm_conf_path ? sr_format("%s/sregion.conf", dirname(slurm_conf_path)) : NULL;
+    return slurm_conf_path ? sr_format("%s/sregion.conf", dirname(slurm_conf_path)) : NULL;
+}
+
+static void refresh_config(void)
+{
+    SR_FREE char *path = config_path();
     if (path && sr_config_cache_refresh(&cache, path) && !cache.config)
         slurm_error("sregion: jobs for its pools are refused: %s", cache.problem.text);
 }
@@ -149,30 +152,12 @@ static void tell_user(char **message, const char *text)
     extend(message, "", printable);
 }
 
-/* Munge vouches for the uid. */
-static int record_event(const struct sr_event *event, uint32_t sender)
-{
-    struct sr_error err;
-    if (sender != 0)
-        return ESLURM_ACCESS_DENIED;
-    pthread_mutex_lock(&cache_lock);
-    refresh_config();
-    int result = cache.config ? sr_history_add(cache.config->cluster.state_dir, event, &err)
-                              : sr_fail(&err, "the config is broken");
-    pthread_mutex_unlock(&cache_lock);
-    if (result == 0)
-        return SR_EVENT_RECORDED;
-    SR_FREE char *text = sr_printable(event->text ?: event->kind);
-    slurm_error("sregion: cannot record an event: %s; it was, for job %u: %s", err.text, event->job,
-                text ?: "");
-    return ESLURM_WRITING_TO_FILE;
-}
-
 int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
 {
-    struct sr_event event;
-    if (sr_request_event(job, &event))
-        return record_event(&event, submit_uid);
+    if (sr_history_is_meant(job)) {
+        SR_FREE char *path = config_path();
+        return sr_history_serve(job, submit_uid, path, message);
+    }
     struct sr_error err;
     struct sr_submission submission = read_submission(job);
     SR_PLACEMENT struct sr_placement placement = {0};
@@ -209,6 +194,7 @@ int init(void)
 
 int fini(void)
 {
+    sr_history_stop();
     pthread_mutex_lock(&cache_lock);
     sr_config_cache_clear(&cache);
     pthread_mutex_unlock(&cache_lock);

@@ -2,7 +2,6 @@
 
 #include "lib/job/options.h"
 #include "lib/slurm/daemon.h"
-#include "lib/slurm/event.h"
 #include "lib/util/text.h"
 
 const char *sr_request_value(const job_desc_msg_t *job, const char *prefix)
@@ -14,22 +13,6 @@ const char *sr_request_value(const job_desc_msg_t *job, const char *prefix)
             return value;
     }
     return NULL;
-}
-
-bool sr_request_event(const job_desc_msg_t *job, struct sr_event *event)
-{
-    const char *uid = sr_request_value(job, SR_EVENT_PREFIX "uid=");
-    *event = (struct sr_event){
-        .kind = sr_request_value(job, SR_EVENT_PREFIX "kind="),
-        .job = strtoul(sr_request_value(job, SR_EVENT_PREFIX "job=") ?: "0", NULL, 10),
-        .has_uid = uid,
-        .uid = strtoul(uid ?: "0", NULL, 10),
-        .node = sr_request_value(job, SR_EVENT_PREFIX "node="),
-        .pool = sr_request_value(job, SR_EVENT_PREFIX "pool="),
-        .region = sr_request_value(job, SR_EVENT_PREFIX "region="),
-        .text = sr_request_value(job, SR_EVENT_PREFIX "text="),
-    };
-    return event->kind;
 }
 
 const char *sr_request_groups(const job_desc_msg_t *job)

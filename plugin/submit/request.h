@@ -2,13 +2,9 @@
 #pragma once
 
 #include "lib/slurm/version.h"
-#include "lib/state/event.h"
 
 /* What follows the prefix in the request's SPANK environment, or NULL. */
 const char *sr_request_value(const job_desc_msg_t *job, const char *prefix);
-
-/* False for a true submission. The event points into the request. */
-bool sr_request_event(const job_desc_msg_t *job, struct sr_event *event);
 
 /* The group names that sbatch sent along, or NULL if it sent none for the job's user. */
 const char *sr_request_groups(const job_desc_msg_t *job);

@@ -89,3 +89,10 @@ shared_file() {
     SHARED_FILE=$SREGION_SHARED/$1
     [[ -e $SHARED_FILE || ${CI:-} == true ]] || skip "there is no $SHARED_FILE"
 }
+
+# Makes /home/report_event.
+build_report_event() {
+    env -C "$BATS_TEST_DIRNAME/../.." cc -D_GNU_SOURCE -I. -o /home/report_event \
+        tests/cluster/report_event.c lib/slurm/{client,event}.c \
+        lib/util/{clock,error,file,strv,text}.c -lslurm
+}

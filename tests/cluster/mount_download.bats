@@ -93,6 +93,6 @@ END
     scontrol update nodename="$node" state=power_down_force
     wait_until cloud_is "all(.vms[]; .name != \"$node\")"
     sregion events --job "$job" --json | jq --exit-status --arg node "$node" '.events |
-        length == 1 and (.[0] | .kind == "mount-failed" and .node == $node and .uid == 61001 and
+        map(select(.kind == "mount-failed")) | length == 1 and (.[0] | .node == $node and .uid == 61001 and
         .pool == "htc" and .region == "westus2" and (.text | contains("shares/none")))'
 }

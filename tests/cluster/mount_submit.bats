@@ -22,9 +22,7 @@ source = /usr/share
 accounts = physics
 END
     testbed add-node lab1
-    cd "$BATS_TEST_DIRNAME/../.." || return
-    cc -D_GNU_SOURCE -I. -o /home/report_event tests/cluster/report_event.c \
-        lib/slurm/{client,event}.c lib/util/{error,file,strv,text}.c -lslurm
+    build_report_event
 }
 
 held_job_field() {

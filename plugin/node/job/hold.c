@@ -6,12 +6,14 @@
 #include <time.h>
 
 #include "lib/slurm/held.h"
+#include "lib/state/jumps.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
 #include "plugin/node/job/send.h"
 #include "plugin/node/job/stand_in.h"
+#include "plugin/node/job/story.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/supervise.h"
 
@@ -48,6 +50,8 @@ static void start_clock(const struct sr_config *config, struct sr_run *run, cons
     struct sr_error err;
     if (run->hold_until)
         return;
+    sr_clock_jumps(SR_NODE_STATE, config->node.hold_time); /* for a later one to show against */
+    sr_story_of_hold(run, SR_EVENT_HELD, reason);
     run->hold_until = time(NULL) + config->node.hold_time;
     free(run->hold_reason);
     run->hold_reason = strdup(reason);
@@ -65,6 +69,8 @@ static int settle(const struct sr_run *run, struct sr_error *err)
 static int discard(const struct sr_run *run, const char *why, struct sr_error *err)
 {
     sr_log(LOG_ERR, "job %s: its held output is discarded, because %s", run->label, why);
+    SR_FREE char *text = sr_format("the output is discarded, because %s", why);
+    sr_story_of_hold(run, SR_EVENT_HOLD_ENDED, text);
     return settle(run, err);
 }
 
@@ -108,9 +114,10 @@ static int try_once(const struct sr_config *config, const struct sr_run *run, bo
     sr_stand_in_provide(config, run, err); /* in an outage this fails until a later round */
     if (sr_supervise(sr_send_home, &sending, sr_usual_supervision(config, 0), err) == 0) {
         sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
+        sr_story_of_hold(run, SR_EVENT_HOLD_ENDED, "the output is at home");
         return settle(run, err);
     }
-    if (time(NULL) >= run->hold_until)
+    if (time(NULL) - sr_clock_jumps(SR_NODE_STATE, config->node.hold_time).ahead >= run->hold_until)
         return discard(run, "hold_time is up", err);
     if (is_released || sr_stand_in_is_cancelled(run))
         return discard(run, "an admin released it", err);

@@ -30,7 +30,7 @@ void sr_mount_report(const struct sr_run_mount *mount, const char *kind, const c
     const struct sr_config *config = mount->share.config;
     bool has_words = words && *words;
     SR_FREE char *text =
-        sr_format("%s%s%s", cause, has_words ? "; the helper said: " : "", has_words ? words : "");
+        sr_format("%s%s%s", cause, has_words ? SR_EVENT_ADMINS_PART : "", has_words ? words : "");
     const struct sr_event event = {
         .kind = kind,
         .job = mount->run->job_id,

@@ -10,6 +10,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/commands.h"
+#include "plugin/node/job/story.h"
 #include "plugin/node/stage/path.h"
 
 #define PREFIX "sregion: "
@@ -86,8 +87,10 @@ void sr_comment_on_job(uint32_t job_id, const char *text)
     SR_FREE char *printable = sr_printable(text);
     sr_log(LOG_WARNING, "job %u: %s", job_id, text);
     sr_slurm_start();
-    if (!printable || sr_slurm_job_load(job_id, &job, &err) < 0 || strstr(job.comment, printable) ||
-        strlen(job.comment) > COMMENT_LIMIT / 2)
+    if (!printable || sr_slurm_job_load(job_id, &job, &err) < 0 || strstr(job.comment, printable))
+        return;
+    sr_story_trouble(job_id, job.uid, text);
+    if (strlen(job.comment) > COMMENT_LIMIT / 2)
         return;
     SR_FREE char *comment = sr_format("%s%s" PREFIX "%.*s", job.comment, *job.comment ? "; " : "",
                                       COMMENT_LIMIT / 2, printable);

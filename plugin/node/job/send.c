@@ -16,6 +16,7 @@
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/rescue.h"
 #include "plugin/node/job/route.h"
+#include "plugin/node/job/story.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stream/sender.h"
 #include "plugin/node/supervise.h"
@@ -182,6 +183,10 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
         return sr_fail_memory(err);
     if (sent->own.has_sent)
         sr_log(LOG_INFO, "job %s: %s", run->label, summary);
+    bool is_summary = sending->occasion == SR_AT_SCRIPT_END && run->mode != SR_WORKDIR_SHARED;
+    if (is_summary || (sent->own.has_sent && sending->occasion != SR_AT_INTERVAL))
+        sr_story_sent_home(run, sent->own.files + sent->others.files,
+                           sent->own.bytes + sent->others.bytes, milliseconds);
     if (log) {
         if (is_final(sending) && run->mode != SR_WORKDIR_SHARED)
             end_log(sent, log, summary);

@@ -5,6 +5,7 @@
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
+#include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -18,6 +19,7 @@
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/scratch.h"
+#include "plugin/node/job/story.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/nfs_cache.h"
 #include "plugin/node/stage/progress.h"
@@ -101,15 +103,22 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     run->mode = SR_WORKDIR_SHARED;
     if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
         read_options(call, &options, run, err) < 0 || find_home(call, job, run, err) < 0 ||
-        sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
-        mount_shares(call, job, &options, run, err) < 0 ||
-        sr_workdir_create(call->config, &options, run, err) < 0 ||
+        sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
+        return -1;
+    sr_story_choose_teller(call->config, job, run);
+    int64_t began = sr_now_ms();
+    if (mount_shares(call, job, &options, run, err) < 0)
+        return -1;
+    sr_story_mounted(run, &options, sr_now_ms() - began);
+    began = sr_now_ms();
+    if (sr_workdir_create(call->config, &options, run, err) < 0 ||
         sr_workdir_download(call->config, &options, run, err) < 0 ||
         sr_mounts_end_downloads(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
         return -1;
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
     sr_run_raise_flag(run, SR_READY_FLAG);
+    sr_story_prepared(run, &options, sr_now_ms() - began);
     return 0;
 }
 

@@ -1,0 +1,15 @@
+/* Jumps of this host's clock, which must not end a hold on somebody's output before its time. */
+#pragma once
+
+#include <stdint.h>
+
+/* In seconds, each the sum of the jumps that went that way. */
+struct sr_jumps {
+    int64_t ahead;
+    int64_t back;
+};
+
+/* Compares the clock with one that never jumps, and that with the last caller's finding; logs a
+ * new jump. Jumps count until none has been noticed for `memory` seconds, or the host reboots.
+ * Waits as a task. */
+struct sr_jumps sr_clock_jumps(const char *directory, int64_t memory);

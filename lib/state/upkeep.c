@@ -1,0 +1,38 @@
+#include "lib/state/upkeep.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+
+#include "lib/util/cleanup.h"
+
+#define TEMPORARY_NAME "*.json.??????" /* see sr_file_replace() */
+
+enum {
+    ABANDONED_SECONDS = 3600,
+    LEAST_ROOM = 1 << 20,
+};
+
+void sr_state_tidy(const char *directory)
+{
+    SR_CLOSEDIR DIR *list = opendir(directory);
+    for (const struct dirent *entry; list && (entry = readdir(list));) {
+        struct stat status;
+        if (fnmatch(TEMPORARY_NAME, entry->d_name, 0) == 0 &&
+            fstatat(dirfd(list), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            time(NULL) - status.st_mtime > ABANDONED_SECONDS)
+            unlinkat(dirfd(list), entry->d_name, 0);
+    }
+}
+
+int sr_state_check(const char *directory, struct sr_error *err)
+{
+    struct statvfs disk;
+    if (access(directory, W_OK) < 0 || statvfs(directory, &disk) < 0)
+        return sr_fail(err, "cannot write in the state directory \"%s\": %m", directory);
+    if (disk.f_bavail * disk.f_frsize < LEAST_ROOM || (disk.f_files && !disk.f_favail))
+        return sr_fail(err, "the disk of the state directory \"%s\" is full", directory);
+    return 0;
+}

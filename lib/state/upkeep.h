@@ -1,0 +1,10 @@
+/* The state directory as a whole. */
+#pragma once
+
+#include "lib/util/error.h"
+
+/* Removes the temporary files that killed programs have left. */
+void sr_state_tidy(const char *directory);
+
+/* Fails if this user could not store an event or a closure there. */
+int sr_state_check(const char *directory, struct sr_error *err);

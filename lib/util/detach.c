@@ -1,0 +1,36 @@
+#include "lib/util/detach.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/log.h"
+
+/* Whoever reads the caller's output to its end, or wants a lock of its, must not wait for us. */
+static void let_go(void)
+{
+    sr_log_close();
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    closefrom(STDERR_FILENO + 1);
+}
+
+bool sr_detach(unsigned seconds)
+{
+    sigset_t none;
+    pid_t child = fork();
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    if (child != 0)
+        return false;
+    if (setsid() < 0 || chdir("/") < 0 || fork() != 0)
+        _exit(EXIT_SUCCESS);
+    let_go();
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    alarm(seconds);
+    return true;
+}

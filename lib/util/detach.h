@@ -1,0 +1,8 @@
+/* Work that nobody waits for. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Forks, and is true in the new process, which must end with _exit(). That has no parent to reap
+ * it, no file of the caller's open and no log but syslog, and is killed after `seconds`. */
+bool sr_detach(unsigned seconds);

@@ -1,0 +1,48 @@
+#include "resume/story.h"
+
+#include "lib/config/nodes.h"
+#include "lib/state/history.h"
+#include "lib/util/detach.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+
+enum { PATIENCE_SECONDS = 60 };
+
+static void record_later(const struct sr_config *config, const struct sr_job *job, const char *node,
+                         struct sr_event *events, size_t count)
+{
+    struct sr_error ignored;
+    struct sr_node place;
+    if (!job->id || sr_equal(job->partition, SR_HELD_PARTITION) ||
+        !sr_node_find(config, node, &place) || !sr_detach(PATIENCE_SECONDS))
+        return;
+    sr_log_to_file(config->cluster.log_file, &ignored);
+    for (struct sr_event *event = events; event < events + count; event++) {
+        event->job = job->id;
+        event->has_uid = true;
+        event->uid = job->uid;
+        event->pool = place.pool->section.name;
+        if (!sr_equal(event->kind, SR_EVENT_SUBMITTED))
+            event->region = place.region->section.name;
+        sr_history_note(config->cluster.state_dir, event);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+/* A requeue overwrites Slurm's submit time. */
+void sr_story_allocated(const struct sr_config *config, const struct sr_job *job, const char *node)
+{
+    struct sr_event events[] = {
+        {.kind = SR_EVENT_SUBMITTED, .time = job->submit_time},
+        {.kind = SR_EVENT_ALLOCATED, .time = job->start_time, .text = job->nodes},
+    };
+    size_t first = job->restart_count > 0;
+    record_later(config, job, node, events + first, SR_COUNT(events) - first);
+}
+
+void sr_story_nodes_up(const struct sr_config *config, const struct sr_job *job, const char *node,
+                       int64_t took_ms)
+{
+    struct sr_event event = {.kind = SR_EVENT_NODES_UP, .took_ms = took_ms};
+    record_later(config, job, node, &event, 1);
+}
