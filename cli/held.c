@@ -1,27 +1,22 @@
 /* sregion held: output that waits on a node. */
+#include "cli/held.h"
+
 #include <getopt.h>
 #include <inttypes.h>
-#include <pwd.h>
 
 #include "cli/commands.h"
 #include "cli/table.h"
+#include "cli/users.h"
 #include "lib/slurm/client.h"
-#include "lib/slurm/held.h"
 #include "lib/util/strv.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
-static const char *user_name(uid_t uid)
-{
-    const struct passwd *user = getpwuid(uid);
-    return user ? user->pw_name : "?";
-}
-
-static int add_row(const struct sr_held *held, void *table, struct sr_error *err)
+int sr_held_add_row(const struct sr_held *held, void *table, struct sr_error *err)
 {
     (void)err;
     sr_table_add(table, "%u", held->job_id);
-    sr_table_add(table, "%s", user_name(held->uid));
+    sr_table_add(table, "%s", sr_user_name(held->uid));
     sr_table_add(table, "%s", held->node);
     sr_table_add_time(table, held->until);
     sr_table_add(table, "%s", held->directory);
@@ -29,11 +24,11 @@ static int add_row(const struct sr_held *held, void *table, struct sr_error *err
     return 0;
 }
 
-static int add_object(const struct sr_held *held, void *list, struct sr_error *err)
+int sr_held_add_object(const struct sr_held *held, void *list, struct sr_error *err)
 {
     cJSON *object = cJSON_CreateObject();
     if (cJSON_AddItemToArray(list, object) && sr_json_put_integer(object, "job", held->job_id) &&
-        sr_json_put_text(object, "user", user_name(held->uid)) &&
+        sr_json_put_text(object, "user", sr_user_name(held->uid)) &&
         sr_json_put_text(object, "node", held->node) &&
         sr_json_put_integer(object, "until", held->until) &&
         sr_json_put_text(object, "directory", held->directory) &&
@@ -45,7 +40,8 @@ static int add_object(const struct sr_held *held, void *list, struct sr_error *e
 static int print_json(struct sr_error *err)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    if (sr_slurm_held_list_outputs(add_object, cJSON_AddArrayToObject(json, "held"), err) < 0)
+    if (sr_slurm_held_list_outputs(sr_held_add_object, cJSON_AddArrayToObject(json, "held"), err) <
+        0)
         return -1;
     return sr_print_json(json, err);
 }
@@ -89,8 +85,8 @@ int sr_command_held(int argc, char **argv, struct sr_error *err)
     sr_slurm_start();
     if (option != -1)
         return option == 'j' ? print_json(err) : release_job(optarg, err);
-    SR_TABLE struct sr_table table = {.headings = ">JOBID USER NODE UNTIL DIRECTORY"};
-    return sr_slurm_held_list_outputs(add_row, &table, err) < 0
+    SR_TABLE struct sr_table table = {.headings = SR_HELD_HEADINGS};
+    return sr_slurm_held_list_outputs(sr_held_add_row, &table, err) < 0
                ? -1
                : sr_table_print(&table, stdout, err);
 }

@@ -77,8 +77,7 @@ static void add_closures(struct sr_metrics *metrics, const struct sr_status *sta
     for (const struct sr_place_status *place = status->places; place < end; place++)
         if (place->closure)
             sr_metrics_add(metrics, place->closure->until, WHERE(place), "class",
-                           sr_failure_name(place->closure->setbacks.cause), "cause",
-                           place->closure->cause);
+                           sr_closure_class(place->closure), "cause", place->closure->cause);
 }
 
 static void add_held(struct sr_metrics *metrics, const struct sr_status *status)

@@ -102,6 +102,16 @@ void sr_print_wrapped(FILE *out, const char *text, size_t column)
     fprintf(out, "%s\n", text);
 }
 
+void sr_print_paragraph(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SR_FREE char *raw = sr_vformat(format, args);
+    va_end(args);
+    SR_FREE char *text = raw ? sr_printable(raw) : NULL;
+    sr_print_wrapped(stdout, text ?: "(out of memory)", 0);
+}
+
 static void narrow_to_fit(struct layout *layout)
 {
     size_t last = layout->count - 1;

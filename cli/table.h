@@ -37,5 +37,8 @@ void sr_table_clear(struct sr_table *table);
 /* Prints text that starts at `column`, broken into lines that start there too, and a newline. */
 void sr_print_wrapped(FILE *out, const char *text, size_t column);
 
+/* The same to standard output from its first column, with control characters as \xNN. */
+void sr_print_paragraph(const char *format, ...) SR_PRINTF(1);
+
 /* To standard output. NULL stands for a lack of memory. */
 int sr_print_json(const cJSON *json, struct sr_error *err);

@@ -1,0 +1,165 @@
+# sregion why, regions, status, close, reopen and remove. Each test builds on the last.
+
+load common
+load jobs
+load held
+
+setup_file() {
+    printf '%s\n' '[mount ref]' 'type = bind' 'source = /usr/share' \
+        '[mount broken]' 'type = bind' 'source = /none' >>/etc/slurm/sregion.conf
+    sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
+    testbed configure 3>&-
+    sregion reconcile # reads the prices
+}
+
+fits() {
+    "$@" | tee /dev/stderr | awk 'length > 100 { exit 1 } END { if (NR < 3) exit 1 }'
+}
+
+as_other_user() {
+    (cd / && as_user -u user2 "$@")
+}
+
+# story_is JOB KIND... A node may come up before the cloud calls its VM made.
+story_is() {
+    as_user sregion why "$1" --json | jq --raw-output '.events[].kind' |
+        grep -vx vm-created | diff - <(printf '%s\n' "${@:2}")
+}
+
+# place_is REGION JQ_CONDITION: of pool htc, as a user sees it.
+place_is() {
+    as_user sregion regions --pool HTC --json |
+        jq --exit-status ".regions[] | select(.region == \"$1\") | $2"
+}
+
+@test "a user reads a job's story, from the refusal to the output, and no other user does" {
+    azsim fault quota --region southcentralus
+    write input data
+    job=$(submit --region=southcentralus,westus2 --mount=ref --stage-in=input --wrap='cp input result')
+    finish "$job"
+    local story=(submitted allocated refused allocated vm-requested nodes-up mounted
+        staging-in prepared sent-home ended)
+    wait_until -t 10 story_is "$job" "${story[@]}"
+    fits as_user sregion why "$job"
+    run -0 as_user sregion why "$job"
+    [[ $output == "Job $job of user1 is COMPLETED."*'southcentralus'*'could not start (quota:'* ]]
+    [[ $output == *'Nodes came up in '*'mounted ref'*'sent home 1 file, 5 bytes'* ]]
+    [[ $(sregion why "$job") == "$output" ]]
+    run -1 as_other_user sregion why "$job"
+    [[ $output == "sregion: job $job is another user's" ]]
+}
+
+@test "slurmctld keeps a job that has left the queue from other users, and a helper's words too" {
+    build_report_event
+    /home/report_event 9000 'no share; the helper said: secret' "$(id -u user1)"
+    run -0 as_user sregion why 9000
+    [[ $output == *'has left the queue'*'no share' ]]
+    [[ $(sregion why 9000) == *secret ]]
+    run -1 as_other_user sregion why 9000
+    [[ $output == *'has a job 9000 that you may see' ]]
+    run -1 sregion why 12x
+    run -1 sregion why 9000_1
+    run -2 sregion why
+}
+
+@test "a job on a warm node that cannot have its mount is told so, also as an array's task" {
+    job=$(submit --region=westus2 --array=7 --mount=broken --wrap=true)
+    finish "$job" FAILED
+    wait_until -t 10 story_is "${job}_7" submitted allocated mount-failed ended
+}
+
+@test "regions tells a user without the state directory of prices, room, starts and closures" {
+    chmod 700 /var/lib/sregion
+    fits as_user sregion regions
+    place_is westus2 '.state == "open" and .size == "Standard_F2s_v2" and .cpus == 2 and
+        .idle_nodes == 1 and .startable_nodes == 3 and .price_per_hour > 0 and
+        .recent_starts == 1 and .start_seconds > 0 and .closure == null'
+    place_is eastus '.startable_nodes == 4 and .start_seconds == null'
+    place_is southcentralus '.state == "closed" and .startable_nodes == 0 and
+        .closure.class == "quota" and (.closure.cause | contains("quota")) and .closure.until > now'
+    chmod 755 /var/lib/sregion
+    run -1 as_user sregion regions --pool none
+    [[ $output == *'the pools are htc, hpc' ]]
+}
+
+@test "status puts the cloud's view beside Slurm's, and stands without it" {
+    azsim plant htc-eastus-4 --region eastus --tag sregion_cluster=sandbox \
+        --tag sregion_node=htc-eastus-4 --tag sregion_created=1
+    is_seen() { sregion status --json | jq --exit-status '[.mismatches[].node] == ["htc-eastus-4"]'; }
+    wait_until is_seen
+    fits sregion status
+    price=$(sregion regions --pool htc --json | jq '.regions[1].price_per_hour')
+    sregion status --json | jq --exit-status --argjson price "$price" '.cost_per_hour == $price and
+        .held == [] and .warnings == [] and .pools[0].closure.class == "quota" and
+        (.pools[1] | .nodes.idle == 1 and .nodes.off == 3 and .vms.running == 1 and
+                     .cost_per_hour == $price)'
+    as_user sregion status --json | jq --exit-status '.cost_per_hour == null and
+        .pools[0].closure.class == "quota" and (.pools[1] | .nodes.idle == 1 and .vms == null)'
+    sregion status --offline --json | jq --exit-status '.pools[1].vms == null and .cost_per_hour > 0'
+    sed 's/^resource_group = .*/resource_group = none/' /etc/slurm/sregion.conf >/tmp/wrong.conf
+    SREGION_CONF=/tmp/wrong.conf run -1 sregion status
+    [[ $output == POOL*"the cloud's view is missing"* ]]
+}
+
+@test "a region that is closed by hand takes no job, even on an idle node, until it is reopened" {
+    run -1 as_user sregion close westus2
+    [[ $output == *"for root and Slurm's user" ]]
+    run -1 sregion close westus3
+    [[ $output == *'only southcentralus, westus2, eastus' ]]
+    run -1 sregion close westus2 --for 5
+    sregion close 'West US 2' --reason $'network\nwork; $(reboot)'
+    sregion close eastus --pool hpc --for 2h
+    sregion reconcile
+    place_is westus2 '.idle_nodes == 0 and
+        .closure == {class: "admin", cause: "network\\x0awork; $(reboot)", until: null}'
+    sregion status --offline --json | jq --exit-status '[.pools[].closure.class] ==
+        ["quota", "admin", null, "admin", "admin"] and (.pools[4].closure.until - now | . > 7000)'
+    job=$(submit --region=westus2 --wrap=true)
+    is_barred() { [[ $(job_field "$job" Reason) == ReqNodeNotAvail* ]]; }
+    wait_until is_barred
+    [[ $(as_user sregion why "$job") == *PENDING*'htc is closed in westus2 until it is reopened'* ]]
+    sregion reopen all
+    finish "$job"
+    [[ $(scontrol show reservations) == 'No reservations'* ]]
+    prints 'Nothing was closed there.' sregion reopen westus2
+}
+
+# typing TEXT COMMAND: on a terminal.
+typing() {
+    script --quiet --return --command "$2" /dev/null <<<"$1"
+}
+
+@test "remove wants a confirmation, lets output go home, and keeps held output until told twice" {
+    local held running node
+    held=$(refused_job)
+    node=$(job_nodes "$held")
+    enter_new_directory
+    running=$(remote --exclusive <<<'echo half >checkpoint; pause')
+    azsim plant theirs --region eastus
+    wait_until is_paused "$running"
+    sregion status --json | jq --exit-status "[.held[].job] == [$held]"
+
+    run -1 as_user sregion remove --yes
+    run -1 sregion remove </dev/null
+    run -1 typing yes 'sregion remove'
+    run -1 sregion remove --yes --disc
+    run -0 sregion remove --dry-run --yes
+    [[ $output == *'sandbox: 2 (htc-westus2-[1-2])'*'cancelled: 1'*"will be kept: $node"* ]]
+    job_is "$running" RUNNING
+    place_is westus2 '.state == "open"'
+
+    run -1 typing sandbox 'sregion remove'
+    [[ $output == *"kept $node, whose output is not at home"* ]]
+    has checkpoint half
+    job_is "$running" PENDING
+    [[ $(as_user sregion why "$running") == *'requeued, because an admin removed'* ]]
+    cloud_is "[.vms[].name] | sort == [\"$node\", \"theirs\"]"
+    is_held "$held"
+
+    sregion remove --yes --discard-output
+    cloud_is '[.vms[].name] == ["theirs"] and all(.records[]; .name == "theirs")'
+    is_not_held "$held"
+    [[ $(as_user sregion why "$held") == *'output held'*'discarded, because an admin'* ]]
+    is_back() { sregion reconcile && no_node_is_drained; }
+    POLL_SECONDS=1 wait_until is_back
+}
