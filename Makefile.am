@@ -33,6 +33,7 @@ include cli/Makemodule.am
 include conf/Makemodule.am
 include docs/Makemodule.am
 include tests/Makemodule.am
+include image/Makemodule.am
 include tests/cli/Makemodule.am
 include tests/sim/Makemodule.am
 include contrib/Makemodule.am

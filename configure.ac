@@ -38,6 +38,7 @@ AC_ARG_WITH([slurm-conf],
   [AS_HELP_STRING([--with-slurm-conf=FILE], [Slurm's config @<:@/etc/slurm/slurm.conf@:>@])],
   [], [with_slurm_conf=/etc/slurm/slurm.conf])
 AC_DEFINE_UNQUOTED([SR_SLURM_CONF], ["$with_slurm_conf"], [Where slurm.conf is without SLURM_CONF.])
+AC_SUBST([SLURM_CONF_FILE], ["$with_slurm_conf"])
 
 AC_ARG_WITH([slurm-plugindir],
   [AS_HELP_STRING([--with-slurm-plugindir=DIR], [Slurm's own plugins @<:@searched for@:>@])])

@@ -7,6 +7,7 @@
 #include "lib/config/config.h"
 
 struct cJSON;
+struct sr_checker;
 struct sr_cloud;
 
 /* Only a plain "no" is a ground to refuse a config. The cache stores these numbers. */
@@ -61,6 +62,11 @@ struct sr_size *sr_sizes_add(struct sr_sizes *sizes, const char *name, const cha
 
 /* By a name in any case. NULL if the region has no such size. */
 const struct sr_size *sr_sizes_find(const struct sr_sizes *sizes, const char *name);
+
+/* Refuses what the pool's size does not offer in the region. NULL: it is not offered there. Pure.
+ */
+int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
+                        const char *region, const struct sr_size *size);
 
 void sr_sizes_clear(struct sr_sizes *sizes);
 #define SR_SIZES SR_CLEANUP(sr_sizes_clear)

@@ -40,10 +40,3 @@ int sr_check_mounts_are_usable(const struct sr_checker *checker);
 /* Refuses what the name of the pool's size rules out. Not a part of loading, since the other pools
  * of such a config work. */
 int sr_check_size_names(const struct sr_checker *checker, const struct sr_pool *pool);
-
-struct sr_size;
-
-/* Refuses what the pool's size does not offer in the region. NULL: it is not offered there. Pure.
- */
-int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
-                        const char *region, const struct sr_size *size);

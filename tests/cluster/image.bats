@@ -1,0 +1,81 @@
+# sregion-prepare-image, on a VM that is first put back into the state of a fresh install.
+
+load common
+load jobs
+
+setup_file() {
+    local job
+    enter_new_directory
+    sed -i 's/^idle_time = .*/idle_time = 1h/' /etc/slurm/sregion.conf
+    testbed configure 3>&-
+    job=$(submit --wrap=true)
+    finish "$job"
+    NODE=$(job_nodes "$job")
+    PREPARE=$(dirname "$(command -v sregion)")/../sbin/sregion-prepare-image
+    export NODE PREPARE
+}
+
+in_vm() {
+    azsim exec "$NODE" bash -euc "$1"
+}
+
+prepare() {
+    azsim exec "$NODE" "$PREPARE" "$@"
+}
+
+@test "a controller and a node are left alone" {
+    run -1 "$PREPARE" --key-vault
+    [[ $output == *'this is a controller'* && -e /etc/munge/munge.key ]]
+    run -1 prepare --key-vault
+    [[ $output == *'has been a node'* ]]
+    in_vm 'test -e /etc/munge/munge.key'
+}
+
+@test "--check names each thing that is amiss, and changes none" {
+    in_vm 'mv /etc/sregion/node.conf /etc/munge/munge.key /tmp
+           head -c 128 /dev/urandom >/etc/munge/munge.key
+           echo ClusterName=other >/etc/slurm/slurm.conf
+           printf "stream ssh-ed25519 AAAA\r\n" >"/tmp/host keys"
+           systemctl enable slurmd munge'
+    run -2 prepare
+    run -2 prepare --key-vault --munge-key /tmp/munge.key
+    run -1 prepare --munge-key '/tmp/host keys'
+    [[ $output == *'too short for a munge key'* ]]
+    run -1 prepare --check --munge-key /tmp/munge.key --slurm-user 71:72 --known-hosts '/tmp/host keys'
+    for words in 'is not the key in' 'would hide the controller' 'slurmd.service is enabled' \
+        'sregion-node.service is not enabled' 'has other ids' 'lacks a line'; do
+        [[ $output == *"$words"* ]]
+    done
+    in_vm 'test -e /etc/slurm/slurm.conf && ! cmp /tmp/munge.key /etc/munge/munge.key'
+}
+
+@test "a slurmd of another release is refused" {
+    in_vm 'mkdir /tmp/other && printf "#!/bin/sh\necho slurm 20.11.9" >/tmp/other/slurmd
+           chmod +x /tmp/other/slurmd'
+    run -1 in_vm "PATH=/tmp/other:\$PATH ${PREPARE@Q} --check --key-vault"
+    [[ $output == *'this is slurm 20.11.9, but sregion was built for'* ]]
+}
+
+@test "a prepared VM boots as a node, and a second run changes nothing" {
+    local options=(--munge-key /tmp/munge.key --known-hosts '/tmp/host keys' --slurm-user)
+    options+=("$(getent passwd slurm | cut -d: -f3,4)")
+    # The sandbox's init does cloud-init's work.
+    in_vm 'ln -sf /bin/true /usr/local/bin/cloud-init
+           sed -i -E "s/^slurm:x:[0-9]+:[0-9]+/slurm:x:64999:64999/" /etc/passwd
+           sed -i -E "s/^slurm:x:[0-9]+/slurm:x:64999/" /etc/group'
+    run -0 prepare --key-vault
+    in_vm 'test ! -e /etc/munge/munge.key'
+    run -1 prepare --key-vault --slurm-user "$(id -u user1):$(id -g user1)"
+    [[ $output == *'belong to user1:user1'* ]]
+    run -0 prepare "${options[@]}"
+    run -0 prepare "${options[@]}"
+    [[ ${#lines[@]} == 2 && ${lines[0]} == Ready* ]]
+    in_vm 'grep -x "stream ssh-ed25519 AAAA" /etc/ssh/ssh_known_hosts
+           grep other /etc/slurm/slurm.conf.before-sregion
+           mv /tmp/node.conf /etc/sregion'
+    azsim reboot "$NODE"
+    wait_until in_vm 'pgrep -f watch-hold[s]'
+    enter_new_directory
+    finish "$(submit --nodelist="$NODE" --wrap='srun hostname >ran')"
+    [[ $(<ran) == "$NODE" ]]
+}
