@@ -39,14 +39,21 @@ int sr_attempt_end(struct sr_pass *pass, const char *path, struct sr_error *err)
     return key ? sr_ledger_forget(pass->ledger, key, err) : sr_fail_memory(err);
 }
 
+/* A remark may have come from a journal, which the user can write. */
+static bool is_remark_on_path(const struct sr_entry *entry, const char *prefix)
+{
+    const char *path = sr_after_prefix(entry->path, prefix);
+    return entry->kind == SR_ENTRY_REMARK && path && sr_path_is_inside(path);
+}
+
 static bool is_attempt(const struct sr_entry *entry)
 {
-    return entry->kind == SR_ENTRY_REMARK && sr_after_prefix(entry->path, PREFIX);
+    return is_remark_on_path(entry, PREFIX) && entry->home_path;
 }
 
 static bool is_shelf(const struct sr_entry *entry)
 {
-    return entry->kind == SR_ENTRY_REMARK && sr_after_prefix(entry->path, SR_SHELF_PREFIX);
+    return is_remark_on_path(entry, SR_SHELF_PREFIX);
 }
 
 bool sr_has_open_attempts(const struct sr_pass *pass)
