@@ -46,7 +46,7 @@ static struct sr_job_run from_json(const cJSON *json)
                                .uid = sr_json_integer(json, "uid"),
                                .account = (char *)(sr_json_text(json, "account") ?: ""),
                                .nodes = (char *)(sr_json_text(json, "nodes") ?: ""),
-                               .cpus = cpus >= 1 ? cpus : 1,
+                               .cpus = cpus >= 1 && cpus <= UINT16_MAX ? cpus : 1,
                                .start = sr_json_integer(json, "start"),
                                .end = sr_json_integer(json, "end")};
 }

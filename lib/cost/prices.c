@@ -70,7 +70,7 @@ struct sr_price sr_price_of(const struct sr_prices *prices, const struct sr_pool
     const cJSON *entry = entry_of(prices, region);
     const cJSON *size = size_of(entry, sr_regional_value(&pool->size, region));
     double listed = cJSON_GetNumberValue(sr_json_at(size, pool->spot ? "spot" : "regular"));
-    if (listed > 0)
+    if (listed > 0 && sr_is_price(listed))
         return (struct sr_price){SR_PRICE_LIST, listed, sr_json_integer(entry, "read_at")};
     return (struct sr_price){0};
 }

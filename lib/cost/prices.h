@@ -32,6 +32,13 @@ void sr_prices_load(const struct sr_config *config, struct sr_prices *prices);
 void sr_prices_clear(struct sr_prices *prices);
 #define SR_PRICES SR_CLEANUP(sr_prices_clear)
 
+/* Whether a number from a file can be a price. JSON has infinite ones, which would spoil every sum.
+ */
+static inline bool sr_is_price(double value)
+{
+    return value >= 0 && value <= 1e9;
+}
+
 /* The spot price for a spot pool. `prices` may be NULL. */
 struct sr_price sr_price_of(const struct sr_prices *prices, const struct sr_pool *pool,
                             const char *region);

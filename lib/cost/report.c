@@ -168,8 +168,9 @@ static time_t share_out(struct stay *stays, size_t count, time_t from, time_t to
     size_t used = 0;
     if (!changes)
         return -1;
-    for (struct stay *stay = stays; stay < stays + count; stay++) {
-        bool is_repeat = stay > stays && stay[-1].job == stay->job && stay[-1].start == stay->start;
+    for (size_t i = 0; i < count; i++) {
+        struct stay *stay = &stays[i];
+        bool is_repeat = i > 0 && stay[-1].job == stay->job && stay[-1].start == stay->start;
         if (is_repeat || MAX(stay->start, from) >= MIN(stay->end, to))
             continue;
         changes[used++] = (struct change){MAX(stay->start, from), stay, 1};

@@ -1,5 +1,6 @@
 #include "lib/cost/spending.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "lib/cost/ledger.h"
@@ -13,7 +14,8 @@ static void recall(const struct sr_config *config, struct sr_spending *spending)
     SR_JSON cJSON *sum = sr_durable_load(config->cluster.state_dir, SUM);
     double closed = cJSON_GetNumberValue(sr_json_at(sum, "cost"));
     if (sr_json_integer(sum, "month") != spending->month ||
-        !sr_json_is(sum, "currency", config->cluster.currency) || !(closed >= 0))
+        !sr_json_is(sum, "currency", config->cluster.currency) || !isfinite(closed) || closed < 0 ||
+        sr_json_integer(sum, "offset") < 0)
         return;
     spending->offset = sr_json_integer(sum, "offset");
     spending->closed = closed;

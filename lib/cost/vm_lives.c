@@ -69,12 +69,12 @@ static int read_record(const cJSON *json, void *context)
                                 .began = sr_json_integer(json, "began"),
                                 .ready = sr_json_integer(json, "ready"),
                                 .ended = sr_json_integer(json, "ended"),
-                                .price = price >= 0 ? price : 0};
+                                .price = sr_is_price(price) ? price : 0};
     COPY(life->node, sr_json_text(json, "node"));
     COPY(life->pool, sr_json_text(json, "pool"));
     COPY(life->region, sr_json_text(json, "region"));
     COPY(life->size, sr_json_text(json, "size"));
-    COPY(life->currency, price >= 0 ? sr_json_text(json, "currency") : NULL);
+    COPY(life->currency, sr_is_price(price) ? sr_json_text(json, "currency") : NULL);
     return 0;
 }
 
