@@ -12,6 +12,7 @@ enum {
     ZONE_PERIOD_MS = 61000,
     /* Records that no job waits for are spread out, so that one that is urgent soon has room. */
     ZONE_BATCH = 10,
+    LONGEST_WAIT_MS = 24 * 3600 * 1000,
 };
 
 static const struct meter {
@@ -31,14 +32,21 @@ static const struct meter {
     [SR_METER_ZONE_DELETE] = {"zone_deletes", {60, 1000}, .window_size = SR_WINDOW_SIZE},
 };
 
+/* No wait is that long, so a later time is damage, and would hold up every request. */
+static int64_t read_time(const cJSON *item)
+{
+    double time = cJSON_GetNumberValue(item);
+    return time > 0 && time < (double)(sr_now_ms() + LONGEST_WAIT_MS) ? (int64_t)time : 0;
+}
+
 static void read_window(const cJSON *times, struct sr_window *window)
 {
     size_t count = 0;
     const cJSON *time;
     *window = (struct sr_window){0};
     cJSON_ArrayForEach (time, times)
-        if (count < SR_WINDOW_SIZE && cJSON_IsNumber(time))
-            window->times[count++] = (int64_t)cJSON_GetNumberValue(time);
+        if (count < SR_WINDOW_SIZE)
+            window->times[count++] = read_time(time);
 }
 
 /* Only the times that still count. */
@@ -58,8 +66,8 @@ static struct sr_shared load(struct sr_budget *budget)
         sr_shared_open(budget->state_dir, "budget.json", budget->subscription);
     for (size_t i = 0; shared.value && i < SR_METER_COUNT; i++) {
         const cJSON *bucket = sr_json_at(shared.value, meters[i].name);
-        budget->buckets[i] = (struct sr_bucket){sr_json_integer(bucket, "full_at"),
-                                                sr_json_integer(bucket, "urgent_until")};
+        budget->buckets[i] = (struct sr_bucket){read_time(sr_json_at(bucket, "full_at")),
+                                                read_time(sr_json_at(bucket, "urgent_until"))};
         read_window(sr_json_at(bucket, "latest"), &budget->windows[i]);
     }
     return shared;

@@ -11,6 +11,7 @@
 
 enum {
     SHORTEST_INTERVAL_MS = 1000,
+    LONGEST_INTERVAL_MS = 3600 * 1000,
     INTERVAL_AFTER_FAILURE_MS = 5000,
     PATIENCE_MS = 3000, /* callers have another way, so they should hear of trouble soon */
 };
@@ -139,6 +140,13 @@ static int64_t began_ms(const cJSON *summary)
     return sr_json_integer(summary, "began_ms");
 }
 
+/* One from the future would be believed, or waited for, until the next reboot. */
+static bool is_believable(const cJSON *summary)
+{
+    return began_ms(summary) <= sr_now_ms() &&
+           sr_json_integer(summary, "next_ms") <= sr_now_ms() + LONGEST_INTERVAL_MS;
+}
+
 /* Takes over another program's newer listing, or makes one if it is due. The file stays locked
  * meanwhile, so the others wait for this listing and do not make their own. */
 static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,
@@ -150,7 +158,7 @@ static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after
     SR_FREE char *subject = sr_format("%s %s %s", config->azure.subscription, config->cluster.name,
                                       config->cluster.dns_zone);
     SR_SHARED struct sr_shared shared = sr_shared_open(config->cluster.state_dir, name, subject);
-    if (began_ms(shared.value) > began_ms(sweep->summary)) {
+    if (began_ms(shared.value) > began_ms(sweep->summary) && is_believable(shared.value)) {
         cJSON_Delete(sweep->summary);
         sweep->summary = SR_TAKE(shared.value);
     }
