@@ -91,8 +91,12 @@ static bool take_user(const cJSON *json, struct sr_user *user)
     user->groups = calloc(cJSON_GetArraySize(groups) + 1, sizeof(gid_t));
     if (!user->groups)
         return false;
-    cJSON_ArrayForEach (group, groups)
+    cJSON_ArrayForEach (group, groups) {
+        /* Anything else would be read as root's group. */
+        if (!cJSON_IsNumber(group) || group->valuedouble < 0 || group->valuedouble >= UINT32_MAX)
+            return false;
         user->groups[user->group_count++] = (gid_t)group->valuedouble;
+    }
     return sr_json_at(json, "uid") && sr_json_at(json, "gid");
 }
 
