@@ -138,9 +138,9 @@ void sr_link_close(struct sr_link *link)
     sr_wire_closep(&link->wire);
     sr_closep(&link->socket);
     sr_closep(&link->complaints);
-    if (link->child <= 0)
-        return;
-    kill(link->child, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(link->child, NULL, 0));
+    if (link->child > 0) {
+        kill(link->child, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(link->child, NULL, 0));
+    }
     *link = (struct sr_link)SR_NO_LINK;
 }
