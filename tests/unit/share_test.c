@@ -109,7 +109,8 @@ static void expect_blobfuse_config(const char *storage, const char *cache)
         "{'azstorage':{%s},'components':['libfuse','%s','attr_cache','azstorage'],"
         "'file_cache':{'path':'/c','max-size-mb':300},'block_cache':{'path':'/c',"
         "'disk-size-mb':300,'block-size-mb':16,'prefetch':12,'mem-size-mb':512},'allow-other':true,"
-        "'logging':{'type':'base','file-path':'stdout'},'libfuse':{'uid':1001,'gid':1002}}",
+        "'logging':{'type':'base','file-path':'/proc/self/fd/1'},"
+        "'libfuse':{'uid':1001,'gid':1002}}",
         storage, cache);
     SR_FREE char *expected = with_quotes(text);
     expect_private_file("blobfuse2.yaml", expected);
@@ -240,6 +241,18 @@ static void a_kind_refuses_a_login_that_it_lacks(void **state)
     expect_unprepared("cannot log in as the node's identity");
     define("nfs", "h:/s", NULL, "/key");
     expect_unprepared("takes no credentials");
+}
+
+static void options_that_would_lose_something_are_refused(void **state)
+{
+    (void)state;
+    define("nfs", "h:/s", "context=\"a,sec=krb5p", NULL);
+    expect_unprepared("a quote that is not closed");
+    define("blobfuse2", "https://acct.blob.test/c", "lazy-write", "identity");
+    SR_RECIPE struct sr_recipe recipe = {0};
+    const struct sr_order order = sr_order_of(&share);
+    assert_int_equal(sr_make_blobfuse(&order, &recipe, &err), -1);
+    assert_has(err.text, "before its files are uploaded");
 }
 
 static void a_secret_file_must_be_roots_alone(void **state)
@@ -425,6 +438,7 @@ int main(void)
         cmocka_unit_test(unsent_files_are_found_by_their_notes),
         cmocka_unit_test(a_cached_file_is_whole_if_its_ranges_cover_it),
         cmocka_unit_test(a_kind_refuses_a_login_that_it_lacks),
+        cmocka_unit_test(options_that_would_lose_something_are_refused),
         cmocka_unit_test(a_secret_file_must_be_roots_alone),
         cmocka_unit_test(a_users_link_is_not_followed_behind_one_of_roots),
         cmocka_unit_test(secrets_are_blanked_in_a_helpers_words),

@@ -60,11 +60,12 @@ static bool put_caches(cJSON *json, const struct sr_order *order)
            sr_json_put_integer(json, "block_cache.mem-size-mb", MEMORY_MIB);
 }
 
+/* It would make "stdout" an absolute path before it looks for that word. */
 static bool put_general(cJSON *json, const struct sr_share *share)
 {
     return sr_json_put(json, "allow-other", cJSON_CreateTrue()) &&
            sr_json_put_text(json, "logging.type", "base") &&
-           sr_json_put_text(json, "logging.file-path", "stdout") &&
+           sr_json_put_text(json, "logging.file-path", "/proc/self/fd/1") &&
            sr_json_put_integer(json, "libfuse.uid", share->uid) &&
            sr_json_put_integer(json, "libfuse.gid", share->gid);
 }
@@ -73,6 +74,9 @@ int sr_make_blobfuse(const struct sr_order *order, struct sr_recipe *recipe, str
 {
     const struct sr_share *share = order->share;
     SR_JSON cJSON *json = cJSON_CreateObject();
+    if (strstr(order->options, "lazy-write"))
+        return sr_fail(err, "with lazy-write, a job could end before its files are uploaded; "
+                            "remove that option");
     if (put_place(json, order->source, err) < 0)
         return -1;
     if (!put_login(json, order) || !put_caches(json, order) || !put_general(json, share))

@@ -129,13 +129,25 @@ static int check_installed(const struct sr_kind *kind, struct sr_error *err)
                    kind->package);
 }
 
+/* libmount takes a flaw for the end of the list, and would silently drop the rest. */
+static int check_options(const char *options, struct sr_error *err)
+{
+    char *rest = (char *)options;
+    while (mnt_optstr_next_option(&rest, NULL, NULL, NULL, NULL) == 0)
+        continue;
+    if (rest[strspn(rest, ",")])
+        return sr_fail(err, "its options have a quote that is not closed, or a value with no name");
+    return 0;
+}
+
 int sr_share_prepare(const struct sr_share *share, struct sr_recipe *recipe, struct sr_error *err)
 {
     struct sr_order order = sr_order_of(share);
     SR_SECRET char *secret = NULL;
     if (!order.source)
         return sr_fail(err, "it has no source in %s", share->region);
-    if (check_login(&order, err) < 0 || check_installed(order.kind, err) < 0)
+    if (check_login(&order, err) < 0 || check_options(order.options, err) < 0 ||
+        check_installed(order.kind, err) < 0)
         return -1;
     if (order.login == SR_LOGIN_SECRET &&
         (sr_secret_fetch(&order, err) < 0 || !(secret = sr_secret_load(share, err))))
