@@ -4,7 +4,7 @@
 
 #define DIRECT WORLD "/direct"
 
-enum { SEEDS = 60, ROUNDS = 5, MOST_IN_A_ROUND = 16, HASH_DIGITS = 16 };
+enum { SEEDS = 60, ROUNDS = 5, MOST_IN_A_ROUND = 16, HASH_DIGITS = 16, LARGE_EVERY = 30 };
 
 static unsigned long seed;
 
@@ -46,6 +46,15 @@ static void deliver_twice(struct job *job, void (*deliver)(struct job *))
     expect_tree(HOME, IDENTITY, after, "a pass with nothing new changed home");
 }
 
+/* Random files are small. These take several messages of the stream, and the second a spool. */
+static void write_large_files(const char *tree)
+{
+    SR_FREE char *script =
+        sr_format("cd %s; seq %lu 99999 >long; echo %lu | dd of=sparse bs=1M seek=9 status=none",
+                  tree, seed, seed);
+    at_home(script);
+}
+
 static void run_beside_direct(enum mode mode)
 {
     assert_return_code(mkdir(DIRECT, 0700) | chown(DIRECT, USER, USER), errno);
@@ -62,6 +71,10 @@ static void run_beside_direct(enum mode mode)
             pass(job);
     }
     work_randomly(job->view, DIRECT, (int)random_below(MOST_IN_A_ROUND));
+    if (seed % LARGE_EVERY == 0) {
+        write_large_files(job->view);
+        write_large_files(DIRECT);
+    }
     SR_FREE char *direct = describe(DIRECT, MODES);
     SR_FREE char *view = describe(job->view, TIMES);
     expect_tree(job->view, MODES, direct, "the passes changed what the job sees");
@@ -70,6 +83,25 @@ static void run_beside_direct(enum mode mode)
     expect_tree(HOME, TIMES, view, "the times at home are not the job's");
     job->plan.home = "/nonexistent";
     finish(job);
+}
+
+/* The user must be able to read all of it, and a copy in scratch is always open to its owner. */
+static void run_stage_in(enum mode mode)
+{
+    fill_randomly(HOME, NULL);
+    work_randomly(HOME, NULL, (int)random_below(MOST_IN_A_ROUND));
+    as_root("chmod -R u+rwX .");
+    if (seed % LARGE_EVERY == 0)
+        write_large_files(HOME);
+    SR_FREE char *source = describe(HOME, TIMES);
+    SR_FREE char *untouched = describe(HOME, IDENTITY);
+    struct job *job = prepare_job(mode);
+    if (stage_in(job, ".") < 0)
+        fail_msg("%s", job->error.text);
+    expect_tree(job->plan.tree, TIMES, source, "the copy differs from home");
+    mount_job(job);
+    finish(job);
+    expect_tree(HOME, IDENTITY, untouched, "inputs that the job left alone changed home");
 }
 
 /* A tree's regular files, each in four ways. */
@@ -180,6 +212,12 @@ TEST(scratch_ends_as_if_done_directly)
     for_each_seed(run_beside_direct, SCRATCH);
 }
 
+TEST(inputs_arrive_as_they_are_and_stay)
+{
+    for_each_seed(run_stage_in, OVERLAY);
+    for_each_seed(run_stage_in, SCRATCH);
+}
+
 TEST(an_overlay_and_a_busy_home_lose_nothing)
 {
     for_each_seed(run_with_busy_home, OVERLAY);
@@ -195,6 +233,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(an_overlay_ends_as_if_done_directly, name_failed_seed),
         cmocka_unit_test_teardown(scratch_ends_as_if_done_directly, name_failed_seed),
+        cmocka_unit_test_teardown(inputs_arrive_as_they_are_and_stay, name_failed_seed),
         cmocka_unit_test_teardown(an_overlay_and_a_busy_home_lose_nothing, name_failed_seed),
         cmocka_unit_test_teardown(scratch_and_a_busy_home_lose_nothing, name_failed_seed),
     };
