@@ -18,7 +18,7 @@ AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	$(CURL_CFLAGS) $(CJSON_CFLAGS) $(CARES_CFLAGS) $(MOUNT_CFLAGS) $(INIH_CFLAGS) \
 	$(ARCHIVE_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
-	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS)
+	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
 
 include lib/Makemodule.am
 include lib/azure/Makemodule.am

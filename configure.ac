@@ -56,5 +56,11 @@ AC_DEFINE_UNQUOTED([SR_SLURM_PLUGINDIR], ["$with_slurm_plugindir"], [Slurm's own
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan, for tests])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [AC_SUBST([SANITIZER_CFLAGS],
+                ['-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'])])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

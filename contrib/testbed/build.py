@@ -17,6 +17,7 @@ class Installation:
     prefix: Path
     bindir: Path
     libexecdir: Path
+    is_sanitized: bool
 
 
 @contextlib.contextmanager
@@ -61,6 +62,8 @@ def install_package(package: Path, root: Path) -> Installation:
 def install(directory: Path, root: Path) -> Installation:
     with _locked(directory):
         _run_in(directory, "make", "install", f"DESTDIR={root}")
-        rule = "where: ; @printf '%s\\n' '$(prefix)' '$(bindir)' '$(libexecdir)'"
-        places = _run_in(directory, "make", "--silent", "--eval", rule, "where")
-    return Installation(*map(Path, places.splitlines()[-3:]))
+        rule = ("where: ; @printf '%s\\n' '$(prefix)' '$(bindir)' '$(libexecdir)' "
+                "'$(if $(SANITIZER_CFLAGS),yes,no)'")
+        lines = _run_in(directory, "make", "--silent", "--eval", rule, "where").splitlines()
+    prefix, bindir, libexecdir = map(Path, lines[-4:-1])
+    return Installation(prefix, bindir, libexecdir, is_sanitized=lines[-1] == "yes")

@@ -7,12 +7,13 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import build, image, layout, linux
+from . import build, image, layout, linux, sanitizers
 from .plan import Plan
 
 # These would lead a command out of the sandbox, or to files that are not in it.
 FOREIGN_VARIABLES = re.compile(
     r"(?i:.*_proxy)|(SLURM|SBATCH|SRUN|SALLOC|AZSIM)_.*|SREGION_CONF|TMPDIR|XDG_RUNTIME_DIR")
+SANITIZER_REPORTED = 124
 FAILED_TO_START = 125
 
 
@@ -43,4 +44,5 @@ def run(command: Command) -> int:
     except OSError as error:
         print(f"sandbox: cannot run '{command.argv[0]}': {error.strerror}", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126
-    return linux.reap_until(child.pid)
+    status = linux.reap_until(child.pid)
+    return SANITIZER_REPORTED if sanitizers.print_reports() else status

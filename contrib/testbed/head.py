@@ -8,7 +8,7 @@ from pathlib import Path
 
 from azsim import client
 
-from . import build, image, layout, linux, network, nfs, plan, slurm, ssh, system, wan
+from . import build, image, layout, linux, network, nfs, plan, sanitizers, slurm, ssh, system, wan
 from .image import make_directory, write
 from .layout import inside
 
@@ -33,10 +33,14 @@ def make_image(product: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
         image.begin(ROOT, hidden=build.CHECKOUT)
         installation = build.install_package(product, ROOT)
     # The product judges the file as it was written, so that errors have its name and lines.
-    # Its endpoints are still the real ones, hence --offline.
+    # Its endpoints are still the real ones, hence --offline. /proc is still the host's, in which
+    # a search for leaks would not find its own process.
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",
-              env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf)})
+              env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf),
+                                               "ASAN_OPTIONS": "detect_leaks=0"})
     made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms)
+    if installation.is_sanitized:
+        sanitizers.prepare(ROOT)
     image.finish(ROOT, made)
     return made
 

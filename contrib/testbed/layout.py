@@ -29,6 +29,7 @@ HANDOVER = PRIVATE / "handover.pickle"
 
 TOOLS = Path("/opt/sandbox")
 LOGS = Path("/var/log/sandbox")
+SANITIZER_LOGS = Path("/var/log/sanitizers")  # on each machine; also in sanitizer_options.c
 EXPORT = Path("/srv/home")
 CA_FILE = Path("/etc/ssl/certs/sandbox-ca.pem")
 MUNGE_KEY = Path("/etc/munge/munge.key")

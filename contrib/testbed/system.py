@@ -40,6 +40,7 @@ def mount_root(root: Path, disk: Path) -> None:
 def make_log_directories() -> None:
     make_directory(Path("/var/log/munge"), "munge", 0o700)
     make_directory(Path("/var/log/slurm"), "slurm")
+    make_directory(layout.SANITIZER_LOGS, "root", 0o1777)
 
 
 def configure_names(host_name: str, search: str, hosts: str = "") -> None:
