@@ -28,6 +28,16 @@ custom_data() {
     nothing_went_wrong
 }
 
+@test "with the munge key in Key Vault, no job gets the node's token" {
+    local ask=(curl --silent --fail --output /dev/null --header 'Metadata: true'
+        'http://10.0.0.11/metadata/identity/oauth2/token?api-version=2018-02-01&resource=https://vault.azure.net')
+    power_up a-westus2-1
+    azsim exec a-westus2-1 "${ask[@]}"
+    cd /home/user1
+    run -7 as_user srun --nodelist=a-westus2-1 "${ask[@]}" # curl could not connect
+    power_down a-westus2-1
+}
+
 @test "the controller key overrides SlurmctldHost" {
     set_key cluster controller head.private.example.net
     power_up a-westus2-1

@@ -1,5 +1,6 @@
-/* The metadata service gives the node's token to whoever asks, and with it the mounts' secrets.
- * A routing rule would not keep users from it: a socket that is bound to a device needs no route.
+/* The metadata service gives the node's token to whoever asks, and with it the munge key and the
+ * mounts' secrets. A routing rule would not keep users from it: a socket that is bound to a device
+ * needs no route.
  */
 #include <netdb.h>
 
@@ -18,6 +19,8 @@ static bool must_close(const struct sr_config *config)
     const char *region = config->regions[0].section.name;
     if (config->node.close_metadata != SR_CLOSE_METADATA_AUTO)
         return config->node.close_metadata == SR_CLOSE_METADATA_YES;
+    if (config->node.munge_key)
+        return true;
     for (size_t i = 0; i < config->mount_count; i++) {
         const char *place = sr_regional_value(&config->mounts[i].credentials, region);
         if (place && *place != '/' && sr_regional_value(&config->mounts[i].source, region))
