@@ -1,0 +1,37 @@
+#!/usr/bin/python3
+"""Each test that docs/promises.md names exists, and `make check` runs its file."""
+
+import re
+import unittest
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+PROMISES = re.findall(r"^## \d\..*?(?=^## )", (TOP / "docs/promises.md").read_text(), re.M | re.S)
+
+
+def named_in(promise: str) -> list[tuple[str, str]]:
+    return [(file, name) for file, names in re.findall(r"^- `(.+?)`: (.*)", promise, re.M)
+            for name in names.strip('"').split('"; "')]
+
+
+def tests_in(file: str) -> list[str]:
+    """A unit test counts only if its file's main function lists it."""
+    if file.endswith(".bats"):
+        return re.findall(r'^@test "(.*)" \{$', (TOP / "tests/cluster" / file).read_text(), re.M)
+    return re.findall(r"\w+", (TOP / "tests/unit" / file).read_text().split("int main(")[1])
+
+
+class Promises(unittest.TestCase):
+    def test_each_of_the_five_names_tests(self) -> None:
+        self.assertEqual([bool(named_in(promise)) for promise in PROMISES], [True] * 5)
+
+    def test_each_named_test_exists(self) -> None:
+        makefiles = "".join(path.read_text() for path in (TOP / "tests").rglob("*.am"))
+        for file, name in named_in("".join(PROMISES)):
+            with self.subTest(file=file):
+                self.assertIn(name, tests_in(file))
+                self.assertTrue("/" + file.removesuffix(".c") in makefiles)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
