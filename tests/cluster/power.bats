@@ -148,6 +148,7 @@ load power
     [[ $output == *"only root and Slurm's user"* ]]
     run -1 "$LIBEXEC/sregion-suspend" 'htc-[1-'
     run -1 "$LIBEXEC/sregion-suspend" htc-mars-1
+    run -1 "$LIBEXEC/sregion-suspend" odd_name
     logged 'no sregion node has such a name'
     run -1 "$LIBEXEC/sregion-resume" htc-eastus-99
     run -2 "$LIBEXEC/sregion-resume"
