@@ -136,7 +136,8 @@ static int stop_barred_nodes(const struct sr_reconcile *reconcile, struct sr_err
     SR_CLEANUP(sr_holds_clear) struct sr_holds holds = {0};
     if (!reconcile->config->cluster.monthly_ceiling)
         return 0;
-    if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0 || sr_holds_load(&holds, err) < 0)
+    if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0 ||
+        sr_holds_load(reconcile->config, &holds, err) < 0)
         return -1;
     for (size_t i = 0; i < ceiling.members.names.count; i++) {
         const char *name = ceiling.nodes[i].name;
