@@ -6,10 +6,6 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-dist_doc_DATA = README.md docs/architecture.md docs/configuration.md docs/cost.md docs/install.md \
-	docs/failover.md docs/mounts.md docs/nodes.md docs/performance.md docs/pools.md docs/staging.md docs/user-guide.md
-dist_doc_DATA += docs/cyclecloud.md docs/init.md docs/limits.md docs/metrics.md docs/slurm-conf.md
-dist_doc_DATA += docs/first-run.md docs/fuzzing.md docs/operating.md docs/setup.md
 EXTRA_DIST = contrib/check contrib/demo contrib/demo-tour contrib/install-packages \
 	contrib/packages tests/summary
 

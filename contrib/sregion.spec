@@ -77,6 +77,7 @@ fi
 
 %files
 %{_bindir}/sregion
+%{_sbindir}/sregion-prepare-image
 %{_libdir}/sregion/
 %{_libexecdir}/sregion/
 %{_unitdir}/sregion-*
