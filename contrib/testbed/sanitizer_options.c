@@ -20,6 +20,18 @@ const char *__ubsan_default_options(void)
     return LOG ":abort_on_error=1";
 }
 
+/* Slurm 22.05's slurm_free_job_info_msg forgets some strings, such as admin_comment. A message that
+ * we fail to free still shows, by its other parts. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:slurm_unpackmem_xmalloc\n";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+
 /* Slurm's leaks are not ours. The search needs ptrace, which a change of user forbids. */
 int __lsan_is_turned_off(void)
 {
