@@ -56,7 +56,7 @@ def ensure_built() -> Path:
 def install_package(package: Path, root: Path) -> Installation:
     """Installs a Debian package, which is then all that the image has of the product."""
     run("dpkg", f"--root={root}", "--log=/dev/null", "--no-triggers", "--install", package)
-    return Installation(Path("/usr"), Path("/usr/bin"), Path("/usr/libexec"))
+    return Installation(Path("/usr"), Path("/usr/bin"), Path("/usr/libexec"), is_sanitized=False)
 
 
 def install(directory: Path, root: Path) -> Installation:
