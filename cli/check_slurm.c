@@ -30,6 +30,8 @@ static const struct hazard {
      "powers down other nodes too, which sregion cannot start again"},
     {"PrologEpilogTimeout", " 65534 ", SR_VERDICT_WARNING,
      "can end the copying of a cancelled job's output"},
+    {"PrologTimeout", " 65534 ", SR_VERDICT_WARNING,
+     "can requeue a job that is waiting for its VMs"},
     {"EpilogTimeout", " 65534 ", SR_VERDICT_WARNING,
      "can end the copying of a cancelled job's output"},
 };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "lib/config/nodes.h"
 #include "lib/slurm/conf_file.h"
@@ -165,6 +166,47 @@ static char *hostlist_of(const struct sr_pool *pool)
     return sr_strv_join(&hostlists, ",");
 }
 
+/* Whether a line like "NodeName=DEFAULT KEY=..." comes before ours, which inherit from it. */
+static bool inherits(struct writer *writer, const char *kind, const char *key)
+{
+    for (size_t i = 0; i < writer->after_include; i++) {
+        SR_FREE char *name = sr_slurm_line_value(writer->site->items[i], kind);
+        if (name && strcasecmp(name, "DEFAULT") != 0)
+            continue;
+        SR_FREE char *value = sr_slurm_line_value(writer->site->items[i], key);
+        writer->has_failed |= !name || !value;
+        if (value && *value)
+            return true;
+    }
+    return false;
+}
+
+static void undo_default(struct writer *writer, const char *kind, const char *key,
+                         const char *value)
+{
+    if (inherits(writer, kind, key))
+        put(writer, " %s=%s", key, value);
+}
+
+/* The site's defaults describe its own hardware. Slurm would reset CPUs to suit them, and drain
+ * each VM for what it lacks. */
+static void undo_node_defaults(struct writer *writer, const struct sr_pool *pool)
+{
+    static const char *const plain[][2] = {{"Boards", "1"},         {"CoresPerSocket", "1"},
+                                           {"TmpDisk", "0"},        {"CoreSpecCount", "0"},
+                                           {"CpuSpecList", "\"\""}, {"MemSpecLimit", "0"}};
+    char sockets[24];
+    snprintf(sockets, sizeof(sockets), "%" PRId64, pool->cpus / MAX(pool->threads_per_core, 1));
+    undo_default(writer, "NodeName", "Sockets", sockets);
+    undo_default(writer, "NodeName", "SocketsPerBoard", sockets);
+    for (size_t i = 0; i < SR_COUNT(plain); i++)
+        undo_default(writer, "NodeName", plain[i][0], plain[i][1]);
+    if (pool->threads_per_core <= 1)
+        undo_default(writer, "NodeName", "ThreadsPerCore", "1");
+    if (!has_gres(pool))
+        undo_default(writer, "NodeName", "Gres", "\"\"");
+}
+
 static void put_nodes(struct writer *writer, const struct sr_pool *pool, size_t rank)
 {
     const char *region = pool->regions.items[rank];
@@ -176,6 +218,7 @@ static void put_nodes(struct writer *writer, const struct sr_pool *pool, size_t 
     put(writer, " RealMemory=%" PRId64, pool->memory / SR_MIB);
     if (has_gres(pool))
         put(writer, " Gres=gpu:%" PRId64, pool->gpus);
+    undo_node_defaults(writer, pool);
     put(writer, " Weight=%zu Features=%s", rank + 1, region);
     sr_strv_foreach (feature, &pool->features)
         put(writer, ",%s", feature);
@@ -203,6 +246,23 @@ static void put_pool(struct writer *writer, const struct sr_pool *pool, const ch
              pool->section.name);
 }
 
+/* Adds ",NODES:COUNT". Where no count can cover the pool's regions, each has its own. */
+static void add_warm_count(struct writer *writer, const struct sr_pool *pool, const char *nodes,
+                           char **kept)
+{
+    SR_STRV struct sr_strv lists = {0};
+    if (SR_SLURM_COUNTS_NODE_SETS) {
+        put(writer, "NodeSet=sregion_%s Nodes=%s\n", pool->section.name, nodes);
+        writer->has_failed |= sr_strv_take(&lists, sr_format("sregion_%s", pool->section.name)) < 0;
+    } else {
+        writer->has_failed |=
+            (SR_SLURM_COUNTS_ACROSS_COMMAS ? sr_strv_add(&lists, nodes)
+                                           : sr_strv_split(&lists, nodes, ',')) < 0;
+    }
+    sr_strv_foreach (list, &lists)
+        writer->has_failed |= sr_append(kept, ",%s:%" PRId64, list, pool->min_nodes) < 0;
+}
+
 /* Slurm keeps so many of each list from idling out; sregion reconcile starts them. The site's
  * nodes come last, or a count of ours would cover them too. */
 static void put_warm_nodes(struct writer *writer, const struct sr_strv *hostlists)
@@ -210,15 +270,51 @@ static void put_warm_nodes(struct writer *writer, const struct sr_strv *hostlist
     const struct sr_config *config = writer->config;
     SR_FREE char *own = site_value(writer, 0, "SuspendExcNodes");
     SR_FREE char *kept = NULL;
-    for (size_t i = 0; i < config->pool_count; i++)
-        if (config->pools[i].min_nodes)
-            writer->has_failed |= sr_append(&kept, "%s%s:%" PRId64, kept ? "," : "",
-                                            hostlists->items[i], config->pools[i].min_nodes) < 0;
+    for (size_t i = 0; i < config->pool_count; i++) {
+        if (!config->pools[i].min_nodes)
+            continue;
+        if (!kept)
+            put(writer, "\n# min_nodes\n");
+        add_warm_count(writer, &config->pools[i], hostlists->items[i], &kept);
+    }
     if (!kept)
         return;
     writer->has_failed |= own && sr_append(&kept, ",%s", own) < 0;
-    put(writer, "\n# min_nodes\n");
-    put_line(writer, "SuspendExcNodes", kept);
+    put_line(writer, "SuspendExcNodes", kept + strlen(","));
+}
+
+/* No default of the site's may keep a holder out. A node takes the longest of its partitions'
+ * times, so 0 leaves it its pool's. */
+static void put_held_partition(struct writer *writer, const struct sr_strv *hostlists)
+{
+    static const char *const open[][2] = {{"State", "UP"},          {"AllocNodes", "ALL"},
+                                          {"AllowAccounts", "ALL"}, {"AllowGroups", "ALL"},
+                                          {"AllowQos", "ALL"},      {"MinNodes", "0"},
+                                          {"ReqResv", "NO"},        {"SuspendTime", "0"},
+                                          {"ResumeTimeout", "0"},   {"SuspendTimeout", "0"}};
+    SR_FREE char *nodes = sr_strv_join(hostlists, ",");
+    writer->has_failed |= !nodes;
+    put(writer,
+        "\n# A job here keeps a VM whose output has not got home; see `sregion held`.\n"
+        "PartitionName=" SR_HELD_PARTITION " Nodes=%s Default=NO Hidden=YES RootOnly=YES"
+        " DisableRootJobs=NO MaxTime=UNLIMITED PriorityTier=65533 PreemptMode=OFF",
+        nodes ?: "");
+    for (size_t i = 0; i < SR_COUNT(open); i++)
+        undo_default(writer, "PartitionName", open[i][0], open[i][1]);
+    put(writer, "\n");
+}
+
+static void warn_of_partitions_of_all(struct writer *writer)
+{
+    sr_strv_foreach (line, writer->site) {
+        SR_FREE char *partition = sr_slurm_line_value(line, "PartitionName");
+        SR_FREE char *nodes = sr_slurm_line_value(line, "Nodes");
+        if (partition && *partition && nodes && strcasecmp(nodes, "ALL") == 0)
+            warn(writer,
+                 "slurm.conf's PartitionName=%s has Nodes=ALL, so its jobs would start VMs in any "
+                 "region; name its own nodes",
+                 partition);
+    }
 }
 
 char *sr_slurm_lines(const struct sr_config *config, const struct sr_strv *site,
@@ -237,13 +333,9 @@ char *sr_slurm_lines(const struct sr_config *config, const struct sr_strv *site,
         put_pool(&writer, &config->pools[i], hostlists.items[i]);
     }
     put_warm_nodes(&writer, &hostlists);
-    SR_FREE char *nodes = sr_strv_join(&hostlists, ",");
-    put(&writer,
-        "\n# A job here keeps a VM whose output has not got home; see `sregion held`.\n"
-        "PartitionName=" SR_HELD_PARTITION " Nodes=%s Default=NO Hidden=YES RootOnly=YES"
-        " DisableRootJobs=NO MaxTime=UNLIMITED PriorityTier=65533 PreemptMode=OFF\n",
-        nodes ?: "");
-    return nodes && !writer.has_failed ? sr_strv_join(&writer.lines, "") : NULL;
+    put_held_partition(&writer, &hostlists);
+    warn_of_partitions_of_all(&writer);
+    return writer.has_failed ? NULL : sr_strv_join(&writer.lines, "");
 }
 
 static char *device_files(const struct sr_pool *pool)

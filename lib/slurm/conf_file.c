@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <strings.h>
 
+#include "lib/slurm/version.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
@@ -12,6 +13,7 @@
 enum { MAX_INCLUDE_DEPTH = 16, MAX_FILES = 1000 };
 
 struct reading {
+    const char *top; /* the file that relative names start at; NULL: the one that has them */
     const char *skipped;
     struct sr_strv *lines;
     int depth;
@@ -65,12 +67,28 @@ static bool trim_line(char *line)
 
 static int read_file(struct reading *reading, const char *path);
 
+/* Each %c is the cluster's name, in lower case. */
+static char *fill_in_cluster(const char *name, const struct sr_strv *lines)
+{
+    SR_FREE char *filled = strdup("");
+    SR_FREE char *cluster =
+        strstr(name, "%c") ? sr_slurm_conf_value(lines, 0, "ClusterName") : strdup("");
+    if (!filled || !cluster)
+        return NULL;
+    sr_lowercase(cluster);
+    for (const char *mark; (mark = strstr(name, "%c")); name = mark + strlen("%c"))
+        if (sr_append(&filled, "%.*s%s", (int)(mark - name), name, cluster) < 0)
+            return NULL;
+    return sr_append(&filled, "%s", name) < 0 ? NULL : SR_TAKE(filled);
+}
+
 /* plugstack.conf includes by pattern. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static int read_included(struct reading *reading, const char *parent, const char *name)
 {
     SR_CLEANUP(globfree) glob_t found = {0};
-    SR_FREE char *pattern = beside(parent, name);
+    SR_FREE char *filled = fill_in_cluster(name, reading->lines);
+    SR_FREE char *pattern = filled ? beside(reading->top ?: parent, filled) : NULL;
     if (!pattern)
         return sr_fail_memory(reading->err);
     if (glob(pattern, 0, NULL, &found) != 0)
@@ -114,7 +132,9 @@ static int read_file(struct reading *reading, const char *path)
 int sr_slurm_conf_read(const char *path, const char *skipped, struct sr_strv *lines,
                        struct sr_error *err)
 {
-    return read_file(&(struct reading){.skipped = skipped, .lines = lines, .err = err}, path);
+    bool is_from_top = SR_SLURM_INCLUDES_FROM_TOP && sr_equal(path, sr_slurm_conf_path());
+    struct reading reading = {is_from_top ? path : NULL, skipped, lines, .err = err};
+    return read_file(&reading, path);
 }
 
 struct span {
@@ -169,10 +189,12 @@ char *sr_slurm_line_value(const char *line, const char *key)
 
 bool sr_slurm_conf_has_default_partition(const struct sr_strv *lines)
 {
+    static const char *const yes[] = {"yes", "true", "up", "1"};
     sr_strv_foreach (line, lines) {
         SR_FREE char *value = sr_slurm_line_value(line, "Default");
-        if (value && (strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0))
-            return true;
+        for (size_t i = 0; value && i < SR_COUNT(yes); i++)
+            if (strcasecmp(value, yes[i]) == 0)
+                return true;
     }
     return false;
 }

@@ -51,3 +51,11 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
  * them after they have changed. With cloud_dns, Slurm hands out no addresses and all use DNS. */
 #define SR_SLURM_NEEDS_DNS(forwards) ((forwards) && !SR_SLURM_FORWARDS_ADDRESSES)
 #define SR_SLURM_HIDES_CLOUD_NODES !SR_SLURM_AT_LEAST(23, 2)
+
+/* From 23.02 a count in SuspendExcNodes reaches back only to the last comma. From 24.05 it can
+ * follow a NodeSet, and so cover several lists again. */
+#define SR_SLURM_COUNTS_ACROSS_COMMAS !SR_SLURM_AT_LEAST(23, 2)
+#define SR_SLURM_COUNTS_NODE_SETS SR_SLURM_AT_LEAST(24, 5)
+
+/* Before, a relative Include starts at the file that has it, and not at slurm.conf. */
+#define SR_SLURM_INCLUDES_FROM_TOP SR_SLURM_AT_LEAST(23, 2)

@@ -40,6 +40,32 @@ teardown() {
     [[ $(stat --format='%n %i %y' /etc/slurm/* | grep -v "^$CONF ") == $(grep -v "^$CONF " <<<"$before") ]]
 }
 
+@test "the site's defaults and included files are read as Slurm reads them" {
+    local cluster nested=site/inner.conf
+    cluster=$(sed -n 's/^ClusterName=//p' /etc/slurm/slurm.conf)
+    slurm_is_at_least 23.02 || nested=inner.conf
+    cp /etc/slurm/slurm.conf before
+    mkdir /etc/slurm/site
+    echo "Include $nested" >"/etc/slurm/site/$cluster.conf"
+    cat >/etc/slurm/site/inner.conf <<END
+NodeName=DEFAULT Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 Gres=gpu:4 TmpDisk=9000
+NodeName=DEFAULT CoreSpecCount=2 CpuSpecList=0 MemSpecLimit=1000
+PartitionName=DEFAULT AllocNodes=login1 AllowGroups=user1 MinNodes=2 State=DOWN SuspendTime=INFINITE
+END
+    sed -i 's,^Include sregion-slurm.conf,Include site/%c.conf\n&,' /etc/slurm/slurm.conf
+    sregion slurm-conf --offline --write
+    testbed restart 3>&-
+    sinfo --noheader --Node --partition=plain,gpu --format='%P %c %z %d %G' | sort -u >shapes
+    scontrol show node plain-westus2-1 >node
+    scontrol show partition sregion-held >held
+    cp before /etc/slurm/slurm.conf
+    sregion slurm-conf --offline --write
+    testbed restart 3>&-
+    sinfo --noheader --Node --partition=plain,gpu --format='%P %c %z %d %G' | sort -u | diff - shapes
+    run -1 grep -E 'CoreSpecCount=[1-9]|CPUSpecList=[0-9]|MemSpecLimit=[1-9]' node
+    diff <(scontrol show partition sregion-held | grep -v SuspendTime) <(grep -v SuspendTime held)
+}
+
 @test "jobs get the GPUs that they ask for" {
     local first second
     # shellcheck disable=SC2016

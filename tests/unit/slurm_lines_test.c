@@ -2,6 +2,7 @@
 #include "cli/slurm_lines.h"
 #include "lib/config/check.h"
 #include "lib/config/known_sizes.h"
+#include "lib/slurm/version.h"
 #include "lib/util/units.h"
 #include "tests/unit/cloud_support.h"
 
@@ -12,6 +13,14 @@
     "[region eastus]\nsubnet = g/v/s\n[region westus2]\nsubnet = g/w/s\n"                \
     "[pool p]\nregions = eastus, westus2\nimage = a:b:c:d\n"
 #define SMALL "size = Standard_F2s_v2\nmax_nodes = 2\n"
+
+#if SR_SLURM_AT_LEAST(24, 5)
+#define WARM "NodeSet=sregion_p Nodes=p-eastus-[1-2],p-westus2-[1-2]\nSuspendExcNodes=sregion_p:1"
+#elif SR_SLURM_AT_LEAST(23, 2)
+#define WARM "\nSuspendExcNodes=p-eastus-[1-2]:1,p-westus2-[1-2]:1"
+#else
+#define WARM "\nSuspendExcNodes=p-eastus-[1-2],p-westus2-[1-2]:1"
+#endif
 
 #define SIZES                                           \
     "format 1\n"                                        \
@@ -85,7 +94,14 @@ static void the_sites_settings_are_joined_or_named(void **state)
         {"SlurmctldParameters=power_save_interval=5", "=power_save_interval=5,enable_configless,"
                                                       "idle_on_node_suspend"},
         {"PluginDir=/a:/b", "\nPluginDir=/a:/b:" SR_PKGLIBDIR "\n"},
-        {"SuspendExcNodes=lab1", "\nSuspendExcNodes=p-eastus-[1-2],p-westus2-[1-2]:1,lab1\n"},
+        {"SuspendExcNodes=lab1", WARM ",lab1\n"},
+        {"NodeName=DEFAULT Sockets=2 CoresPerSocket=16 Gres=gpu:4\nNodeName=default TmpDisk=9",
+         "RealMemory=3379 Sockets=1 CoresPerSocket=1 TmpDisk=0 Gres=\"\" Weight=1"},
+        {"NodeName=lab1 Sockets=2\nInclude sregion-slurm.conf\nNodeName=DEFAULT TmpDisk=9",
+         "RealMemory=3379 Weight=1"},
+        {"PartitionName=DEFAULT AllocNodes=login SuspendTime=INFINITE",
+         "PreemptMode=OFF AllocNodes=ALL SuspendTime=0\n"},
+        {"PartitionName=lab Nodes=all", "PartitionName=lab has Nodes=ALL"},
         {"PrologSlurmctld=/own", "see that /own ends with"},
         {"ResumeProgram=/own", "takes the place of slurm.conf's /own"},
         {"Include sregion-slurm.conf\nResumeRate=9", "sets ResumeRate after it includes"},
