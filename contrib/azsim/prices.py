@@ -44,10 +44,15 @@ def _error(status: int, code: str, message: str) -> Reply:
     return Reply(status, {"Error": {"Code": code, "Message": message}})
 
 
-def _conditions(text: str) -> dict[str, str] | None:
-    matches = [re.fullmatch(r"(\w+) eq '([^']*)'", part) for part in text.split(" and ") if part]
-    conditions = {FIELDS[m[1]]: m[2] for m in matches if m and m[1] in FIELDS}
-    return conditions if len(conditions) == len(matches) else None
+def _conditions(text: str) -> dict[str, list[str]] | None:
+    """The values that each field may have, from "a eq 'x' and (b eq 'y' or b eq 'z')"."""
+    conditions: dict[str, list[str]] = {}
+    for part in filter(None, re.split(" and | or ", text)):
+        match = re.fullmatch(r"\(?(\w+) eq '([^']*)'\)?", part)
+        if not match or match[1] not in FIELDS:
+            return None
+        conditions.setdefault(FIELDS[match[1]], []).append(match[2])
+    return conditions
 
 
 def _link(call: Call, skip: int) -> str:
@@ -66,12 +71,12 @@ def serve(cloud: Cloud, call: Call) -> Reply:
         return Reply(404)
     if conditions is None or currency not in CURRENCIES or not skip.isdecimal():
         return _error(400, "BadRequest", "Invalid OData parameters supplied")
-    if cloud.faults.strikes("prices-down", conditions.get("armRegionName", ""), "", "GET"):
+    if cloud.faults.strikes("prices-down", conditions.get("armRegionName", [""])[0], "", "GET"):
         return _error(500, "InternalServerError", "The request could not be processed.")
     rows = [row for region in sorted({subnet.region for subnet in cloud.world.subnets})
             for size in KNOWN.values() if region not in size.absent_from
             for row in _rows(size, region, currency)
-            if all(row[field] == value for field, value in conditions.items())]
+            if all(row[field] in values for field, values in conditions.items())]
     end = int(skip) + cloud.settings.page_size
     items = rows[int(skip):end]
     return Reply(200, {

@@ -1,4 +1,6 @@
 /* Azure's Retail Prices API. */
+#include <sys/param.h>
+
 #include "lib/azure/client.h"
 #include "lib/azure/pages.h"
 #include "lib/cloud/price_list.h"
@@ -12,7 +14,9 @@
 enum {
     STALL_SECONDS = 20,
     MAX_ATTEMPTS = 3,
+    SIZES_IN_FILTER = 10,
     LONGEST_WAIT_MS = 10000,
+    THROTTLED_MS = 60000, /* which the list says in a header of its own, and not in Retry-After */
 };
 
 static bool mentions(const cJSON *item, const char *field, const char *word)
@@ -63,6 +67,8 @@ static int get_once(struct sr_http *http, const char *url, struct sr_http_reply 
         return -1;
     SR_JSON cJSON *body = cJSON_Parse(reply->body);
     bool may_pass = reply->status == 429 || reply->status >= 500;
+    if (reply->status == 429 && !reply->retry_after_ms)
+        reply->retry_after_ms = THROTTLED_MS;
     if (reply->status != 200)
         return sr_fail_as(outcome, may_pass ? SR_FAILURE_TRANSIENT : SR_FAILURE_CONFIG,
                           "HTTP %ld from the price list: %.100s", reply->status,
@@ -85,25 +91,35 @@ static int get_page(struct sr_http *http, const char *url, cJSON **page, struct 
     return 0;
 }
 
-/* By region alone: the filter heeds case, and the config's names of sizes need not. */
-static char *first_url(const struct sr_price_query *query)
+/* For `count` sizes, or with 0 for all of the region's. */
+static char *filter_for(const char *region, char *const *names, size_t count)
+{
+    SR_FREE char *filter = sr_format("serviceName eq 'Virtual Machines' and priceType eq "
+                                     "'Consumption' and armRegionName eq '%s'",
+                                     region);
+    for (size_t i = 0; filter && i < count; i++)
+        if (sr_append(&filter, "%sarmSkuName eq '%s'%s", i ? " or " : " and (", names[i],
+                      i + 1 == count ? ")" : "") < 0)
+            return NULL;
+    return SR_TAKE(filter);
+}
+
+static char *first_url(const struct sr_price_query *query, char *const *names, size_t count)
 {
     SR_FREE char *url = sr_format("%s" PRICES, query->endpoint);
     SR_FREE char *currency = sr_format("'%s'", query->currency);
-    SR_FREE char *filter = sr_format("serviceName eq 'Virtual Machines' and priceType eq "
-                                     "'Consumption' and armRegionName eq '%s'",
-                                     query->region);
+    SR_FREE char *filter = filter_for(query->region, names, count);
     if (!url || !currency || !filter || sr_url_add_parameter(&url, "currencyCode", currency) < 0 ||
         sr_url_add_parameter(&url, "$filter", filter) < 0)
         return NULL;
     return SR_TAKE(url);
 }
 
-static int read_pages(struct sr_http *http, const struct sr_price_query *query, cJSON *sizes,
-                      struct sr_outcome *outcome)
+static int read_pages(struct sr_http *http, const struct sr_price_query *query, char *const *names,
+                      size_t count, cJSON *sizes, struct sr_outcome *outcome)
 {
     SR_STRV struct sr_strv trail = {0};
-    SR_FREE char *first = first_url(query);
+    SR_FREE char *first = first_url(query, names, count);
     if (!first)
         return sr_fail_no_memory(outcome);
     for (const char *url = first; url;) {
@@ -130,15 +146,31 @@ static int read_pages(struct sr_http *http, const struct sr_price_query *query, 
     return -1;
 }
 
+/* A region's list has some ten pages, and the service throttles at ten requests a minute. But its
+ * filter heeds case, and the config need not; so for a size that it misses, all are read. */
+static int read_sizes(struct sr_http *http, const struct sr_price_query *query, cJSON *sizes,
+                      struct sr_outcome *outcome)
+{
+    const struct sr_strv *names = query->sizes;
+    for (size_t i = 0; i < names->count; i += SIZES_IN_FILTER)
+        if (read_pages(http, query, names->items + i, MIN(names->count - i, SIZES_IN_FILTER), sizes,
+                       outcome) < 0)
+            return -1;
+    sr_strv_foreach (name, names)
+        if (!cJSON_GetArraySize(cJSON_GetObjectItem(sizes, name)))
+            return read_pages(http, query, NULL, 0, sizes, outcome);
+    return 0;
+}
+
 cJSON *sr_cloud_prices_read(struct sr_cloud *cloud, const struct sr_price_query *query,
                             struct sr_outcome *outcome)
 {
     SR_JSON cJSON *sizes = cJSON_CreateObject();
     sr_strv_foreach (size, query->sizes)
-        if (!cJSON_AddObjectToObject(sizes, size)) {
+        if (!cJSON_HasObjectItem(sizes, size) && !cJSON_AddObjectToObject(sizes, size)) {
             (void)sr_fail_no_memory(outcome);
             return NULL;
         }
-    return read_pages(cloud->arm.credential.http, query, sizes, outcome) < 0 ? NULL
+    return read_sizes(cloud->arm.credential.http, query, sizes, outcome) < 0 ? NULL
                                                                              : SR_TAKE(sizes);
 }

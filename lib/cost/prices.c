@@ -95,11 +95,7 @@ int sr_prices_wanted(const struct sr_config *config, const char *region, struct 
          pool++) {
         if (!sr_strv_has(&pool->regions, region) || sr_regional_value(&pool->price, region))
             continue;
-        SR_FREE char *size = strdup(sr_regional_value(&pool->size, region));
-        if (!size)
-            return -1;
-        sr_lowercase(size);
-        if (sr_strv_add_unique(sizes, size) < 0)
+        if (sr_strv_add_unique(sizes, sr_regional_value(&pool->size, region)) < 0)
             return -1;
     }
     return 0;

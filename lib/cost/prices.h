@@ -52,7 +52,7 @@ const char *sr_prices_endpoint(const struct sr_config *config);
 
 /* The rest is for lib/cost/refresh.c. */
 
-/* Adds the sizes in this region for which the config has no price, in lower case. */
+/* Adds the sizes in this region for which the config has no price, as it spells them. */
 int sr_prices_wanted(const struct sr_config *config, const char *region, struct sr_strv *sizes);
 
 bool sr_prices_are_due(const struct sr_prices *prices, const char *region,

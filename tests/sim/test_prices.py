@@ -28,6 +28,12 @@ class Prices(SimulatorTest):
         self.assertEqual(found["Virtual Machines Fsv2 Series", "F2s v2"], 0.0846)
         self.assertEqual(len(found), 6)
 
+    async def test_a_filter_takes_several_sizes(self):
+        rows = await self.rows(f"$filter={FILTER}'eastus' and (armSkuName eq 'Standard_F2s_v2' "
+                               "or armSkuName eq 'Standard_HB60rs')")
+        self.assertEqual({row["armSkuName"] for row in rows},
+                         {"Standard_F2s_v2", "Standard_HB60rs"})
+
     async def test_a_filter_heeds_case(self):
         self.assertEqual(await self.rows(f"$filter={FILTER}'EastUS'"), [])
 

@@ -49,6 +49,7 @@ static void assert_missing(const struct sr_config *config, const char *pool, con
 
 /* clang-format off */
 static const struct scripted_reply two_pages[] = {
+    {.status = 200, .body = PAGE("EUR", "", "null")}, /* by name */
     {.status = 200, .body = PAGE("EUR",
                ROW(VM " Windows", "F2s v2", 0.2)
                ROW(VM " Windows", "F2s v2 Spot", 0.1)
@@ -84,8 +85,9 @@ static void linux_prices_are_taken_from_all_pages_and_no_token_is_sent(void **st
     assert_int_equal(price(config, "spot", "b").source, SR_PRICE_CONFIG);
     assert_missing(config, "rare",
                    "Standard_X4 in a (the price list has none); set price in [pool");
-    assert_int_equal(server_saw(&server, "GET "), 2);
-    assert_int_equal(server_saw(&server, "currencyCode=%27EUR%27"), 1);
+    assert_int_equal(server_saw(&server, "GET "), 3);
+    assert_int_equal(server_saw(&server, "currencyCode=%27EUR%27"), 2);
+    assert_int_equal(server_saw(&server, "%28armSkuName"), 1);
     assert_int_equal(server_saw(&server, "/more?$filter=x%20eq%20y&$skip=9 "), 1);
     assert_int_equal(server_saw(&server, "Authorization"), 0);
     server_stop(&server);
@@ -95,6 +97,22 @@ static void linux_prices_are_taken_from_all_pages_and_no_token_is_sent(void **st
     assert_int_equal(status.st_mode & 0777, 0644);
     memcpy(config->cluster.currency, "USD", 4);
     assert_missing(config, "htc", "has yet to read it");
+}
+
+static void sizes_that_the_list_knows_by_name_take_one_request(void **state)
+{
+    struct scripted_server server;
+    server_start(&server,
+                 (struct scripted_reply[]){
+                     {.status = 200, .body = PAGE("USD", ROW(VM, "F2s v2", 1), "null")}, {0}});
+    SR_CONFIG struct sr_config *config = config_at(*state, server.url, "");
+    config->pool_count--; /* "rare" */
+    sr_prices_refresh(config, 60);
+    config->pool_count++;
+    assert_near(price(config, "htc", "a").per_hour, 1);
+    assert_int_equal(server_saw(&server, "GET "), 1);
+    assert_int_equal(server_saw(&server, "or%20armSkuName%20eq%20%27Standard_F2s_v2%27%29 "), 1);
+    server_stop(&server);
 }
 
 static void a_bad_list_gives_no_prices_and_is_not_asked_again_at_once(void **state)
@@ -108,6 +126,7 @@ static void a_bad_list_gives_no_prices_and_is_not_asked_again_at_once(void **sta
          "will not follow a link"},
         {{.status = 400, .body = "{'Error':{'Message':'Bad\\nfilter'}}"},
          "HTTP 400 from the price list: Bad\\x0af"},
+        {{.status = 429, .header = "x-ms-ratelimit-retailPrices-retry-after: 60"}, "HTTP 429"},
         {{.status = 200, .body = "<html>", .header = "Retry-After: 60"}, "not a list of prices"},
     };
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
@@ -156,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_DIRECTORY(linux_prices_are_taken_from_all_pages_and_no_token_is_sent),
+        IN_DIRECTORY(sizes_that_the_list_knows_by_name_take_one_request),
         IN_DIRECTORY(a_bad_list_gives_no_prices_and_is_not_asked_again_at_once),
         IN_DIRECTORY(old_prices_outlast_a_failure),
         IN_DIRECTORY(another_cloud_has_no_price_list_by_default),
