@@ -39,6 +39,21 @@ static void check_networks(const struct sr_config *config, const struct sr_topol
     }
 }
 
+/* This command would get through where resume does not. */
+static void check_proxy(const struct sr_config *config, struct sr_findings *findings)
+{
+    static const char *const variables[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
+    const struct sr_matter matter = {findings, "token", "proxy"};
+    for (size_t i = 0; !config->azure.proxy && i < SR_COUNT(variables); i++) {
+        if (!*(getenv(variables[i]) ?: ""))
+            continue;
+        sr_find(&matter, SR_VERDICT_WARNING, "%s is set here, but not for what slurmctld runs",
+                variables[i]);
+        sr_advise(&matter, "if Azure is reached through it, set proxy in [azure]");
+        return;
+    }
+}
+
 void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
 {
     const struct sr_matter token = {findings, "token", "[azure]"};
@@ -46,6 +61,7 @@ void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_alone(config, &outcome.error);
     SR_TOPOLOGY struct sr_topology topology = {0};
     sr_progress("Checking: token");
+    check_proxy(config, findings);
     if (!cloud || sr_cloud_log_in(cloud, &outcome) < 0) {
         sr_find_outcome(&token, SR_VERDICT_FAILED, &outcome, "check the settings in [azure]");
         sr_find(&(struct sr_matter){findings, "cloud", ""}, SR_VERDICT_SKIPPED,

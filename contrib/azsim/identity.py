@@ -77,7 +77,8 @@ class Identity:
         if vm is None:
             if call.query.get("client_id") in (None, self._cloud.world.client_id):
                 return CONTROLLER
-        elif vm.identities:
+        elif vm.identities and not self._cloud.faults.strikes(
+                "identity-late", vm.location, vm.name):
             identity = vm.identities[0].lower()
             if call.query.get("msi_res_id", identity).lower() == identity:
                 return identity

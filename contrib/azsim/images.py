@@ -9,14 +9,21 @@ GALLERY_VERSIONS = ("2024-03-03",)
 NEWEST = "1.0.0"
 # A marketplace image of this SKU has a purchase plan.
 PAID_SKU = "paid"
+# A gallery's image of this name was captured from a Trusted Launch VM.
+TRUSTED_IMAGE = "trusted"
 
 
 def _is_in(cloud: Cloud, region: str) -> bool:
     return not cloud.faults.strikes("no-image", region.lower(), "")
 
 
-def check_image(cloud: Cloud, reference: Json, region: str) -> None:
-    """Refuses a new VM whose image is not there."""
+def check_image(cloud: Cloud, properties: Json, region: str) -> None:
+    """Refuses a new VM whose image is not there, or is for another security type."""
+    reference = properties["storageProfile"]["imageReference"]
+    if (f"/images/{TRUSTED_IMAGE}/" in reference.get("id", "") + "/"
+            and properties.get("securityProfile", {}).get("securityType") != "TrustedLaunch"):
+        raise refuse(400, "BadRequest", "The provided gallery image only supports creation of VMs "
+                     "and VM Scale Sets with 'TrustedLaunch' security type.")
     if not _is_in(cloud, region):
         raise refuse(404, "PlatformImageNotFound" if "offer" in reference
                      else "GalleryImageNotFound", f"The image is not available in {region}.")
@@ -51,6 +58,15 @@ def _gallery_version(cloud: Cloud, path: str) -> Json:
                         for region in regions]}}}
 
 
+def get_gallery_image(cloud: Cloud, call: Call) -> Reply:
+    security = "TrustedLaunch" + ("" if call.args["image"] == TRUSTED_IMAGE else "Supported")
+    return Reply(200, {
+        "name": call.args["image"], "id": call.path, "location": cloud.topology.home.location,
+        "type": "Microsoft.Compute/galleries/images", "properties": {
+            "osType": "Linux", "osState": "Generalized", "hyperVGeneration": "V2",
+            "features": [{"name": "SecurityType", "value": security}]}})
+
+
 def get_gallery_version(cloud: Cloud, call: Call) -> Reply:
     return Reply(200, _gallery_version(cloud, call.path))
 
@@ -82,6 +98,7 @@ LIMIT = "compute:GetUsages"
 ROUTES = [
     Route("GET", PLATFORM, list_platform_images, VERSIONS, LIMIT),
     Route("GET", PLATFORM + "/{version}", get_platform_image, VERSIONS, LIMIT),
+    Route("GET", GALLERY.removesuffix("/versions"), get_gallery_image, GALLERY_VERSIONS, LIMIT),
     Route("GET", GALLERY, list_gallery_versions, GALLERY_VERSIONS, LIMIT),
     Route("GET", GALLERY + "/{version}", get_gallery_version, GALLERY_VERSIONS, LIMIT),
     Route("GET", SHARED, get_shared_version, GALLERY_VERSIONS, LIMIT),

@@ -71,6 +71,8 @@ def _current(cloud: Cloud, call: Call) -> Record | None:
     """The record that the path names, once the request's conditions on it hold."""
     require_zone(cloud, call, for_records=True)
     name = call.args["name"]
+    if call.method != "GET" and cloud.faults.strikes("zone-busy", "", name, call.method):
+        raise _bare(409, "Conflict", "Another operation is pending for requested object.")
     record = find_record(cloud, name.lower())
     if not precondition_holds(call, record.etag if record else None):
         problem = "has been modified (etag mismatch)" if "if-match" in call.headers else \

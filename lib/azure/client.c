@@ -19,7 +19,7 @@ struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *
     *cloud = (struct sr_cloud){
         .config = config,
         .arm = {.endpoint = azure->management_endpoint,
-                .credential = {.http = sr_http_new(azure->ca_file, err),
+                .credential = {.http = sr_http_new(azure->ca_file, azure->proxy, err),
                                .azure = azure,
                                .resource = azure->management_endpoint,
                                .state_dir = config->cluster.state_dir},

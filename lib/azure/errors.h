@@ -4,6 +4,7 @@
 #include "lib/cloud/outcome.h"
 #include "lib/util/json.h"
 
+#define SR_SET_TRUSTED_LAUNCH "set \"trusted_launch = yes\" in the pool"
 #define SR_GRANT_ROLE "give the controller's identity the role in azure-role.json"
 #define SR_GRANT_SETUP_ROLE                                                                  \
     "give the controller's identity the role in azure-setup-role.json on the groups of the " \

@@ -19,6 +19,7 @@ enum {
 struct sr_http {
     CURLM *multi;
     const char *ca_file;
+    const char *proxy;
     int in_flight;
     bool is_full;
 };
@@ -50,7 +51,7 @@ static void poll_transfers(void *context, int timeout_ms)
     }
 }
 
-struct sr_http *sr_http_new(const char *ca_file, struct sr_error *err)
+struct sr_http *sr_http_new(const char *ca_file, const char *proxy, struct sr_error *err)
 {
     SR_FREE struct sr_http *http = calloc(1, sizeof(*http));
     if (!http || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
@@ -59,6 +60,7 @@ struct sr_http *sr_http_new(const char *ca_file, struct sr_error *err)
         return NULL;
     }
     http->ca_file = ca_file;
+    http->proxy = proxy;
     curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, (long)MAX_IN_FLIGHT);
     sr_tasks_set_poller(poll_transfers, http);
     return SR_TAKE(http);
@@ -144,6 +146,14 @@ static struct curl_slist *list_headers(const struct sr_http_request *request)
 
 #define SET(option, value) (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
 
+static bool set_proxy(CURL *easy, const struct sr_http *http, const struct sr_http_request *request)
+{
+    if (request->no_proxy)
+        return SET(PROXY, "");
+    return !http->proxy || (SET(PROXY, http->proxy) && SET(NOPROXY, ""));
+}
+
+/* With HTTP/2, libcurl keeps a connection that has gone silent, and sends the retries down it. */
 static bool set_policy(CURL *easy, const struct sr_http *http,
                        const struct sr_http_request *request)
 {
@@ -151,10 +161,11 @@ static bool set_policy(CURL *easy, const struct sr_http *http,
         return false;
     if (http->ca_file)
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one to clear */
-    return (!request->no_proxy || SET(PROXY, "")) && SET(SSL_VERIFYPEER, 1L) &&
-           SET(SSL_VERIFYHOST, 2L) && SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-           SET(FOLLOWLOCATION, 0L) && SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
-           SET(TIMEOUT, (long)TRANSFER_SECONDS) && SET(LOW_SPEED_LIMIT, 1L) &&
+    return set_proxy(easy, http, request) && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+           SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
+           SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && SET(FOLLOWLOCATION, 0L) &&
+           SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) && SET(TIMEOUT, (long)TRANSFER_SECONDS) &&
+           SET(LOW_SPEED_LIMIT, 1L) &&
            SET(LOW_SPEED_TIME, (long)(request->stall_seconds ?: STALL_SECONDS)) &&
            SET(MAXFILESIZE, (long)MAX_REPLY_BYTES) &&
            SET(USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);

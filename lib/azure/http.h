@@ -29,8 +29,9 @@ struct sr_http_reply {
     int64_t retry_after_ms;
 };
 
-/* At most one at a time, since it becomes the tasks' poller. `ca_file` may be NULL. */
-struct sr_http *sr_http_new(const char *ca_file, struct sr_error *err);
+/* At most one at a time, since it becomes the tasks' poller. Without `ca_file` the system's are
+ * trusted, and without `proxy` the environment's is used. */
+struct sr_http *sr_http_new(const char *ca_file, const char *proxy, struct sr_error *err);
 void sr_http_free(struct sr_http *http);
 SR_DEFINE_CLEANUP(sr_http_freep, struct sr_http *, sr_http_free)
 

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "lib/azure/client.h"
+#include "lib/azure/errors.h"
 #include "lib/cloud/readiness.h"
 #include "lib/util/text.h"
 
@@ -143,4 +144,26 @@ int sr_cloud_image_find(struct sr_cloud *cloud, const char *image, const char *r
         return find_shared(cloud, image, region, outcome);
     return (strcasestr(image, "Microsoft.Compute/galleries/") ? find_in_gallery : find_managed)(
         cloud, image, region, outcome);
+}
+
+/* A version has the security type of its definition. */
+int sr_cloud_image_suits(struct sr_cloud *cloud, const char *image, const struct sr_pool *pool,
+                         struct sr_outcome *outcome)
+{
+    SR_REPLY struct sr_reply reply = {0};
+    if (pool->trusted_launch || !strcasestr(image, "Microsoft.Compute/galleries/"))
+        return 0;
+    const char *end = strcasestr(image, "/versions/") ?: strchr(image, '\0');
+    SR_FREE char *url =
+        sr_format("%s%.*s?" GALLERY_VERSION, cloud->arm.endpoint, (int)(end - image), image);
+    if (fetch(cloud, url, &reply, outcome) < 0)
+        return 0;
+    const cJSON *features = sr_json_at(reply.json, "properties.features");
+    const cJSON *feature;
+    cJSON_ArrayForEach (feature, features)
+        if (sr_json_is(feature, "name", "SecurityType") &&
+            sr_json_is(feature, "value", "TrustedLaunch"))
+            return fail_absent(outcome,
+                               "the image is only for Trusted Launch; " SR_SET_TRUSTED_LAUNCH);
+    return 0;
 }

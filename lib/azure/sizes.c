@@ -65,6 +65,7 @@ static void read_capabilities(const cJSON *sku, struct sr_size *size)
     size->accelerated_networking = support(sku, "AcceleratedNetworkingEnabled");
     size->rdma = support(sku, "RdmaEnabled");
     size->spot = support(sku, "LowPriorityCapable");
+    size->lacks_trusted_launch = support(sku, "TrustedLaunchDisabled") == SR_SUPPORT_YES;
 }
 
 static bool names_region(const cJSON *list, const char *region)

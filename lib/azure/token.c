@@ -123,12 +123,14 @@ static int ask_once(struct sr_credential *credential, struct sr_http_reply *repl
     if (status == 200)
         return sr_fail_as(outcome, SR_FAILURE_TRANSIENT,
                           "the reply holds no token that is valid now; check this host's clock");
-    bool passes = status == 408 || status == 429 || status >= 500 ||
+    const char *cause = sr_json_text(body, "error_description") ?: "no details";
+    /* A new VM can boot before the metadata service knows its identity. */
+    bool is_early = credential->identity && strcasestr(cause, "Identity not found");
+    bool passes = is_early || status == 408 || status == 429 || status >= 500 ||
                   (managed && (status == 404 || status == 410));
     return sr_fail_as(outcome, passes ? SR_FAILURE_TRANSIENT : SR_FAILURE_CONFIG,
                       "%.100s (HTTP status %ld): %.1000s%s",
-                      sr_json_text(body, "error") ?: "refused", status,
-                      sr_json_text(body, "error_description") ?: "no details",
+                      sr_json_text(body, "error") ?: "refused", status, cause,
                       passes ? "" : "; check the identity and the auth settings in [azure]");
 }
 

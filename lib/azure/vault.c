@@ -42,7 +42,7 @@ static int fetch(const struct sr_config *config, const char *secret_url, char **
     if (!resource)
         return sr_fail(err, "\"%s\" is not like https://VAULT.vault.azure.net/secrets/NAME",
                        secret_url);
-    SR_CLEANUP(sr_http_freep) struct sr_http *http = sr_http_new(config->azure.ca_file, err);
+    SR_CLEANUP(sr_http_freep) struct sr_http *http = sr_http_new(config->azure.ca_file, NULL, err);
     if (!http)
         return -1;
     struct sr_azure_config azure = config->azure;

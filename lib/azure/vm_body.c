@@ -142,6 +142,14 @@ static bool put_spot(cJSON *properties, const struct sr_node *node)
                        cJSON_CreateNumber(price ? strtod(price, NULL) : -1));
 }
 
+static bool put_security(cJSON *profile, enum sr_trusted_launch kind)
+{
+    return sr_json_put_text(profile, "securityType", "TrustedLaunch") &&
+           sr_json_put(profile, "uefiSettings.vTpmEnabled", cJSON_CreateTrue()) &&
+           sr_json_put(profile, "uefiSettings.secureBootEnabled",
+                       cJSON_CreateBool(kind == SR_TRUSTED_LAUNCH_SECURE_BOOT));
+}
+
 static bool put_placement(cJSON *body, const struct sr_config *config, const struct sr_node *node)
 {
     const char zone[] = {sr_node_zone(node), '\0'};
@@ -166,6 +174,9 @@ cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *no
               put_placement(body, config, node) && put_tags(body, config, node, created) &&
               (!identity || put_identity(body, identity)) &&
               (!node->pool->spot || put_spot(properties, node)) &&
+              (!node->pool->trusted_launch ||
+               put_security(cJSON_AddObjectToObject(properties, "securityProfile"),
+                            node->pool->trusted_launch)) &&
               sr_json_put_text(properties, "hardwareProfile.vmSize", sr_node_size(node)) &&
               put_storage(cJSON_AddObjectToObject(properties, "storageProfile"), node, part) &&
               put_os(cJSON_AddObjectToObject(properties, "osProfile"), &config->node, node->name,

@@ -57,6 +57,8 @@ static int check_features(const struct offer *offer)
         {"infiniband", pool->infiniband, size->rdma, "has no InfiniBand"},
         {"accelerated_networking", pool->accelerated_networking, size->accelerated_networking,
          "has no accelerated networking"},
+        {"trusted_launch", pool->trusted_launch != SR_TRUSTED_LAUNCH_NO,
+         size->lacks_trusted_launch ? SR_SUPPORT_NO : SR_SUPPORT_UNKNOWN, "has no Trusted Launch"},
         {"ephemeral_os_disk", pool->ephemeral_os_disk != SR_EPHEMERAL_NO, size->ephemeral_os_disk,
          "takes no ephemeral OS disk"},
     };
@@ -93,6 +95,8 @@ static int check_ephemeral(const struct offer *offer)
         else if (disk->takes_os != SR_SUPPORT_NO)
             room = MAX(room, disk->bytes);
     }
+    if (room > SR_GIB && room != LARGEST_EPHEMERAL && offer->pool->trusted_launch)
+        room -= SR_GIB; /* for the VM's guest state */
     /* A disk is asked for in whole GiB. */
     int64_t gibibytes = MIN(room ?: LARGEST_EPHEMERAL, LARGEST_EPHEMERAL) / SR_GIB;
     if (offer->pool->os_disk_size > gibibytes * SR_GIB)

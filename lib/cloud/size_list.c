@@ -26,6 +26,7 @@ enum { FORMAT = 1 };
     X(spot)                   \
     X(zones)                  \
     X(restricted_zones)       \
+    X(lacks_trusted_launch)   \
     X(is_restricted)
 
 struct sr_size *sr_sizes_add(struct sr_sizes *sizes, const char *name, const char *family)

@@ -41,6 +41,7 @@ struct sr_size {
     enum sr_support accelerated_networking;
     enum sr_support rdma;
     enum sr_support spot;
+    bool lacks_trusted_launch;
     int64_t zones;            /* of SR_ZONE_BIT() */
     int64_t restricted_zones; /* likewise; closed to this subscription */
     bool is_restricted;       /* in the whole region */

@@ -41,6 +41,12 @@ enum sr_close_metadata {
     SR_CLOSE_METADATA_NO,
 };
 
+enum sr_trusted_launch {
+    SR_TRUSTED_LAUNCH_NO,
+    SR_TRUSTED_LAUNCH_YES,
+    SR_TRUSTED_LAUNCH_SECURE_BOOT,
+};
+
 enum sr_ephemeral {
     SR_EPHEMERAL_NO,
     SR_EPHEMERAL_YES, /* wherever the size has room */
@@ -112,6 +118,7 @@ struct sr_azure_config {
     char *prices_endpoint; /* see sr_prices_endpoint() */
     char *dns_server;
     char *ca_file;
+    char *proxy;
 };
 
 struct sr_node_config {
@@ -172,6 +179,7 @@ struct sr_pool {
     int64_t os_disk_size;
     enum sr_ephemeral ephemeral_os_disk;
     bool accelerated_networking;
+    enum sr_trusted_launch trusted_launch;
     bool spot;
     struct sr_regional max_price; /* US dollars an hour */
     struct sr_regional price;     /* in place of the list's, in the cluster's currency */

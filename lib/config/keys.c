@@ -64,6 +64,8 @@ static const char *const close_metadata_names[] = {"auto", "yes", "no", NULL};
 
 static const char *const ephemeral_names[] = {"no", "yes", "cache", "resource", "nvme", NULL};
 
+static const char *const trusted_launch_names[] = {"no", "yes", "secure-boot", NULL};
+
 #define KEY(field, value_type) #field, offsetof(SECTION, field), .type = &(value_type)
 
 #define SECTION struct sr_cluster_config
@@ -108,6 +110,7 @@ static const struct sr_key azure_keys[] = {
      .fallback = "https://prices.azure.com"},
     {KEY(dns_server, sr_text_value), .form = &address, .on_node = true},
     {KEY(ca_file, sr_text_value), .form = &path, .on_node = true},
+    {KEY(proxy, sr_endpoint_value), .form = &http},
     {0},
 };
 #undef SECTION
@@ -180,6 +183,7 @@ static const struct sr_key pool_keys[] = {
     {KEY(os_disk_size, sr_size_value), .minimum = SR_GIB, .maximum = 4095 * SR_GIB},
     {KEY(ephemeral_os_disk, sr_choice_value), .choices = ephemeral_names},
     {KEY(accelerated_networking, sr_flag_value)},
+    {KEY(trusted_launch, sr_choice_value), .choices = trusted_launch_names},
     {KEY(spot, sr_flag_value), .on_node = true},
     {KEY(max_price, sr_regional_text), .form = &price},
     {KEY(price, sr_regional_text), .form = &amount},

@@ -21,7 +21,7 @@ enum {
 
 static int await_notice(const struct sr_config *config, struct sr_error *err)
 {
-    SR_CLEANUP(sr_http_freep) struct sr_http *http = sr_http_new(config->azure.ca_file, err);
+    SR_CLEANUP(sr_http_freep) struct sr_http *http = sr_http_new(config->azure.ca_file, NULL, err);
     if (!http)
         return -1;
     for (int last = 0, now; (now = sr_eviction_is_announced(http, config, err)) != 1; last = now) {

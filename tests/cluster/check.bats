@@ -166,14 +166,24 @@ fake_plugin() {
     found 'failed|image|ib in eastus|there is no such image here'
     found 'ok|image|htc in westus2'
     sed -i 's,/versions/1.0.0,,; s,^image = Debian.*,image = /CommunityGalleries/g/Images/i/Versions/1.0.0,' "$CONF"
-    azsim roles
     fails 'image|htc in eastus|the image has no replica here'
     found 'failed|image|ib in eastus|there is no such image here'
     teardown
-    grant_roles
     sed -i 's/^image.southcentralus/image.westus2/; s/12-gen2/paid/' "$CONF"
     fails 'image|htc in westus2|a managed image serves only its own region, southcentralus'
     found 'failed|image|ib in eastus|the image needs a purchase plan'
+}
+
+@test "image: one that was captured from a Trusted Launch VM" {
+    sed -i 's,/images/[^/]*/versions,/images/trusted/versions,' "$CONF"
+    fails 'image|htc in eastus|the image is only for Trusted Launch|set "trusted_launch = yes"'
+    sed -i '/^default = yes/a trusted_launch = yes' "$CONF"
+    run sregion check --json
+    [[ $output == *'trusted/versions'* && $output != *'Trusted Launch'* ]]
+}
+
+@test "a proxy that only the shell knows of" {
+    no_proxy='*' https_proxy=http://127.0.0.1:9 warns 'token|proxy|https_proxy is set here*|*set proxy'
 }
 
 @test "quota and addresses: none fails, some warns, and the cluster's own VMs count as room" {

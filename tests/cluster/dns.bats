@@ -34,6 +34,17 @@ check_the_rule() {
     (($(count PUT /A/) == 3 && $(count DELETE /A/) == 3))
 }
 
+@test "a record's write and delete wait for a zone that is busy" {
+    azsim set autoregistration=no
+    azsim fault zone-busy --method PUT --count 1
+    azsim fault zone-busy --method DELETE --count 1
+    power_up htc-westus2-1
+    power_down htc-westus2-1
+    (($(count PUT /A/ 409) == 1 && $(count DELETE /A/ 409) == 1))
+    cloud_is_empty
+    nothing_went_wrong
+}
+
 @test "each region's own link decides" {
     azsim set autoregistration=southcentralus,eastus
     check_the_rule

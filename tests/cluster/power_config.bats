@@ -38,6 +38,12 @@ custom_data() {
     power_down a-westus2-1
 }
 
+@test "a node boots though the metadata service is late to know its identity" {
+    azsim fault identity-late --count 2
+    power_up a-westus2-1
+    (($(count GET oauth2/token 400) == 2))
+}
+
 @test "the controller key overrides SlurmctldHost" {
     set_key cluster controller head.private.example.net
     power_up a-westus2-1

@@ -81,6 +81,14 @@ given_back() {
     requests PUT virtualMachines | jq -e 'map(.status) == [429, 500, 201] and .[1].time - .[0].time >= 3'
 }
 
+@test "an image for Trusted Launch names the key that it needs, and starts with it" {
+    set_key 'pool htc' image "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/galleries/g/images/trusted"
+    run -1 as_slurmctld resume htc-westus2-1
+    logged 'cannot start \(config\).*set "trusted_launch = yes"'
+    set_key 'pool htc' trusted_launch yes
+    power_up htc-westus2-1
+}
+
 @test "nodes come and go while lists fail" {
     azsim fault list-fails
     power_up htc-westus2-1

@@ -65,9 +65,10 @@ SR_PRINTF(2) void __wrap_sr_log(int priority, const char *format, ...)
     va_end(args);
 }
 
-struct sr_http *__wrap_sr_http_new(const char *ca_file, struct sr_error *err)
+struct sr_http *__wrap_sr_http_new(const char *ca_file, const char *proxy, struct sr_error *err)
 {
     (void)ca_file;
+    (void)proxy;
     (void)err;
     return malloc(1);
 }

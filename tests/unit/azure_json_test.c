@@ -33,6 +33,9 @@ static void errors_fall_into_their_classes(void **state)
          SR_FAILURE_CONFLICT},
         {429, "{'code':'OperationNotAllowed','message':'call quota'}", SR_FAILURE_TRANSIENT},
         {409, "{'error':{'code':'AnotherOperationInProgress'}}", SR_FAILURE_TRANSIENT},
+        {409, "{'code':'Conflict','message':'Another operation is pending for requested object'}",
+         SR_FAILURE_TRANSIENT},
+        {409, "{'code':'Conflict','message':'The zone is already linked'}", SR_FAILURE_CONFIG},
         {403, "{'error':{'code':'AuthorizationFailed'}}", SR_FAILURE_CONFIG},
         {404, "{'code':'NotFound'}", SR_FAILURE_ABSENT},
         {404, "{'code':'ParentResourceNotFound'}", SR_FAILURE_CONFIG},
@@ -123,6 +126,7 @@ static void a_plain_vm_is_tagged_and_takes_its_parts_along(void **state)
     assert_has(sr_json_text(body, SUBNET), "0/resourceGroups/g/providers/Microsoft.Network/"
                                            "virtualNetworks/v/subnets/n");
     assert_null(sr_json_at(body, "identity"));
+    assert_null(sr_json_at(body, "properties.securityProfile"));
     assert_null(sr_json_at(body, DISK "diskSizeGB"));
 
     struct sr_vm vm = {.name = "p-westus2-1"};
@@ -139,12 +143,16 @@ static void a_plain_vm_is_tagged_and_takes_its_parts_along(void **state)
 static void every_setting_reaches_the_vm(void **state)
 {
     SR_JSON cJSON *body = body_with("image = /subscriptions/s/images/i\nos_disk_size = 65000M\n"
+                                    "trusted_launch = secure-boot\n"
                                     "[region westus2]\nsubnet = " SUBNET_ID "\n"
                                     "[node]\nadmin_user = ops\nssh_public_key = ssh-rsa AAAA me\n"
                                     "identity = " IDENTITY_ID "\n");
     (void)state;
     assert_at(body, IMAGE "id", "/subscriptions/s/images/i");
     assert_int_equal(sr_json_integer(body, DISK "diskSizeGB"), 64);
+    assert_at(body, "properties.securityProfile.securityType", "TrustedLaunch");
+    assert_true(cJSON_IsTrue(
+        sr_json_at(body, "properties.securityProfile.uefiSettings.secureBootEnabled")));
     assert_at(body, SUBNET, SUBNET_ID);
     assert_at(body, "properties.osProfile.adminUsername", "ops");
     assert_at(body, KEY "path", "/home/ops/.ssh/authorized_keys");

@@ -1,9 +1,14 @@
 /* Requests against a server of the test's own that misbehaves. */
 #include "tests/unit/cloud_support.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
 #include "lib/azure/pages.h"
 #include "lib/azure/rest.h"
 #include "lib/util/clock.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/scripted_server.h"
 
 #define SCRIPT(...) ((const struct scripted_reply[]){__VA_ARGS__, {0}})
@@ -19,12 +24,33 @@ static struct sr_service service;
 static struct sr_outcome outcome;
 static int items;
 
+/* While hurried, each 10 ms spent waiting for the server counts as a second, for us and libcurl. */
+static bool is_hurried;
+static time_t skipped_seconds;
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    now->tv_sec += clock == CLOCK_REALTIME ? 0 : skipped_seconds;
+    return result;
+}
+
+int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+    bool skips = is_hurried && timeout_ms > 10;
+    int ms = skips ? 10 : timeout_ms;
+    const struct timespec wait = {ms / 1000, ms % 1000 * 1000000L};
+    int ready = ppoll(fds, count, ms < 0 ? NULL : &wait, NULL);
+    skipped_seconds += skips && ready == 0;
+    return ready;
+}
+
 static void start(const struct scripted_reply *script)
 {
     server_start(&server, script);
     azure = (struct sr_azure_config){.metadata_endpoint = server.url};
     service = (struct sr_service){.endpoint = server.url,
-                                  .credential = {.http = sr_http_new(NULL, &outcome.error),
+                                  .credential = {.http = sr_http_new(NULL, NULL, &outcome.error),
                                                  .azure = &azure,
                                                  .resource = server.url}};
     items = 0;
@@ -34,6 +60,7 @@ static void start(const struct scripted_reply *script)
 static int stop(void **state)
 {
     (void)state;
+    is_hurried = false;
     sr_credential_clear(&service.credential);
     sr_http_free(service.credential.http);
     server_stop(&server);
@@ -52,7 +79,7 @@ static int list(const struct scripted_reply *script)
     start(script);
     SR_FREE char *url = sr_format("%s/list", server.url);
     struct sr_listing listing = {.visit = count_item};
-    const struct sr_request request = {.url = url, .patience_ms = 60000};
+    const struct sr_request request = {.url = url, .patience_ms = 600000};
     return sr_rest_list(&service, &request, &listing, &outcome);
 }
 
@@ -91,6 +118,29 @@ static void a_list_may_have_2000_pages_and_links_of_16_kib(void **state)
     }
     assert_null(sr_pages_follow(&trail, "2001", &outcome));
     assert_has(outcome.error.text, "more than 2000 pages");
+}
+
+static int list_pages(int count)
+{
+    SR_STRV struct sr_strv bodies = {0};
+    SR_FREE struct scripted_reply *script = calloc(count + 1, sizeof(*script));
+    for (int page = 1; page <= count; page++) {
+        sr_strv_take(&bodies, page < count ? sr_format("{'value':[1],'nextLink':'@/%d'}", page)
+                                           : strdup("{'value':[1]}"));
+        script[page - 1] = (struct scripted_reply)REPLY(200, .body = bodies.items[page - 1]);
+    }
+    return list(script);
+}
+
+static void the_longest_list_is_read_and_a_longer_one_refused_under_caps(void **state)
+{
+    cap_memory_and_time(64 << 20, 10);
+    assert_int_equal(list_pages(2000), 0);
+    assert_int_equal(items, 2000);
+    stop(state);
+    assert_int_equal(list_pages(2001), -1);
+    assert_has(outcome.error.text, "more than 2000 pages");
+    lift_caps();
 }
 
 static void a_link_with_blanks_is_followed(void **state)
@@ -137,6 +187,41 @@ static void a_cut_and_a_stall_are_named(void **state)
     assert_has(outcome.error.text, "no answer in time");
     assert_has(outcome.error.text, server.url);
     assert_int_equal(outcome.failure, SR_FAILURE_TRANSIENT);
+}
+
+static void assert_times_out(const char *url, int64_t seconds)
+{
+    SR_HTTP_REPLY struct sr_http_reply reply = {0};
+    const struct sr_http_request request = {.method = "GET", .url = url};
+    int64_t began = sr_now_ms();
+    assert_int_equal(sr_http_send(service.credential.http, &request, &reply, &outcome), -1);
+    assert_in_range((sr_now_ms() - began) / 1000, seconds - 1, seconds + 14);
+    assert_has(outcome.error.text, "no answer in time");
+    assert_int_equal(outcome.failure, SR_FAILURE_TRANSIENT);
+}
+
+static void silence_a_trickle_and_a_connection_each_have_their_time(void **state)
+{
+    (void)state;
+    start(SCRIPT(REPLY(200, .withheld = 9), REPLY(200, .withheld = 1 << 20, .drips = true)));
+    is_hurried = true;
+    assert_times_out(server.url, 70);
+    assert_times_out(server.url, 180);
+    kill(server.pid, SIGSTOP);
+    SR_FREE char *without_handshake = sr_format("https%s", server.url + strlen("http"));
+    assert_times_out(without_handshake, 15);
+}
+
+static void a_page_that_stalls_is_asked_for_again_and_no_item_is_lost(void **state)
+{
+    (void)state;
+    is_hurried = true;
+    assert_int_equal(list(SCRIPT(REPLY(200, .body = "{'value':[1],'nextLink':'@/2'}"),
+                                 REPLY(200, .body = "{'value':[2,", .withheld = 9),
+                                 REPLY(200, .body = "{'value':[2,3]}"))),
+                     0);
+    assert_int_equal(items, 3);
+    assert_int_equal(server_saw(&server, "GET /2 "), 2);
 }
 
 static void a_write_that_is_accepted_without_a_body_is_sent_once(void **state)
@@ -270,10 +355,14 @@ int main(void)
         cmocka_unit_test_teardown(pages_are_followed_past_an_empty_one_on_one_connection, stop),
         cmocka_unit_test_teardown(an_endless_list_ends, stop),
         cmocka_unit_test(a_list_may_have_2000_pages_and_links_of_16_kib),
+        cmocka_unit_test_teardown(the_longest_list_is_read_and_a_longer_one_refused_under_caps,
+                                  stop),
         cmocka_unit_test_teardown(a_link_with_blanks_is_followed, stop),
         cmocka_unit_test_teardown(an_expired_token_is_replaced_and_a_second_names_the_clock, stop),
         cmocka_unit_test_teardown(half_a_reply_counts_for_nothing_and_is_asked_for_again, stop),
         cmocka_unit_test_teardown(a_cut_and_a_stall_are_named, stop),
+        cmocka_unit_test_teardown(silence_a_trickle_and_a_connection_each_have_their_time, stop),
+        cmocka_unit_test_teardown(a_page_that_stalls_is_asked_for_again_and_no_item_is_lost, stop),
         cmocka_unit_test_teardown(a_write_that_is_accepted_without_a_body_is_sent_once, stop),
         cmocka_unit_test_teardown(a_huge_reply_is_refused_on_its_word, stop),
         cmocka_unit_test_teardown(a_link_elsewhere_gets_no_token, stop),

@@ -26,6 +26,9 @@ static void send_reply(int fd, const struct scripted_reply *reply, const char *u
         header, reply->status, reply->lacks_length ? "X-Length" : "Content-Length",
         strlen(body) + reply->padding + reply->withheld, body, (int)reply->padding, "");
     sr_write_all(fd, text, strlen(text));
+    for (size_t i = 0; reply->drips && i < reply->withheld / 100 && dprintf(fd, "%100s", "") > 0;
+         i++)
+        usleep(25000);
 }
 
 /* The tests send no long bodies, so one read is one request. */

@@ -13,6 +13,7 @@ struct scripted_reply {
     size_t withheld;    /* bytes that are announced, and never come */
     bool then_hangs_up; /* as is also how a reply without a length ends */
     bool lacks_length;
+    bool drips; /* the withheld bytes come after all, some thousands a second */
 };
 
 struct scripted_server {

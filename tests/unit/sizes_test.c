@@ -103,6 +103,10 @@ static void a_pool_is_held_against_its_size(void **state)
         {"spot = yes", ABLE(HAS("LowPriorityCapable", "False")), ":19: [pool p]: Standard_HB8"},
         {"spot = yes", ABLE(HAS("LowPriorityCapable", "True"))},
         {"spot = no", ABLE(HAS("LowPriorityCapable", "False"))},
+        {"trusted_launch = yes", ABLE(HAS("TrustedLaunchDisabled", "True")), "no Trusted Launch"},
+        {"trusted_launch = secure-boot", ABLE("")},
+        {"trusted_launch = yes\nephemeral_os_disk = cache\nos_disk_size = 32G", ABLE(DISKS),
+         "of 31G"},
         {"infiniband = yes", ABLE(HAS("RdmaEnabled", "False")), "has no InfiniBand in west"},
         {"accelerated_networking = yes", ABLE(HAS("AcceleratedNetworkingEnabled", "False")),
          "remove accelerated_networking"},
@@ -151,7 +155,7 @@ static void every_fact_is_read_and_stored(void **state)
         "'temp_disk':{'bytes':80740352000,'takes_os':1},"
         "'nvme_disk':{'bytes':3298534883328,'takes_os':2},'ephemeral_os_disk':0,"
         "'accelerated_networking':0,'rdma':2,'spot':1,'zones':14,'restricted_zones':4,"
-        "'is_restricted':0}]}");
+        "'lacks_trusted_launch':0,'is_restricted':0}]}");
     (void)state;
     assert_string_equal(text, expected);
     assert_true(sr_sizes_from_json(json, &stored));
