@@ -21,11 +21,11 @@ SHAPES = {"least": (3, 1, 0, 1), "usual": (3, 5, 5, 40), "ten times": (30, 50, 5
           "ten times the nodes": (3, 5, 5, 400), "at the limits": (96, 450, 450, 48)}
 
 
-def measure(directory: Path) -> tuple[float, int]:
+def measure(directory: Path, *flags: str) -> tuple[float, int]:
     # A child of this process would inherit its peak of memory.
     peak = directory / "peak"
     child = subprocess.Popen(
-        ["/usr/bin/time", "--format=%M", f"--output={peak}", SREGION, "slurm-conf", "--offline"],
+        ["/usr/bin/time", "--format=%M", f"--output={peak}", SREGION, "slurm-conf", *flags],
         stdout=subprocess.DEVNULL, env={"SLURM_CONF": str(directory / "slurm.conf")})
     _, status, usage = os.wait4(child.pid, 0)
     if status:
@@ -39,7 +39,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as directory:
             size = Path(directory, "sregion.conf").write_text(
                 large_config(regions, pools, mounts, nodes))
-            seconds, peaks = zip(*(measure(Path(directory)) for _ in range(RUNS)))
+            seconds, peaks = zip(*(measure(Path(directory), "--offline") for _ in range(RUNS)))
         print(f"{name:20} {regions:7} {pools:5} {mounts:6} {pools * 3 * nodes:5} {size:7} "
               f"{statistics.median(seconds) * 1000:6.0f} {max(peaks) / 1024:8.1f}", flush=True)
 

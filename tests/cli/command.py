@@ -66,6 +66,7 @@ class CommandTest(unittest.TestCase):
             [str(SREGION), *arguments], capture_output=True, preexec_fn=_cap, umask=0o077,
             cwd=self.directory, env={"SLURM_CONF": str(self.slurm_conf), "PATH": os.defpath})
         message = done.stderr.decode(errors="replace")
+        self.warnings = message
         self.assertEqual(done.returncode, status, message)
         return message if status else done.stdout.decode()
 

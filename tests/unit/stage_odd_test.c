@@ -3,6 +3,7 @@
 #include "plugin/node/job/markers.h"
 #include "plugin/node/job/rescue.h"
 #include "plugin/node/stage/path.h"
+#include "tests/unit/caps.h"
 #include "tests/unit/stage_world.h"
 
 #define NEST(count) "$(printf 'd/%.0s' $(seq " #count "))"
@@ -117,6 +118,25 @@ TEST(an_input_that_is_too_deep_is_refused_by_name)
     }
 }
 
+#define NEST_10000 \
+    "mkdir d; for i in $(seq 10); do mkdir -p t/" NEST(999) "; mv d t/" NEST(999) "; mv t d; done"
+
+TEST(a_tree_far_too_deep_is_refused_under_a_cap_on_memory_and_time)
+{
+    struct job *in = prepare_job(SCRATCH);
+    at_home(NEST_10000);
+    cap_memory_and_time(512 << 20, 10);
+    assert_int_equal(stage_in(in, "d"), -1);
+    expect_error(in, "more than 256 directories deep");
+    at_home("rm -r d");
+    struct job *out = start_job(SCRATCH);
+    in_job(out, NEST_10000);
+    assert_int_equal(try_pass(out, true), -1);
+    expect_error(out, "more than 256 directories deep");
+    lift_caps();
+    in_job(out, "rm -r d");
+}
+
 TEST(no_glob_passes_over_what_is_too_deep_to_read)
 {
     struct job *job = start_job(SCRATCH);
@@ -201,6 +221,7 @@ int main(void)
         WORLD_TEST(a_link_in_the_place_of_a_deleted_directory_is_not_followed),
         WORLD_TEST(the_deepest_tree_and_the_longest_path_arrive),
         WORLD_TEST(an_input_that_is_too_deep_is_refused_by_name),
+        WORLD_TEST(a_tree_far_too_deep_is_refused_under_a_cap_on_memory_and_time),
         WORLD_TEST(no_glob_passes_over_what_is_too_deep_to_read),
         WORLD_TEST(pieces_of_a_deep_tree_fit_together_again),
         WORLD_TEST(a_directory_renamed_into_the_depth_stays_at_home),
