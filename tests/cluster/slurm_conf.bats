@@ -56,13 +56,13 @@ END
     sregion slurm-conf --offline --write
     testbed restart 3>&-
     sinfo --noheader --Node --partition=plain,gpu --format='%P %c %z %d %G' | sort -u >shapes
-    scontrol show node plain-westus2-1 >node
+    scontrol show node plain-westus2-1 >shown
     scontrol show partition sregion-held >held
     cp before /etc/slurm/slurm.conf
     sregion slurm-conf --offline --write
     testbed restart 3>&-
     sinfo --noheader --Node --partition=plain,gpu --format='%P %c %z %d %G' | sort -u | diff - shapes
-    run -1 grep -E 'CoreSpecCount=[1-9]|CPUSpecList=[0-9]|MemSpecLimit=[1-9]' node
+    run -1 grep -E 'CoreSpecCount=[1-9]|CPUSpecList=[0-9]|MemSpecLimit=[1-9]' shown
     diff <(scontrol show partition sregion-held | grep -v SuspendTime) <(grep -v SuspendTime held)
 }
 
