@@ -157,7 +157,8 @@ int sr_command_check(int argc, char **argv, struct sr_error *err)
         return -1;
     size_t failures = sr_findings_count(&findings, SR_VERDICT_FAILED);
     if (!failures && !as_json)
-        puts("\nNo check failed. Next: sbatch --region=REGION job.sh");
+        printf("\nNo check failed%s. Next: sbatch --region=REGION job.sh\n",
+               sr_findings_count(&findings, SR_VERDICT_WARNING) ? ", but mind the warnings" : "");
     fflush(stdout);
     return failures ? sr_fail(err, "%zu of %zu checks failed", failures, findings.count) : 0;
 }

@@ -65,7 +65,7 @@ void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
     if (!cloud || sr_cloud_log_in(cloud, &outcome) < 0) {
         sr_find_outcome(&token, SR_VERDICT_FAILED, &outcome, "check the settings in [azure]");
         sr_find(&(struct sr_matter){findings, "cloud", ""}, SR_VERDICT_SKIPPED,
-                "rights, networks, sizes, images, quota and addresses take a token");
+                "rights, networks, sizes, images, quota, addresses and prices take a token");
         return;
     }
     sr_find(&token, SR_VERDICT_OK, "good for %s", config->azure.subscription);
@@ -80,6 +80,7 @@ void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
         sr_topology_clear(&topology);
     }
     sr_check_pools(config, cloud, &topology, findings);
+    sr_check_prices(config, cloud, findings);
 }
 
 void sr_check_owner(struct sr_config *config, struct sr_findings *findings)

@@ -7,6 +7,7 @@
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/plugin_file.h"
 #include "lib/slurm/version.h"
+#include "lib/state/upkeep.h"
 #include "lib/util/text.h"
 
 #define REINSTALL "install sregion again, built for this Slurm"
@@ -29,15 +30,18 @@ static void check_directories(const struct sr_config *config, const char *user,
                               const struct sr_matter *matter)
 {
     SR_STRV struct sr_strv paths = {0};
-    const char *log_file = config->cluster.log_file;
+    struct sr_error err;
+    const char *log_file = config->cluster.log_file, *state_dir = config->cluster.state_dir;
     bool has_log = access(log_file, F_OK) == 0;
     matter->findings->out_of_memory |= sr_host_directories(config, &paths) < 0;
     if (has_log && !may(matter, user, "write", log_file, W_OK))
         sr_advise(matter, "chown %s %s", user, log_file);
     sr_strv_foreach (path, &paths)
-        if ((!has_log || sr_equal(path, config->cluster.state_dir)) &&
+        if ((!has_log || sr_equal(path, state_dir)) &&
             !may(matter, user, "write in", path, W_OK | X_OK))
             sr_advise(matter, "give it a directory of its own, as with `install -d -o %s`", user);
+    if (access(state_dir, W_OK) == 0 && sr_state_check(state_dir, &err) < 0)
+        sr_find_message(matter, SR_VERDICT_FAILED, err.text, "make room there");
 }
 
 void sr_check_access(struct sr_config *config, struct sr_findings *findings)
@@ -125,11 +129,25 @@ static void check_spank(const struct sr_strv *settings, uint32_t slurm,
 }
 
 /* One of Slurm's own plugins tells its version, also when ours keeps slurmctld from starting. */
-void sr_check_plugins(struct sr_config *config, struct sr_findings *findings)
+uint32_t sr_check_submit_plugin(const struct sr_strv *lines, struct sr_findings *findings)
 {
     const struct sr_matter matter = {findings, "plugin", "job_submit"};
     struct sr_error err;
     uint32_t slurm;
+    SR_FREE char *own = find_plugin(lines, "select_cons_tres.so", SR_SLURM_PLUGINDIR);
+    SR_FREE char *ours = find_plugin(lines, "job_submit_sregion.so", SR_PKGLIBDIR);
+    if ((own && ours ? sr_slurm_plugin_version(own, &slurm, &err) : sr_fail_memory(&err)) < 0) {
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
+                        "put the directory of Slurm's own plugins first in PluginDir");
+        return 0;
+    }
+    check_version(&matter, ours, slurm, EXACT_MASK);
+    return slurm;
+}
+
+void sr_check_plugins(struct sr_config *config, struct sr_findings *findings)
+{
+    struct sr_error err;
     SR_STRV struct sr_strv lines = {0};
     (void)config;
     if (sr_host_slurm_lines(&lines, &err) < 0) {
@@ -137,13 +155,7 @@ void sr_check_plugins(struct sr_config *config, struct sr_findings *findings)
                 "it takes a slurm.conf");
         return;
     }
-    SR_FREE char *own = find_plugin(&lines, "select_cons_tres.so", SR_SLURM_PLUGINDIR);
-    SR_FREE char *ours = find_plugin(&lines, "job_submit_sregion.so", SR_PKGLIBDIR);
-    if ((own && ours ? sr_slurm_plugin_version(own, &slurm, &err) : sr_fail_memory(&err)) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
-                        "put the directory of Slurm's own plugins first in PluginDir");
-        return;
-    }
-    check_version(&matter, ours, slurm, EXACT_MASK);
-    check_spank(&lines, slurm, findings);
+    uint32_t slurm = sr_check_submit_plugin(&lines, findings);
+    if (slurm)
+        check_spank(&lines, slurm, findings);
 }

@@ -1,19 +1,17 @@
 /* sregion check: Slurm's settings, in its files and in the slurmctld that runs. */
-#include <sys/stat.h>
-
 #include "cli/check.h"
 #include "cli/host.h"
 #include "cli/slurm_lines.h"
 #include "cli/slurm_plan.h"
-#include "lib/config/nodes.h"
+#include "cli/slurmctld.h"
+#include "lib/power/closure.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
-#include "lib/slurm/controller.h"
-#include "lib/slurm/node.h"
+#include "lib/slurm/version.h"
 #include "lib/util/systemd.h"
 #include "lib/util/text.h"
 
-#define RESTART "restart slurmctld, after `sregion setup --apply` if its files are not up to date"
+#define RESTART SR_RUN_SETUP ", which restarts it"
 
 /* Settings that must be absent, or have one of the harmless values. */
 static const struct hazard {
@@ -57,9 +55,11 @@ static void check_overrides(const struct sr_strv *lines, struct sr_findings *fin
         {"ResumeProgram", "/sregion-resume"},
         {"SuspendProgram", "/sregion-suspend"},
         {"ResumeFailProgram", "/sregion-suspend"},
+        {"PluginDir", SR_PKGLIBDIR},
         {"JobSubmitPlugins", "sregion"},
         {"SlurmctldParameters", "enable_configless"},
         {"SlurmctldParameters", "idle_on_node_suspend"},
+        {"CommunicationParameters", SR_SLURM_FORWARDS_ADDRESSES ? "" : "NoAddrCache"},
     };
     for (size_t i = 0; i < SR_COUNT(needs); i++) {
         const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", needs[i][0]);
@@ -115,40 +115,6 @@ void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings
     check_hazards(&lines, findings);
 }
 
-static int name_nodes(const struct sr_config *config, struct sr_strv *names, struct sr_error *err)
-{
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            SR_FREE char *hostlist = sr_pool_hostlist(&config->pools[i], region);
-            if ((hostlist ? sr_slurm_expand_hosts(hostlist, names, err) : sr_fail_memory(err)) < 0)
-                return -1;
-        }
-    return 0;
-}
-
-static int require_nodes(const struct sr_config *config, struct sr_error *err)
-{
-    SR_STRV struct sr_strv names = {0};
-    if (name_nodes(config, &names, err) < 0)
-        return -1;
-    SR_FREE struct sr_slurm_node *nodes = calloc(names.count + 1, sizeof(*nodes));
-    if ((nodes ? sr_slurm_nodes_load(&names, nodes, err) : sr_fail_memory(err)) < 0)
-        return -1;
-    for (size_t i = 0; i < names.count; i++)
-        if (nodes[i].phase == SR_PHASE_UNKNOWN)
-            return sr_fail(err, "it has no node %s", names.items[i]);
-    return 0;
-}
-
-static int require_restart(time_t started, struct sr_error *err)
-{
-    struct stat status;
-    SR_FREE char *path = sr_slurm_conf_beside(SR_SLURM_FRAGMENT);
-    if (path && stat(path, &status) == 0 && status.st_mtime > started)
-        return sr_fail(err, SR_SLURM_FRAGMENT " has changed since it started");
-    return 0;
-}
-
 static void check_timer(struct sr_findings *findings)
 {
     const struct sr_matter matter = {findings, "service", "reconcile"};
@@ -159,6 +125,23 @@ static void check_timer(struct sr_findings *findings)
     } else {
         sr_find(&matter, SR_VERDICT_FAILED, "without its timer, a stray VM would bill unnoticed");
         sr_advise(&matter, "systemctl enable --now " SR_RECONCILE_TIMER);
+    }
+}
+
+static void check_closures(const struct sr_config *config, struct sr_findings *findings)
+{
+    struct sr_error ignored; /* slurmctld has just answered */
+    SR_CLOSURES struct sr_closures closures = {0};
+    sr_closures_load(config, &closures, &ignored);
+    for (size_t i = 0; i < closures.count; i++) {
+        const struct sr_closure *closure = &closures.items[i];
+        const char *pool = closure->pool->section.name;
+        const struct sr_matter matter =
+            sr_matter(findings, "closed", "%s in %s", pool, closure->region);
+        SR_FREE char *description = sr_closure_describe(closure);
+        sr_find(&matter, SR_VERDICT_WARNING, "%s", description ?: "it is closed");
+        sr_advise(&matter, "once the cause is gone: sregion reopen %s --pool %s", closure->region,
+                  pool);
     }
 }
 
@@ -180,9 +163,10 @@ void sr_check_slurmctld(struct sr_config *config, struct sr_findings *findings)
         return;
     }
     SR_FREE char *servers = controller.servers;
-    if (require_nodes(config, &err) < 0 || require_restart(controller.started, &err) < 0)
+    if (sr_slurmctld_require_current(config, &controller, &err) < 0)
         sr_find_message(&matter, SR_VERDICT_FAILED, err.text, RESTART);
     else
         sr_find(&matter, SR_VERDICT_OK, "it answers, and has the pools' nodes");
+    check_closures(config, findings);
     sr_check_controller_names(config, config->cluster.controller ?: servers, findings);
 }

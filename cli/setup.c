@@ -17,7 +17,7 @@ struct setup {
     struct sr_config *config;
     struct sr_cloud *cloud;
     struct sr_topology topology;
-    struct sr_slurm_plan files;
+    struct sr_host_plan host;
     struct sr_findings findings;
     struct sr_findings done; /* the steps in the cloud */
     bool has_begun;          /* to change things */
@@ -27,7 +27,7 @@ static void clear_setup(struct setup *setup)
 {
     sr_findings_clear(&setup->done);
     sr_findings_clear(&setup->findings);
-    sr_slurm_plan_clear(&setup->files);
+    sr_slurm_plan_clear(&setup->host.files);
     sr_topology_clear(&setup->topology);
     sr_cloud_closep(&setup->cloud);
     sr_config_freep(&setup->config);
@@ -112,7 +112,7 @@ static int confirm_steps(struct setup *setup, struct sr_network_plan *plan, stru
 static bool host_has_obstacle(const struct setup *setup)
 {
     SR_FINDINGS struct sr_findings findings = {0};
-    sr_setup_host(setup->config, &setup->files, false, &findings);
+    sr_setup_host(setup->config, &setup->host, false, &findings);
     return sr_findings_count(&findings, SR_VERDICT_FAILED) > 0;
 }
 
@@ -133,7 +133,7 @@ static int set_up(struct setup *setup, bool applies, struct sr_error *err)
 {
     SR_NETWORK_PLAN struct sr_network_plan plan = {0};
     if (!(setup->config = sr_config_load_default(err)) ||
-        sr_slurm_plan_make(setup->config, false, &setup->files, err) < 0 ||
+        sr_host_plan_make(setup->config, &setup->host, err) < 0 ||
         !(setup->cloud = sr_cloud_open_alone(setup->config, err)) || survey(setup, &plan, err) < 0)
         return -1;
     refuse_strangers(setup);
@@ -143,7 +143,7 @@ static int set_up(struct setup *setup, bool applies, struct sr_error *err)
         if (!has_failed(setup) && confirm_steps(setup, &plan, err) < 0)
             return -1;
     }
-    sr_setup_host(setup->config, &setup->files, setup->has_begun && !has_failed(setup),
+    sr_setup_host(setup->config, &setup->host, setup->has_begun && !has_failed(setup),
                   &setup->findings);
     sr_progress_end();
     return 0;

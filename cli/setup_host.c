@@ -2,13 +2,19 @@
 
 #include <sys/stat.h>
 
+#include "cli/check.h"
 #include "cli/host.h"
 #include "cli/progress.h"
+#include "cli/slurmctld.h"
+#include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/systemd.h"
 #include "lib/util/text.h"
 
 #define AS_ROOT "run this as root on the controller"
+#define SLURMCTLD "slurmctld.service"
+
+enum { START_PATIENCE_MS = 120000, START_POLL_MS = 1000 };
 
 struct job {
     struct sr_findings *findings;
@@ -67,9 +73,7 @@ static void write_files(struct job *job, const struct sr_slurm_plan *files)
         return;
     }
     if (files->busy_nodes) {
-        sr_error_set(&job->err,
-                     "the config drops %s, which Slurm is using; first wait for "
-                     "`scontrol update nodename=%s state=power_down_asap`",
+        sr_error_set(&job->err, "the config drops %s, which Slurm is using; first " SR_RETIRE_NODES,
                      files->busy_nodes, files->busy_nodes);
         fail(job, &all, "");
     }
@@ -88,7 +92,39 @@ static void write_files(struct job *job, const struct sr_slurm_plan *files)
     }
 }
 
-static void restart_slurmctld(struct job *job)
+/* With a plugin that it cannot load, slurmctld would not come back. */
+static void try_plugin(struct job *job)
+{
+    struct sr_error ignored; /* the directories' step has told of it */
+    SR_STRV struct sr_strv lines = {0};
+    SR_FINDINGS struct sr_findings findings = {0};
+    if (sr_host_slurm_lines(&lines, &ignored) < 0)
+        return;
+    sr_check_submit_plugin(&lines, &findings);
+    if (!findings.out_of_memory && !sr_findings_count(&findings, SR_VERDICT_FAILED))
+        return;
+    sr_findings_add(job->findings, &findings);
+    job->applies = false;
+}
+
+/* systemd calls it started before it has read its files. */
+static int restart_and_await(const struct sr_config *config, struct sr_error *err)
+{
+    struct sr_error ignored;
+    sr_progress("Restarting slurmctld");
+    if (sr_systemctl("restart", SLURMCTLD, err) < 0)
+        return -1;
+    for (int64_t deadline = sr_now_ms() + START_PATIENCE_MS;; sr_sleep_ms(START_POLL_MS)) {
+        if (sr_slurmctld_require_ready(config, err) == 0)
+            return 0;
+        if (sr_systemctl("is-active", SLURMCTLD, &ignored) < 0)
+            return sr_fail(err, "it ended after its restart");
+        if (sr_now_ms() > deadline)
+            return sr_fail_within(err, "after its restart");
+    }
+}
+
+static void restart_slurmctld(struct job *job, const struct sr_config *config)
 {
     const struct sr_matter matter = {job->findings, "service", "slurmctld"};
     if (!sr_has_systemd()) {
@@ -96,10 +132,8 @@ static void restart_slurmctld(struct job *job)
         sr_advise(&matter, "restart slurmctld once they are written");
         return;
     }
-    if (job->applies)
-        sr_progress("Restarting slurmctld");
-    if (job->applies && sr_systemctl("restart", "slurmctld.service", &job->err) < 0)
-        fail(job, &matter, "read slurmctld's log, and start it by hand");
+    if (job->applies && restart_and_await(config, &job->err) < 0)
+        fail(job, &matter, "mend what slurmctld's log names, and run this again");
     else
         sr_find(&matter, verdict_of(job), "restart it; running jobs go on");
 }
@@ -120,13 +154,25 @@ static void start_timer(struct job *job)
     }
 }
 
-void sr_setup_host(const struct sr_config *config, const struct sr_slurm_plan *files, bool applies,
+/* An earlier run may have ended between the files and the restart. */
+int sr_host_plan_make(struct sr_config *config, struct sr_host_plan *plan, struct sr_error *err)
+{
+    struct sr_error ignored;
+    if (sr_slurm_plan_make(config, false, &plan->files, err) < 0)
+        return -1;
+    plan->restarts = !plan->files.is_pasted &&
+                     (plan->files.change_count || sr_slurmctld_require_ready(config, &ignored) < 0);
+    return 0;
+}
+
+void sr_setup_host(const struct sr_config *config, const struct sr_host_plan *plan, bool applies,
                    struct sr_findings *findings)
 {
     struct job job = {.findings = findings, .applies = applies};
+    try_plugin(&job);
     provide_directories(&job, config);
-    write_files(&job, files);
-    if (files->change_count && !files->is_pasted)
-        restart_slurmctld(&job);
+    write_files(&job, &plan->files);
+    if (plan->restarts)
+        restart_slurmctld(&job, config);
     start_timer(&job);
 }

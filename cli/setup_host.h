@@ -4,6 +4,13 @@
 #include "cli/findings.h"
 #include "cli/slurm_plan.h"
 
+struct sr_host_plan {
+    struct sr_slurm_plan files;
+    bool restarts; /* slurmctld */
+};
+
+int sr_host_plan_make(struct sr_config *config, struct sr_host_plan *plan, struct sr_error *err);
+
 /* Adds a finding for each thing, and with `applies` also does what is to do, up to a failure. */
-void sr_setup_host(const struct sr_config *config, const struct sr_slurm_plan *files, bool applies,
+void sr_setup_host(const struct sr_config *config, const struct sr_host_plan *plan, bool applies,
                    struct sr_findings *findings);

@@ -5,9 +5,9 @@
 #include "cli/slurm_lines.h"
 #include "cli/slurm_plan.h"
 
-#define DROPS_BUSY_NODES                                                               \
-    "this drops %s, which Slurm is using; jobs there would be killed. First wait for " \
-    "`scontrol update nodename=%s state=power_down_asap`"
+#define DROPS_BUSY_NODES                                                         \
+    "this drops %s, which Slurm is using; jobs and output there would be lost. " \
+    "First " SR_RETIRE_NODES
 
 static int print_fragment(const struct sr_slurm_plan *plan)
 {

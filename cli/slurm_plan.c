@@ -11,6 +11,7 @@
 #include "lib/config/slips.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
+#include "lib/slurm/held.h"
 #include "lib/slurm/node.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -140,11 +141,18 @@ static int find_dropped(const struct sr_config *config, struct sr_strv *dropped,
     return 0;
 }
 
+static int note_holder(const struct sr_held *held, void *nodes, struct sr_error *err)
+{
+    return sr_strv_add_unique(nodes, held->node) < 0 ? sr_fail_memory(err) : 0;
+}
+
+/* A VM that holds output may be powered down, as Slurm sees it. Its job would go with the node. */
 static int find_busy_nodes(const struct sr_config *config, struct sr_slurm_plan *plan,
                            struct sr_error *err)
 {
     SR_STRV struct sr_strv dropped = {0};
     SR_STRV struct sr_strv busy = {0};
+    SR_STRV struct sr_strv holding = {0};
     if (find_dropped(config, &dropped, plan, err) < 0)
         return -1;
     if (!dropped.count)
@@ -153,11 +161,13 @@ static int find_busy_nodes(const struct sr_config *config, struct sr_slurm_plan 
     if (!nodes)
         return sr_fail_memory(err);
     sr_slurm_start();
-    if (sr_slurm_nodes_load(&dropped, nodes, err) < 0)
+    if (sr_slurm_nodes_load(&dropped, nodes, err) < 0 ||
+        sr_slurm_held_list(note_holder, &holding, err) < 0)
         return warn(plan, err, "this drops %zu nodes, which may be in use: %s", dropped.count,
                     err->text);
     for (size_t i = 0; i < dropped.count; i++) {
-        bool has_vm = nodes[i].phase == SR_PHASE_STARTING || nodes[i].phase == SR_PHASE_UP;
+        bool has_vm = nodes[i].phase == SR_PHASE_STARTING || nodes[i].phase == SR_PHASE_UP ||
+                      sr_strv_has(&holding, dropped.items[i]);
         if ((has_vm || nodes[i].has_job) && sr_strv_add(&busy, dropped.items[i]) < 0)
             return sr_fail_memory(err);
     }

@@ -6,6 +6,11 @@
 /* Our three files, and a line in each of slurm.conf, gres.conf and plugstack.conf. */
 enum { SR_MAX_SLURM_CHANGES = 6 };
 
+/* How to free the busy nodes, which it takes as its argument. */
+#define SR_RETIRE_NODES                                                                      \
+    "wait for `scontrol update nodename=%s state=power_down_asap`, and for their output in " \
+    "`sregion held`"
+
 struct sr_slurm_change {
     char *path;
     char *text;

@@ -36,8 +36,11 @@ void sr_find_strangers(struct sr_cloud *cloud, struct sr_findings *findings)
     SR_STRV struct sr_strv vms = {0};
     SR_STRV struct sr_strv strangers = {0};
     struct sr_outcome outcome;
-    /* The VMs are listed first, and count also if the zone is yet to be made. */
-    bool is_whole = sr_cloud_inventory(cloud, &inventory, &outcome) == 0;
+    if (sr_cloud_inventory(cloud, &inventory, &outcome) < 0) {
+        sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome,
+                        "remove that cause, since `sregion reconcile` needs this list too");
+        return;
+    }
     sr_strv_foreach (name, &inventory.names) {
         enum sr_vm_state state = sr_inventory_find(&inventory, name)->vm.state;
         if (state != SR_VM_ABSENT && state != SR_VM_DELETING)
@@ -53,9 +56,7 @@ void sr_find_strangers(struct sr_cloud *cloud, struct sr_findings *findings)
                 strangers.count, strangers.items[0]);
         sr_advise(&matter, "if they are another controller's, change name in [cluster]; if they "
                            "are strays, `sregion reconcile` deletes them");
-    } else if (is_whole) {
-        sr_find(&matter, SR_VERDICT_OK, "no other controller's have this cluster's name");
     } else {
-        sr_find(&matter, SR_VERDICT_SKIPPED, "not all of the cluster can be listed yet");
+        sr_find(&matter, SR_VERDICT_OK, "no other controller's have this cluster's name");
     }
 }

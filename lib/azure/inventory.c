@@ -182,19 +182,36 @@ static int list_parts(struct collector *collector, const char *group, struct sr_
     return list(collector, group, SR_DISKS "?" SR_DISK_VERSION, collect_part, outcome);
 }
 
+/* A zone that is gone has no records, and must not keep VMs from being found and deleted. */
+static int list_records(struct collector *collector, struct sr_outcome *outcome)
+{
+    const struct sr_config *config = collector->cloud->config;
+    struct sr_outcome ignored;
+    SR_REPLY struct sr_reply reply = {0};
+    SR_FREE char *records = sr_format(SR_ZONES "/%s/A?" SR_ZONE_VERSION, config->cluster.dns_zone);
+    SR_FREE char *zone = sr_zone_url(collector->cloud, "", "");
+    const struct sr_request request = {.url = zone, .meter = SR_METER_ZONE_READ};
+    if (!records || !zone)
+        return sr_fail_no_memory(outcome);
+    if (list(collector, config->azure.dns_resource_group, records, collect_record, outcome) == 0)
+        return 0;
+    bool is_gone = outcome->failure == SR_FAILURE_CONFIG &&
+                   sr_arm_read(collector->cloud, &request, &reply, &ignored) == 0 && !reply.json;
+    return is_gone ? 0 : -1;
+}
+
 int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
                        struct sr_outcome *outcome)
 {
     const struct sr_config *config = cloud->config;
     struct collector collector = {cloud, inventory, config->cluster.name, NULL};
     SR_STRV struct sr_strv groups = {0};
-    SR_FREE char *records = sr_format(SR_ZONES "/%s/A?" SR_ZONE_VERSION, config->cluster.dns_zone);
-    if (!records || sr_azure_known_groups(config, &groups) < 0)
+    if (sr_azure_known_groups(config, &groups) < 0)
         return sr_fail_no_memory(outcome);
     if (list_vms(&collector, &groups, outcome) < 0)
         return -1;
     sr_strv_foreach (group, &groups)
         if (list_parts(&collector, group, outcome) < 0)
             return -1;
-    return list(&collector, config->azure.dns_resource_group, records, collect_record, outcome);
+    return list_records(&collector, outcome);
 }

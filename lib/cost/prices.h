@@ -50,7 +50,7 @@ char *sr_price_explain_missing(const struct sr_config *config, const struct sr_p
 /* The price list's endpoint, or NULL if there is none to ask. */
 const char *sr_prices_endpoint(const struct sr_config *config);
 
-/* The rest is for lib/cost/refresh.c. */
+/* The rest is for those who read the list. */
 
 /* Adds the sizes in this region for which the config has no price, as it spells them. */
 int sr_prices_wanted(const struct sr_config *config, const char *region, struct sr_strv *sizes);

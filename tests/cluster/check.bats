@@ -4,8 +4,6 @@
 load common
 load setup
 
-LIBDIR=$(dirname "$(cut -d' ' -f2 /etc/slurm/plugstack.conf)")
-
 setup_file() {
     azsim set rate_limits=no network_delay=0 guests=no boot_delay=0 delete_delay=0
     pose_as_systemd
@@ -43,18 +41,11 @@ mend_cloud() {
     grant_roles
 }
 
-# fake_plugin FILE VERSION_OFFSET
-fake_plugin() {
-    rm "$1"
-    printf '#include <slurm/slurm.h>\nconst unsigned plugin_version = SLURM_VERSION_NUMBER + %s;' "$2" |
-        cc -shared -x c -o "$1" -
-}
-
 @test "a sound cluster passes every check, in 100 columns, and nothing is written" {
     report 0 check
     run -1 grep -v '^ok' <(findings)
     [[ $(findings | cut -d'|' -f2 | sort -u | paste -sd' ') == \
-        'access addresses config image link names network owner peering plugin quota rights service size slurm.conf token zone' ]]
+        'access addresses config image link names network owner peering plugin price quota rights service size slurm.conf token zone' ]]
     run -0 sregion check
     (($(wc --max-line-length <<<"$output") <= 100))
     tar --compare --file="$BATS_FILE_TMPDIR/sound.tar" --absolute-names
@@ -64,13 +55,26 @@ fake_plugin() {
 @test "config: a bad key, and what Slurm's user cannot use" {
     chmod 600 "$CONF"
     chown root /var/{lib,log}/sregion
-    fails "access|SlurmUser|the user slurm cannot read \"$CONF\"*|chmod"
+    local resume
+    resume=$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)
+    chmod o-x "$resume"
+    run fails "access|SlurmUser|the user slurm cannot read \"$CONF\"*|chmod"
+    chmod o+x "$resume"
+    ((status == 0))
+    found "failed|access|SlurmUser|the user slurm cannot run \"$resume\""
     found 'failed|access|SlurmUser|*"/var/lib/sregion"'
     found 'failed|access|SlurmUser|*"/var/log/sregion'
     echo 'max_node = 3' >>"$CONF"
     fails 'config|sregion.conf|*max_node*max_nodes'
     run -1 sregion check
     [[ $output == *FAILED*$'\n    Fix: '*'sregion: 1 of 2 checks failed' ]]
+}
+
+@test "access: the state directory's disk is full" {
+    mount -t tmpfs -o size=4k,uid="$(id -u slurm)" full /var/lib/sregion
+    run fails 'access|SlurmUser|the disk of the state directory * is full|make room'
+    umount /var/lib/sregion
+    ((status == 0))
 }
 
 @test "plugins: another Slurm's, damaged, missing or optional" {
@@ -90,25 +94,30 @@ fake_plugin() {
 
 @test "slurm.conf: overridden, harmful, unreadable or out of date" {
     printf '%s\n' JobSubmitPlugins=lua JobContainerType=job_container/tmpfs SuspendTime=600 \
-        >>/etc/slurm/slurm.conf
+        PrologEpilogTimeout=60 \
+        "PluginDir=$(sed -n 's/^PluginDir=\([^:]*\).*/\1/p' /etc/slurm/sregion-slurm.conf)" >>/etc/slurm/slurm.conf
     sregion slurm-conf --write
     fails 'slurm.conf|JobSubmitPlugins|"lua" lacks sregion'
+    found "failed|slurm.conf|PluginDir|* lacks $LIBDIR"
     found 'failed|slurm.conf|JobContainerType'
     found 'warning|slurm.conf|SuspendTime'
+    found 'warning|slurm.conf|PrologEpilogTimeout'
     echo 'Nonsense=1' >>/etc/slurm/slurm.conf
     fails 'slurmctld||*Nonsense*|mend slurm.conf'
     found 'ok|token'
     teardown
     sed -i 's/^max_nodes = 4/max_nodes = 5/' "$CONF"
+    rm "$CONF.sizes"
     fails 'slurm.conf|files|*sregion-slurm.conf is missing or out of date|run `sregion setup'
-    found 'failed|service|slurmctld|it has no node htc-southcentralus-5|restart'
+    found "warning|slurm.conf|htc|its nodes are defined by their size's name alone"
+    found 'failed|service|slurmctld|it has no node htc-southcentralus-5|*restarts it'
     SLURM_CONF=/nowhere SREGION_CONF=$CONF fails 'slurm.conf|files|"/nowhere" is missing'
 }
 
 @test "services: slurmctld is not restarted or not there, and the timer is off" {
     touch --date='1 minute' /etc/slurm/sregion-slurm.conf
     rm /run/systemd/enable
-    fails 'service|slurmctld|sregion-slurm.conf has changed since it started|restart'
+    fails 'service|slurmctld|sregion-slurm.conf has changed since it started|*restarts it'
     found 'failed|service|reconcile|*|systemctl enable --now'
     printf '%s\n' SlurmctldPort=6999 MessageTimeout=1 >>/etc/slurm/local.conf
     fails 'service|slurmctld|cannot ask slurmctld*|start munged and slurmctld'
@@ -205,6 +214,40 @@ fake_plugin() {
     wait_until cloud_is '.vms | length == 1'
 }
 
+@test "price: none is known, one VM is past the ceiling, or the month is spent" {
+    sed -i '/^\[cluster\]/a hourly_ceiling = 1' "$CONF"
+    fails 'price|ib in eastus|one VM costs * USD an hour, and hourly_ceiling is 1|raise'
+    found 'ok|price|htc in westus2|0.09306 USD an hour'
+    sed -i 's/^prices_endpoint.*/prices_endpoint = none/' "$CONF"
+    fails 'price|htc in westus2|the ceiling lets no VM start, since no price *|set price in ?pool htc'
+    sed -i '/^hourly_ceiling/d' "$CONF"
+    warns 'price|htc in westus2|its VMs count as free'
+    teardown
+    sed -i '/^\[cluster\]/a monthly_ceiling = 5' "$CONF"
+    install -d -o slurm /var/lib/sregion/usage
+    jq -cn '{format: 1, node: "n", began: 1, ended: (now | floor), currency: "USD", price: 1e5}' \
+        >"/var/lib/sregion/usage/vms-$(date --utc +%Y-%m).jsonl"
+    fails 'price|monthly_ceiling|* of 5 USD is spent|raise monthly_ceiling'
+    rm -r /var/lib/sregion/usage
+}
+
+@test "closed: a pool that is closed in a region warns" {
+    sregion close eastus --pool ib --reason works
+    warns 'closed|ib in eastus|*admin: works?|*sregion reopen eastus --pool ib'
+    sregion reopen all
+}
+
+@test "owner: without the list of VMs, check fails and setup starts no timer" {
+    rm /run/systemd/{enable,start}
+    sed '/NotActions/s,\[\],["Microsoft.Compute/virtualMachines/read"],' "$ROLES/azure-role.json" \
+        >"$BATS_TEST_TMPDIR/role.json"
+    azsim roles "$BATS_TEST_TMPDIR/role.json="{main,net}
+    fails 'owner|VMs|cannot list *AuthorizationFailed'
+    report 1 setup --apply
+    grant_roles
+    [[ ! -e /run/systemd/start ]]
+}
+
 @test "owner: another controller's VM fails the check, and keeps setup from starting the timer" {
     azsim plant htc-eastus-2 --region eastus --tag sregion_cluster=hpc1 --tag sregion_node=htc-eastus-2
     rm /run/systemd/{enable,start}
@@ -226,7 +269,9 @@ fake_plugin() {
     found 'failed|network|eastus|vnet-wus2 is in westus2'
 }
 
-@test "peering: out of date, blocked, disconnected or missing" {
+@test "peering: overlapping, out of date, blocked, disconnected or missing" {
+    put_vnet vnet-eus eastus 10.3.0.0/16,10.2.8.0/24
+    fails 'ranges|eastus|10.2.8.0/24 of vnet-eus overlaps'
     put_vnet vnet-eus eastus 10.3.0.0/16,10.9.0.0/16
     warns 'peering|southcentralus to eastus|*|az network vnet peering sync'
     put_vnet vnet-eus eastus 10.3.0.0/16

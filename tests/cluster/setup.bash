@@ -5,7 +5,8 @@ NETWORK=$SUBSCRIPTION/resourceGroups/net/providers/Microsoft.Network
 ZONE=$NETWORK/privateDnsZones/private.example.net
 CONF=/etc/slurm/sregion.conf
 ROLES=$BATS_TEST_DIRNAME/../../conf
-export ZONE CONF
+LIBDIR=$(dirname "$(cut -d' ' -f2 /etc/slurm/plugstack.conf)")
+export ZONE CONF LIBDIR
 
 # grant_roles [DIRECTORY]: as docs/install.md says, but without the role for setup.
 grant_roles() {
@@ -51,13 +52,21 @@ found() {
     return 1
 }
 
-# The sandbox has no systemd. This passes its three verbs on to the test cluster.
+# fake_plugin FILE VERSION_OFFSET
+fake_plugin() {
+    rm "$1"
+    printf '#include <slurm/slurm.h>\nconst unsigned plugin_version = SLURM_VERSION_NUMBER + %s;' "$2" |
+        cc -shared -x c -o "$1" -
+}
+
+# The sandbox has no systemd. This passes its verbs on to the test cluster.
 pose_as_systemd() {
     mkdir -p /run/systemd/system
     cat >/usr/local/bin/systemctl <<'END'
 #!/bin/sh
 case "$1 $2" in
-'restart slurmctld.service') exec /opt/sandbox/bin/testbed restart ;;
+'restart slurmctld.service') /opt/sandbox/bin/testbed restart || true ;; # as with Type=simple
+'is-active slurmctld.service') scontrol ping ;;
 'enable sregion-reconcile.timer' | 'start sregion-reconcile.timer') touch "/run/systemd/$1" ;;
 'is-enabled sregion-reconcile.timer') test -e /run/systemd/enable ;;
 'is-active sregion-reconcile.timer') test -e /run/systemd/start ;;

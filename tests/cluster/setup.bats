@@ -91,6 +91,29 @@ is_set_up() {
     scontrol show node htc-eastus-6
 }
 
+@test "nothing is changed while slurmctld could not load the plugin" {
+    cp "$LIBDIR/job_submit_sregion.so" "$BATS_TEST_TMPDIR/"
+    fake_plugin "$LIBDIR/job_submit_sregion.so" 1
+    run changes_nothing 1 --apply
+    cp "$BATS_TEST_TMPDIR/job_submit_sregion.so" "$LIBDIR/"
+    ((status == 0))
+    found 'failed|plugin|job_submit|* is built for Slurm'
+}
+
+@test "a slurmctld that does not come back fails the run, and the next run starts it" {
+    echo MessageTimeout=2 >>/etc/slurm/local.conf
+    sed -i 's/^max_nodes = 4/max_nodes = 7/' "$CONF"
+    echo 'SchedulerType=sched/absent' >>/etc/slurm/local.conf
+    report 1 setup --apply
+    sed -i '/^SchedulerType/d' /etc/slurm/local.conf
+    found 'failed|service|slurmctld|it ended after its restart'
+    report 0 setup --apply
+    sed -i '/^MessageTimeout/d' /etc/slurm/local.conf
+    found 'ok|slurm.conf|files'
+    found 'done|service|slurmctld'
+    scontrol show node htc-eastus-7
+}
+
 @test "a network that registers in another zone is linked all the same" {
     azsim request PUT "$ZONE.other" '{"location": "global"}'
     azsim request PUT "$ZONE.other/virtualNetworkLinks/old" "{\"location\": \"global\", \"properties\":

@@ -3,6 +3,7 @@
 
 load common
 load jobs
+load held
 load power
 
 FRAGMENT=/etc/slurm/sregion-slurm.conf
@@ -102,6 +103,19 @@ END
     power_down plain-westus2-3
     run -0 sregion slurm-conf --write
     [[ $output != *drops* ]]
+}
+
+@test "nor is a node that is powered down, but whose VM holds output" {
+    local job
+    sregion slurm-conf --write
+    job=$(refused_job --nodelist=plain-westus2-2)
+    scontrol update nodename=plain-westus2-2 state=down reason=maintenance
+    scontrol update nodename=plain-westus2-2 state=power_down_force
+    wait_until logged 'plain-westus2-2.*keeping its VM'
+    set_key 'pool plain' max_cores 2
+    run -1 sregion slurm-conf --write
+    [[ $output == *'this drops plain-westus2-2,'*'sregion held'* ]]
+    is_held "$job"
 }
 
 @test "what would break the site's slurm.conf is not written" {
