@@ -1,6 +1,7 @@
 /* sregion cost: what VMs have cost in a period, and who used them. */
 #include <getopt.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "cli/commands.h"
 #include "cli/cost_output.h"
@@ -120,6 +121,8 @@ int sr_command_cost(int argc, char **argv, struct sr_error *err)
     SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = request.now};
     if (!config || sr_job_sample_load(&sample, err) < 0)
         return -1;
+    if (sr_job_sample_check_age(&sample, err) < 0)
+        fprintf(stderr, "sregion: warning: %s\n", err->text);
     sr_slurm_start();
     if (sr_slurm_jobs_in(NULL, sr_job_sample_note, &sample, err) < 0)
         fprintf(stderr, "sregion: warning: %s; jobs since the last reconcile show as idle time\n",
@@ -129,8 +132,8 @@ int sr_command_cost(int argc, char **argv, struct sr_error *err)
         return -1;
     if (request.report.total.unpriced_seconds > 0)
         fprintf(stderr,
-                "sregion: warning: %.2f VM hours have no price and count as free; set price in "
-                "their [pool]\n",
-                request.report.total.unpriced_seconds / 3600);
+                "sregion: warning: %.2f VM hours have no price and count as free; `sregion check` "
+                "says why\n",
+                MAX(0.01, request.report.total.unpriced_seconds / 3600));
     return 0;
 }

@@ -79,10 +79,15 @@ int sr_command_held(int argc, char **argv, struct sr_error *err)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, {"release", required_argument, NULL, 'r'}, {0}};
+    struct sr_viewer viewer;
     int option = getopt_long(argc, argv, "", options, NULL);
     if (option == '?' || optind < argc)
         return SR_BAD_USAGE;
     sr_slurm_start();
+    if (sr_viewer_load(&viewer, err) < 0)
+        return -1;
+    if (viewer.misses_holds)
+        fputs("sregion: warning: " SR_HOLDS_HIDDEN "\n", stderr);
     if (option != -1)
         return option == 'j' ? print_json(err) : release_job(optarg, err);
     SR_TABLE struct sr_table table = {.headings = SR_HELD_HEADINGS};

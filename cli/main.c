@@ -88,6 +88,7 @@ static int run(const struct command *command, int argc, char **argv)
         print_usage(stdout, command);
         return EXIT_SUCCESS;
     }
+    argv[0] = (char *)"sregion"; /* for getopt's messages */
     int result = command->run(argc, argv, &err);
     sr_progress_end();
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))

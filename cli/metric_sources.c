@@ -143,6 +143,7 @@ int sr_metrics_add_cloud(struct sr_metrics *metrics, struct sr_status *status, s
                      "The cluster's VMs of no pool and region in the config.");
     sr_metrics_add(metrics, status->stray_vms, NULL);
     sr_metrics_begin(metrics, "mismatched_nodes", "Nodes on which Slurm and the cloud differ.");
-    sr_metrics_add(metrics, status->mismatch_count, NULL);
+    if (status->knows_slurm)
+        sr_metrics_add(metrics, status->mismatch_count, NULL);
     return 0;
 }

@@ -27,7 +27,7 @@ static bool has_worked(int result, const char *source, const struct sr_error *er
 /* VMs are billed also while slurmctld is down, so one source's failure must not hide the rest. */
 static int gather(const struct request *request, struct sr_metrics *metrics, struct sr_error *err)
 {
-    SR_PROGRAM struct sr_program program = {0};
+    SR_PROGRAM struct sr_program program = {.is_hurried = true};
     SR_STATUS struct sr_status status = {0};
     int started = sr_program_start(&program, "", err);
     const struct sr_config *config = program.config;
@@ -40,7 +40,9 @@ static int gather(const struct request *request, struct sr_metrics *metrics, str
     bool ledger = has_worked(sr_metrics_add_ledger(metrics, config, err), "the ledger", err);
     slurm = slurm &&
             (!ledger || has_worked(sr_metrics_add_ceiling(metrics, config, err), "Slurm", err));
-    bool cloud = slurm && !request->is_offline &&
+    if (!slurm && sr_status_start_bare(config, &status, err) < 0)
+        return -1;
+    bool cloud = !request->is_offline &&
                  has_worked(sr_metrics_add_cloud(metrics, &status, err), "the cloud", err);
 
     sr_metrics_begin(metrics, "source_up", "Whether this source's metrics could be gathered.");

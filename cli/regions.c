@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/inquiry.h"
 #include "cli/table.h"
+#include "cli/users.h"
 #include "lib/power/by_hand.h"
 #include "lib/power/status.h"
 #include "lib/slurm/client.h"
@@ -48,9 +49,20 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
     offer->start_ms = offer->starts ? waits[offer->starts / 2] : 0;
 }
 
-static struct offer offer_of(const struct sr_place_status *place,
-                             const struct sr_event_list *events, time_t now)
+/* Also false where slurmctld has yet to learn of the nodes. */
+static bool has_fit_nodes(const struct sr_place_status *place)
 {
+    for (size_t use = 0; use < SR_USE_COUNT; use++)
+        if (use != SR_USE_DOWN && place->nodes[use])
+            return true;
+    return false;
+}
+
+static struct offer offer_of(const struct sr_place_status *place,
+                             const struct sr_strv *stopped_partitions)
+{
+    if (sr_strv_has(stopped_partitions, place->pool->section.name) || !has_fit_nodes(place))
+        return (struct offer){.place = place, .state = place->closure ? "closed" : "down"};
     struct offer offer = {
         .place = place,
         .idle = place->nodes[SR_USE_IDLE] - place->reserved[SR_USE_IDLE],
@@ -61,7 +73,6 @@ static struct offer offer_of(const struct sr_place_status *place,
                   : offer.idle || offer.startable ? "open"
                   : is_reserved                   ? "reserved"
                                                   : "full";
-    add_history(&offer, events, now);
     return offer;
 }
 
@@ -103,9 +114,7 @@ static void add_row(struct sr_table *table, const struct offer *offer)
         sr_table_add(table, "%.4f", offer->price);
     else
         sr_table_add(table, "-");
-    SR_FREE char *closure = place->closure ? sr_closure_describe(place->closure) : NULL;
-    if (closure)
-        sr_table_note(table, "%s", closure);
+    sr_note_obstacle(table, place);
 }
 
 static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
@@ -127,8 +136,13 @@ static int report(const struct sr_config *config, const struct sr_pool *pool, bo
 {
     SR_STATUS struct sr_status status = {0};
     SR_EVENT_LIST struct sr_event_list events = {0};
-    if (sr_status_gather(config, &status, err) < 0)
+    SR_STRV struct sr_strv stopped = {0};
+    struct sr_viewer viewer;
+    if (sr_viewer_load(&viewer, err) < 0 || sr_status_gather(config, &status, err) < 0 ||
+        sr_slurm_stopped_partitions(&stopped, err) < 0)
         return -1;
+    if (viewer.misses_closures)
+        fputs("sregion: warning: " SR_CLOSURES_HIDDEN "\n", stderr);
     if (ask_history(&status, &events, err) < 0)
         fprintf(stderr, "sregion: warning: no prices, start times or causes: %s\n", err->text);
     SR_FREE char *headings =
@@ -141,7 +155,8 @@ static int report(const struct sr_config *config, const struct sr_pool *pool, bo
     for (size_t i = 0; ok && i < status.place_count; i++) {
         if (pool && status.places[i].pool != pool)
             continue;
-        const struct offer offer = offer_of(&status.places[i], &events, status.time);
+        struct offer offer = offer_of(&status.places[i], &stopped);
+        add_history(&offer, &events, status.time);
         add_row(&table, &offer);
         ok = put_offer(list, &offer);
     }
@@ -165,7 +180,7 @@ int sr_command_regions(int argc, char **argv, struct sr_error *err)
     }
     if (optind < argc)
         return SR_BAD_USAGE;
-    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
     if (!config || sr_places_select(config, pool, NULL, &places, err) < 0)
         return -1;
     sr_slurm_start();

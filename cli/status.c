@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "cli/table.h"
 #include "cli/users.h"
+#include "lib/cost/job_runs.h"
 #include "lib/cost/spending.h"
 #include "lib/slurm/client.h"
 #include "lib/state/upkeep.h"
@@ -16,6 +17,7 @@
 #include "lib/util/text.h"
 
 struct report {
+    struct sr_viewer viewer;
     struct sr_status status;
     bool knows_spending;
     struct sr_spending spending;
@@ -53,7 +55,10 @@ static void add_admins_part(struct report *report, bool is_offline)
     struct sr_error err;
     const struct sr_config *config = report->status.config;
     const struct sr_vm_lives *vms = &report->spending.vms;
+    SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = time(NULL)};
     if (sr_state_check(config->cluster.state_dir, &err) < 0)
+        warn(report, NULL, &err);
+    if (sr_job_sample_load(&sample, &err) < 0 || sr_job_sample_check_age(&sample, &err) < 0)
         warn(report, NULL, &err);
     sr_progress("Asking the cloud for the cluster's VMs");
     if (!is_offline && sr_status_add_cloud(&report->status, &err) < 0)
@@ -66,8 +71,11 @@ static void add_admins_part(struct report *report, bool is_offline)
         report->unpriced_vms += !vms->items[i].ended && !*vms->items[i].currency;
 }
 
-static cJSON *counts_to_json(const char *const *names, const size_t *counts, size_t length)
+static cJSON *counts_to_json(bool are_known, const char *const *names, const size_t *counts,
+                             size_t length)
 {
+    if (!are_known)
+        return cJSON_CreateNull();
     SR_JSON cJSON *json = cJSON_CreateObject();
     for (size_t i = 0; i < length; i++)
         if (!sr_json_put_integer(json, names[i], (int64_t)counts[i]))
@@ -83,13 +91,14 @@ static bool put_place(cJSON *list, const struct report *report, const struct sr_
            sr_json_put_text(json, "region", place->region) &&
            sr_json_put_text(json, "size", place->size) &&
            sr_json_put(json, "nodes",
-                       counts_to_json(sr_node_use_names, place->nodes, SR_USE_COUNT)) &&
+                       counts_to_json(report->status.knows_slurm, sr_node_use_names, place->nodes,
+                                      SR_USE_COUNT)) &&
            sr_json_put(json, "vms",
-                       report->status.knows_cloud
-                           ? counts_to_json(sr_vm_use_names, place->vms, SR_VM_USE_COUNT)
-                           : cJSON_CreateNull()) &&
+                       counts_to_json(report->status.knows_cloud, sr_vm_use_names, place->vms,
+                                      SR_VM_USE_COUNT)) &&
            sr_json_put_number_if(json, "cost_per_hour", report->knows_spending,
                                  cost_of(report, place)) &&
+           cJSON_AddBoolToObject(json, "at_ceiling", sr_place_is_at_ceiling(place, 1)) &&
            sr_json_put(json, "closure", sr_closure_to_json(place->closure));
 }
 
@@ -131,7 +140,6 @@ static void add_row(struct sr_table *table, const struct report *report,
                     const struct sr_place_status *place)
 {
     SR_FREE char *vms = NULL;
-    SR_FREE char *closure = place->closure ? sr_closure_describe(place->closure) : NULL;
     for (size_t use = 0; use < SR_VM_USE_COUNT; use++)
         if (place->vms[use])
             table->out_of_memory |= sr_append(&vms, "%s%zu %s", vms ? ", " : "", place->vms[use],
@@ -139,14 +147,13 @@ static void add_row(struct sr_table *table, const struct report *report,
     sr_table_add(table, "%s", place->pool->section.name);
     sr_table_add(table, "%s", place->region);
     for (size_t use = 0; use < SR_USE_COUNT; use++)
-        sr_table_add(table, "%zu", place->nodes[use]);
+        sr_table_add(table, report->status.knows_slurm ? "%zu" : "-", place->nodes[use]);
     if (report->knows_spending)
         sr_table_add(table, "%.2f", cost_of(report, place));
     else
         sr_table_add(table, "-");
     sr_table_add(table, "%s", !report->status.knows_cloud ? "" : vms ?: "none");
-    if (closure)
-        sr_table_note(table, "%s", closure);
+    sr_note_obstacle(table, place);
 }
 
 static void print_amount(const char *label, double amount, const char *ceiling,
@@ -200,18 +207,40 @@ static int print_tables(const struct report *report, struct sr_error *err)
         puts("\nSlurm and the cloud differ, which sregion reconcile sees to:");
     for (size_t i = 0; i < status->mismatch_count; i++)
         sr_print_paragraph("%s: %s", status->mismatches[i].node, status->mismatches[i].what);
-    return print_held(status, err);
+    bool knows_holds = status->held_count || (status->knows_slurm && !report->viewer.misses_holds);
+    return knows_holds ? print_held(status, err) : 0;
 }
 
-static int show_status(const struct sr_config *config, bool is_admin, bool is_offline, bool as_json,
-                       struct sr_error *err)
+/* VMs are billed also while slurmctld is down, so root gets the rest without it. */
+static int add_slurms_part(struct report *report, struct sr_program *program, struct sr_error *err)
 {
-    SR_CLEANUP(clear_report) struct report report = {0};
-    if (sr_status_gather(config, &report.status, err) < 0)
+    if (sr_viewer_load(&report->viewer, err) < 0)
         return -1;
-    if (sr_inquire_causes(&report.status.closures, err) < 0)
-        warn(&report, NULL, err);
-    if (is_admin)
+    if (report->viewer.is_admin ? sr_start_as_admin(program, err) < 0
+                                : !(program->config = sr_load_users_config(err))) {
+        if (!program->config || program->controller.servers)
+            return -1;
+        warn(report, "Slurm's view is missing: ", err);
+        return sr_status_start_bare(program->config, &report->status, err);
+    }
+    if (sr_status_gather(program->config, &report->status, err) < 0)
+        return -1;
+    if (sr_inquire_causes(&report->status.closures, err) < 0)
+        warn(report, NULL, err);
+    if (report->viewer.misses_holds && !report->status.held_count)
+        warn(report, NULL, &(struct sr_error){SR_HOLDS_HIDDEN});
+    if (report->viewer.misses_closures)
+        warn(report, NULL, &(struct sr_error){SR_CLOSURES_HIDDEN});
+    return 0;
+}
+
+static int show_status(bool is_offline, bool as_json, struct sr_error *err)
+{
+    SR_PROGRAM struct sr_program program = {0};
+    SR_CLEANUP(clear_report) struct report report = {0};
+    if (add_slurms_part(&report, &program, err) < 0)
+        return -1;
+    if (report.viewer.is_admin)
         add_admins_part(&report, is_offline);
     if (as_json ? print_json(&report, err) < 0 : print_tables(&report, err) < 0)
         return -1;
@@ -227,8 +256,7 @@ int sr_command_status(int argc, char **argv, struct sr_error *err)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, {"offline", no_argument, NULL, 'o'}, {0}};
-    SR_PROGRAM struct sr_program program = {0};
-    bool as_json = false, is_offline = false, is_admin;
+    bool as_json = false, is_offline = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?')
             return SR_BAD_USAGE;
@@ -238,9 +266,5 @@ int sr_command_status(int argc, char **argv, struct sr_error *err)
         return SR_BAD_USAGE;
     sr_log_start("sregion");
     sr_slurm_start();
-    if (sr_is_admin(&is_admin, err) < 0 ||
-        (is_admin ? sr_program_start(&program, "", err) < 0
-                  : !(program.config = sr_config_load_default(err))))
-        return -1;
-    return show_status(program.config, is_admin, is_offline, as_json, err);
+    return show_status(is_offline, as_json, err);
 }

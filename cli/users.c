@@ -11,21 +11,36 @@ const char *sr_user_name(uid_t uid)
     return user ? user->pw_name : "?";
 }
 
-int sr_is_admin(bool *is_admin, struct sr_error *err)
+int sr_viewer_load(struct sr_viewer *viewer, struct sr_error *err)
 {
     struct sr_controller controller = {0};
     int result = geteuid() == 0 ? 0 : sr_slurm_controller_load(&controller, err);
-    *is_admin = geteuid() == controller.uid;
+    bool is_admin = geteuid() == controller.uid;
+    *viewer = (struct sr_viewer){is_admin, !is_admin && controller.hides_jobs,
+                                 !is_admin && controller.hides_reservations};
     free(controller.servers);
     return result;
 }
 
+struct sr_config *sr_load_users_config(struct sr_error *err)
+{
+    SR_FREE char *path = sr_config_default_path();
+    if (!path || access(path, F_OK) == 0 || errno != ENOENT)
+        return sr_config_load_default(err);
+    sr_error_set(
+        err,
+        "this host has no \"%s\"; an admin can copy it and its .sizes file from the controller",
+        path);
+    return NULL;
+}
+
 int sr_start_as_admin(struct sr_program *program, struct sr_error *err)
 {
-    bool is_admin;
+    struct sr_viewer viewer;
     sr_slurm_start();
-    if (sr_is_admin(&is_admin, err) < 0)
+    if (sr_viewer_load(&viewer, err) < 0)
         return -1;
-    return is_admin ? sr_program_start(program, "", err)
-                    : sr_fail(err, "this command is for root and Slurm's user");
+    program->is_hurried = true;
+    return viewer.is_admin ? sr_program_start(program, "", err)
+                           : sr_fail(err, "this command is for root and Slurm's user");
 }

@@ -6,6 +6,7 @@
 #include "cli/story.h"
 #include "cli/table.h"
 #include "cli/users.h"
+#include "lib/power/ceiling.h"
 #include "lib/power/jobs.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
@@ -45,14 +46,14 @@ static int parse_id(const char *word, uint32_t *id, struct sr_error *err)
 
 static int load_job(struct report *report, struct sr_error *err)
 {
-    bool is_admin = false;
+    struct sr_viewer viewer;
     if (sr_slurm_job_load(report->id, &report->job, err) < 0)
         return errno == ENOENT ? 0 : -1;
     if (report->job.uid == geteuid())
         return 0;
-    if (sr_is_admin(&is_admin, err) < 0)
+    if (sr_viewer_load(&viewer, err) < 0)
         return -1;
-    return is_admin ? 0 : sr_fail(err, "job %u is another user's", report->id);
+    return viewer.is_admin ? 0 : sr_fail(err, "job %u is another user's", report->id);
 }
 
 static int load_story(struct report *report, struct sr_error *err)
@@ -72,30 +73,59 @@ static int load_story(struct report *report, struct sr_error *err)
                          &report->story, err);
 }
 
+static bool may_use(const struct sr_job *job, const struct sr_strv *partitions,
+                    const struct sr_pool *pool, const char *region)
+{
+    return sr_strv_has(partitions, pool->section.name) &&
+           sr_plan_may_use(job->features, job->required_nodes, region);
+}
+
+static int add_closures(struct report *report, const struct sr_config *config,
+                        const struct sr_strv *partitions, struct sr_error *err)
+{
+    SR_CLOSURES struct sr_closures closures = {0};
+    if (sr_closures_load(config, &closures, err) < 0 || sr_inquire_causes(&closures, err) < 0)
+        return -1;
+    for (size_t i = 0; i < closures.count; i++) {
+        const struct sr_closure *closure = &closures.items[i];
+        if (may_use(&report->job, partitions, closure->pool, closure->region) &&
+            sr_strv_take(&report->obstacles, sr_closure_describe(closure)) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+static int add_ceilings(struct report *report, const struct sr_config *config,
+                        const struct sr_strv *partitions, struct sr_error *err)
+{
+    SR_STATUS struct sr_status status = {0};
+    if (sr_status_gather(config, &status, err) < 0)
+        return -1;
+    for (size_t i = 0; i < status.place_count; i++) {
+        const struct sr_place_status *place = &status.places[i];
+        if (!place->closure && may_use(&report->job, partitions, place->pool, place->region) &&
+            sr_place_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
+            sr_strv_take(&report->obstacles, sr_describe_ceiling(place)) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
 /* The job's note comes only once it has nowhere to go, and up to a minute late. */
 static int find_obstacles(struct report *report, struct sr_error *err)
 {
     const struct sr_job *job = &report->job;
     SR_STRV struct sr_strv partitions = {0};
-    SR_CLOSURES struct sr_closures closures = {0};
     if (!job->is_pending)
         return 0;
     if (sr_job_obstacle(job))
         return sr_strv_add(&report->obstacles, sr_job_obstacle(job)) < 0 ? sr_fail_memory(err) : 0;
-    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
-    if (!config || sr_closures_load(config, &closures, err) < 0 ||
-        sr_inquire_causes(&closures, err) < 0)
-        return -1;
     if (sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
-    for (size_t i = 0; i < closures.count; i++) {
-        const struct sr_closure *closure = &closures.items[i];
-        if (sr_strv_has(&partitions, closure->pool->section.name) &&
-            sr_plan_may_use(job->features, job->required_nodes, closure->region) &&
-            sr_strv_take(&report->obstacles, sr_closure_describe(closure)) < 0)
-            return sr_fail_memory(err);
-    }
-    return 0;
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
+    if (!config || add_closures(report, config, &partitions, err) < 0)
+        return -1;
+    return sr_ceiling_is_set(config) ? add_ceilings(report, config, &partitions, err) : 0;
 }
 
 static const char *owner(const struct report *report)
@@ -169,7 +199,9 @@ int sr_command_why(int argc, char **argv, struct sr_error *err)
         return SR_BAD_USAGE;
     sr_slurm_start();
     if (parse_id(argv[optind], &report.id, err) < 0 || load_job(&report, err) < 0 ||
-        load_story(&report, err) < 0 || find_obstacles(&report, err) < 0)
+        load_story(&report, err) < 0)
         return -1;
+    if (find_obstacles(&report, err) < 0)
+        fprintf(stderr, "sregion: warning: cannot tell what is in the job's way: %s\n", err->text);
     return as_json ? print_json(&report, err) : print_story(&report, err);
 }

@@ -9,6 +9,9 @@
 #include "lib/util/text.h"
 
 #define SAMPLE "sample.jsonl"
+#define CHECK_TIMER "see that this is the controller, and that sregion-reconcile.timer is on"
+
+enum { STALE_MINUTES = 15 }; /* longer than one reconcile may take */
 
 void sr_job_runs_clear(struct sr_job_runs *runs)
 {
@@ -89,6 +92,17 @@ int sr_job_sample_load(struct sr_job_sample *sample, struct sr_error *err)
     sample->known = sample->runs.count;
     if (sample->known)
         qsort(sample->runs.items, sample->known, sizeof(struct sr_job_run), compare_jobs);
+    return 0;
+}
+
+int sr_job_sample_check_age(const struct sr_job_sample *sample, struct sr_error *err)
+{
+    long long minutes = (sample->now - sample->previous) / 60;
+    if (!sample->previous)
+        return sr_fail(err, "reconcile has yet to record prices and usage here; " CHECK_TIMER);
+    if (minutes >= STALE_MINUTES)
+        return sr_fail(err, "reconcile has recorded no usage for %lld minutes; " CHECK_TIMER,
+                       minutes);
     return 0;
 }
 

@@ -39,6 +39,9 @@ void sr_job_sample_clear(struct sr_job_sample *sample);
 /* Begins with what was open at the last sample. `config` and `now` must be set. */
 int sr_job_sample_load(struct sr_job_sample *sample, struct sr_error *err);
 
+/* Fails if the last sample is so old that reconcile cannot be running. */
+int sr_job_sample_check_age(const struct sr_job_sample *sample, struct sr_error *err);
+
 /* Brings in one of slurmctld's jobs; a visitor for sr_slurm_jobs_in(). */
 int sr_job_sample_note(const struct sr_job *job, void *sample, struct sr_error *err);
 

@@ -33,11 +33,11 @@ static void reset_process(void)
     umask(022);
 }
 
-static int reach_controller(struct sr_controller *controller, struct sr_error *err)
+static int reach_controller(struct sr_program *program, struct sr_error *err)
 {
     sr_slurm_start();
-    for (int failures = 1; sr_slurm_controller_load(controller, err) < 0; failures++) {
-        if (failures == SLURM_ATTEMPTS)
+    for (int failures = 1; sr_slurm_controller_load(&program->controller, err) < 0; failures++) {
+        if (failures == SLURM_ATTEMPTS || program->is_hurried)
             return -1;
         sr_log(LOG_WARNING, "%s; trying again", err->text);
         sr_sleep_ms(sr_backoff_ms(failures));
@@ -91,7 +91,7 @@ int sr_program_start(struct sr_program *program, const char *hostlist, struct sr
     bool is_root = geteuid() == 0;
     if (!is_root)
         open_log(log_file);
-    if (reach_controller(&program->controller, err) < 0 ||
+    if (reach_controller(program, err) < 0 ||
         (is_root && become_slurm_user(program, log_file, err) < 0))
         return -1;
     if (is_root)

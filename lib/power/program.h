@@ -8,6 +8,7 @@ struct sr_program {
     struct sr_strv names;
     struct sr_config *config;
     struct sr_controller controller;
+    bool is_hurried; /* set by a caller that will not wait for slurmctld to come back */
 };
 
 void sr_program_clear(struct sr_program *program);

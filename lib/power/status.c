@@ -1,5 +1,6 @@
 #include "lib/power/status.h"
 
+#include "lib/power/ceiling.h"
 #include "lib/power/members.h"
 #include "lib/slurm/reservation.h"
 #include "lib/util/text.h"
@@ -51,9 +52,9 @@ const char *sr_mismatch_of(const struct sr_slurm_node *node, const struct sr_vm 
     return vm->is_stopped ? "Slurm has it up, but its VM is stopped" : NULL;
 }
 
-size_t sr_place_billed_vms(const struct sr_place_status *place)
+bool sr_place_is_at_ceiling(const struct sr_place_status *place, size_t vms)
 {
-    return place->vms[SR_VMS_CREATING] + place->vms[SR_VMS_RUNNING] + place->vms[SR_VMS_DELETING];
+    return place->unaffordable && place->nodes[SR_USE_OFF] - place->unaffordable < vms;
 }
 
 static struct sr_place_status *place_of(const struct sr_status *status, const char *name)
@@ -93,34 +94,50 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void count_node(struct sr_place_status *place, const char *name,
-                       const struct sr_slurm_node *node, const struct sr_strv *reserved)
+static int load_reserved(const char *reservation, struct sr_strv *names, struct sr_error *err)
 {
+    if (sr_slurm_nodes_in_maintenance(reservation, names, err) < 0)
+        return -1;
+    if (names->count)
+        qsort(names->items, names->count, sizeof(*names->items), compare_names);
+    return 0;
+}
+
+static bool is_among(const char *name, const struct sr_strv *sorted)
+{
+    return sorted->count &&
+           bsearch(&name, sorted->items, sorted->count, sizeof(name), compare_names);
+}
+
+static void count_node(struct sr_place_status *place, const struct sr_slurm_node *node,
+                       bool is_reserved, bool is_unaffordable)
+{
+    enum sr_node_use use = sr_node_use(node);
     place->cpus = node->cpu_count;
     place->memory_mib = node->memory_mib;
-    place->nodes[sr_node_use(node)]++;
-    if (reserved->count &&
-        bsearch(&name, reserved->items, reserved->count, sizeof(name), compare_names))
-        place->reserved[sr_node_use(node)]++;
+    place->nodes[use]++;
+    place->reserved[use] += is_reserved;
+    place->unaffordable += is_unaffordable && use == SR_USE_OFF;
 }
 
 static int count_nodes(struct sr_status *status, struct sr_error *err)
 {
     SR_STRV struct sr_strv reserved = {0};
+    SR_STRV struct sr_strv unaffordable = {0};
     SR_MEMBERS struct sr_members all = {0};
     for (size_t i = 0; i < status->config->pool_count; i++)
         if (sr_members_add(&all, &status->config->pools[i], NULL, err) < 0)
             return -1;
-    if (sr_members_ask(&all, err) < 0 || sr_slurm_nodes_in_maintenance(&reserved, err) < 0)
+    if (sr_members_ask(&all, err) < 0 || load_reserved(NULL, &reserved, err) < 0 ||
+        (reserved.count && load_reserved(SR_CEILING_RESERVATION, &unaffordable, err) < 0))
         return -1;
-    if (reserved.count)
-        qsort(reserved.items, reserved.count, sizeof(*reserved.items), compare_names);
     for (size_t i = 0; i < all.names.count; i++) {
-        struct sr_place_status *place = place_of(status, all.names.items[i]);
+        const char *name = all.names.items[i];
+        struct sr_place_status *place = place_of(status, name);
         if (place && all.nodes[i].phase != SR_PHASE_UNKNOWN)
-            count_node(place, all.names.items[i], &all.nodes[i], &reserved);
-        if (all.nodes[i].phase == SR_PHASE_UP &&
-            sr_strv_add(&status->up_nodes, all.names.items[i]) < 0)
+            count_node(place, &all.nodes[i], is_among(name, &reserved),
+                       is_among(name, &unaffordable));
+        if (all.nodes[i].phase == SR_PHASE_UP && sr_strv_add(&status->up_nodes, name) < 0)
             return sr_fail_memory(err);
     }
     return 0;
@@ -153,10 +170,20 @@ int sr_status_gather(const struct sr_config *config, struct sr_status *status, s
 {
     status->config = config;
     status->time = time(NULL);
+    status->knows_slurm = true;
     if (sr_closures_load(config, &status->closures, err) < 0 || list_places(status, err) < 0 ||
         count_nodes(status, err) < 0)
         return -1;
     return sr_slurm_held_list_outputs(add_held, status, err);
+}
+
+int sr_status_start_bare(const struct sr_config *config, struct sr_status *status,
+                         struct sr_error *err)
+{
+    sr_status_clear(status);
+    status->config = config;
+    status->time = time(NULL);
+    return list_places(status, err);
 }
 
 static void count_vms(struct sr_status *status)
@@ -209,14 +236,16 @@ static int find_mismatches(struct sr_status *status, struct sr_error *err)
 int sr_status_add_cloud(struct sr_status *status, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
-    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(status->config, err);
+    /* Without slurmctld root is still root, whose files would lock Slurm's user out. */
+    SR_CLOUD struct sr_cloud *cloud =
+        (status->knows_slurm ? sr_cloud_open : sr_cloud_open_alone)(status->config, err);
     if (!cloud)
         return -1;
     if (sr_cloud_inventory(cloud, &status->inventory, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     count_vms(status);
     status->knows_cloud = true;
-    return find_mismatches(status, err);
+    return status->knows_slurm ? find_mismatches(status, err) : 0;
 }
 
 void sr_status_clear(struct sr_status *status)

@@ -39,6 +39,7 @@ struct sr_place_status {
     uint64_t memory_mib;
     size_t nodes[SR_USE_COUNT];
     size_t reserved[SR_USE_COUNT];    /* of those: by a closure, the ceiling or for maintenance */
+    size_t unaffordable;              /* of those that are off: by the ceiling */
     size_t vms[SR_VM_USE_COUNT];      /* zeroes unless knows_cloud */
     const struct sr_closure *closure; /* NULL while it is open */
 };
@@ -51,6 +52,7 @@ struct sr_mismatch {
 
 struct sr_status {
     time_t time;
+    bool knows_slurm; /* else there are no nodes, closures, held output or mismatches */
     struct sr_place_status *places; /* in the config's order */
     size_t place_count;
     struct sr_closures closures;
@@ -73,6 +75,10 @@ struct sr_status {
 int sr_status_gather(const struct sr_config *config, struct sr_status *status,
                      struct sr_error *err);
 
+/* In its place when slurmctld does not answer: the places alone. Takes a status in any state. */
+int sr_status_start_bare(const struct sr_config *config, struct sr_status *status,
+                         struct sr_error *err);
+
 /* The cloud's side, from its listings; for Slurm's user (program.h). After a failure Slurm's side
  * still stands. */
 int sr_status_add_cloud(struct sr_status *status, struct sr_error *err);
@@ -86,5 +92,5 @@ enum sr_vm_use sr_vm_use(const struct sr_vm *vm);
 /* NULL if the two agree, or differ only as they do during a start or a stop. */
 const char *sr_mismatch_of(const struct sr_slurm_node *node, const struct sr_vm *vm);
 
-/* All but the stopped and the failed, whose processors are not paid for or not there. */
-size_t sr_place_billed_vms(const struct sr_place_status *place);
+/* Whether the spending ceiling keeps that many new VMs from starting there. */
+bool sr_place_is_at_ceiling(const struct sr_place_status *place, size_t vms);

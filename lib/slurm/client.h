@@ -20,6 +20,9 @@ int sr_slurm_expand_hosts(const char *hostlist, struct sr_strv *names, struct sr
 /* Adds the nodes that slurmctld has in a partition; none if there is no such partition. */
 int sr_slurm_partition_nodes(const char *partition, struct sr_strv *names, struct sr_error *err);
 
+/* Adds those that are down, draining or inactive, so that a new job does not run there. */
+int sr_slurm_stopped_partitions(struct sr_strv *names, struct sr_error *err);
+
 /* 1 if the host list has every name in `part`, 0 if not, or -1. */
 int sr_slurm_hosts_cover(const char *hostlist, const char *part, struct sr_error *err);
 

@@ -18,6 +18,8 @@ int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *
                       settings->slurmctld_port) < 0)
             return sr_fail_memory(err);
     *controller =
-        (struct sr_controller){settings->slurm_user_id, SR_TAKE(servers), settings->boot_time};
+        (struct sr_controller){settings->slurm_user_id, SR_TAKE(servers), settings->boot_time,
+                               settings->private_data & PRIVATE_DATA_JOBS,
+                               settings->private_data & PRIVATE_DATA_RESERVATIONS};
     return 0;
 }

@@ -13,6 +13,8 @@ enum {
 /* libslurm exports these, but declares them in no installed header. */
 const char *slurm_job_state_string(uint32_t state);
 const char *SR_SLURM_REASON_NAME(enum job_state_reason reason);
+int slurm_bit_test(const void *bits, int64_t bit);
+int64_t slurm_bit_size(const void *bits);
 
 SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
 
@@ -80,6 +82,15 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
     return sr_fail(err, "slurmctld has no job %u", id);
 }
 
+/* One record stands for all of an array's tasks that have yet to start. */
+static bool stands_for(const slurm_job_info_t *info, uint32_t task)
+{
+    if (info->array_task_id != NO_VAL)
+        return info->array_task_id == task;
+    return info->array_bitmap && task < slurm_bit_size(info->array_bitmap) &&
+           slurm_bit_test(info->array_bitmap, task);
+}
+
 int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct sr_error *err)
 {
     SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
@@ -89,7 +100,7 @@ int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct s
         return sr_slurm_fail(err, "cannot ask slurmctld about job %u", array);
     for (uint32_t i = 0; list && i < list->record_count; i++) {
         const slurm_job_info_t *info = &list->job_array[i];
-        if (info->array_task_id == task || (info->array_task_str && !*id))
+        if (stands_for(info, task))
             *id = SR_JOB_ID_OF(info);
     }
     if (!*id)

@@ -52,13 +52,16 @@ int sr_slurm_reservation_ends(const char *const *names, time_t *ends, size_t cou
     return 0;
 }
 
-int sr_slurm_nodes_in_maintenance(struct sr_strv *names, struct sr_error *err)
+int sr_slurm_nodes_in_maintenance(const char *reservation, struct sr_strv *names,
+                                  struct sr_error *err)
 {
     RESERVATION_LIST reserve_info_msg_t *list = NULL;
     if (load(&list, err) < 0)
         return -1;
     for (uint32_t i = 0; i < list->record_count; i++) {
         const reserve_info_t *info = &list->reservation_array[i];
+        if (reservation && !sr_equal(info->name, reservation))
+            continue;
         if (info->flags & RESERVE_FLAG_MAINT && info->start_time <= time(NULL) &&
             is_in_force(info) && sr_slurm_expand_hosts(info->node_list ?: "", names, err) < 0)
             return -1;

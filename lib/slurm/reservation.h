@@ -13,8 +13,10 @@ int sr_slurm_reservations_list(struct sr_strv *names, struct sr_error *err);
 int sr_slurm_reservation_ends(const char *const *names, time_t *ends, size_t count,
                               struct sr_error *err);
 
-/* Adds the nodes that any maintenance reservation, ours or not, keeps jobs off now. */
-int sr_slurm_nodes_in_maintenance(struct sr_strv *names, struct sr_error *err);
+/* Adds the nodes that this maintenance reservation keeps jobs off now; with NULL, any, ours or not.
+ */
+int sr_slurm_nodes_in_maintenance(const char *reservation, struct sr_strv *names,
+                                  struct sr_error *err);
 
 /* Makes the reservation, or gives the one in force these nodes; with none, it is deleted.
  * Jobs that are on the nodes already stay. */

@@ -20,7 +20,11 @@ waits_for() {
     set_key cluster hourly_ceiling 0.2
     first=$(hold_job --region=westus2)
     wait_until job_is "$first" RUNNING
+    wait_until programs_are_done
     wide=$(submit --nodes=2 --region=eastus --wrap=true)
+    [[ $(as_user sregion why "$wide") == *'Now: the spending ceiling holds back new VMs of htc in eastus'* ]]
+    as_user sregion status --json | jq --exit-status 'all(.pools[]; .at_ceiling == (.pool == "hpc"))'
+    [[ $(as_user sregion regions) == *'ceiling holds back new VMs of hpc in eastus' ]]
     sregion reconcile
     waits_for "$wide" 'of 0.2 USD an hour *'
     as_user touch go

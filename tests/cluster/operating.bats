@@ -68,6 +68,24 @@ place_is() {
     wait_until -t 10 story_is "${job}_7" submitted allocated mount-failed ended
 }
 
+@test "an array's waiting tasks have a story, and a task that it lacks has none" {
+    job=$(submit --hold --array=2-8:2 --wrap=true)
+    [[ $(as_user sregion why "${job}_6") == *PENDING*JobHeldUser* ]]
+    run -1 as_user sregion why "${job}_5"
+    run -1 as_user sregion why "${job}_99999"
+    [[ $output == *"has no job ${job}_99999"* ]]
+    scancel "$job"
+}
+
+@test "on a login node without the config, why still answers, and the others name the fix" {
+    job=$(submit --hold --wrap=true)
+    run -0 as_user env SREGION_CONF=/etc/absent.conf sregion why "$job"
+    [[ $output == *'this host has no "/etc/absent.conf"'*PENDING*Submitted ]]
+    run -1 as_user env SREGION_CONF=/etc/absent.conf sregion regions
+    [[ $output == *'copy it and its .sizes file from the controller' ]]
+    scancel "$job"
+}
+
 @test "regions tells a user without the state directory of prices, room, starts and closures" {
     chmod 700 /var/lib/sregion
     fits as_user sregion regions
@@ -78,6 +96,10 @@ place_is() {
     place_is southcentralus '.state == "closed" and .startable_nodes == 0 and
         .closure.class == "quota" and (.closure.cause | contains("quota")) and .closure.until > now'
     chmod 755 /var/lib/sregion
+    scontrol update partition=htc state=down
+    run place_is westus2 '.state == "down" and .idle_nodes == 0 and .startable_nodes == 0'
+    scontrol update partition=htc state=up
+    ((status == 0))
     run -1 as_user sregion regions --pool none
     [[ $output == *'the pools are htc, hpc' ]]
 }
@@ -99,6 +121,18 @@ place_is() {
     sed 's/^resource_group = .*/resource_group = none/' /etc/slurm/sregion.conf >/tmp/wrong.conf
     SREGION_CONF=/tmp/wrong.conf run -1 sregion status
     [[ $output == POOL*"the cloud's view is missing"* ]]
+}
+
+@test "status and cost warn when reconcile has stopped, or has never run on this host" {
+    local sample=/var/lib/sregion/usage/sample.jsonl command
+    for command in 'status --offline' cost; do
+        echo "{\"format\": 1, \"time\": $((EPOCHSECONDS - 3600))}" >$sample
+        # shellcheck disable=SC2086
+        [[ $(sregion $command 2>&1) == *'recorded no usage for 60 minutes'*timer* ]]
+        : >$sample
+        # shellcheck disable=SC2086
+        [[ $(sregion $command 2>&1) == *'yet to record prices and usage here'* ]]
+    done
 }
 
 @test "a region that is closed by hand takes no job, even on an idle node, until it is reopened" {
@@ -162,4 +196,39 @@ typing() {
     [[ $(as_user sregion why "$held") == *'output held'*'discarded, because an admin'* ]]
     is_back() { sregion reconcile && no_node_is_drained; }
     POLL_SECONDS=1 wait_until is_back
+}
+
+@test "without slurmctld, status and metrics still show the VMs that are billed" {
+    sregion reopen all
+    scancel --user=user1
+    scontrol update nodename=htc-eastus-1 state=power_up
+    wait_until cloud_is 'any(.vms[]; .name == "htc-eastus-1" and .state == "running")'
+    wait_until test -e /var/lib/sregion/usage/open/htc-eastus-1
+    printf '%s\n' MessageTimeout=2 PrivateData=cloud,jobs,reservations >>/etc/slurm/local.conf
+    testbed stop
+    run -1 --separate-stderr sregion status --json
+    jq --exit-status '.cost_per_hour > 0 and (.pools[2] | .nodes == null and .vms.running == 1) and
+        (.warnings[0] | startswith("Slurm'\''s view is missing"))' <<<"$output"
+    run -1 sregion status
+    [[ $output == *'1 running'* && $output != *'No output is held'* ]]
+    run -0 sregion metrics
+    [[ $output == *'sregion_vms{pool="htc",region="eastus",state="running"} 1'* ]]
+    [[ $output == *'source_up{source="slurm"} 0'* && $output != *$'\nsregion_mismatched_nodes'* ]]
+    [[ -z $(find /var/lib/sregion /var/log/sregion -user root -type f) ]]
+    testbed restart 3>&-
+}
+
+@test "a user is told what PrivateData hides" {
+    run -0 as_user sregion status
+    [[ $output == *PrivateData=jobs*PrivateData=reservations* && $output != *'No output is held'* ]]
+    [[ $(as_user sregion held 2>&1) == *PrivateData=jobs* ]]
+    [[ $(as_user sregion regions 2>&1) == *PrivateData=reservations* ]]
+    [[ $(sregion status 2>&1) != *PrivateData* ]]
+}
+
+@test "with the zone deleted, status still shows the VMs, and remove deletes them" {
+    azsim strip
+    sregion status --json | jq --exit-status '.pools[2].vms.running == 1'
+    sregion remove --yes
+    cloud_is '[.vms[].name] == ["theirs"]'
 }
