@@ -21,10 +21,11 @@ const char *__ubsan_default_options(void)
 }
 
 /* Slurm 22.05's slurm_free_job_info_msg forgets some strings, such as admin_comment. A message that
- * we fail to free still shows, by its other parts. */
+ * we fail to free still shows, by its other parts. glibc's resolver loses its servers' addresses
+ * when resolv.conf changes. */
 const char *__lsan_default_suppressions(void)
 {
-    return "leak:slurm_unpackmem_xmalloc\n";
+    return "leak:slurm_unpackmem_xmalloc\nleak:__res_context_send\n";
 }
 
 const char *__lsan_default_options(void)

@@ -41,7 +41,8 @@ def large_config(regions: int, pools: int, mounts: int, nodes: int) -> str:
 
 
 def _cap() -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
+    if not os.environ.get("SREGION_SANITIZERS"):  # they map terabytes
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
 
 

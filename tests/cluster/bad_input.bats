@@ -53,7 +53,8 @@ fails_with() {
 }
 
 @test "an option past its limit is refused at submit, under a cap on memory and time" {
-    local option capped=(prlimit --data=$((256 << 20)) --cpu=2)
+    local option capped=(prlimit --cpu=2)
+    [[ ${SREGION_SANITIZERS-} ]] || capped+=(--data=$((256 << 20))) # they map terabytes
     for option in region mount stage-in stage-out; do
         run ! as_user "${capped[@]}" sbatch "--$option=$(printf '%016385d' 0)" --wrap=true
         [[ $output == *"--$option is longer than 16384 bytes"* ]]
