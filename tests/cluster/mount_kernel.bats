@@ -32,7 +32,7 @@ END
 setup_file() {
     plug_server_in
     # Loaded on demand, they would use up much of a mount's timeout.
-    modprobe --all cifs cmac hmac md5 gcm ccm ctr cryptd sha512 nls_utf8
+    modprobe --all cifs cmac hmac md5 gcm ccm ctr cryptd sha512_generic nls_utf8
     start_samba
     install -d -o user1 -m 700 /home/.nfs/{v3,v4,any}
     azsim secret account-key <<<"$KEY"
