@@ -3,11 +3,11 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
-#include "plugin/node/eviction.h"
+#include "plugin/node/base/program.h"
+#include "plugin/node/boot/boot.h"
+#include "plugin/node/health/eviction.h"
 #include "plugin/node/health/retire.h"
 #include "plugin/node/job/hold.h"
-#include "plugin/node/program.h"
 
 static int boot_from_stdin(struct sr_error *err)
 {

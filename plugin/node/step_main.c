@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
-#include "plugin/node/program.h"
+#include "plugin/node/base/program.h"
+#include "plugin/node/job/commands.h"
 
 static const struct {
     const char *name;

@@ -1,18 +1,19 @@
-/* From a fresh VM to a registered node. slurmd comes last, so a node that fails takes no job. */
+/* slurmd comes last, so a node that fails takes no job. */
+#include "plugin/node/boot/boot.h"
+
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/mount.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/boot/parts.h"
-#include "plugin/node/commands.h"
 #include "plugin/node/health/checks.h"
 #include "plugin/node/health/retire.h"
 #include "plugin/node/job/hold.h"
 #include "plugin/node/job/scratch.h"
-#include "plugin/node/mount.h"
-#include "plugin/node/supervise.h"
 
 enum {
     MOUNT_TIMEOUT_MS = 90000,
@@ -35,8 +36,8 @@ static int mount_home_once(void *context, struct sr_error *err)
         return 0;
     if (sr_make_directories(node->home_path, 0755, err) < 0)
         return -1;
-    return sr_mount(&(struct sr_mount_request){node->home_source, node->home_path, node->home_type,
-                                               node->home_options},
+    return sr_mount(&(struct sr_mount_call){node->home_source, node->home_path, node->home_type,
+                                            node->home_options},
                     err);
 }
 

@@ -11,10 +11,10 @@
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
+#include "plugin/node/base/mount.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/health/devices.h"
 #include "plugin/node/job/scratch.h"
-#include "plugin/node/mount.h"
-#include "plugin/node/supervise.h"
 
 enum {
     /* So that the script's own deadline, which also ends its children, comes first. */

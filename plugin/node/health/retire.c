@@ -7,9 +7,9 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/health/checks.h"
 #include "plugin/node/job/hold.h"
-#include "plugin/node/supervise.h"
 
 #define UNHEALTHY "sregion: unhealthy: "
 #define UNATTENDED "not drained yet, since held output waits for the job that will keep the VM"

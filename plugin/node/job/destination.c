@@ -10,7 +10,7 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/temporary.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"

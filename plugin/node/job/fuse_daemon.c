@@ -10,10 +10,10 @@
 #include "lib/util/file.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/mount.h"
 #include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/mount_log.h"
 #include "plugin/node/job/presence.h"
-#include "plugin/node/mount.h"
 #include "plugin/node/stage/path.h"
 
 /* In the mount's private directory. */

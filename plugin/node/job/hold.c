@@ -10,12 +10,12 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/base/supervise.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/send.h"
 #include "plugin/node/job/stand_in.h"
 #include "plugin/node/job/story.h"
 #include "plugin/node/stage/path.h"
-#include "plugin/node/supervise.h"
 
 #define REBOOTED "the node rebooted"
 

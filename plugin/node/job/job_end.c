@@ -1,14 +1,14 @@
 /* job-end: the epilog, which runs however the job ended, and may take its time. */
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/base/supervise.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/hold.h"
 #include "plugin/node/job/mounts.h"
 #include "plugin/node/job/namespace.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
 #include "plugin/node/job/uploads.h"
-#include "plugin/node/supervise.h"
 
 /* A job that was cancelled, or ran out of time, has had no step to wait for its uploads. */
 static void end_mounts(const struct sr_config *config, const struct sr_run *run)

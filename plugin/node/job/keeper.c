@@ -12,7 +12,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/node/eviction.h"
+#include "plugin/node/base/eviction_notice.h"
 #include "plugin/node/job/append_watch.h"
 #include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"

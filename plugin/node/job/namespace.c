@@ -6,7 +6,7 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "plugin/node/mount.h"
+#include "plugin/node/base/mount.h"
 #include "plugin/node/stage/progress.h"
 
 #define RUN_DIR "/run/sregion-node"
@@ -26,7 +26,7 @@ static int prepare_pins_dir(struct sr_error *err)
     SR_CLOSE int lock = sr_lock_patiently(RUN_DIR, "namespaces", err);
     if (lock < 0 || sr_is_mount_point(PINS_DIR))
         return lock < 0 ? -1 : 0;
-    return sr_mount(&(struct sr_mount_request){PINS_DIR, PINS_DIR, "none", "bind,private"}, err);
+    return sr_mount(&(struct sr_mount_call){PINS_DIR, PINS_DIR, "none", "bind,private"}, err);
 }
 
 static char *base_path(uint32_t job_id)

@@ -2,7 +2,7 @@
  * what is mounted there. A file under /run keeps it alive between steps. */
 #pragma once
 
-#include "plugin/node/supervise.h"
+#include "plugin/node/base/supervise.h"
 
 char *sr_namespace_path(uint32_t job_id);
 

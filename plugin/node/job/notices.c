@@ -9,7 +9,7 @@
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/story.h"
 #include "plugin/node/stage/path.h"
 

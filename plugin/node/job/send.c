@@ -7,8 +7,9 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/collect.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/depth.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
@@ -19,7 +20,6 @@
 #include "plugin/node/job/story.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stream/sender.h"
-#include "plugin/node/supervise.h"
 
 #define SUMMARY_FLAG "summarised"
 

@@ -11,9 +11,9 @@
 #include "lib/slurm/node.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/hold.h"
 #include "plugin/node/stage/path.h"
-#include "plugin/node/supervise.h"
 
 #define HAS_HELD_FLAG SR_NODE_STATE "/has-held"
 

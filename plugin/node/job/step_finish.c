@@ -2,13 +2,13 @@
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/collect.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
 #include "plugin/node/job/uploads.h"
-#include "plugin/node/supervise.h"
 
 static int fail_job(const struct sr_call *call, const struct sr_run *run, bool is_batch_step,
                     struct sr_error *err)

@@ -10,7 +10,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/job/commands.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/logs.h"

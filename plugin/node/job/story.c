@@ -8,8 +8,8 @@
 #include "lib/util/detach.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/program.h"
 #include "plugin/node/job/cgroups.h"
-#include "plugin/node/program.h"
 
 #define TELLER_FLAG "teller"
 

@@ -4,8 +4,8 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/mount.h"
 #include "plugin/node/job/overlay.h"
-#include "plugin/node/mount.h"
 #include "plugin/node/stage/path.h"
 
 static const struct temporary {

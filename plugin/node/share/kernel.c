@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "lib/util/text.h"
-#include "plugin/node/mount.h"
+#include "plugin/node/base/mount.h"
 #include "plugin/node/share/bounded.h"
 #include "plugin/node/share/kind.h"
 
@@ -104,7 +104,7 @@ int sr_make_smb(const struct sr_order *order, struct sr_recipe *recipe, struct s
 }
 
 /* A bind's flags replace those of its source, so the source's limits are carried over. */
-static int bind_directory(const struct sr_mount_request *request, struct sr_error *err)
+static int bind_directory(const struct sr_mount_call *request, struct sr_error *err)
 {
     struct statvfs status;
     if (*request->source != '/')
@@ -120,12 +120,12 @@ static int bind_directory(const struct sr_mount_request *request, struct sr_erro
                   status.f_flag & ST_NOEXEC ? ",noexec" : "");
     if (!source || !options)
         return sr_fail_memory(err);
-    return sr_mount(&(struct sr_mount_request){source, request->target, "none", options}, err);
+    return sr_mount(&(struct sr_mount_call){source, request->target, "none", options}, err);
 }
 
 static int mount_now(const void *context, struct sr_error *err)
 {
-    const struct sr_mount_request *request = context;
+    const struct sr_mount_call *request = context;
     if ((sr_equal(request->type, "none") ? bind_directory : sr_mount)(request, err) < 0)
         return -1;
     /* As with "nofail". A job must not write into the bare directory. */
@@ -135,8 +135,8 @@ static int mount_now(const void *context, struct sr_error *err)
 int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe, char **words,
                    struct sr_error *err)
 {
-    const struct sr_mount_request request = {recipe->source, share->target, recipe->type,
-                                             recipe->options};
+    const struct sr_mount_call request = {recipe->source, share->target, recipe->type,
+                                          recipe->options};
     struct sr_error cause;
     SR_FREE char *said = NULL;
     int result = sr_run_bounded(

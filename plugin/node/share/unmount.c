@@ -9,7 +9,7 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
-#include "plugin/node/mount.h"
+#include "plugin/node/base/mount.h"
 #include "plugin/node/share/bounded.h"
 #include "plugin/node/share/share.h"
 

@@ -1,4 +1,4 @@
-#include "plugin/node/program.h"
+#include "plugin/node/base/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "plugin/node/mount.h"
+#include "plugin/node/base/mount.h"
 
 #include <libmount.h>
 #include <sys/mount.h>
@@ -13,7 +13,7 @@ SR_DEFINE_CLEANUP(iterator_freep, struct libmnt_iter *, mnt_free_iter)
 
 #define MOUNTINFO "/proc/self/mountinfo"
 
-int sr_mount(const struct sr_mount_request *request, struct sr_error *err)
+int sr_mount(const struct sr_mount_call *request, struct sr_error *err)
 {
     SR_CLEANUP(context_freep) struct libmnt_context *context = mnt_new_context();
     if (!context || mnt_context_set_source(context, request->source) < 0 ||

@@ -1,4 +1,4 @@
-#include "plugin/node/supervise.h"
+#include "plugin/node/base/supervise.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-/* The commands of sregion-node and sregion-step. Those about a job are called by the SPANK plugin;
- * see lib/job/step.h. They report a job's own failure in their reply, not by their result. */
+/* The commands of sregion-step, which the SPANK plugin calls; see lib/job/step.h. They report a
+ * job's own failure in their reply, not by their result. */
 #pragma once
 
 #include "lib/config/config.h"
@@ -18,9 +18,6 @@ int sr_all_arguments(const struct sr_call *call, const char *name, struct sr_str
 
 /* Prints one line of the reply. `word` is one of the SR_REPLY_ words. */
 void sr_reply(const char *word, const char *format, ...) SR_PRINTF(2);
-
-/* `settings` is the text that the custom data brought, or NULL after a reboot. */
-int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err);
 
 int sr_step_start(const struct sr_call *call, struct sr_error *err);
 int sr_step_output(const struct sr_call *call, struct sr_error *err);

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 
 #include "lib/util/text.h"
-#include "plugin/node/commands.h"
+#include "plugin/node/job/commands.h"
 
 static const char *value_of(const char *argument, const char *name)
 {

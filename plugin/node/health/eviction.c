@@ -1,4 +1,4 @@
-#include "plugin/node/eviction.h"
+#include "plugin/node/health/eviction.h"
 
 #include <sysexits.h>
 
@@ -11,8 +11,9 @@
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/eviction_notice.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/notices.h"
-#include "plugin/node/supervise.h"
 
 enum {
     POLL_MS = 1000, /* as Azure advises; the notice is 30 s */

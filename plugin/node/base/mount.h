@@ -5,7 +5,7 @@
 
 #include "lib/util/error.h"
 
-struct sr_mount_request {
+struct sr_mount_call {
     const char *source;
     const char *target;
     const char *type;    /* may be NULL */
@@ -13,7 +13,7 @@ struct sr_mount_request {
 };
 
 /* The target cannot be /proc/self/fd/N: from 2.39 on, libmount does not follow it. */
-int sr_mount(const struct sr_mount_request *request, struct sr_error *err);
+int sr_mount(const struct sr_mount_call *request, struct sr_error *err);
 
 /* Binds one open directory or file on another, so that no path is followed a second time. */
 int sr_bind(int source, int target, struct sr_error *err);

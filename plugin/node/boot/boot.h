@@ -1,0 +1,7 @@
+/* From a fresh or rebooted VM to a registered node. */
+#pragma once
+
+#include "lib/config/config.h"
+
+/* `settings` is the text that the custom data brought, or NULL after a reboot. */
+int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err);
