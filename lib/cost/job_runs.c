@@ -13,19 +13,15 @@
 
 enum { STALE_MINUTES = 15 }; /* longer than one reconcile may take */
 
-void sr_job_runs_clear(struct sr_job_runs *runs)
+void sr_job_sample_clear(struct sr_job_sample *sample)
 {
+    struct sr_job_runs *runs = &sample->runs;
     for (size_t i = 0; i < runs->count; i++) {
         free(runs->items[i].account);
         free(runs->items[i].nodes);
     }
     free(SR_TAKE(runs->items));
     runs->count = 0;
-}
-
-void sr_job_sample_clear(struct sr_job_sample *sample)
-{
-    sr_job_runs_clear(&sample->runs);
 }
 
 static char *to_line(const struct sr_job_run *run)

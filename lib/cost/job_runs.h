@@ -21,9 +21,6 @@ struct sr_job_runs {
     size_t count;
 };
 
-void sr_job_runs_clear(struct sr_job_runs *runs);
-#define SR_JOB_RUNS SR_CLEANUP(sr_job_runs_clear)
-
 /* The runs that the ledger does not have yet. */
 struct sr_job_sample {
     const struct sr_config *config;

@@ -132,8 +132,8 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
                : sr_durable_store(ceiling->config->cluster.state_dir, ADMITTED, json, err);
 }
 
-const struct sr_room_place *sr_ceiling_place(const struct sr_ceiling *ceiling,
-                                             const struct sr_pool *pool, const char *region)
+static const struct sr_room_place *find_place(const struct sr_ceiling *ceiling,
+                                              const struct sr_pool *pool, const char *region)
 {
     for (size_t i = 0; i < ceiling->room.place_count; i++) {
         const struct sr_room_place *place = &ceiling->room.places[i];
@@ -148,8 +148,7 @@ struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const cha
     struct sr_node node;
     if (!sr_node_find(ceiling->config, name, &node))
         return NULL;
-    const struct sr_room_place *place =
-        sr_ceiling_place(ceiling, node.pool, node.region->section.name);
+    const struct sr_room_place *place = find_place(ceiling, node.pool, node.region->section.name);
     return place && node.number <= (int64_t)place->count ? &place->nodes[node.number - 1] : NULL;
 }
 
@@ -171,7 +170,7 @@ char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room
 char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,
                          const char *region, size_t nodes)
 {
-    const struct sr_room_place *place = sr_ceiling_place(ceiling, pool, region);
+    const struct sr_room_place *place = find_place(ceiling, pool, region);
     enum sr_room_limit limit = place ? sr_room_limit(&ceiling->room, place, nodes) : SR_LIMIT_NONE;
     return limit ? sr_ceiling_describe(ceiling, place, limit) : NULL;
 }

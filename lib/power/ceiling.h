@@ -33,8 +33,6 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err);
 
 /* NULL if the config has no such node or place, or no ceiling. */
 struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name);
-const struct sr_room_place *sr_ceiling_place(const struct sr_ceiling *ceiling,
-                                             const struct sr_pool *pool, const char *region);
 
 /* In words that stay the same for as long as the limit does. */
 char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room_place *place,

@@ -36,7 +36,8 @@ enum sr_vm_use sr_vm_use(const struct sr_vm *vm)
     }
 }
 
-const char *sr_mismatch_of(const struct sr_slurm_node *node, const struct sr_vm *vm)
+/* NULL if the two agree, or differ only as they do during a start or a stop. */
+static const char *mismatch_of(const struct sr_slurm_node *node, const struct sr_vm *vm)
 {
     bool has_vm = vm->state != SR_VM_ABSENT && vm->state != SR_VM_DELETING;
     if (node->phase == SR_PHASE_UNKNOWN && has_vm)
@@ -224,7 +225,7 @@ static int find_mismatches(struct sr_status *status, struct sr_error *err)
     for (size_t i = 0; i < all.names.count; i++) {
         const char *name = all.names.items[i];
         const char *what =
-            sr_mismatch_of(&all.nodes[i], &sr_inventory_find(&status->inventory, name)->vm);
+            mismatch_of(&all.nodes[i], &sr_inventory_find(&status->inventory, name)->vm);
         if (what && !keep_text(status, &name))
             return sr_fail_memory(err);
         if (what)

@@ -89,8 +89,6 @@ void sr_status_clear(struct sr_status *status);
 /* The decisions behind that, which are pure. */
 enum sr_node_use sr_node_use(const struct sr_slurm_node *node);
 enum sr_vm_use sr_vm_use(const struct sr_vm *vm);
-/* NULL if the two agree, or differ only as they do during a start or a stop. */
-const char *sr_mismatch_of(const struct sr_slurm_node *node, const struct sr_vm *vm);
 
 /* Whether the spending ceiling keeps that many new VMs from starting there. */
 bool sr_place_is_at_ceiling(const struct sr_place_status *place, size_t vms);

@@ -1,7 +1,6 @@
 #include "lib/util/file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "lib/util/cleanup.h"
@@ -89,12 +88,4 @@ int sr_make_directories(const char *path, mode_t mode, struct sr_error *err)
         *slash = '/';
     }
     return 0;
-}
-
-int sr_file_lock(const char *path, struct sr_error *err)
-{
-    SR_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
-        return sr_fail(err, "cannot lock \"%s\": %m", path);
-    return sr_take_fd(&fd);
 }

@@ -18,6 +18,3 @@ int sr_write_all(int fd, const void *data, size_t length);
 
 /* Like mkdir -p. */
 int sr_make_directories(const char *path, mode_t mode, struct sr_error *err);
-
-/* Creates the file and waits for its lock, which lasts until the returned descriptor is closed. */
-int sr_file_lock(const char *path, struct sr_error *err);

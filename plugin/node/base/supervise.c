@@ -35,7 +35,8 @@ struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint3
     return (struct sr_supervision){MAX(config->node.deliver_retry * 1000, LEAST_STALL_MS), job_id};
 }
 
-bool sr_job_may_be_running(uint32_t job_id)
+/* False only if slurmctld says so. */
+static bool may_be_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
@@ -62,7 +63,7 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
             last_sign = sr_now_ms();
         }
         bool has_stalled = sr_now_ms() - last_sign > limits.stall_ms;
-        if (!has_stalled && (!limits.job_id || sr_job_may_be_running(limits.job_id)))
+        if (!has_stalled && (!limits.job_id || may_be_running(limits.job_id)))
             continue;
         stop_child(child);
         if (has_stalled)
@@ -118,7 +119,7 @@ int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervisio
             return result;
         sr_log(LOG_WARNING, "will try again: %s", err->text);
         sr_sleep_ms(MIN(MIN(sr_backoff_ms(failures), LONGEST_PAUSE_MS), give_up_at - sr_now_ms()));
-        if (limits.job_id && !sr_job_may_be_running(limits.job_id))
+        if (limits.job_id && !may_be_running(limits.job_id))
             return SR_JOB_HAS_ENDED;
     }
 }

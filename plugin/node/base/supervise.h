@@ -29,6 +29,3 @@ int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, str
 /* The same, tried again after each -1 until `retry_seconds` have passed. */
 int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervision limits,
                               int64_t retry_seconds, struct sr_error *err);
-
-/* False only if slurmctld says so. */
-bool sr_job_may_be_running(uint32_t job_id);

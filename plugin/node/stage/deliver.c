@@ -103,7 +103,7 @@ static int send_changes(struct sr_pass *pass, struct sr_error *err)
     return report(pass, err);
 }
 
-bool sr_pass_has_work(const struct sr_pass *pass)
+static bool has_work(const struct sr_pass *pass)
 {
     return pass->changes.items[0]->is_pending || sr_has_withdrawn_files(pass) ||
            sr_has_open_attempts(pass);
@@ -115,7 +115,7 @@ int sr_pass_run(struct sr_pass *pass, struct sr_error *err)
     SR_AS_USER;
     struct sr_error ignored;
     struct statx top;
-    if (!sr_pass_has_work(pass))
+    if (!has_work(pass))
         return run_before_markers(pass->plan, err);
     pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (pass->home < 0 || statx(pass->home, "", AT_EMPTY_PATH, STATX_INO, &top) < 0)

@@ -28,7 +28,6 @@ struct sr_pass {
 
 /* deliver.c: the parts of sr_deliver(). Only sr_pass_run() works at home. */
 int sr_pass_open(struct sr_pass *pass, struct sr_error *err);
-bool sr_pass_has_work(const struct sr_pass *pass);
 int sr_pass_run(struct sr_pass *pass, struct sr_error *err);
 int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err);
 void sr_pass_clear(struct sr_pass *pass);
