@@ -5,7 +5,7 @@
 
 #include "lib/config/nodes.h"
 #include "lib/dns/resolver.h"
-#include "lib/job/options.h"
+#include "lib/job/notes.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/node.h"
@@ -83,12 +83,8 @@ static bool is_in_wrong_region(const struct job *job, const struct sr_job *info)
 {
     SR_STRV struct sr_strv asked = {0};
     const char *region = job->regions.items[0];
-    const char *note = strstr(info->admin_comment ?: "", SR_REGIONS_NOTE);
-    if (!note)
-        return false;
-    note += strlen(SR_REGIONS_NOTE);
-    SR_FREE char *list = strndup(note, strcspn(note, " "));
-    return list && sr_strv_split(&asked, list, ',') == 0 && !sr_strv_has(&asked, region) &&
+    SR_FREE char *list = sr_note_value(info->admin_comment, SR_REGIONS_NOTE);
+    return list && *list && sr_strv_split(&asked, list, ',') == 0 && !sr_strv_has(&asked, region) &&
            !sr_equal(info->features, region);
 }
 

@@ -46,19 +46,3 @@ int sr_options_set(struct sr_options *options, const char *name, const char *tex
                    struct sr_error *err);
 void sr_options_clear(struct sr_options *options);
 #define SR_OPTIONS SR_CLEANUP(sr_options_clear)
-
-/* Slurm measures --tmp against a node's TmpFS, which is not where our jobs work. So the submit
- * plugin moves the request into the job's AdminComment, as this word and a number of MiB. */
-#define SR_TMP_NOTE "sregion:tmp="
-
-/* There too, with commas: the regions that --region named. A user can change a job's Features,
- * but not this. */
-#define SR_REGIONS_NOTE "sregion:regions="
-
-/* There too: the job's --mount. A step's options are its own, so every node goes by this. */
-#define SR_MOUNTS_NOTE "sregion:mounts="
-
-/* There too, for a job that its excluded nodes keep in one region at a time: the regions that it
- * may be moved among, best first, and the host list that its user excluded. */
-#define SR_BURST_NOTE "sregion:burst="
-#define SR_EXCLUDE_NOTE "sregion:exclude="

@@ -1,7 +1,7 @@
 #include "lib/power/burst.h"
 
 #include "lib/config/nodes.h"
-#include "lib/job/options.h"
+#include "lib/job/notes.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
@@ -31,13 +31,6 @@ static void clear_course(struct course *course)
     sr_strv_clear(&course->regions);
     free(course->own);
     free(course->excluded);
-}
-
-static char *noted(const struct sr_job *job, const char *note)
-{
-    const char *at = strstr(job->admin_comment, note);
-    const char *value = at ? at + strlen(note) : "";
-    return strndup(value, strcspn(value, " "));
 }
 
 static bool is_in(const char *name, const struct sr_config *config, const struct sr_pool *pool,
@@ -113,8 +106,8 @@ static int plot(const struct steering *steering, struct course *course, struct s
 {
     const struct sr_job *job = course->job;
     SR_STRV struct sr_strv partitions = {0};
-    SR_FREE char *regions = noted(job, SR_BURST_NOTE);
-    course->own = noted(job, SR_EXCLUDE_NOTE);
+    SR_FREE char *regions = sr_note_value(job->admin_comment, SR_BURST_NOTE);
+    course->own = sr_note_value(job->admin_comment, SR_EXCLUDE_NOTE);
     course->excluded = strdup(job->excluded_nodes);
     if (!regions || !course->own || !course->excluded ||
         sr_strv_split(&course->regions, regions, ',') < 0 ||

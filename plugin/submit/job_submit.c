@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <slurm/spank.h>
 
+#include "lib/job/notes.h"
 #include "lib/job/options.h"
 #include "lib/slurm/daemon.h"
 #include "lib/util/text.h"

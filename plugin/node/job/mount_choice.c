@@ -3,18 +3,17 @@
 #include <grp.h>
 
 #include "lib/job/mounts.h"
+#include "lib/job/notes.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/job/mounts.h"
 
 static int read_note(const struct sr_job *job, struct sr_options *options, struct sr_error *err)
 {
-    const char *note = strstr(job->admin_comment, SR_MOUNTS_NOTE);
-    if (!note)
-        return 0;
-    note += strlen(SR_MOUNTS_NOTE);
-    SR_FREE char *list = strndup(note, strcspn(note, " "));
-    return list ? sr_options_set(options, "mount", list, err) : sr_fail_memory(err);
+    SR_FREE char *list = sr_note_value(job->admin_comment, SR_MOUNTS_NOTE);
+    if (!list)
+        return sr_fail_memory(err);
+    return *list ? sr_options_set(options, "mount", list, err) : 0;
 }
 
 static bool has_gid(const struct sr_user *user, gid_t gid)

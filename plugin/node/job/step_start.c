@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "lib/config/nodes.h"
+#include "lib/job/notes.h"
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
@@ -62,12 +63,14 @@ static int read_user(const struct sr_call *call, const struct sr_job *job, struc
 
 static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_error *err)
 {
-    const char *tmp = strstr(job->admin_comment, SR_TMP_NOTE);
+    SR_FREE char *tmp = sr_note_value(job->admin_comment, SR_TMP_NOTE);
+    if (!tmp)
+        return sr_fail_memory(err);
     run->job_id = job->id;
     run->is_batch = job->is_batch;
     run->is_array_task = job->is_array_task;
     run->node_count = job->node_count;
-    run->tmp_bytes = tmp ? strtoll(tmp + strlen(SR_TMP_NOTE), NULL, 10) * SR_MIB : 0;
+    run->tmp_bytes = strtoll(tmp, NULL, 10) * SR_MIB;
     run->label = job->restart_count ? sr_format("%u.%u", job->id, job->restart_count)
                                     : sr_format("%u", job->id);
     return run->label ? 0 : sr_fail_memory(err);
