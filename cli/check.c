@@ -60,15 +60,10 @@ static _Noreturn void run_as_child(const struct part *part, struct sr_config *co
     _exit(!text || sr_write_all(answer_fd, text, strlen(text)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static char *read_back(int fd)
-{
-    return lseek(fd, 0, SEEK_SET) == 0 ? sr_file_read_fd(fd, MAX_OUTPUT_BYTES, NULL) : NULL;
-}
-
 static void find_early_end(const struct part *part, int errors_fd, struct sr_findings *findings)
 {
     const struct sr_matter matter = {findings, part->topic, ""};
-    SR_FREE char *errors = read_back(errors_fd);
+    SR_FREE char *errors = sr_file_read_back(errors_fd, MAX_OUTPUT_BYTES, NULL);
     for (char *c = errors; c && (c = strchr(c, '\n'));)
         *c = c[1] ? ' ' : '\0';
     sr_find(&matter, SR_VERDICT_FAILED, "%.1000s",
@@ -91,7 +86,7 @@ static int run_part(const struct part *part, struct sr_config *config, struct sr
         run_as_child(part, config, answer_fd, errors_fd);
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
-    SR_FREE char *text = read_back(answer_fd);
+    SR_FREE char *text = sr_file_read_back(answer_fd, MAX_OUTPUT_BYTES, NULL);
     SR_JSON cJSON *answer = cJSON_Parse(text);
     if (answer)
         sr_findings_add_json(findings, answer);

@@ -3,6 +3,7 @@
 #include <pwd.h>
 
 #include "cli/table.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
 
@@ -88,8 +89,6 @@ int sr_cost_print_table(const struct sr_cost_report *report, const char *currenc
                         struct sr_error *err)
 {
     static const char *const labels[] = {"REGION", "POOL", "USER", "ACCOUNT", "JOBID USER ACCOUNT"};
-    char from[32], to[32];
-    struct tm local;
     SR_FREE char *headings =
         sr_format("%s >JOB_HRS >BOOT_HRS >IDLE_HRS >JOBS >BOOT >IDLE >TOTAL", labels[report->key]);
     if (!headings)
@@ -98,9 +97,8 @@ int sr_cost_print_table(const struct sr_cost_report *report, const char *currenc
     for (size_t i = 0; i < report->rows.count; i++)
         add_table_row(&table, report, report->rows.items[i]);
     add_table_row(&table, report, &report->total);
-    strftime(from, sizeof(from), "%FT%T", localtime_r(&report->from, &local));
-    strftime(to, sizeof(to), "%FT%T", localtime_r(&report->to, &local));
-    printf("Estimated cost of VMs in %s, from %s to %s\n", currency, from, to);
+    printf("Estimated cost of VMs in %s, from %s to %s\n", currency,
+           sr_local_time(report->from).text, sr_local_time(report->to).text);
     return sr_table_print(&table, stdout, err);
 }
 

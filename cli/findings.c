@@ -1,6 +1,7 @@
 #include "cli/findings.h"
 
 #include "cli/table.h"
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 
 static const char *const verdict_names[] = {"ok", "todo", "done", "warning", "failed", "skipped"};
@@ -37,16 +38,11 @@ void sr_find(const struct sr_matter *matter, enum sr_verdict verdict, const char
     va_end(args);
     SR_FREE char *topic = strdup(matter->topic);
     SR_FREE char *subject = strdup(matter->subject);
-    struct sr_finding *items =
-        detail && topic && subject
-            ? reallocarray(findings->items, findings->count + 1, sizeof(*items))
-            : NULL;
-    findings->out_of_memory |= !items;
-    if (!items)
-        return;
-    findings->items = items;
-    items[findings->count++] =
-        (struct sr_finding){verdict, SR_TAKE(topic), SR_TAKE(subject), SR_TAKE(detail), NULL};
+    struct sr_finding *finding = detail && topic && subject ? SR_GROW(findings) : NULL;
+    findings->out_of_memory |= !finding;
+    if (finding)
+        *finding =
+            (struct sr_finding){verdict, SR_TAKE(topic), SR_TAKE(subject), SR_TAKE(detail), NULL};
 }
 
 void sr_advise(const struct sr_matter *matter, const char *format, ...)

@@ -89,8 +89,7 @@ static int write_file(const struct request *request, struct sr_error *err)
         return sr_fail(err, "cannot gather the metrics: %m");
     if (status != 0)
         return sr_fail(err, "\"%s\" stays as it was", request->output);
-    SR_FREE char *text =
-        lseek(fd, 0, SEEK_SET) < 0 ? NULL : sr_file_read_fd(fd, MAX_OUTPUT_BYTES, &length);
+    SR_FREE char *text = sr_file_read_back(fd, MAX_OUTPUT_BYTES, &length);
     if (!text)
         return sr_fail(err, "cannot gather the metrics: %m");
     return sr_file_replace(request->output, text, length, 0644, err);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
 
@@ -58,11 +59,7 @@ void sr_table_add(struct sr_table *table, const char *format, ...)
 
 void sr_table_add_time(struct sr_table *table, int64_t time)
 {
-    char text[32] = "";
-    struct tm local;
-    if (time && localtime_r(&(time_t){time}, &local))
-        strftime(text, sizeof(text), "%FT%T", &local);
-    sr_table_add(table, "%s", text);
+    sr_table_add(table, "%s", time ? sr_local_time(time).text : "");
 }
 
 void sr_table_add_duration(struct sr_table *table, int64_t seconds)

@@ -1,12 +1,12 @@
 #include "lib/cloud/catalog.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "lib/cloud/cloud.h"
 #include "lib/util/file.h"
 #include "lib/util/json.h"
+#include "lib/util/signals.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -83,11 +83,7 @@ static void ask_region(size_t index, void *context)
 static _Noreturn void ask_as_child(const struct sr_config *config, struct inquiry *inquiry,
                                    size_t count, unsigned seconds)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    alarm(seconds);
+    sr_limit_lifetime(seconds);
 
     /* Whoever runs this must not lock or come to own the files that Slurm's programs share. */
     struct sr_config unshared = *config;
@@ -128,8 +124,7 @@ int sr_catalog_refresh(const struct sr_config *config, struct sr_catalog_entry *
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
 
-    SR_FREE char *answers =
-        lseek(fd, 0, SEEK_SET) == 0 ? sr_file_read_fd(fd, count * MAX_FILE_BYTES, NULL) : NULL;
+    SR_FREE char *answers = sr_file_read_back(fd, count * MAX_FILE_BYTES, NULL);
     if (!answers)
         return sr_fail(err, "cannot read the lists of sizes: %m");
     for (size_t i = 0; i < count; i++)

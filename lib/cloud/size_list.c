@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/util/grow.h"
 #include "lib/util/json.h"
 
 enum { FORMAT = 1 };
@@ -33,15 +34,10 @@ struct sr_size *sr_sizes_add(struct sr_sizes *sizes, const char *name, const cha
 {
     SR_FREE char *own_name = strdup(name);
     SR_FREE char *own_family = strdup(family ?: "");
-    struct sr_size *items = own_name && own_family
-                                ? reallocarray(sizes->items, sizes->count + 1, sizeof(*items))
-                                : NULL;
-    if (!items)
-        return NULL;
-    sizes->items = items;
-    items[sizes->count] =
-        (struct sr_size){.name = SR_TAKE(own_name), .family = SR_TAKE(own_family)};
-    return &items[sizes->count++];
+    struct sr_size *size = own_name && own_family ? SR_GROW(sizes) : NULL;
+    if (size)
+        *size = (struct sr_size){.name = SR_TAKE(own_name), .family = SR_TAKE(own_family)};
+    return size;
 }
 
 const struct sr_size *sr_sizes_find(const struct sr_sizes *sizes, const char *name)

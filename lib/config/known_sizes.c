@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
@@ -32,15 +33,10 @@ int sr_known_size_put(struct sr_config *config, const struct sr_known_size *size
     struct sr_known_size *place = (struct sr_known_size *)sr_known_size(config, size->name);
     if (!name)
         return -1;
-    if (place) {
+    if (place)
         free(place->name);
-    } else {
-        place = reallocarray(config->known_sizes, config->known_size_count + 1, sizeof(*place));
-        if (!place)
-            return -1;
-        config->known_sizes = place;
-        place += config->known_size_count++;
-    }
+    else if (!(place = sr_grow(&config->known_sizes, &config->known_size_count, sizeof(*place))))
+        return -1;
     *place = *size;
     place->name = SR_TAKE(name);
     return 0;

@@ -6,6 +6,7 @@
 #include "lib/config/keys.h"
 #include "lib/config/slips.h"
 #include "lib/util/file.h"
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 
 enum { MAX_LINE = 16384, INIH_LINE = 200, MAX_KEYS = 64, MAX_KEY_AND_COMMENT = 384 };
@@ -138,24 +139,14 @@ static int fail_unknown(const char *what, const char *word, const char *const *k
     return sr_fail(err, "unknown %s \"%s\"; the choices here are %s", what, word, all);
 }
 
-/* Adds a zeroed element to an array of sections. */
-static void *grow(void *array, size_t *count, size_t size)
-{
-    char *grown = reallocarray(*(void **)array, *count + 1, size);
-    if (!grown)
-        return NULL;
-    *(void **)array = grown;
-    return memset(grown + (*count)++ * size, 0, size);
-}
-
 static struct sr_section *add_named_section(struct sr_config *config,
                                             const struct sr_section_kind *kind)
 {
     if (kind == &sr_region_kind)
-        return grow(&config->regions, &config->region_count, sizeof(*config->regions));
+        return sr_grow(&config->regions, &config->region_count, sizeof(*config->regions));
     if (kind == &sr_pool_kind)
-        return grow(&config->pools, &config->pool_count, sizeof(*config->pools));
-    return grow(&config->mounts, &config->mount_count, sizeof(*config->mounts));
+        return sr_grow(&config->pools, &config->pool_count, sizeof(*config->pools));
+    return sr_grow(&config->mounts, &config->mount_count, sizeof(*config->mounts));
 }
 
 static struct sr_section *find_section(const struct sr_config *config,
@@ -275,7 +266,7 @@ static int add_setting(struct parser *parser, const char *written_name, const ch
     if (section->setting_count >= SR_MAX_SECTIONS)
         return sr_fail(err, "the section has more than %d keys", SR_MAX_SECTIONS);
     struct sr_setting *setting =
-        grow(&section->settings, &section->setting_count, sizeof(*setting));
+        sr_grow(&section->settings, &section->setting_count, sizeof(*setting));
     if (!setting)
         return sr_fail_memory(err);
     *setting = (struct sr_setting){key, SR_TAKE(name), strdup(text), parser->reader.line};

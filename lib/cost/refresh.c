@@ -1,6 +1,5 @@
 #include "lib/cost/refresh.h"
 
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "lib/cloud/cloud.h"
@@ -8,6 +7,7 @@
 #include "lib/cost/prices.h"
 #include "lib/state/lock.h"
 #include "lib/util/log.h"
+#include "lib/util/signals.h"
 #include "lib/util/task.h"
 
 struct refresh {
@@ -93,8 +93,7 @@ void sr_prices_refresh(const struct sr_config *config, unsigned seconds)
         return;
     pid_t child = fork();
     if (child == 0) {
-        signal(SIGALRM, SIG_DFL);
-        alarm(seconds);
+        sr_limit_lifetime(seconds);
         if (refresh_all(config, &err) < 0)
             sr_log(LOG_WARNING, "cannot read prices: %s", err.text);
         _exit(EXIT_SUCCESS);

@@ -125,10 +125,8 @@ void sr_closure_take_cause(struct sr_closure *closure, const char *text)
 
 char *sr_closure_describe(const struct sr_closure *closure)
 {
-    char until[32] = "it is reopened";
-    struct tm local;
-    if (closure->until < SR_UNTIL_REOPENED)
-        strftime(until, sizeof(until), "%FT%T", localtime_r(&closure->until, &local));
+    const struct sr_time_text end = sr_local_time(closure->until);
+    const char *until = closure->until < SR_UNTIL_REOPENED ? end.text : "it is reopened";
     SR_FREE char *text = sr_format("%s is closed in %s until %s", closure->pool->section.name,
                                    closure->region, until);
     if (!text || (*closure->cause &&

@@ -2,6 +2,7 @@
 
 #include "lib/power/plan.h"
 #include "lib/power/run.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 
 struct sr_hold_entry {
@@ -66,8 +67,6 @@ int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
 {
     struct sr_holds *holds = &node->power->holds;
     const struct sr_vm *vm = &node->vm;
-    char until[32];
-    struct tm local;
     if (!vm->is_ours || vm->state == SR_VM_ABSENT || vm->state == SR_VM_DELETING)
         return 0;
     if (!holds->is_loaded && sr_holds_load(node->power->config, holds, why) < 0)
@@ -75,9 +74,8 @@ int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
     const struct sr_held *held = sr_holds_find(holds, node->place.name, vm->created);
     if (!held)
         return 0;
-    strftime(until, sizeof(until), "%FT%T", localtime_r(&held->until, &local));
     sr_error_set(why, "it holds the output of job %u, until %s at most; see `sregion held`",
-                 held->job_id, until);
+                 held->job_id, sr_local_time(held->until).text);
     return 1;
 }
 

@@ -12,6 +12,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
+#include "lib/util/signals.h"
 #include "lib/util/text.h"
 
 enum { SLURM_ATTEMPTS = 6 };
@@ -26,9 +27,7 @@ void sr_program_clear(struct sr_program *program)
 /* slurmctld's children inherit its mask, which blocks SIGTERM. */
 static void reset_process(void)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sr_unblock_signals();
     signal(SIGPIPE, SIG_IGN);
     umask(022);
 }

@@ -3,6 +3,7 @@
 #include "lib/power/ceiling.h"
 #include "lib/power/members.h"
 #include "lib/slurm/reservation.h"
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 
 const char *const sr_node_use_names[] = {"off", "starting", "idle", "busy", "stopping", "down"};
@@ -155,11 +156,9 @@ static bool keep_text(struct sr_status *status, const char **text)
 static int add_held(const struct sr_held *held, void *context, struct sr_error *err)
 {
     struct sr_status *status = context;
-    struct sr_held *list = reallocarray(status->held, status->held_count + 1, sizeof(*list));
-    if (!list)
+    struct sr_held *copy = sr_grow(&status->held, &status->held_count, sizeof(*copy));
+    if (!copy)
         return sr_fail_memory(err);
-    status->held = list;
-    struct sr_held *copy = &list[status->held_count++];
     *copy = *held;
     return keep_text(status, &copy->run) && keep_text(status, &copy->node) &&
                    keep_text(status, &copy->directory) && keep_text(status, &copy->reason)

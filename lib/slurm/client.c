@@ -34,7 +34,7 @@ int sr_slurm_start_bare(const char *controllers, struct sr_error *err)
 {
     SR_FREE char *text = bare_settings(controllers);
     SR_CLOSE int fd = memfd_create("slurm.conf", MFD_CLOEXEC);
-    SR_FREE char *path = sr_format("/proc/self/fd/%d", fd);
+    SR_FREE char *path = sr_fd_path(fd);
     if (!text || !path || fd < 0 || sr_write_all(fd, text, strlen(text)) < 0)
         return sr_fail(err, "cannot write settings for libslurm: %m");
     slurm_init(path);

@@ -113,8 +113,7 @@ static int ask_into(int fd, struct sr_strv *fields, struct sr_error *err)
 
 static int read_answer(int fd, struct sr_strv *lines, struct sr_error *err)
 {
-    SR_FREE char *text =
-        lseek(fd, 0, SEEK_SET) == 0 ? sr_file_read_fd(fd, MAX_ANSWER_BYTES, NULL) : NULL;
+    SR_FREE char *text = sr_file_read_back(fd, MAX_ANSWER_BYTES, NULL);
     if (!text)
         return sr_fail(err, "cannot read the answer: %m");
     for (char *rest = text; rest;) {

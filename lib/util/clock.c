@@ -16,3 +16,12 @@ void sr_sleep_ms(int64_t milliseconds)
     while (nanosleep(&left, &left) < 0 && errno == EINTR)
         continue;
 }
+
+struct sr_time_text sr_local_time(int64_t seconds)
+{
+    struct sr_time_text shown = {""};
+    struct tm local;
+    if (localtime_r(&(time_t){seconds}, &local))
+        strftime(shown.text, sizeof(shown.text), "%FT%T", &local);
+    return shown;
+}

@@ -1,11 +1,11 @@
 #include "lib/util/detach.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "lib/util/cleanup.h"
 #include "lib/util/log.h"
+#include "lib/util/signals.h"
 
 /* Whoever reads the caller's output to its end, or wants a lock of its, must not wait for us. */
 static void let_go(void)
@@ -19,7 +19,6 @@ static void let_go(void)
 
 bool sr_detach(unsigned seconds)
 {
-    sigset_t none;
     pid_t child = fork();
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
@@ -28,9 +27,6 @@ bool sr_detach(unsigned seconds)
     if (setsid() < 0 || chdir("/") < 0 || fork() != 0)
         _exit(EXIT_SUCCESS);
     let_go();
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    alarm(seconds);
+    sr_limit_lifetime(seconds);
     return true;
 }

@@ -35,6 +35,11 @@ char *sr_file_read_fd(int fd, size_t limit, size_t *length)
     return SR_TAKE(data);
 }
 
+char *sr_file_read_back(int fd, size_t limit, size_t *length)
+{
+    return lseek(fd, 0, SEEK_SET) < 0 ? NULL : sr_file_read_fd(fd, limit, length);
+}
+
 char *sr_file_read(const char *path, size_t limit, size_t *length, struct sr_error *err)
 {
     SR_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -74,6 +79,11 @@ int sr_file_replace(const char *path, const void *data, size_t length, mode_t mo
         return -1;
     }
     return 0;
+}
+
+char *sr_fd_path(int fd)
+{
+    return sr_format("/proc/self/fd/%d", fd);
 }
 
 int sr_make_directories(const char *path, mode_t mode, struct sr_error *err)

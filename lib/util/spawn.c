@@ -10,17 +10,16 @@
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
+#include "lib/util/signals.h"
 #include "lib/util/text.h"
 
 enum { OUTPUT_LIMIT = 1 << 20, CANNOT_RUN = 127, WAIT_STEP_MS = 5 };
 
 static void reset_signals(void)
 {
-    sigset_t none;
-    sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sr_unblock_signals();
 }
 
 static int become(const struct sr_command *command)
@@ -64,7 +63,7 @@ static int wait_for(pid_t child, int64_t timeout_ms)
 static char *read_output(int fd)
 {
     size_t length = 0;
-    char *text = lseek(fd, 0, SEEK_SET) < 0 ? NULL : sr_file_read_fd(fd, OUTPUT_LIMIT, &length);
+    char *text = sr_file_read_back(fd, OUTPUT_LIMIT, &length);
     while (text && length > 0 && isspace((unsigned char)text[length - 1]))
         text[--length] = '\0';
     return text ? text : strdup("");

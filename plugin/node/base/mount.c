@@ -4,6 +4,7 @@
 #include <sys/mount.h>
 
 #include "lib/util/cleanup.h"
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/path.h"
 
@@ -36,8 +37,8 @@ int sr_mount(const struct sr_mount_call *request, struct sr_error *err)
 
 int sr_bind(int source, int target, struct sr_error *err)
 {
-    SR_FREE char *from = sr_format("/proc/self/fd/%d", source);
-    SR_FREE char *to = sr_format("/proc/self/fd/%d", target);
+    SR_FREE char *from = sr_fd_path(source);
+    SR_FREE char *to = sr_fd_path(target);
     if (!from || !to)
         return sr_fail_memory(err);
     if (mount(from, to, NULL, MS_BIND, NULL) < 0)

@@ -34,12 +34,10 @@ int sr_all_arguments(const struct sr_call *call, const char *name, struct sr_str
 
 void sr_reply(const char *word, const char *format, ...)
 {
-    char *formatted;
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&formatted, format, args);
+    SR_FREE char *text = sr_vformat(format, args);
     va_end(args);
-    SR_FREE char *text = length < 0 ? NULL : formatted;
     SR_FREE char *printable = text ? sr_printable(text) : NULL;
     dprintf(STDOUT_FILENO, "%s%s\n", word, printable ? printable : "out of memory");
 }

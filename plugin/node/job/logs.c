@@ -73,7 +73,7 @@ static int link_local(const struct place *place, const char *link_path, struct s
     struct sr_change file = {.path = (char *)place->relative};
     SR_CLOSE int tree = open(place->tree, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     SR_CLOSE int fd = tree < 0 ? -1 : sr_change_open(tree, &file);
-    SR_FREE char *source = sr_format("/proc/self/fd/%d", fd);
+    SR_FREE char *source = sr_fd_path(fd);
     if (fd < 0 || !source || linkat(AT_FDCWD, source, AT_FDCWD, link_path, AT_SYMLINK_FOLLOW) < 0)
         return sr_fail(err, "cannot follow \"%s\": %m", place->relative);
     return sr_take_fd(&fd);

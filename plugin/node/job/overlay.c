@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/user.h"
 
@@ -54,7 +55,7 @@ int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
     SR_CLOSE int upper = openat(top, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (upper < 0 || copy_attributes(lower, upper) < 0)
         return sr_fail(err, "cannot prepare \"%s\": %m", layers);
-    SR_FREE char *target = sr_format("/proc/self/fd/%d", lower);
+    SR_FREE char *target = sr_fd_path(lower);
     SR_FREE char *options = sr_format("redirect_dir=on,metacopy=off,index=off,xino=on,"
                                       "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d/upper,"
                                       "workdir=/proc/self/fd/%d/work",
@@ -75,7 +76,7 @@ int sr_overlay_refresh(int directory, struct sr_error *err)
     struct statfs system;
     if (fstatfs(directory, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)
         return sr_fail(err, "cannot refresh the overlay: it is no longer in its place");
-    SR_FREE char *target = sr_format("/proc/self/fd/%d", directory);
+    SR_FREE char *target = sr_fd_path(directory);
     if (!target || mount(NULL, target, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, NULL) < 0)
         return sr_fail(err, "cannot refresh the overlay: %m");
     return 0;

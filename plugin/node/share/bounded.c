@@ -10,6 +10,7 @@
 
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
+#include "lib/util/signals.h"
 #include "lib/util/spawn.h"
 
 enum { WORDS_LIMIT = 8192, REAP_MS = 500, WAIT_STEP_MS = 5 };
@@ -29,9 +30,7 @@ static _Noreturn void be_child(struct sr_bounded call, int output, struct verdic
 {
     static char *plain[] = {(char *)SR_SYSTEM_PATH, NULL};
     struct sr_error cause;
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sr_unblock_signals();
     /* With no terminal, no helper asks for a password. None outlives our caller either. */
     if (setsid() < 0 || signal(SIGTERM, end_group) == SIG_ERR ||
         prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || dup2(output, STDOUT_FILENO) < 0 ||

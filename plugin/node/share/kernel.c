@@ -3,6 +3,7 @@
 #include <libmount.h>
 #include <sys/statvfs.h>
 
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/mount.h"
 #include "plugin/node/share/bounded.h"
@@ -114,7 +115,7 @@ static int bind_directory(const struct sr_mount_call *request, struct sr_error *
         return sr_fail(err, "the path \"%s\" has a link that a user could change", request->source);
     if (fd < 0 || fstatvfs(fd, &status) < 0)
         return sr_fail(err, "cannot open \"%s\": %m", request->source);
-    SR_FREE char *source = sr_format("/proc/self/fd/%d", fd);
+    SR_FREE char *source = sr_fd_path(fd);
     SR_FREE char *options =
         sr_format("%s%s%s", request->options, status.f_flag & ST_RDONLY ? ",ro" : "",
                   status.f_flag & ST_NOEXEC ? ",noexec" : "");

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <sys/xattr.h>
 
+#include "lib/util/file.h"
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
@@ -20,17 +22,14 @@ struct scan {
 struct sr_change *sr_changes_add(struct sr_changes *changes, struct sr_change *parent,
                                  const char *name, const struct stat *status)
 {
-    if ((changes->count & (changes->count - 1)) == 0) {
-        void *grown = reallocarray(changes->items, changes->count * 2 + 1, sizeof(void *));
-        if (!grown)
-            return NULL;
-        changes->items = grown;
-    }
     struct sr_change *change = calloc(1, sizeof(*change));
-    if (!change)
+    struct sr_change **place = change ? SR_GROW(changes) : NULL;
+    if (!place) {
+        free(change);
         return NULL;
-    change->index = changes->count;
-    changes->items[changes->count++] = change;
+    }
+    *place = change;
+    change->index = changes->count - 1;
     change->parent = parent;
     change->status = *status;
     change->path = sr_path_join(parent ? parent->path : ".", name);
@@ -161,7 +160,7 @@ int sr_change_open(int tree, struct sr_change *change)
 {
     SR_AS_ROOT;
     SR_CLOSE int handle = sr_open_beneath(tree, change->path, O_PATH);
-    SR_FREE char *link = sr_format("/proc/self/fd/%d", handle);
+    SR_FREE char *link = sr_fd_path(handle);
     if (handle < 0 || !link || fstat(handle, &change->status) < 0)
         return -1;
     if (!S_ISREG(change->status.st_mode)) {

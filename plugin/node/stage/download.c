@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "lib/util/file.h"
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/node/stage/deliver.h"
@@ -29,7 +30,6 @@ struct download {
     int scratch;
     struct item *items; /* a directory comes before what it holds */
     size_t count;
-    size_t capacity;
     struct sr_error *err;
 };
 
@@ -70,15 +70,9 @@ static int note(struct download *download, const char *source, const char *path,
                         : 0;
     if (S_ISDIR(status.st_mode) && sr_path_is_too_deep(path))
         return sr_fail(download->err, "cannot download \"%.100s...\": it is " SR_TOO_DEEP, path);
-    if (download->count == download->capacity) {
-        size_t capacity = download->capacity * 2 + 64;
-        struct item *grown = reallocarray(download->items, capacity, sizeof(*grown));
-        if (!grown)
-            return sr_fail_memory(download->err);
-        download->items = grown;
-        download->capacity = capacity;
-    }
-    struct item *item = &download->items[download->count++];
+    struct item *item = SR_GROW(download);
+    if (!item)
+        return sr_fail_memory(download->err);
     *item = (struct item){strdup(source), strdup(path), status};
     return item->source && item->path ? 0 : sr_fail_memory(download->err);
 }

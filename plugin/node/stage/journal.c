@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/stage/append.h"
 #include "plugin/node/stage/user.h"
@@ -57,7 +58,7 @@ int sr_journal_remove(int home, const char *name)
         return 0;
     if (errno != EACCES || fstat(home, &status) < 0)
         return -1;
-    SR_FREE char *itself = sr_format("/proc/self/fd/%d", home);
+    SR_FREE char *itself = sr_fd_path(home);
     if (!itself || chmod(itself, (status.st_mode & ALLPERMS) | S_IRWXU) < 0)
         return -1;
     int result = unlinkat(home, name, 0);

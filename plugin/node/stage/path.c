@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "lib/util/file.h"
 #include "lib/util/text.h"
 
 char *sr_path_join(const char *directory, const char *name)
@@ -78,7 +79,7 @@ bool sr_path_is_too_deep(const char *path)
 char *sr_path_of(int fd)
 {
     char path[PATH_MAX];
-    SR_FREE char *link = sr_format("/proc/self/fd/%d", fd);
+    SR_FREE char *link = sr_fd_path(fd);
     ssize_t length = link ? readlink(link, path, sizeof(path)) : -1;
     return length < 0 ? NULL : strndup(path, length);
 }
