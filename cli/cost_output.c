@@ -1,8 +1,7 @@
 #include "cli/cost_output.h"
 
-#include <pwd.h>
-
 #include "cli/table.h"
+#include "cli/users.h"
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
@@ -40,23 +39,6 @@ static enum sr_cost_key label_key(const struct sr_cost_report *report, size_t co
     return report->key == SR_COST_BY_JOB ? of_job[column] : report->key;
 }
 
-/* A report by job asks for the same few users a million times, perhaps of a directory server. */
-static char *user_name(uid_t uid)
-{
-    static struct known_user {
-        uid_t uid;
-        char *name;
-    } users[4093];
-    struct known_user *known = &users[uid % SR_COUNT(users)];
-    if (!known->name || known->uid != uid) {
-        const struct passwd *user = getpwuid(uid);
-        free(known->name);
-        known->uid = uid;
-        known->name = user ? sr_utf8_mend(strdup(user->pw_name)) : sr_format("%u", uid);
-    }
-    return known->name ? strdup(known->name) : NULL;
-}
-
 static char *label(const struct sr_cost_report *report, const struct sr_cost_row *row,
                    size_t column)
 {
@@ -67,7 +49,7 @@ static char *label(const struct sr_cost_report *report, const struct sr_cost_row
         return sr_format("%u", row->job);
     if (key != SR_COST_BY_USER)
         return sr_utf8_mend(strdup(row->name));
-    return user_name(row->uid);
+    return strdup(sr_user_name(row->uid));
 }
 
 static void add_table_row(struct sr_table *table, const struct sr_cost_report *report,

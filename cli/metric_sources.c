@@ -28,15 +28,12 @@ static void add_prices(struct sr_metrics *metrics, const struct sr_config *confi
 
 static void add_spending(struct sr_metrics *metrics, const struct sr_spending *spending)
 {
-    size_t unpriced = 0;
-    for (size_t i = 0; i < spending->vms.count; i++)
-        unpriced += !spending->vms.items[i].ended && !*spending->vms.items[i].currency;
     sr_metrics_begin(metrics, "cost_per_hour", "Estimated cost an hour of the VMs that exist.");
     sr_metrics_add(metrics, spending->per_hour, NULL);
     sr_metrics_begin(metrics, "cost_this_month", "Estimated cost of VMs in this month, in UTC.");
     sr_metrics_add(metrics, spending->this_month, NULL);
     sr_metrics_begin(metrics, "unpriced_vms", "VMs that have no price, and count as free.");
-    sr_metrics_add(metrics, unpriced, NULL);
+    sr_metrics_add(metrics, spending->unpriced_vms, NULL);
 }
 
 static void add_amount(struct sr_metrics *metrics, const char *name, const char *help,

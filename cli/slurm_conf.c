@@ -1,7 +1,7 @@
 /* sregion slurm-conf: prints or writes the part of Slurm's files that follows from sregion.conf. */
-#include <getopt.h>
 
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/slurm_lines.h"
 #include "cli/slurm_plan.h"
 
@@ -46,10 +46,7 @@ int sr_command_slurm_conf(int argc, char **argv, struct sr_error *err)
                                      {"write", no_argument, &writes, 1},
                                      {"force", no_argument, &force, 1},
                                      {0}};
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;)
-        if (option != 0)
-            return SR_BAD_USAGE;
-    if (optind < argc || (plugstack && writes) || (force && !writes))
+    if (sr_parse_flags(argc, argv, options) < 0 || (plugstack && writes) || (force && !writes))
         return SR_BAD_USAGE;
     if (plugstack) {
         puts(SR_PLUGSTACK_LINE);

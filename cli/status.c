@@ -1,9 +1,8 @@
 /* sregion status: Slurm's view beside the cloud's, closed pools, held output, and the spending. */
 #include "lib/power/status.h"
 
-#include <getopt.h>
-
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/held.h"
 #include "cli/inquiry.h"
 #include "cli/progress.h"
@@ -21,7 +20,6 @@ struct report {
     struct sr_status status;
     bool knows_spending;
     struct sr_spending spending;
-    size_t unpriced_vms;
     struct sr_strv warnings;
     bool is_partial;
 };
@@ -54,7 +52,6 @@ static void add_admins_part(struct report *report, bool is_offline)
 {
     struct sr_error err;
     const struct sr_config *config = report->status.config;
-    const struct sr_vm_lives *vms = &report->spending.vms;
     SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = time(NULL)};
     if (sr_state_check(config->cluster.state_dir, &err) < 0)
         warn(report, NULL, &err);
@@ -67,8 +64,6 @@ static void add_admins_part(struct report *report, bool is_offline)
     report->knows_spending = sr_spending_load(config, time(NULL), &report->spending, &err) == 0;
     if (!report->knows_spending)
         warn(report, "the spending is missing: ", &err);
-    for (size_t i = 0; report->knows_spending && i < vms->count; i++)
-        report->unpriced_vms += !vms->items[i].ended && !*vms->items[i].currency;
 }
 
 static cJSON *counts_to_json(bool are_known, const char *const *names, const size_t *counts,
@@ -121,7 +116,8 @@ static int print_json(const struct report *report, struct sr_error *err)
         sr_json_put_number_if(json, "cost_per_hour", knows_spending, report->spending.per_hour) &&
         sr_json_put_number_if(json, "cost_this_month", knows_spending,
                               report->spending.this_month) &&
-        sr_json_put_number_if(json, "unpriced_vms", knows_spending, (double)report->unpriced_vms) &&
+        sr_json_put_number_if(json, "unpriced_vms", knows_spending,
+                              (double)report->spending.unpriced_vms) &&
         sr_json_put_number_if(json, "stray_vms", status->knows_cloud, (double)status->stray_vms) &&
         sr_json_put_texts(json, "warnings", &report->warnings);
     cJSON *places = cJSON_AddArrayToObject(json, "pools");
@@ -171,9 +167,9 @@ static void print_spending(const struct report *report)
                  cluster->currency);
     print_amount("Cost this month", report->spending.this_month, cluster->monthly_ceiling,
                  cluster->currency);
-    if (report->unpriced_vms)
+    if (report->spending.unpriced_vms)
         sr_print_paragraph("VMs that are left out, since they have no price: %zu",
-                           report->unpriced_vms);
+                           report->spending.unpriced_vms);
 }
 
 static int print_held(const struct sr_status *status, struct sr_error *err)
@@ -254,15 +250,10 @@ static int show_status(bool is_offline, bool as_json, struct sr_error *err)
 
 int sr_command_status(int argc, char **argv, struct sr_error *err)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'}, {"offline", no_argument, NULL, 'o'}, {0}};
-    bool as_json = false, is_offline = false;
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == '?')
-            return SR_BAD_USAGE;
-        *(option == 'j' ? &as_json : &is_offline) = true;
-    }
-    if (optind < argc)
+    int as_json = 0, is_offline = 0;
+    const struct option options[] = {
+        {"json", no_argument, &as_json, 1}, {"offline", no_argument, &is_offline, 1}, {0}};
+    if (sr_parse_flags(argc, argv, options) < 0)
         return SR_BAD_USAGE;
     sr_log_start("sregion");
     sr_slurm_start();

@@ -4,11 +4,24 @@
 
 #include "lib/slurm/client.h"
 #include "lib/util/cleanup.h"
+#include "lib/util/text.h"
+#include "lib/util/utf8.h"
 
+/* A report of cost asks for the same few users a million times, perhaps of a directory server. */
 const char *sr_user_name(uid_t uid)
 {
-    const struct passwd *user = getpwuid(uid);
-    return user ? user->pw_name : "?";
+    static struct known_user {
+        uid_t uid;
+        char *name;
+    } users[4093];
+    struct known_user *known = &users[uid % SR_COUNT(users)];
+    if (!known->name || known->uid != uid) {
+        const struct passwd *user = getpwuid(uid);
+        free(known->name);
+        known->uid = uid;
+        known->name = user ? sr_utf8_mend(strdup(user->pw_name)) : sr_format("%u", uid);
+    }
+    return known->name ?: "?";
 }
 
 int sr_viewer_load(struct sr_viewer *viewer, struct sr_error *err)

@@ -6,7 +6,7 @@
 
 #include "lib/power/program.h"
 
-/* Good until the next call. "?" if this host has no such user. */
+/* Good until the next call. The number, if this host has no such user. */
 const char *sr_user_name(uid_t uid);
 
 #define SR_HOLDS_HIDDEN "PrivateData=jobs hides held output; `sregion why JOB` tells of your own"

@@ -49,8 +49,9 @@ int sr_spending_load(const struct sr_config *config, time_t now, struct sr_spend
     spending->this_month = spending->closed;
     for (size_t i = 0; i < spending->vms.count; i++) {
         struct sr_vm_life *vm = &spending->vms.items[i];
-        if (vm->ended || !sr_vm_life_price(vm, config, &spending->prices))
+        if (vm->ended)
             continue;
+        spending->unpriced_vms += !sr_vm_life_price(vm, config, &spending->prices);
         spending->per_hour += vm->price;
         spending->this_month += cost_between(vm, spending->month, now);
     }

@@ -9,6 +9,7 @@ struct sr_spending {
     struct sr_vm_lives vms; /* that exist, priced if possible; pass over any that has ended */
     double per_hour;
     double this_month;
+    size_t unpriced_vms; /* that exist, and count as free */
 
     time_t month;
     off_t offset;  /* in the month's ledger of VMs */

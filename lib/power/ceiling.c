@@ -49,12 +49,10 @@ static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
 {
     const struct sr_config *config = ceiling->config;
     size_t places = 0, first = 0;
-    for (size_t i = 0; i < config->pool_count; i++) {
+    for (size_t i = 0; i < config->pool_count; i++)
         places += config->pools[i].regions.count;
-        if (sr_members_add(&ceiling->members, &config->pools[i], NULL, err) < 0)
-            return -1;
-    }
-    if (sr_members_ask(&ceiling->members, err) < 0 ||
+    if (sr_members_add_all(&ceiling->members, config, err) < 0 ||
+        sr_members_ask(&ceiling->members, err) < 0 ||
         sr_spending_load(config, time(NULL), &ceiling->spending, err) < 0)
         return -1;
     ceiling->nodes = calloc(ceiling->members.names.count + 1, sizeof(*ceiling->nodes));

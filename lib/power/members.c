@@ -10,8 +10,8 @@ void sr_members_clear(struct sr_members *members)
     free(SR_TAKE(members->nodes));
 }
 
-int sr_members_add(struct sr_members *members, const struct sr_pool *pool, const char *region,
-                   struct sr_error *err)
+static int add_pool(struct sr_members *members, const struct sr_pool *pool, const char *region,
+                    struct sr_error *err)
 {
     sr_strv_foreach (candidate, &pool->regions) {
         if (region && !sr_equal(candidate, region))
@@ -22,6 +22,15 @@ int sr_members_add(struct sr_members *members, const struct sr_pool *pool, const
         if (sr_slurm_expand_hosts(hostlist, &members->names, err) < 0)
             return -1;
     }
+    return 0;
+}
+
+int sr_members_add_all(struct sr_members *members, const struct sr_config *config,
+                       struct sr_error *err)
+{
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (add_pool(members, &config->pools[i], NULL, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -37,5 +46,5 @@ int sr_members_ask(struct sr_members *members, struct sr_error *err)
 int sr_members_load(struct sr_members *members, const struct sr_pool *pool, const char *region,
                     struct sr_error *err)
 {
-    return sr_members_add(members, pool, region, err) < 0 ? -1 : sr_members_ask(members, err);
+    return add_pool(members, pool, region, err) < 0 ? -1 : sr_members_ask(members, err);
 }

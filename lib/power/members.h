@@ -12,13 +12,13 @@ struct sr_members {
 void sr_members_clear(struct sr_members *members);
 #define SR_MEMBERS SR_CLEANUP(sr_members_clear)
 
-/* Adds the names of a pool's nodes in one region, or for NULL in all, best first. */
-int sr_members_add(struct sr_members *members, const struct sr_pool *pool, const char *region,
-                   struct sr_error *err);
+/* Adds the names of all pools' nodes, in the config's order. */
+int sr_members_add_all(struct sr_members *members, const struct sr_config *config,
+                       struct sr_error *err);
 
 /* Asks Slurm about each name. */
 int sr_members_ask(struct sr_members *members, struct sr_error *err);
 
-/* Both of the above. */
+/* Adds a pool's nodes in one region, or for NULL in all, best first, and asks about them. */
 int sr_members_load(struct sr_members *members, const struct sr_pool *pool, const char *region,
                     struct sr_error *err);

@@ -49,9 +49,8 @@ static int take_inventory(struct sr_survey *survey, struct sr_error *err)
 static int load_nodes(const struct sr_survey *survey, struct sr_members *all, struct sr_error *err)
 {
     const struct sr_config *config = survey->reconcile->config;
-    for (size_t i = 0; i < config->pool_count; i++)
-        if (sr_members_add(all, &config->pools[i], NULL, err) < 0)
-            return -1;
+    if (sr_members_add_all(all, config, err) < 0)
+        return -1;
     sr_strv_foreach (name, &survey->inventory.names)
         if (sr_strv_add(&all->names, name) < 0)
             return sr_fail_memory(err);

@@ -127,9 +127,8 @@ static int count_nodes(struct sr_status *status, struct sr_error *err)
     SR_STRV struct sr_strv reserved = {0};
     SR_STRV struct sr_strv unaffordable = {0};
     SR_MEMBERS struct sr_members all = {0};
-    for (size_t i = 0; i < status->config->pool_count; i++)
-        if (sr_members_add(&all, &status->config->pools[i], NULL, err) < 0)
-            return -1;
+    if (sr_members_add_all(&all, status->config, err) < 0)
+        return -1;
     if (sr_members_ask(&all, err) < 0 || load_reserved(NULL, &reserved, err) < 0 ||
         (reserved.count && load_reserved(SR_CEILING_RESERVATION, &unaffordable, err) < 0))
         return -1;

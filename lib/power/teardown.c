@@ -97,9 +97,8 @@ static int look_at_slurm(const struct look *look, struct sr_error *err)
     sr_strv_clear(&remains->with_work);
     sr_strv_clear(&remains->with_held);
     remains->jobs = 0;
-    for (size_t i = 0; i < look->config->pool_count; i++)
-        if (sr_members_add(&all, &look->config->pools[i], NULL, err) < 0)
-            return -1;
+    if (sr_members_add_all(&all, look->config, err) < 0)
+        return -1;
     sr_strv_foreach (name, &remains->vms)
         if (sr_strv_add(&all.names, name) < 0)
             return sr_fail_memory(err);

@@ -78,11 +78,16 @@ void sr_route_withdraw_login(const void *context)
     exec_ssh(context, "-Ostop", NULL);
 }
 
+bool sr_is_far_from_home(const struct sr_config *config)
+{
+    return !sr_equal(config->regions[0].section.name, config->cluster.home_region);
+}
+
 struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run)
 {
-    bool is_remote = !sr_equal(config->regions[0].section.name, config->cluster.home_region);
-    struct sr_route route = {.exec = is_remote && config->node.stream_host ? exec_receiver : NULL,
-                             .context = &config->node};
+    struct sr_route route = {
+        .exec = sr_is_far_from_home(config) && config->node.stream_host ? exec_receiver : NULL,
+        .context = &config->node};
     snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
     return route;
 }

@@ -4,6 +4,9 @@
 #include "plugin/node/job/run.h"
 #include "plugin/node/stream/link.h"
 
+/* Whether this node is in another region than home. */
+bool sr_is_far_from_home(const struct sr_config *config);
+
 /* The stream route if it is set up and home is far away, else the mount route. */
 struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);
 

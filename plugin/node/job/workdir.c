@@ -115,12 +115,12 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
 {
     enum sr_workdir_mode mode =
         options->has_workdir_mode ? options->workdir_mode : config->pools[0].workdir_mode;
-    bool is_remote = !sr_equal(config->regions[0].section.name, config->cluster.home_region);
     if (sr_works_in_tmp(run))
         return SR_WORKDIR_SCRATCH;
     if (mode != SR_WORKDIR_AUTO)
         return mode;
-    return is_remote && run->node_count == 1 ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
+    return sr_is_far_from_home(config) && run->node_count == 1 ? SR_WORKDIR_OVERLAY
+                                                               : SR_WORKDIR_SHARED;
 }
 
 static int set_view(struct sr_run *run, struct sr_error *err)
