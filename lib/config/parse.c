@@ -389,8 +389,11 @@ static int note_log_file(void *found, const char *header, const char *key, const
 {
     char **log_file = found;
     (void)header;
-    if (!*log_file && strcasecmp(key, "log_file") == 0 && text && *text == '/')
-        *log_file = strdup(text);
+    SR_FREE char *value = !*log_file && strcasecmp(key, "log_file") == 0 ? strdup(text) : NULL;
+    if (value)
+        sr_unquote(value);
+    if (value && *value == '/')
+        *log_file = SR_TAKE(value);
     return 1;
 }
 

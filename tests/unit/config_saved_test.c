@@ -1,6 +1,9 @@
 /* sregion.conf as people save it: every value is that of the clean file, or the cause is named. */
+#include <sys/mman.h>
+
 #include "lib/config/keys.h"
 #include "lib/config/slips.h"
+#include "lib/util/file.h"
 #include "tests/unit/cloud_support.h"
 
 #define LONG_NAME "a-mount-with-a-name-that-is-longer-than-the-fifty-bytes-of-inih"
@@ -141,12 +144,28 @@ static void a_file_in_use_still_loads_with_a_slip(void **state)
     assert_string_equal(sr_regional_value(&config->mounts[0].source, "eastus"), "h:/y; z");
 }
 
+/* The power programs take it from the file's text, since they log a broken config too. */
+static void the_log_file_is_found_however_it_is_written(void **state)
+{
+    static const char *const lines[] = {"log_file = /a/b", "\tLog_File=\"/a/b\" ; ours\r",
+                                        "log_file = '/a/b'"};
+    (void)state;
+    for (size_t i = 0; i < SR_COUNT(lines); i++) {
+        SR_CLOSE int fd = memfd_create("sregion.conf", MFD_CLOEXEC);
+        assert_true(dprintf(fd, "[cluster]\nbroken\n%s\n", lines[i]) > 0);
+        SR_FREE char *path = sr_fd_path(fd);
+        SR_FREE char *log_file = sr_config_log_file(path);
+        assert_string_equal(log_file, "/a/b");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(these_read_as_the_clean_file),
         cmocka_unit_test(these_give_their_value_or_their_cause),
         cmocka_unit_test(a_file_in_use_still_loads_with_a_slip),
+        cmocka_unit_test(the_log_file_is_found_however_it_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
