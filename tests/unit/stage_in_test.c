@@ -61,6 +61,13 @@ TEST(inputs_from_elsewhere_go_to_the_top_of_scratch)
     expect_home("");
 }
 
+TEST(a_read_only_file_may_be_named_twice)
+{
+    at_home("mkdir d; echo 1 >d/f; chmod 444 d/f");
+    expect_tree(start_with(SCRATCH, "d,d/f")->scratch, "d/ d/f=1,");
+    expect_tree(start_with(OVERLAY, "d,d/f")->upper, "d/ d/f=1,");
+}
+
 TEST(two_inputs_never_share_a_name)
 {
     as_root("mkdir ../ref; echo ref >../ref/f");
@@ -125,6 +132,7 @@ int main(void)
         WORLD_TEST(a_pipe_is_refused_by_name_and_skipped_in_a_directory),
         WORLD_TEST(a_named_link_is_followed_and_deeper_ones_are_not),
         WORLD_TEST(inputs_from_elsewhere_go_to_the_top_of_scratch),
+        WORLD_TEST(a_read_only_file_may_be_named_twice),
         WORLD_TEST(two_inputs_never_share_a_name),
         WORLD_TEST(a_link_planted_in_scratch_leads_nowhere),
         WORLD_TEST(inputs_go_back_only_if_changed),

@@ -151,7 +151,7 @@ TEST(stage_in_survives_a_cut_anywhere)
         const struct cut cut = {1, .after_bytes = 1 + cuts * 97};
         new_world(NULL);
         at_home("mkdir -p in/deep more; echo 1 | tee in/f more/f >in/deep/f; ln -s f in/link;"
-                "chmod 750 in/deep");
+                "chmod 750 in/deep; chmod 444 in/deep/f");
         struct job *job = prepare_job(cuts % 2 ? OVERLAY : SCRATCH);
         job->route = (struct sr_route){relay_until_cut, .context = &cut};
         job->may_fall_back = true;

@@ -75,10 +75,19 @@ int sr_staging_make_directory(const struct sr_staging *staging, const char *path
     return made < 0 ? -1 : 0;
 }
 
+/* A broken stream, or an input that is named twice, leaves a copy that may be read-only. */
 int sr_staging_create_file(const struct sr_staging *staging, const char *path)
 {
     AS_COPIER(staging);
-    return sr_open_beneath(staging->tree, path, O_WRONLY | O_CREAT | O_TRUNC);
+    struct stat earlier;
+    const char *name = sr_path_name(path);
+    SR_CLOSE int parent = open_parent(staging, path);
+    if (parent < 0)
+        return -1;
+    if (fstatat(parent, name, &earlier, AT_SYMLINK_NOFOLLOW) == 0 &&
+        earlier.st_uid == sr_user_uid())
+        unlinkat(parent, name, 0);
+    return sr_open_beneath(parent, name, O_WRONLY | O_CREAT | O_TRUNC);
 }
 
 int sr_staging_make_link(const struct sr_staging *staging, const char *target, const char *path)
