@@ -4,6 +4,11 @@
 load common
 load jobs
 
+was_told_of_reboot() {
+    as_user sregion why "$1" --json |
+        jq --exit-status 'any(.events[]; .kind == "held" and .text == "the node rebooted")'
+}
+
 @test "a VM with no slurm.conf, munge key or home becomes a node" {
     local job node
     job=$(remote <<<pause)
@@ -28,6 +33,7 @@ load jobs
     node=$(job_nodes "$job")
     azsim reboot "$node"
     wait_until has result precious
+    wait_until -t 20 was_told_of_reboot "$job"
     # A reboot this quick looks to Slurm like a job that has yet to start.
     scancel "$job"
     wait_until job_is_gone "$job"

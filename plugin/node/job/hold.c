@@ -17,8 +17,6 @@
 #include "plugin/node/job/story.h"
 #include "plugin/node/stage/path.h"
 
-#define REBOOTED "the node rebooted"
-
 enum { RETRY_SECONDS = 5, LOCK_RETRY_MS = 100 };
 
 static void list_runs(const char *directory, struct sr_strv *paths)
@@ -51,7 +49,10 @@ static void start_clock(const struct sr_config *config, struct sr_run *run, cons
     if (run->hold_until)
         return;
     sr_clock_jumps(SR_NODE_STATE, config->node.hold_time); /* for a later one to show against */
-    sr_story_of_hold(run, SR_EVENT_HELD, reason);
+    if (sr_equal(reason, SR_REBOOTED))
+        sr_story_of_reboot(config, run);
+    else
+        sr_story_of_hold(run, SR_EVENT_HELD, reason);
     run->hold_until = time(NULL) + config->node.hold_time;
     free(run->hold_reason);
     run->hold_reason = strdup(reason);
@@ -171,7 +172,7 @@ int sr_hold(const struct sr_call *call, struct sr_error *err)
     SR_CLOSE int lock = await_lock(state_dir, LOCK_EX, err);
     if (lock < 0 || await_boot(err) < 0 || sr_run_load(state_dir, &run, err) < 0)
         return -1;
-    start_clock(call->config, &run, REBOOTED);
+    start_clock(call->config, &run, SR_REBOOTED);
     return try_until_settled(call->config, &run, err);
 }
 
@@ -225,7 +226,7 @@ static void for_each_unattended(const char *directory, run_work *work,
             continue;
         int result = sr_run_load(path, &run, &err);
         if (result == 0) {
-            start_clock(config, &run, REBOOTED);
+            start_clock(config, &run, SR_REBOOTED);
             result = work(config, &run, &err);
         } else if (errno == ENOENT) {
             result = sr_run_remove(&run, &err); /* its making or its removal was cut short */

@@ -19,6 +19,8 @@
 #define SR_LAYERS_DIR "layers"
 #define SR_UPPER_DIR SR_LAYERS_DIR "/upper"
 
+#define SR_REBOOTED "the node rebooted" /* a hold_reason */
+
 struct sr_run {
     char *state_dir;
 

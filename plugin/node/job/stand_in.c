@@ -74,7 +74,7 @@ static int submit(struct request *request, bool is_stand_in, struct sr_error *er
         .uid = run->user.uid,
         .node = request->config->self.name,
         .directory = run->home ? run->home : run->work_dir,
-        .reason = run->hold_reason ? run->hold_reason : "the node rebooted",
+        .reason = run->hold_reason ? run->hold_reason : SR_REBOOTED,
         .until = run->hold_until,
         .is_stand_in = is_stand_in,
     };

@@ -15,24 +15,33 @@
 
 enum { PATIENCE_SECONDS = 60 };
 
-static void send_later(uint32_t job_id, uid_t uid, struct sr_event *events, size_t count)
+struct report {
+    uint32_t job_id;
+    uid_t uid;
+    struct sr_event *events;
+    size_t count;
+    const char *controller; /* where slurmd has yet to fetch Slurm's settings */
+};
+
+static void send_later(struct report report)
 {
     struct sr_error err;
     char node[HOST_NAME_MAX + 1] = "";
-    if (count == 0 || !sr_detach(PATIENCE_SECONDS))
+    if (report.count == 0 || !sr_detach(PATIENCE_SECONDS))
         return;
     sr_leave_cgroups(&err); /* or the end of the step would be its end too */
     sr_log_to_file(SR_NODE_LOG, &err);
     gethostname(node, sizeof(node) - 1);
     node[strcspn(node, ".")] = '\0';
-    sr_slurm_start();
-    for (struct sr_event *event = events; event < events + count; event++) {
-        event->job = job_id;
+    if (!report.controller || sr_slurm_start_bare(report.controller, &err) < 0)
+        sr_slurm_start();
+    for (struct sr_event *event = report.events; event < report.events + report.count; event++) {
+        event->job = report.job_id;
         event->has_uid = true;
-        event->uid = uid;
+        event->uid = report.uid;
         event->node = node;
         if (sr_event_post(event, &err) < 0)
-            sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", job_id, err.text, event->kind);
+            sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", report.job_id, err.text, event->kind);
     }
     _exit(EXIT_SUCCESS);
 }
@@ -40,7 +49,7 @@ static void send_later(uint32_t job_id, uid_t uid, struct sr_event *events, size
 static void tell(const struct sr_run *run, struct sr_event *events, size_t count)
 {
     if (run->node_count == 1 || sr_run_has_flag(run, TELLER_FLAG))
-        send_later(run->job_id, run->user.uid, events, count);
+        send_later((struct report){run->job_id, run->user.uid, events, .count = count});
 }
 
 void sr_story_choose_teller(const struct sr_config *config, const struct sr_job *job,
@@ -83,10 +92,19 @@ void sr_story_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, 
 
 void sr_story_of_hold(const struct sr_run *run, const char *kind, const char *text)
 {
-    send_later(run->job_id, run->user.uid, &(struct sr_event){.kind = kind, .text = text}, 1);
+    struct sr_event event = {.kind = kind, .text = text};
+    send_later((struct report){run->job_id, run->user.uid, &event, .count = 1});
+}
+
+void sr_story_of_reboot(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_event event = {.kind = SR_EVENT_HELD, .text = SR_REBOOTED};
+    send_later((struct report){run->job_id, run->user.uid, &event, 1,
+                               .controller = config->self.controller});
 }
 
 void sr_story_trouble(uint32_t job_id, uid_t uid, const char *text)
 {
-    send_later(job_id, uid, &(struct sr_event){.kind = SR_EVENT_TROUBLE, .text = text}, 1);
+    struct sr_event event = {.kind = SR_EVENT_TROUBLE, .text = text};
+    send_later((struct report){job_id, uid, &event, .count = 1});
 }

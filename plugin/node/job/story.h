@@ -16,4 +16,6 @@ void sr_story_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, 
 
 /* From any node. */
 void sr_story_of_hold(const struct sr_run *run, const char *kind, const char *text);
+/* Needs no running slurmd. Not for a process that has started libslurm. */
+void sr_story_of_reboot(const struct sr_config *config, const struct sr_run *run);
 void sr_story_trouble(uint32_t job_id, uid_t uid, const char *text);
