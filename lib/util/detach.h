@@ -4,5 +4,6 @@
 #include <stdbool.h>
 
 /* Forks, and is true in the new process, which must end with _exit(). That has no parent to reap
- * it, no file of the caller's open and no log but syslog, and is killed after `seconds`. */
+ * it, no file of the caller's open and no log but syslog, and is killed after `seconds`,
+ * unless that is 0. */
 bool sr_detach(unsigned seconds);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The stream route, through the head node's sshd, and the mount route when that is not to be had.
+# shellcheck disable=SC2016
 
 load common
 load jobs
@@ -77,6 +78,8 @@ END
     job=$(remote <<<'echo 1 >result; pause')
     wait_until is_paused "$job"
     wait_until offers_login "$job"
+    # Or it would hold up the node's shutdown.
+    on_node "$job" sh -c 'grep -x "SigBlk:.0*" "/proc/$(pgrep --newest --exact ssh)/status"'
     mv /home/user1/.ssh/authorized_keys{,.away}
     proceed "$job"
     finish "$job"

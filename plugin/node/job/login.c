@@ -1,10 +1,10 @@
 #include "plugin/node/job/login.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "lib/util/clock.h"
+#include "lib/util/detach.h"
 #include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/route.h"
 
@@ -49,19 +49,15 @@ static void keep_login(const struct sr_run *run, struct sr_route *route)
 static bool leave_step(void)
 {
     struct sr_error ignored;
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
-    closefrom(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "sregion-login");
     sr_sleep_ms(DELAY_MS);
-    return setsid() >= 0 && sr_leave_cgroups(&ignored) == 0;
+    return sr_leave_cgroups(&ignored) == 0;
 }
 
 void sr_log_in_ahead(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_route route = sr_route_choose(config, run);
-    if (!route.exec || fork() != 0)
+    if (!route.exec || !sr_detach(0))
         return;
     if (leave_step() && !has_run_ended(run))
         keep_login(run, &route);
