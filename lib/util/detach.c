@@ -17,16 +17,23 @@ static void let_go(void)
     closefrom(STDERR_FILENO + 1);
 }
 
-bool sr_detach(unsigned seconds)
+bool sr_detach_after(void (*first)(void), unsigned seconds)
 {
     pid_t child = fork();
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     if (child != 0)
         return false;
+    if (first)
+        first();
     if (setsid() < 0 || chdir("/") < 0 || fork() != 0)
         _exit(EXIT_SUCCESS);
     let_go();
     sr_limit_lifetime(seconds);
     return true;
+}
+
+bool sr_detach(unsigned seconds)
+{
+    return sr_detach_after(NULL, seconds);
 }

@@ -7,3 +7,6 @@
  * it, no file of the caller's open and no log but syslog, and is killed after `seconds`,
  * unless that is 0. */
 bool sr_detach(unsigned seconds);
+
+/* The same, but the caller waits until the new process has been through `first`. */
+bool sr_detach_after(void (*first)(void), unsigned seconds);

@@ -1,6 +1,10 @@
 #include "tests/unit/cloud_support.h"
 
+#include <fcntl.h>
+
 #include "lib/util/backoff.h"
+#include "lib/util/clock.h"
+#include "lib/util/detach.h"
 #include "lib/util/task.h"
 
 struct scene {
@@ -101,6 +105,24 @@ static void backoff_doubles_to_a_limit_with_jitter(void **state)
     assert_true(varies);
 }
 
+static int errand[2];
+
+static void write_slowly(void)
+{
+    sr_sleep_ms(50);
+    if (write(errand[1], "x", 1) != 1)
+        abort();
+}
+
+static void a_detached_process_takes_its_first_step_before_the_caller_goes_on(void **state)
+{
+    (void)state;
+    assert_return_code(pipe2(errand, O_NONBLOCK), errno);
+    if (sr_detach_after(write_slowly, 1))
+        _exit(EXIT_SUCCESS);
+    assert_int_equal(read(errand[0], &(char){0}, 1), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +131,7 @@ int main(void)
         cmocka_unit_test(io_in_flight_outlasts_a_cancel),
         cmocka_unit_test(more_tasks_than_stacks_all_run),
         cmocka_unit_test(backoff_doubles_to_a_limit_with_jitter),
+        cmocka_unit_test(a_detached_process_takes_its_first_step_before_the_caller_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
