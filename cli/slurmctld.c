@@ -3,34 +3,19 @@
 #include <sys/stat.h>
 
 #include "cli/slurm_lines.h"
-#include "lib/config/nodes.h"
+#include "lib/power/members.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
-#include "lib/slurm/node.h"
 #include "lib/util/text.h"
-
-static int name_nodes(const struct sr_config *config, struct sr_strv *names, struct sr_error *err)
-{
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            SR_FREE char *hostlist = sr_pool_hostlist(&config->pools[i], region);
-            if ((hostlist ? sr_slurm_expand_hosts(hostlist, names, err) : sr_fail_memory(err)) < 0)
-                return -1;
-        }
-    return 0;
-}
 
 static int require_nodes(const struct sr_config *config, struct sr_error *err)
 {
-    SR_STRV struct sr_strv names = {0};
-    if (name_nodes(config, &names, err) < 0)
+    SR_MEMBERS struct sr_members all = {0};
+    if (sr_members_add_all(&all, config, err) < 0 || sr_members_ask(&all, err) < 0)
         return -1;
-    SR_FREE struct sr_slurm_node *nodes = calloc(names.count + 1, sizeof(*nodes));
-    if ((nodes ? sr_slurm_nodes_load(&names, nodes, err) : sr_fail_memory(err)) < 0)
-        return -1;
-    for (size_t i = 0; i < names.count; i++)
-        if (nodes[i].phase == SR_PHASE_UNKNOWN)
-            return sr_fail(err, "it has no node %s", names.items[i]);
+    for (size_t i = 0; i < all.names.count; i++)
+        if (all.nodes[i].phase == SR_PHASE_UNKNOWN)
+            return sr_fail(err, "it has no node %s", all.names.items[i]);
     return 0;
 }
 
