@@ -299,8 +299,9 @@ mend_cloud() {
     sed -i '/^\[cluster\]/a controller = head' "$CONF"
     warns 'names|search domain|*|add private.example.net'
     found 'ok|names|controller|new VMs will call 10.0.0.4'
-    sed -i 's/^controller.*/controller = sched:6817/' "$CONF"
+    sed -i 's/^controller.*/controller = sched:6817\ntree_width = 16/' "$CONF"
     fails 'names|controller|new VMs will look for sched.private.example.net'
+    slurm_is_at_least 23.11 || found 'failed|names|search domain'
     sed -i 's/^controller.*/controller = 127.0.1.1/; /^\[azure\]/a dns_server = 127.0.0.1:5399' "$CONF"
     fails 'names|controller|127.0.1.1 is a loopback address'
     found 'failed|names|private.example.net|the DNS server gives no answer|check dns_server'

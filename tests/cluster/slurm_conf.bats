@@ -108,6 +108,7 @@ END
 @test "nor is a node that is powered down, but whose VM holds output" {
     local job
     sregion slurm-conf --write
+    set_key node deliver_retry 1s
     job=$(refused_job --nodelist=plain-westus2-2)
     scontrol update nodename=plain-westus2-2 state=down reason=maintenance
     scontrol update nodename=plain-westus2-2 state=power_down_force
