@@ -48,6 +48,17 @@ static void check_hazards(const struct sr_strv *lines, struct sr_findings *findi
     }
 }
 
+/* From 24.05, with that option, some of the plugin's hooks run in a child of slurmstepd. */
+static void check_contained_hooks(const struct sr_strv *lines, struct sr_findings *findings)
+{
+    const struct sr_matter matter = {findings, "slurm.conf", "SlurmdParameters"};
+    SR_FREE char *value = sr_slurm_conf_value(lines, 0, "SlurmdParameters");
+    if (!value || !strcasestr(value, "contain_spank"))
+        return;
+    sr_find(&matter, SR_VERDICT_FAILED, "contain_spank keeps the plugin from a job's output files");
+    sr_advise(&matter, "remove that option, and restart slurmctld");
+}
+
 /* Whatever the reason, such as a later line of the site's. */
 static void check_overrides(const struct sr_strv *lines, struct sr_findings *findings)
 {
@@ -113,6 +124,7 @@ void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings
         sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/install.md");
     check_guesses(config, findings);
     check_hazards(&lines, findings);
+    check_contained_hooks(&lines, findings);
 }
 
 static void check_timer(struct sr_findings *findings)

@@ -247,11 +247,13 @@ static void put_pool(struct writer *writer, const struct sr_pool *pool, const ch
 }
 
 /* Adds ",NODES:COUNT". Where no count can cover the pool's regions, each has its own. */
-static void add_warm_count(struct writer *writer, const struct sr_pool *pool, const char *nodes,
-                           char **kept)
+static void add_warm_count(struct writer *writer, const struct sr_pool *pool, char **kept)
 {
     SR_STRV struct sr_strv lists = {0};
-    if (SR_SLURM_COUNTS_NODE_SETS) {
+    SR_FREE char *nodes = hostlist_of(pool);
+    if (!nodes) {
+        writer->has_failed = true;
+    } else if (SR_SLURM_COUNTS_NODE_SETS) {
         put(writer, "NodeSet=sregion_%s Nodes=%s\n", pool->section.name, nodes);
         writer->has_failed |= sr_strv_take(&lists, sr_format("sregion_%s", pool->section.name)) < 0;
     } else {
@@ -265,7 +267,7 @@ static void add_warm_count(struct writer *writer, const struct sr_pool *pool, co
 
 /* Slurm keeps so many of each list from idling out; sregion reconcile starts them. The site's
  * nodes come last, or a count of ours would cover them too. */
-static void put_warm_nodes(struct writer *writer, const struct sr_strv *hostlists)
+static void put_warm_nodes(struct writer *writer)
 {
     const struct sr_config *config = writer->config;
     SR_FREE char *own = site_value(writer, 0, "SuspendExcNodes");
@@ -275,7 +277,7 @@ static void put_warm_nodes(struct writer *writer, const struct sr_strv *hostlist
             continue;
         if (!kept)
             put(writer, "\n# min_nodes\n");
-        add_warm_count(writer, &config->pools[i], hostlists->items[i], &kept);
+        add_warm_count(writer, &config->pools[i], &kept);
     }
     if (!kept)
         return;
@@ -332,7 +334,7 @@ char *sr_slurm_lines(const struct sr_config *config, const struct sr_strv *site,
             return NULL;
         put_pool(&writer, &config->pools[i], hostlists.items[i]);
     }
-    put_warm_nodes(&writer, &hostlists);
+    put_warm_nodes(&writer);
     put_held_partition(&writer, &hostlists);
     warn_of_partitions_of_all(&writer);
     return writer.has_failed ? NULL : sr_strv_join(&writer.lines, "");

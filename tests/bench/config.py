@@ -24,12 +24,15 @@ SHAPES = {"least": (3, 1, 0, 1), "usual": (3, 5, 5, 40), "ten times": (30, 50, 5
 def measure(directory: Path, *flags: str) -> tuple[float, int]:
     # A child of this process would inherit its peak of memory.
     peak = directory / "peak"
-    child = subprocess.Popen(
-        ["/usr/bin/time", "--format=%M", f"--output={peak}", SREGION, "slurm-conf", *flags],
-        stdout=subprocess.DEVNULL, env={"SLURM_CONF": str(directory / "slurm.conf")})
+    said = directory / "said"
+    with said.open("w") as messages:
+        child = subprocess.Popen(
+            ["/usr/bin/time", "--format=%M", f"--output={peak}", SREGION, "slurm-conf", *flags],
+            stdout=subprocess.DEVNULL, stderr=messages,
+            env={"SLURM_CONF": str(directory / "slurm.conf")})
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("sregion refused the config")
+    if status or said.read_text():
+        sys.exit(f"sregion did not do all of the work: {said.read_text()}")
     return usage.ru_utime + usage.ru_stime, int(peak.read_text())
 
 

@@ -15,11 +15,10 @@ sys.path.insert(0, str(SOURCE / "contrib"))
 from azsim import certificates  # noqa: E402
 
 
-def sku(name: str) -> dict[str, Any]:
-    """About 2 KB, like Azure's."""
-    facts = {"vCPUs": "2", "MemoryGB": "4"} | {f"Capability{i}": "True" for i in range(44)}
-    return {"resourceType": "virtualMachines", "name": name, "locations": ["r"],
-            "capabilities": [{"name": key, "value": value} for key, value in facts.items()]}
+FACTS = {"vCPUs": "2", "MemoryGB": "4"} | {f"Capability{i}": "True" for i in range(44)}
+# About 2 KB, like Azure's.
+SKU = json.dumps({"resourceType": "virtualMachines", "name": "%s", "locations": ["r"],
+                  "capabilities": [{"name": key, "value": value} for key, value in FACTS.items()]})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -81,9 +80,9 @@ class SizeList(ExitStack):
         """The pool's size is the last of all."""
         is_last = number == self.pages
         names = [f"Standard_X{number}_{i}" for i in range(self.sizes_on_page - is_last)]
-        yield json.dumps({"value": [sku(name) for name in names + ["Standard_F2s_v2"] * is_last],
-                          "nextLink": None if is_last else f"{self.url}/?page={number + 1}"}
-                         ).encode()
+        items = ",".join(SKU % name for name in names + ["Standard_F2s_v2"] * is_last)
+        link = json.dumps(None if is_last else f"{self.url}/?page={number + 1}")
+        yield f'{{"value": [{items}], "nextLink": {link}}}'.encode()
         while self.is_endless:
             yield b" " * (1 << 20)
 

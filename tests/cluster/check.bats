@@ -94,7 +94,7 @@ mend_cloud() {
 
 @test "slurm.conf: overridden, harmful, unreadable or out of date" {
     printf '%s\n' JobSubmitPlugins=lua JobContainerType=job_container/tmpfs SuspendTime=600 \
-        PrologEpilogTimeout=60 \
+        PrologEpilogTimeout=60 SlurmdParameters=config_overrides,contain_spank \
         "PluginDir=$(sed -n 's/^PluginDir=\([^:]*\).*/\1/p' /etc/slurm/sregion-slurm.conf)" >>/etc/slurm/slurm.conf
     sregion slurm-conf --write
     fails 'slurm.conf|JobSubmitPlugins|"lua" lacks sregion'
@@ -102,6 +102,7 @@ mend_cloud() {
     found 'failed|slurm.conf|JobContainerType'
     found 'warning|slurm.conf|SuspendTime'
     found 'warning|slurm.conf|PrologEpilogTimeout'
+    found 'failed|slurm.conf|SlurmdParameters|contain_spank'
     echo 'Nonsense=1' >>/etc/slurm/slurm.conf
     fails 'slurmctld||*Nonsense*|mend slurm.conf'
     found 'ok|token'
