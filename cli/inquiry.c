@@ -69,22 +69,6 @@ int sr_inquire_causes(struct sr_closures *closures, struct sr_error *err)
     return 0;
 }
 
-char *sr_describe_ceiling(const struct sr_place_status *place)
-{
-    return sr_format("the spending ceiling holds back new VMs of %s in %s",
-                     place->pool->section.name, place->region);
-}
-
-void sr_note_obstacle(struct sr_table *table, const struct sr_place_status *place)
-{
-    if (!place->closure && !sr_place_is_at_ceiling(place, 1))
-        return;
-    SR_FREE char *text =
-        place->closure ? sr_closure_describe(place->closure) : sr_describe_ceiling(place);
-    table->out_of_memory |= !text;
-    sr_table_note(table, "%s", text ?: "");
-}
-
 cJSON *sr_closure_to_json(const struct sr_closure *closure)
 {
     if (!closure)

@@ -1,8 +1,7 @@
 /* What any user, on any host of the cluster, can learn from the controller's state directory. */
 #pragma once
 
-#include "cli/table.h"
-#include "lib/power/status.h"
+#include "lib/power/closure.h"
 #include "lib/state/event_json.h"
 
 struct sr_event_list {
@@ -29,8 +28,3 @@ int sr_inquire_causes(struct sr_closures *closures, struct sr_error *err);
 
 /* Its class, cause and end. NULL without memory; JSON's null for NULL. */
 cJSON *sr_closure_to_json(const struct sr_closure *closure);
-
-char *sr_describe_ceiling(const struct sr_place_status *place);
-
-/* Under the place's row: its closure, or else that it is at the ceiling. */
-void sr_note_obstacle(struct sr_table *table, const struct sr_place_status *place);

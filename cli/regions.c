@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/inquiry.h"
+#include "cli/obstacle.h"
 #include "cli/table.h"
 #include "cli/users.h"
 #include "lib/power/by_hand.h"

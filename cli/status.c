@@ -5,6 +5,7 @@
 #include "cli/flags.h"
 #include "cli/held.h"
 #include "cli/inquiry.h"
+#include "cli/obstacle.h"
 #include "cli/progress.h"
 #include "cli/table.h"
 #include "cli/users.h"

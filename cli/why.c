@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "cli/commands.h"
+#include "cli/obstacle.h"
 #include "cli/story.h"
 #include "cli/table.h"
 #include "cli/users.h"
