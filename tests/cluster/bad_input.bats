@@ -17,6 +17,8 @@ fails_with() {
     as_user mkdir -m 000 closed
     for mode in auto overlay scratch shared; do
         fails_with "working directory \"$PWD/none\": No such file" --workdir-mode=$mode --chdir=none
+        # From 23.02 on, Slurm has made it for the output file.
+        rm -rf none
         fails_with '"/home/user2": Permission denied' --workdir-mode=$mode --chdir=/home/user2
     done
     fails_with 'closed": Permission denied' --chdir=closed
@@ -72,9 +74,24 @@ fails_with() {
 
 @test "an output file that cannot be opened" {
     local job
-    job=$(remote --output=none/log <<<'touch ran')
+    as_user mkdir -m 500 closed
+    job=$(remote --output=closed/log <<<'touch ran')
     finish "$job" FAILED
     [[ ! -e ran && $(job_field "$job" Comment) == *'could not open'* ]]
+}
+
+@test "an output file in a missing directory fails the job, or comes home where Slurm makes that" {
+    local job mode
+    for mode in overlay scratch; do
+        job=$(remote --workdir-mode=$mode --output=$mode/logs/log <<<'echo result')
+        if slurm_is_at_least 23.02; then
+            finish "$job" COMPLETED
+            grep -x result $mode/logs/log
+        else
+            finish "$job" FAILED
+            [[ $(job_field "$job" Comment) == *'could not open'* ]]
+        fi
+    done
 }
 
 @test "an overlay in /tmp" {
