@@ -147,7 +147,7 @@ load power
     run -1 as_user "$LIBEXEC/sregion-resume" htc-eastus-1
     [[ $output == *"only root and Slurm's user"* ]]
     run -1 "$LIBEXEC/sregion-suspend" 'htc-[1-'
-    run -1 "$LIBEXEC/sregion-suspend" htc-mars-1
+    run -0 "$LIBEXEC/sregion-suspend" htc-mars-1 # as from a pool that has left the config
     run -1 "$LIBEXEC/sregion-suspend" odd_name
     logged 'no sregion node has such a name'
     run -1 "$LIBEXEC/sregion-resume" htc-eastus-99
