@@ -22,7 +22,8 @@ def _issue(directory: Path, name: str, *options: str) -> None:
 
 def create(directory: Path, names: list[str]) -> Path:
     """Returns the file that clients must trust."""
-    _issue(directory, "ca")
+    # Python 3.13 trusts no authority without it.
+    _issue(directory, "ca", "-addext", "keyUsage=critical,keyCertSign")
     _issue(directory, "server", "-CA", "ca.pem", "-CAkey", "ca.key",
            "-addext", "basicConstraints=critical,CA:FALSE",
            "-addext", "subjectAltName=" + ",".join(map(_alternative_name, names)))
