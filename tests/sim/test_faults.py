@@ -34,7 +34,7 @@ class Faults(SimulatorTest):
         self.assertEqual([(await self.put_vm()).status for _ in range(4)], [429, 429, 500, 201])
 
     async def test_lost_reply_has_done_the_work(self) -> None:
-        await self.fault("lost-reply", count=1)
+        await self.fault("lost-reply")  # not once: a newer aiohttp sends a PUT again by itself
         with self.assertRaises(aiohttp.ClientConnectionError):
             await self.put_vm()
         self.assertEqual(await self.names("vms"), ["n1"])
