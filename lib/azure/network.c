@@ -46,8 +46,8 @@ static char *selector_of(const char *name, const struct sr_config *config,
     return SR_TAKE(text);
 }
 
-static bool parse_peering(const cJSON *json, const struct sr_config *config, const struct sr_network *network,
-                          struct sr_peering *peering)
+static bool parse_peering(const cJSON *json, const struct sr_config *config,
+                          const struct sr_network *network, struct sr_peering *peering)
 {
     const char *remote = sr_json_text(json, "properties.remoteVirtualNetwork.id") ?: "";
     const char *name = sr_json_text(json, "name") ?: "";

@@ -57,7 +57,8 @@ static int tear_down(void **state)
 static struct sr_peering *peer(struct world *world, int from, char *remote, enum sr_joint_state how)
 {
     struct sr_peering *peering = &world->peerings[from][world->networks[from].peering_count++];
-    *peering = (struct sr_peering){.name = "theirs", .selector = "-n theirs", .remote_id = remote, .state = how};
+    *peering = (struct sr_peering){
+        .name = "theirs", .selector = "-n theirs", .remote_id = remote, .state = how};
     return peering;
 }
 
