@@ -5,6 +5,8 @@
 #define NEVER_REGISTERED "ResumeTimeout reached"
 #define SILENT "Not responding"
 #define REBOOTED "Node unexpectedly rebooted"
+/* From 23.02 on, Slurm adds its reason after this to one that the node still has. */
+#define AND " : "
 
 bool sr_plan_may_start(enum sr_phase phase, bool was_wanted)
 {
@@ -50,11 +52,17 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
     return record->owner == SR_RECORD_FOREIGN ? SR_RECORD_LEAVE : SR_RECORD_WRITE;
 }
 
+static bool began_as(const char *reason, const char *first)
+{
+    const char *rest = sr_after_prefix(reason, first);
+    return rest && (!*rest || sr_after_prefix(rest, AND));
+}
+
 bool sr_plan_is_admins(const struct sr_slurm_node *node)
 {
     static const char *const slurms_own[] = {NEVER_REGISTERED, SILENT, REBOOTED};
     for (size_t i = 0; i < SR_COUNT(slurms_own); i++)
-        if (sr_equal(node->reason, slurms_own[i]) && !node->is_draining)
+        if (began_as(node->reason, slurms_own[i]) && !node->is_draining)
             return false;
     return (node->is_down || node->is_draining) && !sr_after_prefix(node->reason, SR_OUR_REASON);
 }
@@ -95,7 +103,9 @@ const char *sr_plan_blame(const struct sr_slurm_node *node)
         return sr_after_prefix(node->reason, SR_OUR_REASON " ");
     if (node->is_invalid)
         return *node->reason ? node->reason : "it does not match slurm.conf";
-    return sr_equal(node->reason, NEVER_REGISTERED) ? node->reason : NULL;
+    if (sr_equal(node->reason, NEVER_REGISTERED) || strstr(node->reason, AND NEVER_REGISTERED))
+        return NEVER_REGISTERED;
+    return NULL;
 }
 
 static bool has_word(const char *text, const char *word, const char *separators)

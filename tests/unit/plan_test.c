@@ -95,9 +95,23 @@ static void both_forms_of_the_resume_file_name_the_wide_jobs(void **state)
     assert_wide("{'jobs':", NULL);
 }
 
+static void a_reason_that_slurm_added_to_an_old_one_counts(void **state)
+{
+    (void)state;
+    struct sr_slurm_node ours = {.reason = "sregion: capacity: no room : ResumeTimeout reached"};
+    struct sr_slurm_node slurms = {.is_down = true,
+                                   .reason = "Not responding : ResumeTimeout reached"};
+    struct sr_slurm_node admins = {.is_down = true, .reason = "under study : Not responding"};
+    assert_string_equal(sr_plan_blame(&ours), "ResumeTimeout reached");
+    assert_false(sr_plan_is_admins(&slurms));
+    assert_true(sr_plan_is_admins(&admins));
+    assert_null(sr_plan_blame(&admins));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_reason_that_slurm_added_to_an_old_one_counts),
         cmocka_unit_test(an_existing_vm_is_adopted_replaced_or_left),
         cmocka_unit_test(once_slurm_has_wanted_a_node_only_one_side_may_work),
         cmocka_unit_test(only_our_own_records_are_written),
