@@ -108,3 +108,20 @@ use_mount_route() {
 slurm_is_at_least() {
     printf '%s\n' "$1" "$(sinfo --version | cut -d' ' -f2)" | sort --version-sort --check=quiet
 }
+
+# In a guest kernel, before `testbed configure`.
+track_steps_by_cgroups() {
+    sed -i 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' /etc/slurm/slurm.conf
+    echo CgroupMountpoint=/run/cgroup >>/etc/slurm/cgroup.conf
+    if ! slurm_is_at_least 23.11; then
+        echo CgroupAutomount=yes >>/etc/slurm/cgroup.conf
+        return
+    fi
+    # slurmd no longer mounts the freezer, and the health script is what runs before it.
+    install -m 755 /dev/stdin /home/mount-freezer <<'END'
+#!/bin/sh
+mkdir -p /run/cgroup/freezer
+mountpoint -q /run/cgroup/freezer || mount -t cgroup -o freezer cgroup /run/cgroup/freezer
+END
+    sed -i '/^\[node\]/a health_script = /home/mount-freezer' /etc/slurm/sregion.conf
+}

@@ -7,24 +7,8 @@ load common
 load jobs
 load mounts
 
-# slurmd no longer does this itself, and the health script is what runs before it.
-mount_freezer_at_boot() {
-    install -m 755 /dev/stdin /home/mount-freezer <<'END'
-#!/bin/sh
-mkdir -p /run/cgroup/freezer
-mountpoint -q /run/cgroup/freezer || mount -t cgroup -o freezer cgroup /run/cgroup/freezer
-END
-    sed -i '/^\[node\]/a health_script = /home/mount-freezer' /etc/slurm/sregion.conf
-}
-
 setup_file() {
-    sed -i 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' /etc/slurm/slurm.conf
-    echo CgroupMountpoint=/run/cgroup >>/etc/slurm/cgroup.conf
-    if slurm_is_at_least 23.11; then
-        mount_freezer_at_boot
-    else
-        echo CgroupAutomount=yes >>/etc/slurm/cgroup.conf
-    fi
+    track_steps_by_cgroups
     serve_webdav /usr/share/common-licenses 8080
     printf '%s\n' '[mount data]' 'type = rclone' "source = $(webdav_source 8080)" \
         'timeout = 5m' | define_mounts

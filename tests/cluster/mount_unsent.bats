@@ -10,8 +10,7 @@ setup_file() {
     # In the guest kernel. Once a page has been written back, the next write to it needs the server.
     echo 0 >/proc/sys/vm/dirty_writeback_centisecs
     install -d -o user1 -m 700 /home/.nfs/v3
-    sed -i 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' /etc/slurm/slurm.conf
-    printf '%s\n' CgroupAutomount=yes CgroupMountpoint=/run/cgroup >>/etc/slurm/cgroup.conf
+    track_steps_by_cgroups
     echo UnkillableStepTimeout=60 >>/etc/slurm/local.conf
     define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 40s'
     testbed configure
