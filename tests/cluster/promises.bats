@@ -203,13 +203,13 @@ END
     cd -- "$ODD"
     local job report
     job=$(refused_job --job-name="=1+1$ODD" --output=/dev/null)
-    for report in held; do
+    for report in held "why $job" 'status --offline'; do
         # shellcheck disable=SC2086
         sregion $report --json | /usr/bin/python3 -c 'import json, sys
 json.loads(sys.stdin.buffer.read())'
         # shellcheck disable=SC2086
         sregion $report >"$BATS_TEST_TMPDIR/text"
-        run ! grep -a $'\t\|^e' "$BATS_TEST_TMPDIR/text"
+        run ! grep -a $'\t\|^e[^a-z]' "$BATS_TEST_TMPDIR/text"
     done
     on_node "$job" grep -aqF 'c:d\x0ae\x09f' /var/log/sregion-node.log
     run ! on_node "$job" grep -av '^20..-' /var/log/sregion-node.log

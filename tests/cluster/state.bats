@@ -41,7 +41,7 @@ cause_in() {
     sregion reconcile
     local events file
     events=$(sregion events --json | jq '.events | length')
-    for file in $STATE/*.json; do
+    for file in "$STATE"/*.json; do
         truncate --size=$(($(stat --format=%s "$file") / 2)) "$file"
     done
     truncate --size=-9 $STATE/events.jsonl

@@ -198,7 +198,7 @@ static void move_last_finding(int64_t seconds)
 {
     SR_SHARED struct sr_shared shared = sr_shared_open(".", "clock.json", "clock");
     cJSON *offset = cJSON_GetObjectItem(shared.value, "offset");
-    cJSON_SetNumberValue(offset, offset->valuedouble - (double)seconds);
+    cJSON_SetNumberValue(offset, cJSON_GetNumberValue(offset) - (double)seconds);
     sr_shared_store(&shared, shared.value);
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): scripts give the status first */
 struct scripted_reply {
     int status;         /* 0 ends the script, whose last reply repeats; -1 hangs up */
     const char *body;   /* with ' for ", and @ for the server's URL */
