@@ -312,6 +312,33 @@ TEST(bytes_outside_their_file_break_the_wire)
     assert_string_equal(sr_content_receive(wire, -1, 10, &failure)->verb, "");
 }
 
+static int never_wait(void *unused, int fd, short events)
+{
+    (void)unused;
+    fail_msg("descriptor %d waits for events %d", fd, events);
+    return -1;
+}
+
+TEST(a_header_that_announces_too_much_is_refused_unread)
+{
+    static const struct {
+        unsigned mode, links, size, name_size;
+    } headers[] = {{S_IFREG, 1, 0, 1 << 30}, {S_IFLNK, 1, 1 << 20, 3}, {S_IFREG, 2, 0, 3}};
+    for (size_t i = 0; i < sizeof(headers) / sizeof(*headers); i++) {
+        int ends[2];
+        assert_int_equal(pipe(ends), 0);
+        SR_CLOSE int in = ends[0], out = ends[1];
+        SR_WIRE struct sr_wire *wire = sr_wire_open(in, out, never_wait, NULL);
+        sr_wire_say(wire, "first", "odd");
+        sr_wire_flush(wire);
+        dprintf(out, "070701%08x%08x%016x%08x%08x%08x%032x%08x%08xgo%c%c%c%c", 0, headers[i].mode,
+                0, headers[i].links, 0, headers[i].size, 0, headers[i].name_size, 0, 0, 0, 0, 0);
+        assert_string_equal(sr_wire_receive(wire)->verb, "first");
+        assert_string_equal(sr_wire_receive(wire)->verb, "");
+        assert_non_null(strstr(sr_wire_problem(wire), "is not sregion's stream"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +354,7 @@ int main(void)
         WORLD_TEST(the_receiver_refuses_what_it_cannot_trust),
         WORLD_TEST(the_node_takes_no_record_that_leads_outside),
         WORLD_TEST(bytes_outside_their_file_break_the_wire),
+        WORLD_TEST(a_header_that_announces_too_much_is_refused_unread),
     };
     enter_namespace();
     return cmocka_run_group_tests(tests, NULL, NULL);

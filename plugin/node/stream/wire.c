@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -13,6 +14,16 @@
 enum { BUFFER = 1 << 18, MAX_VERB = 16, MAX_DIGITS = 21 };
 enum { MAX_NAME = MAX_VERB + SR_MAX_NUMBERS * MAX_DIGITS };
 
+/* A header of cpio's "newc" format, all in hexadecimal digits. */
+#define MAGIC "070701"
+enum { HEADER = 110, FIELD = 8, LINKS_AT = 38, SIZE_AT = 54, NAME_SIZE_AT = 94, ALIGNMENT = 4 };
+
+struct screen {
+    char header[HEADER + 1];
+    size_t filled, until_header;
+    bool is_shut;
+};
+
 struct sr_wire {
     int in, out;
     sr_wire_wait *wait;
@@ -20,6 +31,7 @@ struct sr_wire {
     struct archive *reader, *writer;
     struct archive_entry *entry;
     bool is_reading;
+    struct screen screen;
     struct sr_error problem;
     struct sr_message message;
     size_t unsent;
@@ -64,17 +76,58 @@ static la_ssize_t write_some(struct archive *archive, void *context, const void 
     return (la_ssize_t)size;
 }
 
+static size_t field_at(const char *header, size_t offset)
+{
+    char digits[FIELD + 1] = "";
+    return strtoul(memcpy(digits, header + offset, FIELD), NULL, 16);
+}
+
+static bool admit_header_byte(struct screen *screen, char byte)
+{
+    size_t at = screen->filled++;
+    screen->header[at] = byte;
+    if (at < strlen(MAGIC) ? byte != MAGIC[at] : !isxdigit((unsigned char)byte))
+        return false;
+    if (screen->filled < HEADER)
+        return true;
+    size_t name = field_at(screen->header, NAME_SIZE_AT), body = field_at(screen->header, SIZE_AT);
+    screen->filled = 0;
+    screen->until_header = roundup(HEADER + name, ALIGNMENT) - HEADER + roundup(body, ALIGNMENT);
+    return name <= MAX_NAME + 1 && body <= SR_MAX_BODY && field_at(screen->header, LINKS_AT) <= 1;
+}
+
+/* libarchive makes room for any name or link that a header announces, up to 4 GiB, and the other
+ * end may be any program of the user's. Returns how many of the bytes it may see. */
+static size_t admit(struct screen *screen, const char *bytes, size_t count)
+{
+    size_t at = 0;
+    while (at < count && !screen->is_shut) {
+        size_t passed = MIN(screen->until_header, count - at);
+        screen->until_header -= passed;
+        at += passed;
+        if (at < count && admit_header_byte(screen, bytes[at]))
+            at++;
+        else
+            screen->is_shut = at < count;
+    }
+    return at;
+}
+
 static la_ssize_t read_some(struct archive *archive, void *context, const void **data)
 {
     struct sr_wire *wire = context;
     ssize_t got;
     (void)archive;
     *data = wire->input;
+    if (wire->screen.is_shut)
+        return -1;
     while ((got = read(wire->in, wire->input, BUFFER)) < 0)
         if (errno != EAGAIN || wire->wait(wire->context, wire->in, POLLIN) < 0)
             return sr_wire_break(wire, strerror(errno));
     sr_progress();
-    return got > 0 ? got : sr_wire_break(wire, "the connection was closed");
+    if (got == 0)
+        return sr_wire_break(wire, "the connection was closed");
+    return (la_ssize_t)admit(&wire->screen, wire->input, got) ?: -1;
 }
 
 struct sr_wire *sr_wire_open(int in, int out, sr_wire_wait *wait, void *context)
