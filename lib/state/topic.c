@@ -36,7 +36,9 @@ static void clear_shelf(struct shelf *shelf)
 
 static bool find_shelf(const char *directory, const char *topic, struct shelf *shelf)
 {
-    SR_JSON cJSON *json = topic ? cJSON_CreateString(topic) : NULL;
+    if (!topic)
+        return false;
+    SR_JSON cJSON *json = cJSON_CreateString(topic);
     SR_FREE char *quoted = cJSON_PrintUnformatted(json);
     return quoted && (shelf->directory = sr_format("%s/topics", directory)) &&
            (shelf->stem = stem_of(topic)) && (shelf->prefix = sr_format("{\"topic\":%s,", quoted));
