@@ -15,7 +15,7 @@ is_mpi_log() {
     local job
     # The nodes share a kernel, so UCX would try shared memory between them.
     job=$(remote -p hpc -N2 -n4 --ntasks-per-node=2 --stage-in=allreduce \
-        <<<'UCX_TLS=tcp,self mpirun.mpich ./allreduce')
+        <<<'UCX_TLS=tcp,self mpirun.mpich ./allreduce ~/met')
     finish "$job"
     mapfile -t nodes < <(job_nodes "$job")
     [[ $(cat rank{0,1,2,3} | xargs) == "6 ${nodes[0]} 6 ${nodes[0]} 6 ${nodes[1]} 6 ${nodes[1]}" ]]
