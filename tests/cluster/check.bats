@@ -141,12 +141,17 @@ mend_cloud() {
 @test "rights: each action in the shipped role is missed by name" {
     local action role
     for action in $(jq --raw-output '.Actions[]' "$ROLES/azure-role.json"); do
+        # Only an image of that kind needs these.
+        if [[ $action =~ /((shared|community)Galleries)/ ]]; then
+            sed -i.all -E "s,^image = Debian.*,image = /${BASH_REMATCH[1]}/g/images/i/versions/1.0.0," "$CONF"
+        fi
         for role in azure-role.json azure-reader-role.json; do
             sed "/NotActions/s,\[\],[\"$action\"]," "$ROLES/$role" >"$BATS_TEST_TMPDIR/$role"
         done
         grant_roles "$BATS_TEST_TMPDIR"
         sregion check --json >"$BATS_FILE_TMPDIR/report" || true
         found "@(failed|warning)|*$action*|*azure-@(role|reader-role).json"
+        [[ ! -e $CONF.all ]] || mv "$CONF.all" "$CONF"
     done
     grant_roles
 }
