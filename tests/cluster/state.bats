@@ -20,6 +20,10 @@ cause_in() {
         jq --raw-output ".pools[] | select(.pool == \"htc\" and .region == \"$1\") | .closure.cause"
 }
 
+has_event() {
+    sregion events --json | jq --exit-status "any(.events[]; .kind == \"$1\")" >/dev/null
+}
+
 @test "the files of an earlier release are taken up, as after an upgrade without a reboot" {
     local file
     for file in "$BATS_TEST_DIRNAME"/../data/state-417b6e5/controller/*.json; do
@@ -32,6 +36,9 @@ cause_in() {
         flags=maint starttime=now duration=60
     [[ $(cause_in eastus) == 'OperationNotAllowed: '* ]]
     finish "$(remote <<<true)"
+    # These can come after the job has left the queue, and the next test counts events.
+    wait_until has_event vm-created
+    wait_until has_event sent-home
     sregion reopen eastus
     run ! grep -E 'error:|warning:' $LOG
 }
