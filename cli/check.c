@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/host.h"
-#include "cli/progress.h"
 #include "cli/table.h"
+#include "cli/ticker.h"
 #include "lib/config/check.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -55,7 +55,7 @@ static _Noreturn void run_as_child(const struct part *part, struct sr_config *co
         _exit(EXIT_FAILURE);
     }
     part->run(config, &findings);
-    sr_progress_end();
+    sr_ticker_clear();
     const char *text = cJSON_PrintUnformatted(sr_findings_to_json(&findings));
     _exit(!text || sr_write_all(answer_fd, text, strlen(text)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
@@ -78,7 +78,7 @@ static int run_part(const struct part *part, struct sr_config *config, struct sr
 {
     SR_CLOSE int answer_fd = memfd_create("findings", MFD_CLOEXEC);
     SR_CLOSE int errors_fd = memfd_create("errors", MFD_CLOEXEC);
-    sr_progress("Checking: %s", part->topic);
+    sr_ticker_show("Checking: %s", part->topic);
     pid_t child = answer_fd < 0 || errors_fd < 0 ? -1 : fork();
     if (child < 0)
         return sr_fail(err, "cannot start a process: %m");
@@ -128,7 +128,7 @@ static int check_all(struct sr_findings *findings, struct sr_error *err)
         if ((!parts[i].needs_token || has_token(findings)) &&
             run_part(&parts[i], config, findings, err) < 0)
             return -1;
-    sr_progress_end();
+    sr_ticker_clear();
     return 0;
 }
 

@@ -1,8 +1,8 @@
 /* sregion check: the token, the rights, and the networks. */
 #include "cli/check.h"
 #include "cli/network_plan.h"
-#include "cli/progress.h"
 #include "cli/strangers.h"
+#include "cli/ticker.h"
 #include "lib/cloud/readiness.h"
 #include "lib/util/text.h"
 
@@ -60,7 +60,7 @@ void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
     struct sr_outcome outcome = {.failure = SR_FAILURE_CONFIG};
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_alone(config, &outcome.error);
     SR_TOPOLOGY struct sr_topology topology = {0};
-    sr_progress("Checking: token");
+    sr_ticker_show("Checking: token");
     check_proxy(config, findings);
     if (!cloud || sr_cloud_log_in(cloud, &outcome) < 0) {
         sr_find_outcome(&token, SR_VERDICT_FAILED, &outcome, "check the settings in [azure]");
@@ -69,9 +69,9 @@ void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
         return;
     }
     sr_find(&token, SR_VERDICT_OK, "good for %s", config->azure.subscription);
-    sr_progress("Checking: rights");
+    sr_ticker_show("Checking: rights");
     findings->out_of_memory |= sr_cloud_rights_review(cloud, tell_rights, findings) < 0;
-    sr_progress("Checking: networks");
+    sr_ticker_show("Checking: networks");
     if (sr_cloud_topology_read(cloud, &topology, &outcome) == 0) {
         check_networks(config, &topology, findings);
     } else {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/check.h"
-#include "cli/progress.h"
+#include "cli/ticker.h"
 #include "lib/cloud/inventory.h"
 #include "lib/cloud/readiness.h"
 #include "lib/config/check.h"
@@ -157,7 +157,7 @@ static void check_region(size_t index, void *context)
     if (wanted)
         check_addresses(&place, survey->topology->count ? &survey->topology->networks[index] : NULL,
                         wanted);
-    sr_progress("Checking: pools, %zu of %zu regions", ++survey->finished, config->region_count);
+    sr_ticker_show("Checking: pools, %zu of %zu regions", ++survey->finished, config->region_count);
 }
 
 void sr_check_pools(struct sr_config *config, struct sr_cloud *cloud,
@@ -166,7 +166,7 @@ void sr_check_pools(struct sr_config *config, struct sr_cloud *cloud,
     struct sr_outcome outcome;
     SR_FREE struct sr_findings *by_region = calloc(config->region_count, sizeof(*by_region));
     struct survey survey = {config, cloud, topology, .by_region = by_region};
-    sr_progress("Checking: pools");
+    sr_ticker_show("Checking: pools");
     sr_cloud_inventory(cloud, &survey.inventory, &outcome);
     findings->out_of_memory |=
         !by_region || sr_tasks_run(config->region_count, check_region, &survey, &outcome.error) < 0;

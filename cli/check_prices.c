@@ -1,6 +1,6 @@
 /* sregion check: prices, and whether the spending ceilings let a VM start. */
 #include "cli/check.h"
-#include "cli/progress.h"
+#include "cli/ticker.h"
 #include "lib/cloud/price_list.h"
 #include "lib/cost/spending.h"
 #include "lib/power/ceiling.h"
@@ -80,7 +80,7 @@ void sr_check_prices(const struct sr_config *config, struct sr_cloud *cloud,
 {
     struct sr_error ignored;
     struct survey survey = {.config = config, .cloud = cloud};
-    sr_progress("Checking: prices");
+    sr_ticker_show("Checking: prices");
     sr_prices_load(config, &survey.prices);
     if (sr_tasks_run(config->region_count, read_region, &survey, &ignored) < 0 ||
         survey.out_of_memory)

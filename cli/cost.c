@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/cost_output.h"
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
@@ -105,9 +105,9 @@ static int read_options(struct request *request, int argc, char **argv, struct s
         report->from = sr_month_start(report->to - 1, 0);
     if (report->from > report->to || report->from > request->now)
         return sr_fail(err, "the period must start in the past, and before it ends");
-    if (report->to <= sr_month_start(request->now, -SR_LEDGER_PAST_MONTHS))
+    if (report->to <= sr_month_start(request->now, -SR_COST_LEDGER_PAST_MONTHS))
         return sr_fail(err, "the ledger keeps only this month and the %d before it",
-                       SR_LEDGER_PAST_MONTHS);
+                       SR_COST_LEDGER_PAST_MONTHS);
     return 0;
 }
 

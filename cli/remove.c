@@ -2,8 +2,8 @@
 #include <getopt.h>
 
 #include "cli/commands.h"
-#include "cli/progress.h"
 #include "cli/table.h"
+#include "cli/ticker.h"
 #include "cli/users.h"
 #include "lib/power/by_hand.h"
 #include "lib/power/teardown.h"
@@ -23,10 +23,10 @@ static char *fold(const struct sr_strv *names)
 static int print_plan(const struct sr_teardown *teardown, struct sr_error *err)
 {
     SR_REMAINS struct sr_remains remains = {0};
-    sr_progress("Asking the cloud for the cluster's VMs");
+    sr_ticker_show("Asking the cloud for the cluster's VMs");
     if (sr_remains_survey(teardown->config, &remains, err) < 0)
         return sr_fail_within(err, "nothing was removed");
-    sr_progress_end();
+    sr_ticker_clear();
     SR_FREE char *vms = fold(&remains.vms);
     SR_FREE char *held = fold(&remains.with_held);
     if (!vms || !held)
@@ -56,9 +56,9 @@ static int confirm(const char *cluster, struct sr_error *err)
 static void show(const char *stage, size_t left)
 {
     if (stage)
-        sr_progress("%s: %zu", stage, left);
+        sr_ticker_show("%s: %zu", stage, left);
     else
-        sr_progress_end();
+        sr_ticker_clear();
 }
 
 static int remove_all(struct sr_teardown *teardown, struct sr_error *err)

@@ -4,10 +4,10 @@
 #include "cli/flags.h"
 #include "cli/host.h"
 #include "cli/network_plan.h"
-#include "cli/progress.h"
 #include "cli/setup_host.h"
 #include "cli/strangers.h"
 #include "cli/table.h"
+#include "cli/ticker.h"
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 
@@ -42,7 +42,7 @@ static bool has_failed(const struct setup *setup)
 static int survey(struct setup *setup, struct sr_network_plan *plan, struct sr_error *err)
 {
     struct sr_outcome outcome;
-    sr_progress("Reading the networks and the zone");
+    sr_ticker_show("Reading the networks and the zone");
     if (sr_cloud_topology_read(setup->cloud, &setup->topology, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     sr_findings_clear(&setup->findings);
@@ -67,7 +67,8 @@ static void take_steps(struct setup *setup, const struct sr_network_plan *plan)
     for (size_t i = 0; i < plan->count; i++) {
         struct sr_outcome outcome;
         struct sr_finding *finding = &setup->findings.items[plan->steps[i].finding];
-        sr_progress("Step %zu of %zu: %s %s", i + 1, plan->count, finding->topic, finding->subject);
+        sr_ticker_show("Step %zu of %zu: %s %s", i + 1, plan->count, finding->topic,
+                       finding->subject);
         if (take_step(setup->cloud, &plan->steps[i], &outcome) < 0) {
             const struct sr_matter matter =
                 sr_matter(&setup->findings, finding->topic, "%s", finding->subject);
@@ -122,7 +123,7 @@ static void refuse_strangers(struct setup *setup)
     SR_FINDINGS struct sr_findings findings = {0};
     if (sr_host_timer_is_on())
         return;
-    sr_progress("Looking for VMs with this cluster's name");
+    sr_ticker_show("Looking for VMs with this cluster's name");
     sr_find_strangers(setup->cloud, &findings);
     if (findings.out_of_memory || sr_findings_count(&findings, SR_VERDICT_FAILED))
         sr_findings_add(&setup->findings, &findings);
@@ -145,7 +146,7 @@ static int set_up(struct setup *setup, bool applies, struct sr_error *err)
     }
     sr_setup_host(setup->config, &setup->host, setup->has_begun && !has_failed(setup),
                   &setup->findings);
-    sr_progress_end();
+    sr_ticker_clear();
     return 0;
 }
 

@@ -4,8 +4,8 @@
 
 #include "cli/check.h"
 #include "cli/host.h"
-#include "cli/progress.h"
 #include "cli/slurmctld.h"
+#include "cli/ticker.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/systemd.h"
@@ -111,7 +111,7 @@ static void try_plugin(struct job *job)
 static int restart_and_await(const struct sr_config *config, struct sr_error *err)
 {
     struct sr_error ignored;
-    sr_progress("Restarting slurmctld");
+    sr_ticker_show("Restarting slurmctld");
     if (sr_systemctl("restart", SLURMCTLD, err) < 0)
         return -1;
     for (int64_t deadline = sr_now_ms() + START_PATIENCE_MS;; sr_sleep_ms(START_POLL_MS)) {

@@ -6,8 +6,8 @@
 #include "cli/held.h"
 #include "cli/inquiry.h"
 #include "cli/obstacle.h"
-#include "cli/progress.h"
 #include "cli/table.h"
+#include "cli/ticker.h"
 #include "cli/users.h"
 #include "lib/cost/job_runs.h"
 #include "lib/cost/spending.h"
@@ -58,10 +58,10 @@ static void add_admins_part(struct report *report, bool is_offline)
         warn(report, NULL, &err);
     if (sr_job_sample_load(&sample, &err) < 0 || sr_job_sample_check_age(&sample, &err) < 0)
         warn(report, NULL, &err);
-    sr_progress("Asking the cloud for the cluster's VMs");
+    sr_ticker_show("Asking the cloud for the cluster's VMs");
     if (!is_offline && sr_status_add_cloud(&report->status, &err) < 0)
         warn(report, "the cloud's view is missing: ", &err);
-    sr_progress_end();
+    sr_ticker_clear();
     report->knows_spending = sr_spending_load(config, time(NULL), &report->spending, &err) == 0;
     if (!report->knows_spending)
         warn(report, "the spending is missing: ", &err);

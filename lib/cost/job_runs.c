@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
@@ -34,7 +34,7 @@ static char *to_line(const struct sr_job_run *run)
               cJSON_AddNumberToObject(json, "cpus", run->cpus) &&
               sr_json_put_integer(json, "start", run->start) &&
               sr_json_put_integer(json, "end", run->end);
-    return ok ? sr_ledger_line(SR_TAKE(json)) : NULL;
+    return ok ? sr_cost_ledger_line(SR_TAKE(json)) : NULL;
 }
 
 /* It points into the record. */
@@ -82,8 +82,8 @@ static int compare_jobs(const void *a, const void *b)
 
 int sr_job_sample_load(struct sr_job_sample *sample, struct sr_error *err)
 {
-    struct sr_ledger_reader reader = {recall, sample, 0};
-    if (sr_ledger_read_file(sample->config, SAMPLE, &reader, err) < 0)
+    struct sr_cost_ledger_reader reader = {recall, sample, 0};
+    if (sr_cost_ledger_read_file(sample->config, SAMPLE, &reader, err) < 0)
         return -1;
     sample->known = sample->runs.count;
     if (sample->known)
@@ -155,7 +155,7 @@ static char *open_lines(const struct sr_job_sample *sample)
     SR_JSON cJSON *head = cJSON_CreateObject();
     SR_STRV struct sr_strv lines = {0};
     if (!sr_json_put_integer(head, "time", sample->now) ||
-        sr_strv_take(&lines, sr_ledger_line(SR_TAKE(head))) < 0)
+        sr_strv_take(&lines, sr_cost_ledger_line(SR_TAKE(head))) < 0)
         return NULL;
     for (size_t i = 0; i < sample->runs.count; i++)
         if (sample->runs.items[i].is_open &&
@@ -172,11 +172,12 @@ int sr_job_sample_store(const struct sr_job_sample *sample, struct sr_error *err
         if (run->is_open || run->end <= run->start)
             continue;
         SR_FREE char *line = to_line(run);
-        if (sr_ledger_add(sample->config, SR_LEDGER_JOBS, line, run->start, run->end, err) < 0)
+        if (sr_cost_ledger_add(sample->config, SR_COST_LEDGER_JOBS, line, run->start, run->end,
+                               err) < 0)
             return -1;
     }
-    SR_FREE char *directory = sr_ledger_path(sample->config, "");
-    SR_FREE char *path = sr_ledger_path(sample->config, SAMPLE);
+    SR_FREE char *directory = sr_cost_ledger_path(sample->config, "");
+    SR_FREE char *path = sr_cost_ledger_path(sample->config, SAMPLE);
     SR_FREE char *text = open_lines(sample);
     if (!directory || !path || !text)
         return sr_fail_memory(err);
@@ -201,6 +202,6 @@ int sr_job_runs_read(const struct sr_config *config, time_t month,
                      int (*visit)(const struct sr_job_run *run, void *context), void *context,
                      struct sr_error *err)
 {
-    struct sr_ledger_reader reader = {pass_on, &(struct visitor){visit, context}, 0};
-    return sr_ledger_read(config, SR_LEDGER_JOBS, month, &reader, err);
+    struct sr_cost_ledger_reader reader = {pass_on, &(struct visitor){visit, context}, 0};
+    return sr_cost_ledger_read(config, SR_COST_LEDGER_JOBS, month, &reader, err);
 }

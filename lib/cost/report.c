@@ -3,7 +3,7 @@
 #include <search.h>
 #include <sys/param.h>
 
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/cost/vm_lives.h"
 #include "lib/slurm/client.h"
 #include "lib/util/grow.h"
@@ -286,7 +286,7 @@ static int compare_rows(const void *a, const void *b)
 int sr_cost_report_make(struct sr_cost_report *report, const struct sr_job_sample *sample,
                         struct sr_error *err)
 {
-    report->from = MAX(report->from, sr_month_start(sample->now, -SR_LEDGER_PAST_MONTHS));
+    report->from = MAX(report->from, sr_month_start(sample->now, -SR_COST_LEDGER_PAST_MONTHS));
     report->to = MIN(report->to, sample->now);
     for (time_t from = report->from; from < report->to; from = sr_month_start(from, 1)) {
         SR_CLEANUP(clear_month)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/state/durable.h"
 
 /* Beside the ledger, so that it goes if that is removed. */

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <strings.h>
 
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/state/lock.h"
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
@@ -58,7 +58,7 @@ static char *to_line(const struct sr_vm_life *life)
               (!life->ended || sr_json_put_integer(json, "ended", life->ended)) &&
               (!*life->currency || (sr_json_put_text(json, "currency", life->currency) &&
                                     cJSON_AddNumberToObject(json, "price", life->price)));
-    return ok ? sr_ledger_line(SR_TAKE(json)) : NULL;
+    return ok ? sr_cost_ledger_line(SR_TAKE(json)) : NULL;
 }
 
 static int read_record(const cJSON *json, void *context)
@@ -86,17 +86,17 @@ static int add_record(const cJSON *json, void *context)
 }
 
 static int read_open(const struct sr_config *config, const char *node,
-                     struct sr_ledger_reader reader, struct sr_error *err)
+                     struct sr_cost_ledger_reader reader, struct sr_error *err)
 {
     SR_FREE char *name = sr_format("open/%s", node);
-    return name ? sr_ledger_read_file(config, name, &reader, err) : sr_fail_memory(err);
+    return name ? sr_cost_ledger_read_file(config, name, &reader, err) : sr_fail_memory(err);
 }
 
 int sr_vm_life_load(const struct sr_config *config, const char *node, struct sr_vm_life *life,
                     struct sr_error *err)
 {
     *life = (struct sr_vm_life){0};
-    return read_open(config, node, (struct sr_ledger_reader){read_record, life, 0}, err);
+    return read_open(config, node, (struct sr_cost_ledger_reader){read_record, life, 0}, err);
 }
 
 /* A thousand nodes must not wait for the disk. Reconcile makes up for what a crash loses. */
@@ -104,7 +104,7 @@ int sr_vm_life_store(const struct sr_config *config, const struct sr_vm_life *li
                      struct sr_error *err)
 {
     SR_FREE char *line = to_line(life);
-    SR_FREE char *directory = sr_ledger_path(config, "open");
+    SR_FREE char *directory = sr_cost_ledger_path(config, "open");
     SR_FREE char *draft = directory ? sr_format("%s/.%s", directory, life->node) : NULL;
     SR_FREE char *path = directory ? sr_format("%s/%s", directory, life->node) : NULL;
     if (!line || !draft || !path)
@@ -122,10 +122,10 @@ int sr_vm_life_close(const struct sr_config *config, const struct sr_vm_life *li
 {
     SR_FREE char *line = to_line(life);
     SR_FREE char *name = sr_format("open/%s", life->node);
-    SR_FREE char *path = name ? sr_ledger_path(config, name) : NULL;
+    SR_FREE char *path = name ? sr_cost_ledger_path(config, name) : NULL;
     if (!path)
         return sr_fail_memory(err);
-    if (sr_ledger_add(config, SR_LEDGER_VMS, line, life->began, life->ended, err) < 0)
+    if (sr_cost_ledger_add(config, SR_COST_LEDGER_VMS, line, life->began, life->ended, err) < 0)
         return -1;
     return unlink(path) < 0 && errno != ENOENT ? sr_fail(err, "cannot delete \"%s\": %m", path) : 0;
 }
@@ -138,7 +138,7 @@ static int compare_nodes(const void *a, const void *b)
 int sr_vm_lives_load_open(const struct sr_config *config, struct sr_vm_lives *lives,
                           struct sr_error *err)
 {
-    SR_FREE char *path = sr_ledger_path(config, "open");
+    SR_FREE char *path = sr_cost_ledger_path(config, "open");
     if (!path)
         return sr_fail_memory(err);
     SR_CLOSEDIR DIR *directory = opendir(path);
@@ -146,8 +146,8 @@ int sr_vm_lives_load_open(const struct sr_config *config, struct sr_vm_lives *li
         return errno == ENOENT ? 0 : sr_fail(err, "cannot read \"%s\": %m", path);
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (*entry->d_name != '.' &&
-            read_open(config, entry->d_name, (struct sr_ledger_reader){add_record, lives, 0}, err) <
-                0)
+            read_open(config, entry->d_name, (struct sr_cost_ledger_reader){add_record, lives, 0},
+                      err) < 0)
             return -1;
     if (lives->count)
         qsort(lives->items, lives->count, sizeof(*lives->items), compare_nodes);
@@ -165,8 +165,8 @@ struct sr_vm_life *sr_vm_lives_find(const struct sr_vm_lives *lives, const char 
 int sr_vm_lives_load_month(const struct sr_config *config, time_t month, off_t *offset,
                            struct sr_vm_lives *lives, struct sr_error *err)
 {
-    struct sr_ledger_reader reader = {add_record, lives, *offset};
-    int result = sr_ledger_read(config, SR_LEDGER_VMS, month, &reader, err);
+    struct sr_cost_ledger_reader reader = {add_record, lives, *offset};
+    int result = sr_cost_ledger_read(config, SR_COST_LEDGER_VMS, month, &reader, err);
     *offset = reader.offset;
     return result;
 }

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
+#include "lib/cost/cost_ledger.h"
 #include "lib/cost/job_runs.h"
-#include "lib/cost/ledger.h"
 #include "lib/cost/spending.h"
 #include "lib/power/members.h"
 #include "lib/state/lock.h"
@@ -117,7 +117,7 @@ int sr_meter_sample(const struct sr_config *config, struct sr_error *err)
         return 0;
     SR_SPENDING struct sr_spending spending = {0};
     SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = time(NULL)};
-    if (sr_ledger_prune(config, sample.now, err) < 0 || complete_open(config, err) < 0 ||
+    if (sr_cost_ledger_prune(config, sample.now, err) < 0 || complete_open(config, err) < 0 ||
         sr_spending_load(config, sample.now, &spending, err) < 0 ||
         sr_spending_store(config, &spending, err) < 0 || sr_job_sample_load(&sample, err) < 0 ||
         sr_slurm_jobs_in(NULL, sr_job_sample_note, &sample, err) < 0)

@@ -1,6 +1,6 @@
 #include "lib/state/history.h"
 
-#include "lib/state/journal.h"
+#include "lib/state/logbook.h"
 #include "lib/state/topic.h"
 #include "lib/util/log.h"
 
@@ -11,7 +11,7 @@ int sr_history_add(const char *directory, const struct sr_event *event, struct s
     SR_FREE char *line = sr_event_to_line(event);
     if (!line)
         return sr_fail_memory(err);
-    if (sr_journal_add(directory, STEM, SR_HISTORY_FILE_BYTES, line, err) < 0)
+    if (sr_logbook_add(directory, STEM, SR_HISTORY_FILE_BYTES, line, err) < 0)
         return -1;
     return sr_topics_add(directory, event, err);
 }
@@ -52,5 +52,5 @@ int sr_history_read(const char *directory, uint32_t job, sr_event_visitor *visit
                     struct sr_error *err)
 {
     struct reading reading = {job, visit, context, 0};
-    return sr_journal_read(directory, STEM, read_line, &reading, err) < 0 ? -1 : reading.unread;
+    return sr_logbook_read(directory, STEM, read_line, &reading, err) < 0 ? -1 : reading.unread;
 }

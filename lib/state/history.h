@@ -1,4 +1,4 @@
-/* The event history on the controller, which outlives the VMs: the journal "events" in the state
+/* The event history on the controller, which outlives the VMs: the logbook "events" in the state
  * directory, with a copy of each event under its topic. */
 #pragma once
 

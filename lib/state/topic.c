@@ -3,14 +3,14 @@
 #include <sys/param.h>
 
 #include "lib/state/event_json.h"
-#include "lib/state/journal.h"
+#include "lib/state/logbook.h"
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
 /* A flood of one kind pushes out no other. */
 static const struct rack {
     const char *word; /* that its topics start with */
-    unsigned journals;
+    unsigned logbooks;
 } racks[] = {{"job", 256}, {"node", 64}, {"starts", 32}, {"pool", 4}};
 
 static char *stem_of(const char *topic)
@@ -18,7 +18,7 @@ static char *stem_of(const char *topic)
     const struct rack *rack = racks;
     while (rack < racks + SR_COUNT(racks) - 1 && !sr_after_prefix(topic, rack->word))
         rack++;
-    return sr_format("%s-%02x", rack->word, (unsigned)(sr_hash(topic) % rack->journals));
+    return sr_format("%s-%02x", rack->word, (unsigned)(sr_hash(topic) % rack->logbooks));
 }
 
 struct shelf {
@@ -52,7 +52,7 @@ static int add(const char *directory, const char *topic, const struct sr_event *
     SR_FREE char *line = object && find_shelf(directory, topic, &shelf)
                              ? sr_format("%s%s", shelf.prefix, object + strlen("{"))
                              : NULL;
-    return line ? sr_journal_add(shelf.directory, shelf.stem, SR_TOPIC_FILE_BYTES, line, err)
+    return line ? sr_logbook_add(shelf.directory, shelf.stem, SR_TOPIC_FILE_BYTES, line, err)
                 : sr_fail_memory(err);
 }
 
@@ -118,7 +118,7 @@ int sr_topic_read(const char *directory, const char *topic, struct sr_reader rea
     if (!find_shelf(directory, topic, &shelf))
         return sr_fail_memory(err);
     struct reading reading = {.prefix = shelf.prefix, .reader = reader, .lines = lines};
-    int result = sr_journal_read(shelf.directory, shelf.stem, add_if_on_topic, &reading, err);
+    int result = sr_logbook_read(shelf.directory, shelf.stem, add_if_on_topic, &reading, err);
     SR_STRV struct sr_strv all = reading.all;
     size_t first = all.count - MIN(all.count, MIN(reader.latest, SR_TOPIC_EVENTS));
     for (size_t i = first; result >= 0 && i < all.count; i++)

@@ -1,5 +1,5 @@
 /* Recent events by what they are about. So that a question costs little, each topic lies in one of
- * many small journals, in "topics" in the state directory. */
+ * many small logbooks, in "topics" in the state directory. */
 #pragma once
 
 #include "lib/state/event.h"
@@ -12,7 +12,7 @@
 #define SR_TOPIC_PLACE "pool %s %s"    /* a pool, and a region */
 #define SR_TOPIC_STARTS "starts %s %s" /* the same */
 
-/* No journal has this. Its answer is an event of this kind for each price that is known. */
+/* No logbook has this. Its answer is an event of this kind for each price that is known. */
 #define SR_TOPIC_PRICES "price"
 
 enum {

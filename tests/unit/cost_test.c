@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/time.h>
 
-#include "lib/cost/ledger.h"
+#include "lib/cost/cost_ledger.h"
 #include "lib/cost/report.h"
 #include "lib/cost/spending.h"
 #include "lib/util/file.h"
@@ -151,14 +151,14 @@ static void each_run_is_recorded_once_however_slurm_shows_it(void **state)
     job.partition = "sregion-held";
     take_sample(config, AT(7), &job, 1);
     assert_report(config, SR_COST_BY_JOB, 0, AT(99), "early/1001/1 8 0 0, /0/0 0 0 32");
-    SR_FREE char *path = sr_ledger_path(config, "jobs-2026-03.jsonl");
+    SR_FREE char *path = sr_cost_ledger_path(config, "jobs-2026-03.jsonl");
     SR_FREE char *text = sr_file_read(path, 9999, NULL, &err);
     assert_ptr_equal(strchr(strchr(text, '\n') + 1, '\n'), text + strlen(text) - 1);
 }
 
 static void append(const struct sr_config *config, const char *name, const char *text)
 {
-    SR_FREE char *path = sr_ledger_path(config, name);
+    SR_FREE char *path = sr_cost_ledger_path(config, name);
     SR_FREE char *json = with_quotes(text);
     SR_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
     assert_int_equal(sr_write_all(fd, json, strlen(json)), 0);
@@ -187,15 +187,16 @@ static void add_month(const struct sr_config *config, int offset, int written)
     char name[32];
     time_t month = sr_month_start(MARCH, offset);
     strftime(name, sizeof(name), "vms-%Y-%m.jsonl", gmtime(&month));
-    SR_FREE char *path = sr_ledger_path(config, name);
+    SR_FREE char *path = sr_cost_ledger_path(config, name);
     const struct timeval time = {.tv_sec = sr_month_start(MARCH, written) + 86400};
-    assert_int_equal(sr_ledger_add(config, SR_LEDGER_VMS, "{}\n", month, month + 1, &err), 0);
+    assert_int_equal(sr_cost_ledger_add(config, SR_COST_LEDGER_VMS, "{}\n", month, month + 1, &err),
+                     0);
     assert_int_equal(utimes(path, (struct timeval[]){time, time}), 0);
 }
 
 static bool has_file(const struct sr_config *config, const char *name)
 {
-    SR_FREE char *path = sr_ledger_path(config, name);
+    SR_FREE char *path = sr_cost_ledger_path(config, name);
     return access(path, F_OK) == 0;
 }
 
@@ -204,10 +205,10 @@ static void a_clock_that_jumps_ahead_costs_the_oldest_month_at_most(void **state
     SR_CONFIG struct sr_config *config = config_in(state);
     for (int offset = -13; offset <= 24; offset++)
         add_month(config, offset, offset <= 0 ? offset : 24);
-    assert_int_equal(sr_ledger_prune(config, sr_month_start(MARCH, 24) + 86400, &err), 0);
+    assert_int_equal(sr_cost_ledger_prune(config, sr_month_start(MARCH, 24) + 86400, &err), 0);
     assert_false(has_file(config, "vms-2025-02.jsonl"));
     assert_true(has_file(config, "vms-2025-03.jsonl"));
-    assert_int_equal(sr_ledger_prune(config, AT(48), &err), 0);
+    assert_int_equal(sr_cost_ledger_prune(config, AT(48), &err), 0);
     assert_true(has_file(config, "vms-2025-03.jsonl"));
 }
 
@@ -221,12 +222,13 @@ static void the_ledger_is_bounded_in_age_and_size(void **state)
         append(config, names[i], "\n");
     for (int offset = -14; offset < 0; offset++)
         add_month(config, offset, offset);
-    assert_int_equal(sr_ledger_prune(config, AT(1), &err), 0);
+    assert_int_equal(sr_cost_ledger_prune(config, AT(1), &err), 0);
     for (size_t i = 0; i < SR_COUNT(names); i++)
         assert_int_equal(has_file(config, names[i]), i >= 2);
-    SR_FREE char *full = sr_ledger_path(config, "vms-2026-03.jsonl");
-    assert_int_equal(truncate(full, SR_LEDGER_FILE_BYTES), 0);
-    assert_int_equal(sr_ledger_add(config, SR_LEDGER_VMS, "{}\n", AT(0), AT(1), &err), -1);
+    SR_FREE char *full = sr_cost_ledger_path(config, "vms-2026-03.jsonl");
+    assert_int_equal(truncate(full, SR_COST_LEDGER_FILE_BYTES), 0);
+    assert_int_equal(sr_cost_ledger_add(config, SR_COST_LEDGER_VMS, "{}\n", AT(0), AT(1), &err),
+                     -1);
     assert_has(err.text, "its limit of 256 MiB");
 }
 

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/ticker.h"
 
 #include <sys/ioctl.h>
 
@@ -11,7 +11,7 @@ enum { USUAL_COLUMNS = 80 };
 
 static bool is_shown;
 
-void sr_progress(const char *format, ...)
+void sr_ticker_show(const char *format, ...)
 {
     struct winsize terminal;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) < 0)
@@ -28,7 +28,7 @@ void sr_progress(const char *format, ...)
     is_shown = true;
 }
 
-void sr_progress_end(void)
+void sr_ticker_clear(void)
 {
     if (is_shown)
         fputs(CLEAR_LINE, stderr);

@@ -1,4 +1,4 @@
-#include "lib/state/journal.h"
+#include "lib/state/logbook.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -37,7 +37,7 @@ static bool ends_inside_line(int fd, off_t size)
     return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-int sr_journal_add(const char *directory, const char *stem, int64_t full_bytes, const char *line,
+int sr_logbook_add(const char *directory, const char *stem, int64_t full_bytes, const char *line,
                    struct sr_error *err)
 {
     struct stat status;
@@ -93,7 +93,7 @@ static int read_source(const struct source *source, sr_line_visitor *visit, void
     return ferror(source->file) ? sr_fail(err, "cannot read \"%s\": %m", source->path) : 0;
 }
 
-int sr_journal_read(const char *directory, const char *stem, sr_line_visitor *visit, void *context,
+int sr_logbook_read(const char *directory, const char *stem, sr_line_visitor *visit, void *context,
                     struct sr_error *err)
 {
     SR_CLEANUP(close_source)
