@@ -1,8 +1,7 @@
 /* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
-#include "lib/power/program.h"
-#include "lib/power/run.h"
+#include "lib/power/together.h"
 #include "lib/slurm/resume_file.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -42,12 +41,16 @@ static int resume(const char *hostlist, struct sr_error *err)
     sr_admission_prepare(program.config, &program.names);
     sr_admit(program.config, &program.names);
     find_wide_nodes(&wide);
-    struct sr_power power = {
-        .config = program.config,
-        .direction = &sr_starting,
-        .controller = program.config->cluster.controller ?: program.controller.servers,
+    const struct sr_together together = {
+        .program = &program,
+        .path = SR_PKGLIBEXECDIR "/sregion-resume",
+        .hostlist = hostlist,
+        .power = {.config = program.config,
+                  .direction = &sr_starting,
+                  .controller = program.config->cluster.controller ?: program.controller.servers},
+        .wide = wide,
     };
-    return sr_power_run(&power, &program.names, &wide, err);
+    return sr_power_run_together(&together, err);
 }
 
 static const char usage[] =

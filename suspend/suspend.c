@@ -1,8 +1,7 @@
 /* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
 #include "lib/power/admission.h"
 #include "lib/power/ceiling.h"
-#include "lib/power/program.h"
-#include "lib/power/run.h"
+#include "lib/power/together.h"
 #include "lib/util/usage.h"
 
 /* A node that never got its VM makes room at once, and any other when its VM is gone. */
@@ -20,10 +19,14 @@ static int suspend(const char *hostlist, struct sr_error *err)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
     sr_program_renew_closures(&program);
     make_room(program.config);
-    struct sr_power power = {.config = program.config, .direction = &sr_stopping};
-    int result = sr_power_run(&power, &program.names, &(struct sr_strv){0}, err);
-    make_room(program.config);
-    return result;
+    const struct sr_together together = {
+        .program = &program,
+        .path = SR_PKGLIBEXECDIR "/sregion-suspend",
+        .hostlist = hostlist,
+        .power = {.config = program.config, .direction = &sr_stopping},
+        .afterwards = make_room,
+    };
+    return sr_power_run_together(&together, err);
 }
 
 static const char usage[] =

@@ -8,7 +8,8 @@
 
 enum { BRIEF_PATIENCE_MS = 12000 }; /* outlasts one refusal by a zone, which asks for 10 s */
 
-struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err)
+struct sr_cloud *sr_cloud_open_beside(const struct sr_config *config, struct sr_cloud *other,
+                                      struct sr_error *err)
 {
     const struct sr_azure_config *azure = &config->azure;
     SR_FREE struct sr_cloud *cloud = malloc(sizeof(*cloud));
@@ -18,8 +19,10 @@ struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *
     }
     *cloud = (struct sr_cloud){
         .config = config,
+        .owner = other ?: cloud,
         .arm = {.endpoint = azure->management_endpoint,
-                .credential = {.http = sr_http_new(azure->ca_file, azure->proxy, err),
+                .credential = {.http = other ? other->arm.credential.http
+                                             : sr_http_new(azure->ca_file, azure->proxy, err),
                                .azure = azure,
                                .resource = azure->management_endpoint,
                                .state_dir = config->cluster.state_dir},
@@ -27,6 +30,11 @@ struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *
         .budget = {.state_dir = config->cluster.state_dir, .subscription = azure->subscription},
     };
     return cloud->arm.credential.http ? SR_TAKE(cloud) : NULL;
+}
+
+struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err)
+{
+    return sr_cloud_open_beside(config, NULL, err);
 }
 
 struct sr_cloud *sr_cloud_open_alone(const struct sr_config *config, struct sr_error *err)
@@ -46,7 +54,8 @@ void sr_cloud_close(struct sr_cloud *cloud)
     sr_fabrics_free(cloud->fabrics);
     sr_strv_clear(&cloud->links.registering);
     sr_credential_clear(&cloud->arm.credential);
-    sr_http_free(cloud->arm.credential.http);
+    if (cloud->owner == cloud)
+        sr_http_free(cloud->arm.credential.http);
     free(cloud);
 }
 

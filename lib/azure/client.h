@@ -18,6 +18,7 @@ struct sr_cloud {
     const struct sr_config *config;
     struct sr_service arm;
     struct sr_budget budget;
+    struct sr_cloud *owner; /* of the connections and the sweeps: this one, or the one beside it */
     struct sr_sweep *sweeps;
     struct sr_fabric *fabrics;
     struct {

@@ -102,7 +102,7 @@ static char *list_url(const struct sr_cloud *cloud, const struct sr_sweep *sweep
 static int64_t interval_ms(const struct sr_cloud *cloud, enum sr_sweep_kind kind, int pages)
 {
     int64_t groups = 0;
-    for (const struct sr_sweep *sweep = cloud->sweeps; sweep; sweep = sweep->next)
+    for (const struct sr_sweep *sweep = cloud->owner->sweeps; sweep; sweep = sweep->next)
         groups += sweep->kind == kind && *sweep->group;
     return MAX(SHORTEST_INTERVAL_MS, MAX(groups, 1) * pages * kinds[kind].interval_per_page_ms);
 }
@@ -188,7 +188,7 @@ static struct sr_sweep *find_sweep(struct sr_cloud *cloud, enum sr_sweep_kind ki
     if (!key)
         return NULL;
     sr_lowercase(key);
-    for (struct sr_sweep *sweep = cloud->sweeps; sweep; sweep = sweep->next)
+    for (struct sr_sweep *sweep = cloud->owner->sweeps; sweep; sweep = sweep->next)
         if (sweep->kind == kind && sr_equal(sweep->group, key))
             return sweep;
     struct sr_sweep *sweep = calloc(1, sizeof(*sweep));
@@ -196,8 +196,8 @@ static struct sr_sweep *find_sweep(struct sr_cloud *cloud, enum sr_sweep_kind ki
         return NULL;
     sweep->kind = kind;
     sweep->group = SR_TAKE(key);
-    sweep->next = cloud->sweeps;
-    return cloud->sweeps = sweep;
+    sweep->next = cloud->owner->sweeps;
+    return cloud->owner->sweeps = sweep;
 }
 
 static int advance(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,

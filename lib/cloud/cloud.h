@@ -12,6 +12,10 @@ struct sr_cloud;
 
 /* Sends nothing yet. The config must outlive the cloud. */
 struct sr_cloud *sr_cloud_open(const struct sr_config *config, struct sr_error *err);
+/* The same, with the connections and listings of `other`, unless that is NULL. It has the same
+ * config, and must outlive this one. */
+struct sr_cloud *sr_cloud_open_beside(const struct sr_config *config, struct sr_cloud *other,
+                                      struct sr_error *err);
 /* For a command that somebody waits for: it logs in afresh, shares no token or budget through the
  * state directory, and soon gives up. */
 struct sr_cloud *sr_cloud_open_alone(const struct sr_config *config, struct sr_error *err);

@@ -21,6 +21,7 @@ void sr_program_clear(struct sr_program *program)
 {
     sr_strv_clear(&program->names);
     sr_config_free(program->config);
+    free(program->config_edition);
     free(program->controller.servers);
 }
 
@@ -77,13 +78,22 @@ static void open_log(const char *log_file)
         sr_log(LOG_WARNING, "%s; its directory should belong to Slurm's user", err.text);
 }
 
+static char *edition_of(const char *path)
+{
+    struct stat file = {0};
+    stat(path, &file); /* the loading reports a failure */
+    return sr_format("%s %ju %jd.%09ld", path, (uintmax_t)file.st_ino,
+                     (intmax_t)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+}
+
 int sr_program_start(struct sr_program *program, const char *hostlist, struct sr_error *err)
 {
     struct sr_error broken;
     reset_process();
     SR_FREE char *path = sr_config_default_path();
     SR_FREE char *log_file = path ? sr_config_log_file(path) : NULL;
-    if (!log_file)
+    /* Before the loading, so that the config is never older than its edition says. */
+    if (!log_file || !(program->config_edition = edition_of(path)))
         return sr_fail_memory(err);
     program->config = sr_config_load(path, SR_CONFIG_CLUSTER, &broken);
 

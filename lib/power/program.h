@@ -7,6 +7,7 @@
 struct sr_program {
     struct sr_strv names;
     struct sr_config *config;
+    char *config_edition; /* changes with the file */
     struct sr_controller controller;
     bool is_hurried; /* set by a caller that will not wait for slurmctld to come back */
 };

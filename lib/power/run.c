@@ -14,7 +14,6 @@
 enum {
     WATCH_INTERVAL_MS = 2000,
     SLURM_ATTEMPTS = 8,
-    MANY_NODES = 8,
     MANY_QUESTIONS = 32, /* for which one about all nodes is the cheaper */
     PERIODIC_SECONDS = 120,
     OVERTIME_SECONDS = 3600, /* a zone takes a quarter of an hour for a thousand records */
@@ -287,7 +286,7 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
         return sr_fail_memory(err);
     if (run.names.count == 0)
         return 0;
-    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(power->config, err);
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_beside(power->config, power->beside, err);
     if (!cloud)
         return -1;
     SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(power->config, err);
@@ -302,7 +301,7 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     power->nodes = run.nodes;
     power->names = &run.names;
     power->count = run.names.count;
-    power->reads_by_page = power->count >= MANY_NODES && !power->direction->is_periodic;
+    power->reads_by_page = power->count >= SR_MANY_NODES && !power->direction->is_periodic;
     power->began = time(NULL);
     power->has_wide_unnamed = power->wide_unnamed > 0;
     if (sr_tasks_run(run.names.count + 1, run_task, &run, err) < 0)

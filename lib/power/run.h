@@ -9,6 +9,8 @@
 #include "lib/slurm/node.h"
 #include "lib/util/log.h"
 
+enum { SR_MANY_NODES = 8 };
+
 struct sr_power_node {
     struct sr_power *power;
     struct sr_node place; /* pool and region are NULL if the config does not have them */
@@ -45,7 +47,8 @@ extern const struct sr_direction sr_stopping;
 struct sr_power {
     const struct sr_config *config;
     const struct sr_direction *direction;
-    const char *controller; /* for slurmd's --conf-server */
+    const char *controller;  /* for slurmd's --conf-server */
+    struct sr_cloud *beside; /* whose connections and listings it shares; or NULL */
     void *context;
 
     /* Set by sr_power_run(). */

@@ -13,9 +13,20 @@ enum {
     LONGEST_POLL_MS = 1000,
 };
 
+/* The tasks of one call of sr_tasks_run(). */
+struct group {
+    void (*body)(size_t index, void *context);
+    void *context;
+    size_t count;
+    size_t started;
+    size_t running;
+    bool is_unchanged;
+};
+
 struct task {
     ucontext_t registers;
     char *stack;
+    struct group *group;
     size_t index;
     bool finished;
     const bool *cancel;
@@ -24,8 +35,6 @@ struct task {
 };
 
 struct scheduler {
-    void (*body)(size_t index, void *context);
-    void *context;
     ucontext_t registers;
     struct task **alive;
     size_t alive_count;
@@ -87,18 +96,21 @@ bool sr_task_sleep(int64_t milliseconds)
     return sr_task_wait_while(NULL, sr_now_ms() + milliseconds);
 }
 
-void sr_task_finish_while(const bool *flag)
+static void wait_regardless(const bool *flag, int64_t deadline)
 {
     const bool *cancel = SR_TAKE(current->cancel);
-    sr_task_wait_while(flag, SR_FOREVER);
+    sr_task_wait_while(flag, deadline);
     current->cancel = cancel;
+}
+
+void sr_task_finish_while(const bool *flag)
+{
+    wait_regardless(flag, SR_FOREVER);
 }
 
 void sr_task_pause(int64_t milliseconds)
 {
-    const bool *cancel = SR_TAKE(current->cancel);
-    sr_task_sleep(milliseconds);
-    current->cancel = cancel;
+    wait_regardless(NULL, sr_now_ms() + milliseconds);
 }
 
 bool *sr_task_take_turn(bool *busy)
@@ -111,7 +123,10 @@ bool *sr_task_take_turn(bool *busy)
 
 static void enter_task(void)
 {
-    scheduler->body(current->index, scheduler->context);
+    struct group *group = current->group;
+    group->body(current->index, group->context);
+    group->running--;
+    group->is_unchanged = false;
     current->finished = true;
 }
 
@@ -136,7 +151,7 @@ static int prepare_task(struct task *task)
     return 0;
 }
 
-static bool add_task(size_t index)
+static bool add_task(struct group *group)
 {
     struct task *task = calloc(1, sizeof(*task));
     if (!task)
@@ -145,7 +160,9 @@ static bool add_task(size_t index)
         free_task(task);
         return false;
     }
-    task->index = index;
+    task->group = group;
+    task->index = group->started++;
+    group->running++;
     scheduler->alive[scheduler->alive_count++] = task;
     return true;
 }
@@ -178,20 +195,42 @@ static int64_t run_due_tasks(void)
     return next;
 }
 
+/* Returns whether there is more to wait for: a task of the group's, or room for one. */
+static bool start_tasks(struct group *group)
+{
+    while (group->started < group->count) {
+        if (scheduler->alive_count == MAX_ALIVE)
+            return true;
+        if (!add_task(group))
+            break;
+    }
+    return group->running > 0;
+}
+
+static void run_within_task(struct group *group)
+{
+    while (start_tasks(group)) {
+        group->is_unchanged = true;
+        wait_regardless(&group->is_unchanged, sr_now_ms() + LONGEST_POLL_MS);
+    }
+}
+
+static void run_from_outside(struct group *group)
+{
+    SR_FREE struct task **alive = calloc(MAX_ALIVE, sizeof(struct task *));
+    struct scheduler own = {.alive = alive};
+    for (scheduler = &own; alive && start_tasks(group);)
+        idle_until(run_due_tasks());
+    scheduler = NULL;
+}
+
 int sr_tasks_run(size_t count, void (*body)(size_t index, void *context), void *context,
                  struct sr_error *err)
 {
-    SR_FREE struct task **alive = calloc(MAX_ALIVE, sizeof(struct task *));
-    if (!alive)
-        return sr_fail_memory(err);
-    struct scheduler own = {.body = body, .context = context, .alive = alive};
-    size_t started = 0;
-    for (scheduler = &own;; idle_until(run_due_tasks())) {
-        while (started < count && own.alive_count < MAX_ALIVE && add_task(started))
-            started++;
-        if (own.alive_count == 0)
-            break;
-    }
-    scheduler = NULL;
-    return started < count ? sr_fail_memory(err) : 0;
+    struct group group = {.body = body, .context = context, .count = count};
+    if (scheduler)
+        run_within_task(&group);
+    else
+        run_from_outside(&group);
+    return group.started < count ? sr_fail_memory(err) : 0;
 }

@@ -12,7 +12,8 @@
 
 #define SR_FOREVER INT64_MAX
 
-/* Runs body(0) to body(count - 1) to their ends. Lower indexes get their turn first. */
+/* Runs body(0) to body(count - 1) to their ends. Lower indexes get their turn first. A task
+ * may call this too, and the others go on meanwhile. */
 int sr_tasks_run(size_t count, void (*body)(size_t index, void *context), void *context,
                  struct sr_error *err);
 

@@ -92,6 +92,38 @@ static void more_tasks_than_stacks_all_run(void **state)
     assert_int_equal(scene.runs, 17000);
 }
 
+static void run_inner_tasks(size_t index, void *context)
+{
+    struct sr_error err;
+    struct scene *scene = context;
+    if (index == 0)
+        sr_append(&scene->trace, "=%d", sr_tasks_run(2, take_turn, scene, &err));
+    else
+        sr_append(&scene->trace, "other");
+}
+
+static void a_task_waits_for_tasks_of_its_own_while_others_go_on(void **state)
+{
+    (void)state;
+    play(2, run_inner_tasks, "other(0)(1)=0");
+}
+
+static void run_many_inner_tasks(size_t index, void *context)
+{
+    struct sr_error err;
+    struct scene *scenes = context;
+    assert_int_equal(sr_tasks_run(17000, count_run, &scenes[index], &err), 0);
+}
+
+static void inner_tasks_wait_for_stacks_that_others_have(void **state)
+{
+    struct sr_error err;
+    struct scene scenes[2] = {0};
+    (void)state;
+    assert_int_equal(sr_tasks_run(2, run_many_inner_tasks, scenes, &err), 0);
+    assert_int_equal(scenes[0].runs + scenes[1].runs, 34000);
+}
+
 static void backoff_doubles_to_a_limit_with_jitter(void **state)
 {
     static const int64_t least[] = {1000, 2000, 4000, 8000, 16000, 30000, 30000};
@@ -130,6 +162,8 @@ int main(void)
         cmocka_unit_test(a_cancelled_task_wakes_and_gets_no_turn),
         cmocka_unit_test(io_in_flight_outlasts_a_cancel),
         cmocka_unit_test(more_tasks_than_stacks_all_run),
+        cmocka_unit_test(a_task_waits_for_tasks_of_its_own_while_others_go_on),
+        cmocka_unit_test(inner_tasks_wait_for_stacks_that_others_have),
         cmocka_unit_test(backoff_doubles_to_a_limit_with_jitter),
         cmocka_unit_test(a_detached_process_takes_its_first_step_before_the_caller_goes_on),
     };

@@ -1,0 +1,112 @@
+#include "lib/power/handover.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "lib/util/file.h"
+#include "lib/util/json.h"
+#include "lib/util/text.h"
+
+enum { PATIENCE_SECONDS = 3, MAX_ORDER_BYTES = 16 << 20 };
+
+void sr_order_clear(struct sr_order *order)
+{
+    sr_strv_clear(&order->names);
+    sr_strv_clear(&order->wide);
+}
+
+/* An abstract name, which is free again however its holder ends. */
+static struct sockaddr_un address_of(const struct sr_meeting *meeting)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", meeting->name);
+    return address;
+}
+
+static bool limit_waits(int fd)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0;
+}
+
+/* Any user of the host can take such a name, or call it. */
+static bool is_same_user(int fd)
+{
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+           peer.uid == geteuid();
+}
+
+int sr_handover_listen(const struct sr_meeting *meeting)
+{
+    const struct sockaddr_un address = address_of(meeting);
+    SR_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return sr_take_fd(&fd);
+}
+
+static bool read_names(const cJSON *json, const char *member, struct sr_strv *names)
+{
+    const cJSON *name;
+    cJSON_ArrayForEach (name, sr_json_at(json, member))
+        if (!cJSON_IsString(name) || sr_strv_add(names, name->valuestring) < 0)
+            return false;
+    return true;
+}
+
+int sr_handover_accept(int listener, const struct sr_meeting *meeting, struct sr_order *order)
+{
+    SR_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0 || !is_same_user(fd) || !limit_waits(fd))
+        return -1;
+    SR_FREE char *text = sr_file_read_fd(fd, MAX_ORDER_BYTES, NULL);
+    SR_JSON cJSON *json = cJSON_Parse(text);
+    if (sr_equal(sr_json_text(json, "likeness"), meeting->likeness) &&
+        read_names(json, "names", &order->names) && read_names(json, "wide", &order->wide) &&
+        sr_write_all(fd, "y", 1) == 0)
+        return sr_take_fd(&fd);
+    sr_order_clear(order);
+    return -1;
+}
+
+void sr_handover_answer(int fd, const char *failure)
+{
+    SR_FREE char *text = failure ? sr_printable(failure) : NULL;
+    dprintf(fd, "%d %s\n", failure ? EXIT_FAILURE : EXIT_SUCCESS, text ?: "");
+}
+
+static char *write_order(const struct sr_meeting *meeting, const struct sr_order *order)
+{
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    bool is_whole = sr_json_put_text(json, "likeness", meeting->likeness) &&
+                    sr_json_put_texts(json, "names", &order->names) &&
+                    sr_json_put_texts(json, "wide", &order->wide);
+    return is_whole ? cJSON_PrintUnformatted(json) : NULL;
+}
+
+int sr_handover_offer(const struct sr_meeting *meeting, const struct sr_order *order)
+{
+    const struct sockaddr_un address = address_of(meeting);
+    SR_FREE char *text = write_order(meeting, order);
+    SR_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (!text || fd < 0 || !limit_waits(fd) ||
+        connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 || !is_same_user(fd) ||
+        sr_write_all(fd, text, strlen(text)) < 0 || shutdown(fd, SHUT_WR) < 0 ||
+        read(fd, &(char){0}, 1) != 1 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0}, sizeof(struct timeval)) < 0)
+        return -1;
+    return sr_take_fd(&fd);
+}
+
+/* Our libraries alone take some 2 MB in each process, and the shell a tenth of that. */
+void sr_handover_await(int fd, const char *program, const char *hostlist)
+{
+    static const char script[] = "read -r status why || exec \"$0\" \"$1\" </dev/null; "
+                                 "[ -z \"$why\" ] || printf '%s: %s\\n' \"${0##*/}\" \"$why\" >&2; "
+                                 "exit \"$status\"";
+    if (dup2(fd, STDIN_FILENO) == STDIN_FILENO)
+        execl("/bin/sh", "sh", "-c", script, program, hostlist, (char *)NULL);
+}
