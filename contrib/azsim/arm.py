@@ -156,6 +156,8 @@ def serve(cloud: Cloud, identity: Identity, call: Call) -> Reply:
     # Private DNS sends its own header in place of the front door's.
     reply.headers |= provider_headers | ({} if route.provider == "dns" else headers)
     reply.lost = call.method != "GET" and strikes("lost-reply")
+    reply.is_cut = reply.body is not None and strikes("half-reply")
+    reply.stalls = reply.body is not None and strikes("stall")
     return reply
 
 

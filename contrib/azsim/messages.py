@@ -31,6 +31,9 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     # The work was done, but the connection breaks before the caller hears of it.
     lost: bool = False
+    # Half of the body is sent. Then the connection breaks, or stays silent.
+    is_cut: bool = False
+    stalls: bool = False
 
 
 class Refusal(Exception):

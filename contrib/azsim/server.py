@@ -19,6 +19,7 @@ from .nameserver import NameServer
 from .traffic import Traffic
 
 Address = tuple[str, int]
+LONGEST_STALL_SECONDS = 600
 
 
 async def _read(request: web.BaseRequest) -> Call:
@@ -87,7 +88,20 @@ class Server:
             request.transport.abort()
         if reply.body is None:
             return web.Response(status=reply.status, headers=reply.headers)
+        if reply.is_cut or reply.stalls:
+            return await self._send_half(request, reply)
         return web.json_response(reply.body, status=reply.status, headers=reply.headers)
+
+    async def _send_half(self, request: web.BaseRequest, reply: Reply) -> web.StreamResponse:
+        body = json.dumps(reply.body).encode()
+        response = web.StreamResponse(status=reply.status, headers=reply.headers)
+        response.content_length = len(body)
+        response.force_close()
+        await response.prepare(request)
+        await response.write(body[:len(body) // 2])
+        if reply.stalls:
+            await self._cloud.faults.wait_until_cleared(LONGEST_STALL_SECONDS)
+        return response
 
     async def _command(self, request: web.BaseRequest) -> web.StreamResponse:
         try:

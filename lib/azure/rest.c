@@ -6,6 +6,7 @@
 #include "lib/azure/pages.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
+#include "lib/util/log.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -108,6 +109,8 @@ static int run_exchange(struct exchange *exchange, struct sr_reply *reply,
         int64_t wait = plan_retry(exchange, outcome->failure);
         if (wait < 0)
             return -1;
+        if (exchange->received.status == 0)
+            sr_log(LOG_INFO, "%s; trying again", outcome->error.text);
         if (exchange->received.status == 401)
             sr_credential_reject(&service->credential, token);
         if (!sr_task_sleep(wait))
