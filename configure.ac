@@ -24,6 +24,7 @@ SR_NEED([CARES], [libcares], [libc-ares-dev])
 SR_NEED([MOUNT], [mount], [libmount-dev])
 SR_NEED([INIH], [inih], [libinih-dev])
 SR_NEED([ARCHIVE], [libarchive], [libarchive-dev])
+AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka yaml-0.1], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -31,6 +31,7 @@ BuildRequires:  slurm
 BuildRequires:  slurm-devel
 BuildRequires:  systemd-rpm-macros
 Requires:       ca-certificates
+Requires:       libarchive
 Requires:       slurm = %{slurm_version}
 Recommends:     logrotate
 Recommends:     nftables

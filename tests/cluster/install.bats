@@ -49,11 +49,11 @@ settings_in() {
     [[ $output == *libc.so* && $output != *curl* && $output != *cares* ]]
 }
 
-@test "what runs for every job does not load libcurl" {
+@test "what runs for every job starts without libcurl and libarchive" {
     local libexec
     libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
     run -0 ldd "$libexec/sregion-step" "$libexec/sregion-ready"
-    [[ $output == *libc.so* && $output != *curl* ]]
+    [[ $output == *libc.so* && $output != *curl* && $output != *libarchive* ]]
 }
 
 @test "sregion explains itself and its errors" {

@@ -113,6 +113,19 @@ END
     prints 1 grep -c "$FELL_BACK: .*Permission denied" "slurm-$job.out"
 }
 
+@test "a node without libarchive loses only speed" {
+    local job library
+    job=$(remote <<<true)
+    finish "$job"
+    library=$(realpath /usr/lib/*/libarchive.so.13)
+    on_node "$job" mount --bind /dev/null "$library"
+    job=$(remote --nodelist="$(job_nodes "$job")" <<<'echo 1 >result')
+    finish "$job"
+    on_node "$job" umount "$library"
+    has result 1
+    prints 1 grep -c "$FELL_BACK: cannot load libarchive" "slurm-$job.out"
+}
+
 @test "a job that is cancelled still sends by the stream" {
     local job
     job=$(remote <<<'echo 1 >partial; pause')

@@ -106,8 +106,9 @@ int main(int argc, char **argv)
     sr_progress_counter = &progress;
     SR_WIRE struct sr_wire *wire = receiver.wire =
         sr_wire_open(STDIN_FILENO, STDOUT_FILENO, wait_for_node, &receiver);
-    if (!wire || (errno = pthread_create(&ticker, NULL, show_progress, NULL))) {
-        perror("sregion-receive: cannot start");
+    const char *problem = wire ? sr_wire_problem(wire) : NULL;
+    if (!wire || problem || (errno = pthread_create(&ticker, NULL, show_progress, NULL))) {
+        fprintf(stderr, "sregion-receive: cannot start: %s\n", problem ?: strerror(errno));
         return EXIT_FAILURE;
     }
     const struct sr_message *hello = sr_wire_receive(wire);

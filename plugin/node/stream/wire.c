@@ -1,7 +1,5 @@
 #include "plugin/node/stream/wire.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +8,7 @@
 
 #include "lib/util/text.h"
 #include "plugin/node/stage/progress.h"
+#include "plugin/node/stream/libarchive.h"
 
 enum { BUFFER = 1 << 18, MAX_VERB = 16, MAX_DIGITS = 21 };
 enum { MAX_NAME = MAX_VERB + SR_MAX_NUMBERS * MAX_DIGITS };
@@ -139,25 +138,30 @@ struct sr_wire *sr_wire_open(int in, int out, sr_wire_wait *wait, void *context)
     wire->out = out;
     wire->wait = wait;
     wire->context = context;
+    if (sr_archive_load(&wire->problem) < 0)
+        return SR_TAKE(wire);
     /* Without blocks, a message can be read as soon as it is flushed. */
-    if (!(wire->reader = archive_read_new()) || !(wire->writer = archive_write_new()) ||
-        !(wire->entry = archive_entry_new()) || archive_read_support_format_cpio(wire->reader) ||
-        archive_write_set_format_cpio_newc(wire->writer) ||
-        archive_write_set_bytes_per_block(wire->writer, 0) ||
-        archive_write_open(wire->writer, wire, NULL, write_some, NULL) ||
+    if (!(wire->reader = sr_archive.read_new()) || !(wire->writer = sr_archive.write_new()) ||
+        !(wire->entry = sr_archive.entry_new()) ||
+        sr_archive.read_support_format_cpio(wire->reader) ||
+        sr_archive.write_set_format_cpio_newc(wire->writer) ||
+        sr_archive.write_set_bytes_per_block(wire->writer, 0) ||
+        sr_archive.write_open(wire->writer, wire, NULL, write_some, NULL) ||
         fcntl(in, F_SETFL, O_NONBLOCK) < 0 || fcntl(out, F_SETFL, O_NONBLOCK) < 0)
         return NULL;
-    archive_entry_set_mode(wire->entry, AE_IFREG | 0600);
-    archive_entry_set_nlink(wire->entry, 1);
+    sr_archive.entry_set_mode(wire->entry, AE_IFREG | 0600);
+    sr_archive.entry_set_nlink(wire->entry, 1);
     return SR_TAKE(wire);
 }
 
 void sr_wire_close(struct sr_wire *wire)
 {
     sr_wire_break(wire, "the stream is closed");
-    archive_read_free(wire->reader);
-    archive_write_free(wire->writer);
-    archive_entry_free(wire->entry);
+    if (wire->reader) {
+        sr_archive.read_free(wire->reader);
+        sr_archive.write_free(wire->writer);
+        sr_archive.entry_free(wire->entry);
+    }
     free(wire);
 }
 
@@ -172,12 +176,13 @@ int sr_wire_send(struct sr_wire *wire, const struct sr_message *message)
     int used = snprintf(name, MAX_VERB, "%s", message->verb);
     for (size_t i = 0; i < count; i++)
         used += snprintf(name + used, sizeof(name) - used, " %" PRId64, message->numbers[i]);
-    archive_entry_copy_pathname(wire->entry, name);
-    archive_entry_set_size(wire->entry, (la_int64_t)message->length);
-    if (archive_write_header(wire->writer, wire->entry) ||
-        (message->length && archive_write_data(wire->writer, message->body, message->length) < 0) ||
-        archive_write_finish_entry(wire->writer))
-        return sr_wire_break(wire, archive_error_string(wire->writer));
+    sr_archive.entry_copy_pathname(wire->entry, name);
+    sr_archive.entry_set_size(wire->entry, (la_int64_t)message->length);
+    if (sr_archive.write_header(wire->writer, wire->entry) ||
+        (message->length &&
+         sr_archive.write_data(wire->writer, message->body, message->length) < 0) ||
+        sr_archive.write_finish_entry(wire->writer))
+        return sr_wire_break(wire, sr_archive.error_string(wire->writer));
     return 0;
 }
 
@@ -216,15 +221,15 @@ static int read_message(struct sr_wire *wire)
 {
     struct archive_entry *entry;
     /* Opening reads, and so must wait until the other side has reason to write. */
-    if (!wire->is_reading && archive_read_open(wire->reader, wire, NULL, read_some, NULL))
+    if (!wire->is_reading && sr_archive.read_open(wire->reader, wire, NULL, read_some, NULL))
         return -1;
     wire->is_reading = true;
-    if (archive_read_next_header(wire->reader, &entry) ||
-        parse_name(wire, archive_entry_pathname(entry)) < 0)
+    if (sr_archive.read_next_header(wire->reader, &entry) ||
+        parse_name(wire, sr_archive.entry_pathname(entry)) < 0)
         return -1;
-    la_int64_t size = archive_entry_size(entry);
+    la_int64_t size = sr_archive.entry_size(entry);
     if (size < 0 || size > SR_MAX_BODY ||
-        (size > 0 && archive_read_data(wire->reader, wire->body, size) != size))
+        (size > 0 && sr_archive.read_data(wire->reader, wire->body, size) != size))
         return -1;
     wire->body[size] = '\0';
     wire->message.length = size;

@@ -26,7 +26,8 @@ typedef int sr_wire_wait(void *context, int fd, short events);
 
 struct sr_wire;
 
-/* Leaves the descriptors to the caller, but makes them non-blocking. */
+/* Leaves the descriptors to the caller, but makes them non-blocking. Without libarchive, the wire
+ * has a problem from the start. */
 struct sr_wire *sr_wire_open(int in, int out, sr_wire_wait *wait, void *context);
 void sr_wire_close(struct sr_wire *wire);
 SR_DEFINE_CLEANUP(sr_wire_closep, struct sr_wire *, sr_wire_close)
