@@ -121,7 +121,8 @@ def run_programs(program: str, nodes: list[str], programs: int = 1,
         burst.peak = max(burst.peak, sum(megabytes(child.pid, "Pss") for child in running))
         burst.largest = max(burst.largest, *(megabytes(child.pid, "Rss") for child in running))
         meanwhile(time.time() - burst.began)
-        time.sleep(0.5)
+        # Programs that have yet to hand their nodes over make a short peak.
+        time.sleep(0.02 if time.time() - burst.began < 2 else 0.5)
     burst.ended = time.time()
     if any(child.returncode for child in children):
         sys.exit(f"{program} failed:\n" + "".join(re.findall(".*error:.*\n", LOG.read_text())[:5]))

@@ -20,6 +20,20 @@ wait_until() {
     done
 }
 
+slurmd_started_after() {
+    local start
+    start=$(SLURM_TIME_FORMAT=%s scontrol show node "$1" | sed -n 's/.*SlurmdStartTime=//p')
+    [[ $start =~ ^[0-9]+$ ]] && ((start > $2))
+}
+
+# Slurm ends a job that gets the node before its new slurmd has registered.
+reboot_and_rejoin() {
+    local before=$EPOCHSECONDS
+    wait_until eval "((EPOCHSECONDS > $before))"
+    azsim reboot "$1"
+    wait_until slurmd_started_after "$1" "$before"
+}
+
 # as_user [-u USER] COMMAND...: runs it in a login environment, in the current directory.
 as_user() {
     local user=user1

@@ -73,7 +73,7 @@ prepare() {
     in_vm 'grep -x "stream ssh-ed25519 AAAA" /etc/ssh/ssh_known_hosts
            grep other /etc/slurm/slurm.conf.before-sregion
            mv /tmp/node.conf /etc/sregion'
-    azsim reboot "$NODE"
+    reboot_and_rejoin "$NODE"
     wait_until in_vm 'pgrep -f watch-hold[s]'
     enter_new_directory
     finish "$(submit --nodelist="$NODE" --wrap='srun hostname >ran')"

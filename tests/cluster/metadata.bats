@@ -52,8 +52,7 @@ a_job_finds_it() {
     [[ $(azsim exec "$node" setpriv --reuid=1000 /home/ask) == $'closed\nclosed' ]]
     # The sandbox's reboot keeps the network's state, which a real one does not.
     azsim exec "$node" nft flush ruleset
-    azsim reboot "$node"
-    wait_until azsim exec "$node" pgrep -x slurmd
+    reboot_and_rejoin "$node"
     a_job_finds_it closed
 }
 
