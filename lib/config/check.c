@@ -61,6 +61,22 @@ static int check_auth(const struct sr_checker *checker)
     return 0;
 }
 
+/* Azure refuses these as a VM's admin. */
+static bool is_reserved_user(const char *user)
+{
+    /* clang-format off */
+    static const char *const names[] = {
+        "a", "actuser", "adm", "admin", "admin1", "admin2", "administrator", "aspnet", "backup",
+        "console", "david", "guest", "john", "owner", "root", "server", "sql", "support",
+        "support_388945a0", "sys", "test", "test1", "test2", "test3", "user", "user1", "user2",
+        "user3", "user4", "user5"};
+    /* clang-format on */
+    for (size_t i = 0; i < SR_COUNT(names); i++)
+        if (strcasecmp(user, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static int check_node(const struct sr_checker *checker)
 {
     const struct sr_node_config *node = &checker->config->node;
@@ -68,6 +84,10 @@ static int check_node(const struct sr_checker *checker)
         if (node->munge_key && !sr_pool_identity(checker->config, &checker->config->pools[i]))
             return sr_refuse(checker, &node->section, "munge_key",
                              "a node needs an identity to read Key Vault; add \"identity = ...\"");
+    if (is_reserved_user(node->admin_user))
+        return sr_refuse(checker, &node->section, "admin_user",
+                         "Azure makes no VM with the admin \"%s\"; choose another name",
+                         node->admin_user);
     if (node->home_options && strcasestr(node->home_options, "password"))
         return sr_refuse(checker, &node->section, "home_options",
                          "a password here would reach custom data; use credentials=FILE");

@@ -117,6 +117,7 @@ static void mistakes_are_named_with_their_line(void **state)
         {WHOLE "just words\n", "f:18: expected \"[section]\" or \"key = value\""},
         {WHOLE "[mount m]\ntype = nfs\nsource.mars = s\n", "f:20: [mount m]: source.mars names"},
         {WHOLE "[node]\nmunge_key = https://v.example/secrets/k\n", "needs an identity"},
+        {WHOLE "[node]\nadmin_user = Admin\n", "f:19: [node]: Azure makes no VM with the admin"},
         {WHOLE "[node]\nhome_options = password=x\n", "would reach custom data"},
         {HEAD POOL "size = Standard_HB120rs_v3\nmax_cores = 64\n", "less than the 120 of one"},
         {HEAD "[pool p]\nregions = mars\nimage = a:b:c:d\n" SMALL, "there is no [region mars]"},
