@@ -93,8 +93,7 @@ static void check_image(const struct place *place, const struct sr_pool *pool)
     const char *short_name = strcasestr(image, "/images/");
     struct sr_outcome outcome;
     /* Making a VM of an image in a resource group takes the same right as reading it. */
-    if (sr_cloud_image_find(place->survey->cloud, image, place->name, &outcome) == 0 &&
-        sr_cloud_image_suits(place->survey->cloud, image, pool, &outcome) == 0)
+    if (sr_cloud_image_find(place->survey->cloud, image, place->name, pool, &outcome) == 0)
         sr_find(&matter, SR_VERDICT_OK, "%s", short_name ? short_name + strlen("/images/") : image);
     else if (outcome.failure == SR_FAILURE_ABSENT || strcasestr(image, "/resourceGroups/"))
         sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome, "check the pool's image");

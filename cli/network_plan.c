@@ -192,6 +192,12 @@ static void plan_peering(struct planner *planner, const struct sr_network *from,
         sr_find(&matter, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
                 peering->name, to->name);
         sr_advise(&matter, "az network vnet peering sync %s", peering->selector);
+    } else if (peering->state == SR_JOINT_READY && peering->is_partial) {
+        sr_find(&matter, SR_VERDICT_WARNING, "%s joins only parts of the networks", peering->name);
+        sr_advise(&matter,
+                  "see that it carries IPv4 between the nodes' subnet and those of the controller "
+                  "and home: az network vnet peering show %s",
+                  peering->selector);
     } else if (peering->state == SR_JOINT_READY) {
         sr_find(&matter, SR_VERDICT_OK, "connected");
     } else if (!back || back->state == SR_JOINT_FAILED) {

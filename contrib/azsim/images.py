@@ -68,11 +68,21 @@ def get_gallery_image(cloud: Cloud, call: Call) -> Reply:
 
 
 def get_gallery_version(cloud: Cloud, call: Call) -> Reply:
-    return Reply(200, _gallery_version(cloud, call.path))
+    version = _gallery_version(cloud, call.path)
+    if call.query.get("$expand") == "ReplicationStatus":
+        version["properties"]["replicationStatus"] = {"aggregatedState": "Completed", "summary": [
+            {"region": target["name"], "state": "Completed", "progress": 100}
+            for target in version["properties"]["publishingProfile"]["targetRegions"]]}
+    return Reply(200, version)
 
 
 def list_gallery_versions(cloud: Cloud, call: Call) -> Reply:
     return Reply(200, {"value": [_gallery_version(cloud, f"{call.path}/{NEWEST}")]})
+
+
+def get_shared_image(cloud: Cloud, call: Call) -> Reply:
+    return Reply(200, _platform_image(cloud, call, call.path) | {"properties": {
+        "osType": "Linux", "osState": "Generalized", "hyperVGeneration": "V2"}})
 
 
 def get_shared_version(cloud: Cloud, call: Call) -> Reply:
@@ -92,7 +102,7 @@ PLATFORM = (SUBSCRIPTION + "Microsoft.Compute/locations/{location}/publishers/{p
             "/artifacttypes/vmimage/offers/{offer}/skus/{sku}/versions")
 GALLERY = GROUP + "Microsoft.Compute/galleries/{gallery}/images/{image}/versions"
 SHARED = (SUBSCRIPTION + "Microsoft.Compute/locations/{location}/(shared|community)Galleries"
-          "/{gallery}/images/{image}/versions/{version}")
+          "/{gallery}/images/{image}")
 # Azure publishes no limits for these, so they share that of the other lists of facts.
 LIMIT = "compute:GetUsages"
 ROUTES = [
@@ -101,6 +111,7 @@ ROUTES = [
     Route("GET", GALLERY.removesuffix("/versions"), get_gallery_image, GALLERY_VERSIONS, LIMIT),
     Route("GET", GALLERY, list_gallery_versions, GALLERY_VERSIONS, LIMIT),
     Route("GET", GALLERY + "/{version}", get_gallery_version, GALLERY_VERSIONS, LIMIT),
-    Route("GET", SHARED, get_shared_version, GALLERY_VERSIONS, LIMIT),
+    Route("GET", SHARED, get_shared_image, GALLERY_VERSIONS, LIMIT),
+    Route("GET", SHARED + "/versions/{version}", get_shared_version, GALLERY_VERSIONS, LIMIT),
     Route("GET", GROUP + "Microsoft.Compute/images/{name}", get_managed_image, VERSIONS, LIMIT),
 ]

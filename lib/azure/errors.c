@@ -34,6 +34,7 @@ static const struct rule {
     {"ExpiredAuthenticationToken", NULL, SR_FAILURE_CONFIG,
      "a new token fared no better; check this host's clock"},
     {"BadRequest", "'TrustedLaunch' security type", SR_FAILURE_CONFIG, SR_SET_TRUSTED_LAUNCH},
+    {"InvalidParameter", "'osProfile' is not allowed", SR_FAILURE_CONFIG, SR_GENERALIZE},
     {"InvalidParameter", NULL, SR_FAILURE_CONFIG, NULL},
     {"InvalidResourceReference", NULL, SR_FAILURE_CONFIG, "check the region's subnet"},
     {"ImageNotFound", NULL, SR_FAILURE_CONFIG, CHECK_IMAGE},

@@ -5,6 +5,7 @@
 #include "lib/util/json.h"
 
 #define SR_SET_TRUSTED_LAUNCH "set \"trusted_launch = yes\" in the pool"
+#define SR_GENERALIZE "capture the image from a generalized VM"
 #define SR_GRANT_ROLE "give the controller's identity the role in azure-role.json"
 #define SR_GRANT_SETUP_ROLE                                                                  \
     "give the controller's identity the role in azure-setup-role.json on the groups of the " \

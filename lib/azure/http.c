@@ -81,6 +81,7 @@ void sr_http_reply_clear(struct sr_http_reply *reply)
     free(reply->body);
     free(reply->request_id);
     free(reply->operation);
+    free(reply->location);
     free(reply->remaining);
     *reply = (struct sr_http_reply){0};
 }
@@ -106,6 +107,8 @@ static char **header_field(struct sr_http_reply *reply, const char *name)
         return &reply->request_id;
     if (sr_equal(name, "azure-asyncoperation"))
         return &reply->operation;
+    if (sr_equal(name, "location"))
+        return &reply->location;
     const char *kind = sr_after_prefix(name, "x-ms-ratelimit-remaining-subscription-");
     if (sr_equal(kind, "reads") || sr_equal(kind, "writes") || sr_equal(kind, "deletes"))
         return &reply->remaining;

@@ -25,6 +25,7 @@ struct sr_http_reply {
     size_t length;
     char *request_id;
     char *operation; /* the Azure-AsyncOperation header */
+    char *location;
     char *remaining; /* requests that the subscription has left of this kind */
     int64_t retry_after_ms;
 };

@@ -26,9 +26,12 @@ static bool has_our_name(const cJSON *json, const struct sr_config *config, cons
 
 static enum sr_joint_state state_of_joint(const cJSON *json, const char *path, const char *goal)
 {
+    static const char work[] = "properties.provisioningState";
+    if (sr_json_is(json, work, "Deleting"))
+        return SR_JOINT_PENDING;
     if (sr_json_is(json, path, "Disconnected"))
         return SR_JOINT_SEVERED;
-    if (sr_json_is(json, "properties.provisioningState", "Failed"))
+    if (sr_json_is(json, work, "Failed") || sr_json_is(json, work, "Canceled"))
         return SR_JOINT_FAILED;
     return sr_json_is(json, path, goal) ? SR_JOINT_READY : SR_JOINT_PENDING;
 }
@@ -58,6 +61,8 @@ static bool parse_peering(const cJSON *json, const struct sr_config *config,
         .state = state_of_joint(json, "properties.peeringState", "Connected"),
         .is_ours = has_our_name(json, config, remote),
         .blocks_traffic = cJSON_IsFalse(sr_json_at(json, "properties.allowVirtualNetworkAccess")),
+        .is_partial = cJSON_IsFalse(sr_json_at(json, "properties.peerCompleteVnets")) ||
+                      cJSON_IsTrue(sr_json_at(json, "properties.enableOnlyIPv6Peering")),
         .is_stale = sr_json_is(json, "properties.peeringSyncLevel", "LocalNotInSync") ||
                     sr_json_is(json, "properties.peeringSyncLevel", "LocalAndRemoteNotInSync"),
     };

@@ -13,14 +13,24 @@
 
 enum { PATIENCE_MINUTES = 10, PATIENCE_MS = PATIENCE_MINUTES * 60000, POLL_INTERVAL_MS = 2000 };
 
-static int await_operation(struct sr_cloud *cloud, const char *url, struct sr_outcome *outcome)
+/* A provider may name either URL, and the operation's says more. */
+static int await_work(struct sr_cloud *cloud, const struct sr_reply *accepted,
+                      struct sr_outcome *outcome)
 {
-    const struct sr_request request = {.url = url, .patience_ms = PATIENCE_MS};
+    bool by_status = !accepted->operation;
+    if (by_status && !(accepted->is_pending && accepted->location))
+        return 0;
+    const struct sr_request request = {.url = accepted->operation ?: accepted->location,
+                                       .patience_ms = PATIENCE_MS,
+                                       .takes_empty = by_status};
     for (int64_t deadline = sr_now_ms() + PATIENCE_MS; sr_now_ms() < deadline;) {
         SR_REPLY struct sr_reply reply = {0};
+        /* By status, a refusal is the work's own. */
         if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0)
-            return sr_fail_within(&outcome->error, "it was accepted, but cannot be followed");
-        int result = sr_azure_operation_result(reply.json, outcome);
+            return by_status
+                       ? -1
+                       : sr_fail_within(&outcome->error, "it was accepted, but cannot be followed");
+        int result = by_status ? !reply.is_pending : sr_azure_operation_result(reply.json, outcome);
         if (result != 0)
             return MIN(result, 0);
         if (!sr_task_sleep(MIN(reply.retry_after_ms ?: POLL_INTERVAL_MS, PATIENCE_MS)))
@@ -42,7 +52,7 @@ static int create(struct sr_cloud *cloud, const char *url, const cJSON *body, co
                                        .meter = SR_METER_WRITE,
                                        .patience_ms = PATIENCE_MS};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) == 0 &&
-        (!reply.operation || await_operation(cloud, reply.operation, outcome) == 0))
+        await_work(cloud, &reply, outcome) == 0)
         return 0;
     if (!strstr(outcome->error.text, "AuthorizationFailed"))
         return sr_azure_failed_with(outcome, "PreconditionFailed") ? 0 : -1;

@@ -32,6 +32,7 @@ void sr_reply_clear(struct sr_reply *reply)
 {
     cJSON_Delete(reply->json);
     free(reply->operation);
+    free(reply->location);
     *reply = (struct sr_reply){0};
 }
 
@@ -57,13 +58,16 @@ static int read_reply(struct exchange *exchange, struct sr_reply *reply, struct 
     struct sr_http_reply *received = &exchange->received;
     reply->json = cJSON_Parse(received->body);
     reply->operation = SR_TAKE(received->operation);
+    reply->location = SR_TAKE(received->location);
+    reply->is_pending = received->status == 202;
     reply->retry_after_ms = received->retry_after_ms;
     learn_limits(exchange, reply->json);
     if (received->status < 200 || received->status > 299)
         return sr_azure_fail(received->status, reply->json, outcome);
     outcome->failure = SR_FAILURE_NONE;
     /* A write that is accepted for later need have no body, and must not be sent again. */
-    if (received->status == 202 && !received->length && exchange->sent.body)
+    if (!received->length &&
+        (exchange->request->takes_empty || (reply->is_pending && exchange->sent.body)))
         return 0;
     bool is_array = exchange->request->takes_array && cJSON_IsArray(reply->json);
     if (!cJSON_IsObject(reply->json) && !is_array && !sr_equal(exchange->sent.method, "DELETE"))

@@ -21,11 +21,14 @@ struct sr_request {
     bool is_paid;        /* the caller has taken the first attempt from the budget */
     int64_t patience_ms; /* no retry is made later than this; 0: the service's */
     bool takes_array;    /* as a reply, which is otherwise an object */
+    bool takes_empty;    /* likewise */
 };
 
 struct sr_reply {
-    cJSON *json; /* NULL if the body is empty */
-    char *operation;
+    cJSON *json;            /* NULL if the body is empty */
+    char *operation;        /* a URL whose body tells how the work is going */
+    char *location;         /* one that tells it by its status */
+    bool is_pending;        /* the status is 202 */
     int64_t retry_after_ms; /* also after a failure */
 };
 

@@ -5,7 +5,7 @@
 
 enum sr_joint_state {
     SR_JOINT_ABSENT,
-    SR_JOINT_PENDING, /* being made, or a peering that waits for its other half */
+    SR_JOINT_PENDING, /* being made or deleted, or a peering that waits for its other half */
     SR_JOINT_READY,
     SR_JOINT_FAILED,
     SR_JOINT_SEVERED, /* a peering whose other half was deleted; it can only be deleted too */
@@ -20,7 +20,8 @@ struct sr_peering {
     enum sr_joint_state state;
     bool is_ours;
     bool blocks_traffic;
-    bool is_stale; /* the remote network's ranges have changed since */
+    bool is_partial; /* it joins only some subnets, or only IPv6 */
+    bool is_stale;   /* the remote network's ranges have changed since */
 };
 
 struct sr_network {

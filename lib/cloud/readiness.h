@@ -21,13 +21,9 @@ int sr_cloud_rights_review(struct sr_cloud *cloud,
                            void (*tell)(const struct sr_rights *rights, void *context),
                            void *context);
 
-/* Fails with SR_FAILURE_ABSENT if no VM can be made of the image in the region. */
+/* Fails with SR_FAILURE_ABSENT if the pool's kind of VM cannot be made of the image there. */
 int sr_cloud_image_find(struct sr_cloud *cloud, const char *image, const char *region,
-                        struct sr_outcome *outcome);
-
-/* Likewise if the image refuses the pool's kind of VM. One that cannot be read passes. */
-int sr_cloud_image_suits(struct sr_cloud *cloud, const char *image, const struct sr_pool *pool,
-                         struct sr_outcome *outcome);
+                        const struct sr_pool *pool, struct sr_outcome *outcome);
 
 /* One limit, and how much of it each further VM takes. */
 struct sr_allowance {

@@ -146,6 +146,17 @@ static void what_is_under_way_is_waited_for(void **state)
     assert_true(world->plan.must_wait);
 }
 
+static void a_peering_of_some_subnets_gets_a_warning(void **state)
+{
+    struct world *world = *state;
+    struct sr_peering *peering = peer(world, HOME, "/v/west", SR_JOINT_READY);
+    expect(world, 7, NULL);
+    assert_int_equal(sr_findings_count(&world->findings, SR_VERDICT_WARNING), 0);
+    peering->is_partial = true;
+    expect(world, 7, NULL);
+    assert_int_equal(sr_findings_count(&world->findings, SR_VERDICT_WARNING), 1);
+}
+
 static void a_network_in_another_region_gets_no_step(void **state)
 {
     struct world *world = *state;
@@ -164,6 +175,7 @@ int main(void)
         TEST(half_a_peering_is_completed_whatever_its_name_and_case),
         TEST(only_our_own_failures_are_tried_again),
         TEST(what_is_under_way_is_waited_for),
+        TEST(a_peering_of_some_subnets_gets_a_warning),
         TEST(a_network_in_another_region_gets_no_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

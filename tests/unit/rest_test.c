@@ -11,11 +11,6 @@
 #include "tests/unit/caps.h"
 #include "tests/unit/scripted_server.h"
 
-#define SCRIPT(...) ((const struct scripted_reply[]){__VA_ARGS__, {0}})
-#define REPLY(code, ...)              \
-    {                                 \
-        .status = (code), __VA_ARGS__ \
-    }
 #define OK REPLY(200, .body = "{'value':[1]}")
 
 static struct scripted_server server;

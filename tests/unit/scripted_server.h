@@ -17,6 +17,12 @@ struct scripted_reply {
     bool drips; /* the withheld bytes come after all, some thousands a second */
 };
 
+#define SCRIPT(...) ((const struct scripted_reply[]){__VA_ARGS__, {0}})
+#define REPLY(code, ...)              \
+    {                                 \
+        .status = (code), __VA_ARGS__ \
+    }
+
 struct scripted_server {
     pid_t pid;
     char *url;
