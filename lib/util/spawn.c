@@ -43,19 +43,26 @@ _Noreturn void sr_command_exec(const struct sr_command *command, int output_fd)
     _exit(CANNOT_RUN);
 }
 
+bool sr_child_ends_by(pid_t child, int64_t deadline, int *status)
+{
+    while (waitpid(child, status, WNOHANG) == 0) {
+        if (sr_now_ms() >= deadline)
+            return false;
+        sr_sleep_ms(WAIT_STEP_MS);
+    }
+    return true;
+}
+
 /* Returns the wait status, or -1. */
 static int wait_for(pid_t child, int64_t timeout_ms)
 {
-    int64_t deadline = sr_now_ms() + timeout_ms;
     int status = -1;
-    while (TEMP_FAILURE_RETRY(waitpid(child, &status, timeout_ms ? WNOHANG : 0)) == 0) {
-        if (sr_now_ms() > deadline) {
-            kill(-child, SIGKILL);
-            TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-            errno = ETIMEDOUT;
-            return -1;
-        }
-        sr_sleep_ms(WAIT_STEP_MS);
+    if (!timeout_ms) {
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    } else if (!sr_child_ends_by(child, sr_now_ms() + timeout_ms, &status)) {
+        kill(-child, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+        errno = ETIMEDOUT;
     }
     return status;
 }

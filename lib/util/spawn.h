@@ -24,3 +24,7 @@ int sr_command_run(const struct sr_command *command, char **output, struct sr_er
 
 /* For a child that the caller has forked and will look after: becomes the command. */
 _Noreturn void sr_command_exec(const struct sr_command *command, int output_fd);
+
+/* Reaps the child, or returns false at the deadline, on the clock of sr_now_ms(). `status` may be
+ * NULL. */
+bool sr_child_ends_by(pid_t child, int64_t deadline, int *status);

@@ -13,6 +13,7 @@
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
+#include "lib/util/spawn.h"
 #include "plugin/node/stage/progress.h"
 
 enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS = 10000 };
@@ -48,8 +49,7 @@ static bool may_be_running(uint32_t job_id)
 static void stop_child(pid_t child)
 {
     kill(-child, SIGKILL);
-    for (int64_t end = sr_now_ms() + REAP_MS; !waitpid(child, NULL, WNOHANG) && sr_now_ms() < end;)
-        sr_sleep_ms(10);
+    sr_child_ends_by(child, sr_now_ms() + REAP_MS, NULL);
 }
 
 static int watch(pid_t child, int alive, const struct report *report, struct sr_supervision limits,

@@ -6,14 +6,13 @@
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
 #include "lib/util/signals.h"
 #include "lib/util/spawn.h"
 
-enum { WORDS_LIMIT = 8192, REAP_MS = 500, WAIT_STEP_MS = 5 };
+enum { WORDS_LIMIT = 8192, REAP_MS = 500 };
 
 struct verdict {
     bool has_succeeded;
@@ -45,16 +44,6 @@ static _Noreturn void be_child(struct sr_bounded call, int output, struct verdic
     _exit(0);
 }
 
-static bool ends_by(pid_t child, int64_t deadline)
-{
-    while (waitpid(child, NULL, WNOHANG) == 0) {
-        if (sr_now_ms() >= deadline)
-            return false;
-        sr_sleep_ms(WAIT_STEP_MS);
-    }
-    return true;
-}
-
 static char *first_words(int output)
 {
     char *text = calloc(1, WORDS_LIMIT + 1);
@@ -66,11 +55,11 @@ static char *first_words(int output)
 
 static int await(pid_t child, int64_t deadline, const struct verdict *verdict, struct sr_error *err)
 {
-    if (!ends_by(child, deadline)) {
+    if (!sr_child_ends_by(child, deadline, NULL)) {
         /* It has no group of its own until it has run. */
         kill(child, SIGKILL);
         kill(-child, SIGKILL);
-        ends_by(child, sr_now_ms() + REAP_MS);
+        sr_child_ends_by(child, sr_now_ms() + REAP_MS, NULL);
         sr_error_set(err, "no answer in time");
         return SR_TIMED_OUT;
     }
