@@ -55,7 +55,7 @@ static int end_job(const struct sr_config *config, const struct sr_job *job, str
     tell_job(config, job->id, job->uid, SR_EVENT_TROUBLE,
              requeues ? "requeued, because " REMOVED : "cancelled, because " REMOVED);
     if (requeues)
-        return sr_slurm_job_requeue(job->id, err);
+        return sr_slurm_job_requeue(job->id, err) == 0 ? 0 : -1;
     sr_slurm_job_notify(job->id, "sregion: " REMOVED);
     return sr_slurm_job_cancel(job->id, err);
 }

@@ -161,9 +161,11 @@ int sr_slurm_job_cancel(uint32_t id, struct sr_error *err)
 int sr_slurm_job_requeue(uint32_t id, struct sr_error *err)
 {
     /* With the flag, one that has ended meanwhile does not run again. */
-    if (slurm_requeue(SR_JOB(id), JOB_RUNNING) != SLURM_SUCCESS && errno != ESLURM_JOB_PENDING)
-        return sr_slurm_fail(err, "cannot requeue job %u", id);
-    return 0;
+    if (slurm_requeue(SR_JOB(id), JOB_RUNNING) == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID)
+        return 0;
+    bool is_final = errno == ESLURM_DISABLED || errno == ESLURM_BATCH_ONLY;
+    sr_slurm_fail(err, "cannot requeue job %u", id);
+    return is_final ? 1 : -1;
 }
 
 int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err)

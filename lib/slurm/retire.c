@@ -1,7 +1,5 @@
 #include "lib/slurm/retire.h"
 
-#include <errno.h>
-
 #include "lib/slurm/client.h"
 #include "lib/slurm/node.h"
 #include "lib/slurm/version.h"
@@ -31,13 +29,4 @@ int sr_slurm_node_retire(const char *name, enum sr_retirement step, const char *
     if (slurm_update_node(&change) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot %s %s", step == SR_UNDRAIN ? "undrain" : "drain", name);
     return 0;
-}
-
-int sr_slurm_job_requeue_running(uint32_t id, struct sr_error *err)
-{
-    if (slurm_requeue(SR_JOB(id), JOB_RUNNING) == SLURM_SUCCESS || errno == ESLURM_INVALID_JOB_ID)
-        return 0;
-    if (errno == ESLURM_DISABLED || errno == ESLURM_BATCH_ONLY)
-        return 1;
-    return sr_slurm_fail(err, "cannot requeue job %u", id);
 }

@@ -1,8 +1,6 @@
 /* What a node that is up asks of slurmctld in order to leave. */
 #pragma once
 
-#include <stdint.h>
-
 #include "lib/util/error.h"
 
 /* Returns 1, 0 or -1. A node that is already leaving would keep a drain after it has gone, and one
@@ -17,6 +15,3 @@ enum sr_retirement {
 
 int sr_slurm_node_retire(const char *name, enum sr_retirement step, const char *reason,
                          struct sr_error *err);
-
-/* Requeues a job if it is still running. Returns 1 for one that Slurm will not run again. */
-int sr_slurm_job_requeue_running(uint32_t id, struct sr_error *err);

@@ -41,7 +41,7 @@ struct clearing {
 /* A job that cannot run again is failed now, while there is time to send its output home. */
 static int end_job(uint32_t id, const char *node, struct sr_error *err)
 {
-    int is_final = sr_slurm_job_requeue_running(id, err);
+    int is_final = sr_slurm_job_requeue(id, err);
     if (is_final < 0)
         return -1;
     const char *fate = is_final ? "it cannot be requeued, and so has failed" : "it is requeued";
