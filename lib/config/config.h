@@ -36,7 +36,7 @@ enum sr_workdir_mode {
 };
 
 enum sr_close_metadata {
-    SR_CLOSE_METADATA_AUTO, /* where a mount's credentials come by the node's identity */
+    SR_CLOSE_METADATA_AUTO, /* where the node's identity gets the munge key or a mount's login */
     SR_CLOSE_METADATA_YES,
     SR_CLOSE_METADATA_NO,
 };

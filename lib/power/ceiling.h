@@ -31,7 +31,7 @@ void sr_ceiling_clear(struct sr_ceiling *ceiling);
 /* Stores which nodes are admitted, for the programs that follow. */
 int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err);
 
-/* NULL if the config has no such node or place, or no ceiling. */
+/* NULL if the config has no such node, or no ceiling. */
 struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name);
 
 /* In words that stay the same for as long as the limit does. */

@@ -79,8 +79,8 @@ int sr_status_gather(const struct sr_config *config, struct sr_status *status,
 int sr_status_start_bare(const struct sr_config *config, struct sr_status *status,
                          struct sr_error *err);
 
-/* The cloud's side, from its listings; for Slurm's user (program.h). After a failure Slurm's side
- * still stands. */
+/* The cloud's side, from its listings; for Slurm's user (program.h), or after a bare start for root
+ * too. After a failure Slurm's side still stands. */
 int sr_status_add_cloud(struct sr_status *status, struct sr_error *err);
 
 void sr_status_clear(struct sr_status *status);

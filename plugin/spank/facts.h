@@ -1,4 +1,4 @@
-/* What only slurmstepd knows about a step, as arguments for sregion-node. */
+/* What only slurmstepd knows about a step, as arguments for sregion-step. */
 #pragma once
 
 #include <slurm/spank.h>

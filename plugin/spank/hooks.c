@@ -27,7 +27,7 @@ HOOK(init)
 HOOK(init_post_opt)
 {
     if (spank_context() == S_CTX_REMOTE)
-        sr_step_start(spank);
+        sr_step_begin(spank);
     if (spank_context() == S_CTX_ALLOCATOR)
         sr_warn_of_nested_job();
     if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL) {

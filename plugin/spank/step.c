@@ -87,7 +87,7 @@ static int start(spank_t spank, struct sr_error *err)
     return namespace ? enter_job_namespace(namespace, err) : 0;
 }
 
-void sr_step_start(spank_t spank)
+void sr_step_begin(spank_t spank)
 {
     struct sr_error err;
     step.role = sr_is_sregion_node() ? sr_step_role(spank) : NULL;

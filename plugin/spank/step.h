@@ -4,7 +4,7 @@
 #include <slurm/spank.h>
 
 /* Prepares the job's directories on this node, and enters its mount namespace. */
-void sr_step_start(spank_t spank);
+void sr_step_begin(spank_t spank);
 
 /* Has the output files, which Slurm has just opened, followed home. */
 void sr_step_adopt_output(spank_t spank);

@@ -9,6 +9,6 @@
 bool sr_markers_must_wait(const struct sr_config *config, const struct sr_run *run);
 
 /* After the job: moves the plan's unsent markers out of its tree, unless they are known to be
- * true. sr_send_withheld() takes them from there. Safe to repeat. */
+ * true. sr_send_set_aside() takes them from there. Safe to repeat. */
 int sr_markers_withhold(const struct sr_config *config, const struct sr_run *run,
                         const struct sr_delivery_plan *plan, struct sr_error *err);

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "lib/util/error.h"
+
 /* Where the signs are counted; NULL if nobody is watching. */
 extern atomic_ulong *sr_progress_counter;
 /* Until when, by sr_now_ms(), none are needed; NULL likewise. */
@@ -15,6 +17,6 @@ void sr_progress(void);
  * progress. 0 ends that early. */
 void sr_progress_for(int64_t milliseconds);
 
-/* Like sr_file_lock(). The wait counts as progress, since the holder is supervised too. */
-struct sr_error;
+/* Waits for the lock of DIRECTORY/NAME.lock, which lasts until the returned descriptor is closed.
+ * The wait counts as progress, since the holder is supervised too. */
 int sr_lock_patiently(const char *directory, const char *name, struct sr_error *err);
