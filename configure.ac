@@ -53,6 +53,7 @@ AS_IF([test -z "$with_slurm_plugindir"],
       [AC_MSG_ERROR([Slurm's plugins are missing (Debian: slurm-wlm-basic-plugins);
 if they are installed, name their directory with --with-slurm-plugindir])])
 AC_DEFINE_UNQUOTED([SR_SLURM_PLUGINDIR], ["$with_slurm_plugindir"], [Slurm's own plugins.])
+AC_SUBST([SLURM_PLUGINDIR], ["$with_slurm_plugindir"])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])

@@ -115,6 +115,18 @@ mend_cloud() {
     SLURM_CONF=/nowhere SREGION_CONF=$CONF fails 'slurm.conf|files|"/nowhere" is missing'
 }
 
+# Older releases of Slurm refuse these keys, which fails another part of the check.
+@test "slurm.conf: a prolog's or an epilog's own timeout warns, unless it is the default" {
+    printf '%s\n' PrologTimeout=60 EpilogTimeout=90 >>/etc/slurm/local.conf
+    sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+    found 'warning|slurm.conf|PrologTimeout|60 can requeue a job *|remove that line'
+    found 'warning|slurm.conf|EpilogTimeout|90 can end the copying *|remove that line'
+    echo PrologTimeout=65534 >>/etc/slurm/local.conf
+    sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+    found 'warning|slurm.conf|EpilogTimeout'
+    run ! found '*|PrologTimeout'
+}
+
 @test "services: slurmctld is not restarted or not there, and the timer is off" {
     touch --date='1 minute' /etc/slurm/sregion-slurm.conf
     rm /run/systemd/enable
