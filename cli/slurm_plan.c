@@ -8,7 +8,6 @@
 #include "lib/config/check.h"
 #include "lib/config/known_sizes.h"
 #include "lib/config/nodes.h"
-#include "lib/config/slips.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/held.h"
@@ -232,8 +231,8 @@ int sr_slurm_plan_make(struct sr_config *config, bool is_offline, struct sr_slur
     SR_STRV struct sr_strv site = {0};
     int64_t nodes_for_others = count_nodes(config);
     const struct sr_checker checker = {config, err};
-    if (sr_check_slips(&checker) < 0 || sr_check_mounts_are_usable(&checker) < 0 ||
-        sr_check_offers(config, is_offline, err) < 0 || check_gpu_devices(config, err) < 0 ||
+    if (sr_check_strictly(&checker) < 0 || sr_check_offers(config, is_offline, err) < 0 ||
+        check_gpu_devices(config, err) < 0 ||
         sr_slurm_conf_read(sr_slurm_conf_path(), SR_SLURM_FRAGMENT, &site, err) < 0)
         return -1;
     plan->is_pasted = is_pasted(&site);

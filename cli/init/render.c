@@ -1,6 +1,6 @@
 #include "cli/init/render.h"
 
-#include "lib/config/slips.h"
+#include "lib/config/check.h"
 #include "lib/util/text.h"
 
 #define INTRODUCTION                                                                              \
@@ -178,7 +178,7 @@ static int judge(const cJSON *draft, const cJSON *needed, struct sr_error *err)
     SR_CONFIG struct sr_config *config =
         sr_config_parse(text, strlen(text), "", SR_CONFIG_CLUSTER, &cause);
     const struct sr_checker checker = {config, &cause};
-    if (config && sr_check_slips(&checker) == 0 && sr_check_mounts_are_usable(&checker) == 0)
+    if (config && sr_check_strictly(&checker) == 0)
         return 0;
     /* Without the line, of a file that nobody will see. */
     return sr_fail(err, "%s", cause.text + strspn(cause.text, ":0123456789 "));

@@ -6,6 +6,7 @@
 
 #include "lib/config/keys.h"
 #include "lib/config/nodes.h"
+#include "lib/config/slips.h"
 #include "lib/util/text.h"
 
 enum { MAX_HOST_NAME = 63 };
@@ -77,6 +78,16 @@ static bool is_reserved_user(const char *user)
     return false;
 }
 
+int sr_check_strictly(const struct sr_checker *checker)
+{
+    const struct sr_node_config *node = &checker->config->node;
+    if (is_reserved_user(node->admin_user))
+        return sr_refuse(checker, &node->section, "admin_user",
+                         "Azure makes no VM with the admin \"%s\"; choose another name",
+                         node->admin_user);
+    return sr_check_slips(checker) < 0 ? -1 : sr_check_mounts_are_usable(checker);
+}
+
 static int check_node(const struct sr_checker *checker)
 {
     const struct sr_node_config *node = &checker->config->node;
@@ -84,10 +95,6 @@ static int check_node(const struct sr_checker *checker)
         if (node->munge_key && !sr_pool_identity(checker->config, &checker->config->pools[i]))
             return sr_refuse(checker, &node->section, "munge_key",
                              "a node needs an identity to read Key Vault; add \"identity = ...\"");
-    if (is_reserved_user(node->admin_user))
-        return sr_refuse(checker, &node->section, "admin_user",
-                         "Azure makes no VM with the admin \"%s\"; choose another name",
-                         node->admin_user);
     if (node->home_options && strcasestr(node->home_options, "password"))
         return sr_refuse(checker, &node->section, "home_options",
                          "a password here would reach custom data; use credentials=FILE");

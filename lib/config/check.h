@@ -37,6 +37,10 @@ int sr_check_mounts(const struct sr_checker *checker);
 /* Refuses a mount with a flaw. Not a part of loading, since all else in such a config works. */
 int sr_check_mounts_are_usable(const struct sr_checker *checker);
 
+/* Refuses that, slips, and an admin that Azure would refuse. Not a part of loading, which suspend
+ * needs in order to delete the VMs that there are. */
+int sr_check_strictly(const struct sr_checker *checker);
+
 /* Refuses what the name of the pool's size rules out. Not a part of loading, since the other pools
  * of such a config work. */
 int sr_check_size_names(const struct sr_checker *checker, const struct sr_pool *pool);

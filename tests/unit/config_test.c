@@ -1,4 +1,5 @@
 /* sregion.conf: what is read, what is refused and how, and what a node is sent. */
+#include "lib/config/check.h"
 #include "lib/config/custom_data.h"
 #include "lib/config/keys.h"
 #include "lib/util/file.h"
@@ -91,6 +92,18 @@ static void files_as_people_save_them_read_alike(void **state)
     }
 }
 
+static void a_reserved_admin_loads_but_fails_the_strict_check(void **state)
+{
+    static const char text[] = WHOLE "[node]\nadmin_user = Admin\n";
+    struct sr_error err;
+    (void)state;
+    SR_CONFIG struct sr_config *config =
+        sr_config_parse(text, strlen(text), "f", SR_CONFIG_CLUSTER, &err);
+    assert_non_null(config);
+    assert_int_equal(sr_check_strictly(&(struct sr_checker){config, &err}), -1);
+    assert_non_null(strstr(err.text, "f:19: [node]: Azure makes no VM with the admin"));
+}
+
 static void mistakes_are_named_with_their_line(void **state)
 {
     (void)state;
@@ -117,7 +130,6 @@ static void mistakes_are_named_with_their_line(void **state)
         {WHOLE "just words\n", "f:18: expected \"[section]\" or \"key = value\""},
         {WHOLE "[mount m]\ntype = nfs\nsource.mars = s\n", "f:20: [mount m]: source.mars names"},
         {WHOLE "[node]\nmunge_key = https://v.example/secrets/k\n", "needs an identity"},
-        {WHOLE "[node]\nadmin_user = Admin\n", "f:19: [node]: Azure makes no VM with the admin"},
         {WHOLE "[node]\nhome_options = password=x\n", "would reach custom data"},
         {HEAD POOL "size = Standard_HB120rs_v3\nmax_cores = 64\n", "less than the 120 of one"},
         {HEAD "[pool p]\nregions = mars\nimage = a:b:c:d\n" SMALL, "there is no [region mars]"},
@@ -194,6 +206,7 @@ int main(void)
         cmocka_unit_test(the_example_loads),
         cmocka_unit_test(every_key_is_in_the_manual),
         cmocka_unit_test(files_as_people_save_them_read_alike),
+        cmocka_unit_test(a_reserved_admin_loads_but_fails_the_strict_check),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(long_lines_are_whole_or_refused),
         cmocka_unit_test(a_constrained_size_is_billed_whole),
