@@ -17,6 +17,8 @@ Summary:        One Slurm cluster across many Azure regions
 License:        LicenseRef-not-stated
 Source0:        %{name}-%{version}.tar.gz
 
+BuildRequires:  ca-certificates
+BuildRequires:  cifs-utils
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(cmocka)
@@ -27,6 +29,7 @@ BuildRequires:  pkgconfig(libcjson)
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(yaml-0.1)
+BuildRequires:  rclone
 BuildRequires:  slurm
 BuildRequires:  slurm-devel
 BuildRequires:  systemd-rpm-macros

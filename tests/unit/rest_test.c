@@ -8,6 +8,7 @@
 #include "lib/azure/pages.h"
 #include "lib/azure/rest.h"
 #include "lib/util/clock.h"
+#include "lib/util/file.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/scripted_server.h"
 
@@ -30,13 +31,22 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return result;
 }
 
+/* On a busy machine it may have an answer, and no processor. */
+static bool server_wants_to_run(void)
+{
+    struct sr_error ignored;
+    SR_FREE char *path = sr_format("/proc/%d/stat", server.pid);
+    SR_FREE char *status = sr_file_read(path, 4096, NULL, &ignored);
+    return status && strstr(status, ") R ");
+}
+
 int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
     bool skips = is_hurried && timeout_ms > 10;
     int ms = skips ? 10 : timeout_ms;
     const struct timespec wait = {ms / 1000, ms % 1000 * 1000000L};
     int ready = ppoll(fds, count, ms < 0 ? NULL : &wait, NULL);
-    skipped_seconds += skips && ready == 0;
+    skipped_seconds += skips && ready == 0 && !server_wants_to_run();
     return ready;
 }
 
