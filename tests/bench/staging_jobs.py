@@ -67,10 +67,10 @@ class Job:
                        input=f"#!/bin/bash\nset -eo pipefail\n{script}\n").strip()
 
     def finish(self) -> float:
-        """Returns the seconds since sbatch. Programs are dear in a guest, so squeue comes last."""
-        ended = re.compile(rf"(_job_complete:|Killing) JobId={self._id} ")
-        wait_for(lambda: ended.search(CONTROLLER_LOG.read_text()), 0.1)
-        wait_for(lambda: not run("squeue", "--noheader", f"--jobs={self._id}"), 0.1)
+        """Returns the seconds from sbatch until the job left the queue. That is read from the log,
+        since squeue would take the guest's one processor from the job's epilog."""
+        left = re.compile(rf"job_epilog_complete: enter JobId={self._id}\b")
+        wait_for(lambda: left.search(CONTROLLER_LOG.read_text()), 0.05)
         seconds = time.time() - self._submitted
         state = run("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={self._id}")
         if state.strip() != "COMPLETED":
@@ -112,7 +112,8 @@ def by_hand(node: str, tree: Tree, command: str) -> Timing:
 def start_nodes() -> None:
     """They stay up, so that every job finds a warm node."""
     with Path("/etc/slurm/local.conf").open("a") as conf:
-        conf.write(f"SuspendExcNodes={STREAM_NODE},{MOUNT_NODE},{SPARE_NODE}\n")
+        conf.write(f"SuspendExcNodes={STREAM_NODE},{MOUNT_NODE},{SPARE_NODE}\n"
+                   "SlurmctldDebug=verbose\nDebugFlags=TraceJobs\n")
     run("scontrol", "reconfigure")
     Job(STREAM_NODE, "overlay", "true").finish()
     CONF.write_text(re.sub(r"(?m)^stream_host .*\n", "", CONF.read_text()))

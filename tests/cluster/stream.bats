@@ -89,6 +89,23 @@ END
     wait_until has_no_ssh "$job"
 }
 
+@test "a job that ends while its login is under way makes no second" {
+    local job settings=/etc/ssh/ssh_config
+    write connect '#!/bin/bash' "echo >>$PWD/logins" \
+        'until pgrep --full "step-finis[h]" >/dev/null; do sleep 0.05; done' \
+        'exec 3<>"/dev/tcp/$1/22" 4<&0; cat <&4 >&3 & exec cat <&3'
+    job=$(remote <<<true)
+    finish "$job"
+    wait_until has_no_ssh "$job"
+    on_node "$job" sh -c "echo 'ProxyCommand bash $PWD/connect %h' >>$settings"
+    job=$(remote --nodelist="$(job_nodes "$job")" <<<'until pgrep -x ssh; do :; done; echo 1 >result')
+    finish "$job"
+    on_node "$job" sed -i /^ProxyCommand/d "$settings"
+    has result 1
+    prints 1 receivers
+    prints 1 grep -c '' logins
+}
+
 @test "if the login from its start has died, a job makes another" {
     local job
     job=$(remote <<<'echo 1 >result; pause')

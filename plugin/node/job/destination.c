@@ -130,26 +130,22 @@ int sr_choose_destination(const struct sr_config *config, struct sr_run *run, co
     return 0;
 }
 
-/* A file's ctime comes from the server, whose clock is not ours. */
-void sr_stamp_start(struct sr_run *run, const char *node)
+/* A ctime comes from the server, whose clock is not ours. Touching the directory reads that clock
+ * in one round trip, and takes only the right to write there. */
+void sr_stamp_start(struct sr_run *run)
 {
     SR_AS_USER;
     struct stat status;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     run->started = sr_nanoseconds(now);
-    if (stat(run->home, &status) == 0) {
-        run->home_mode = status.st_mode & ALLPERMS;
-        run->home_inode = (int64_t)status.st_ino;
-    }
-    SR_FREE char *probe = sr_format("%s/.sregion-%s-%s.clock", run->home, run->label, node);
-    SR_CLOSE int fd = probe ? open(probe, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
-    if (fd < 0)
+    bool is_touched = utimensat(AT_FDCWD, run->home, NULL, 0) == 0;
+    if (stat(run->home, &status) < 0)
         return;
-    if (fstat(fd, &status) == 0)
+    run->home_mode = status.st_mode & ALLPERMS;
+    run->home_inode = (int64_t)status.st_ino;
+    if (is_touched)
         run->started = sr_nanoseconds(status.st_ctim);
-    sr_closep(&fd);
-    unlink(probe);
 }
 
 /* An ancestor that is the user's own and shared shows that home is up and mounted. */

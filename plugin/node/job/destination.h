@@ -20,7 +20,7 @@ int sr_choose_destination(const struct sr_config *config, struct sr_run *run, co
                           const char *submit_dir, struct sr_error *err);
 
 /* Sets run->started from home's clock, and run->home_mode. */
-void sr_stamp_start(struct sr_run *run, const char *node);
+void sr_stamp_start(struct sr_run *run);
 
 bool sr_works_in_tmp(const struct sr_run *run);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pwd.h>
+#include <sys/file.h>
 
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -22,7 +23,7 @@ static const char *const ssh[] = {
     "-oUpdateHostKeys=no",
     "-oClearAllForwardings=yes",
     "-oControlPersist=no",
-    "-oControlPath=sregion-login", /* relative: the whole path may be too long for a socket */
+    ("-oControlPath=" SR_LOGIN_SOCKET), /* relative: the whole path may be too long for a socket */
     "-oConnectTimeout=10",
     "-oServerAliveInterval=4",
     "-oServerAliveCountMax=3",
@@ -60,10 +61,21 @@ static void exec_ssh(const struct sr_node_config *node, const char *role, const 
     execvp(argv[0], (char *const *)argv);
 }
 
+/* One that is under way has locked the route's directory (login.c). Where the run has none, we are
+ * in "/", which anybody may lock. */
+static void await_login(void)
+{
+    struct stat status;
+    SR_CLOSE int directory = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fstat(directory, &status) == 0 && (status.st_mode & S_IRWXO) == 0)
+        flock(directory, LOCK_SH);
+}
+
 /* If no login is on offer, ssh makes its own. */
 static void exec_receiver(const void *context)
 {
     const struct sr_node_config *node = context;
+    await_login();
     exec_ssh(node, "-oControlMaster=no",
              node->stream_receiver ? node->stream_receiver : USUAL_RECEIVER);
 }

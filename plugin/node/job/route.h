@@ -4,6 +4,9 @@
 #include "plugin/node/job/run.h"
 #include "plugin/node/stream/link.h"
 
+/* In the route's directory, once a login is on offer. */
+#define SR_LOGIN_SOCKET "sregion-login"
+
 /* Whether this node is in another region than home. */
 bool sr_is_far_from_home(const struct sr_config *config);
 

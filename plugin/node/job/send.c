@@ -70,9 +70,9 @@ static int before_markers(void *context, struct sr_error *err)
 /* As while the job runs. What this leaves, or fails at, comes up again before the markers. */
 static void send_logs_early(void *context)
 {
-    struct sent *sent = context;
+    const struct sent *sent = context;
     struct sr_error ignored;
-    sr_logs_send(sent->sending->run, false, &sent->has_sent_logs, &ignored);
+    sr_logs_send(sent->sending->run, false, &(bool){false}, &ignored);
 }
 
 static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struct sr_error *err)
@@ -81,7 +81,7 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     const struct sr_run *run = sent->sending->run;
     bool is_after_job = sent->sending->occasion == SR_AFTER_JOB;
     struct sr_route route = sr_route_choose(config, run);
-    route.during_login = send_logs_early;
+    route.meanwhile = send_logs_early;
     /* A file that is replaced behind the NFS client's back goes stale under the overlay. */
     if (plan->is_overlay && !plan->is_final)
         route.exec = NULL;

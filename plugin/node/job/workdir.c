@@ -146,7 +146,7 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
         return sr_fail_memory(err);
     if (run->mode != SR_WORKDIR_SHARED) {
         sr_log_in_ahead(config, run);
-        sr_stamp_start(run, config->self.name);
+        sr_stamp_start(run);
     }
     struct setup setup = {config, options, .run = run};
     if ((run->mode == SR_WORKDIR_OVERLAY && sr_overlay_make_layers(layers, err) < 0) ||

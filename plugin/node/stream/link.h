@@ -11,9 +11,9 @@ struct sr_route {
     void (*exec)(const void *context);
     const void *context;
     char directory[PATH_MAX]; /* where it starts, if the user can enter it */
-    /* Work for the round trips that a pass would only wait. Gets the plan's context; may be NULL.
-     */
-    void (*during_login)(void *context);
+    /* Work on the mount, for a child process to do beside the login and the files. It ends before
+     * the markers. Gets the plan's context; may be NULL. */
+    void (*meanwhile)(void *context);
     bool has_failed; /* so the mount was used */
     struct sr_error failure;
 };

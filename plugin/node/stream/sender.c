@@ -1,5 +1,7 @@
 #include "plugin/node/stream/sender.h"
 
+#include <sys/wait.h>
+
 #include "lib/util/text.h"
 #include "plugin/node/stage/journal.h"
 #include "plugin/node/stage/nfs_cache.h"
@@ -11,6 +13,22 @@ enum { USE_MOUNT = 1 };
 /* ssh moves 2 MiB in a round trip, and the mount takes two round trips for a file. So the mount is
  * quicker for files above this size. */
 enum { LARGE_FILE = 4 << 20 };
+
+static pid_t start_side_work(const struct sr_route *route, const struct sr_delivery_plan *plan)
+{
+    pid_t child = route->meanwhile ? fork() : -1;
+    if (child != 0)
+        return child;
+    route->meanwhile(plan->context);
+    _exit(EXIT_SUCCESS);
+}
+
+static void await_side_work(pid_t *child)
+{
+    if (*child > 0)
+        TEMP_FAILURE_RETRY(waitpid(*child, NULL, 0));
+    *child = -1;
+}
 
 static void send_ledger(struct sr_wire *wire, const struct sr_ledger *ledger)
 {
@@ -62,7 +80,8 @@ static void send_files(struct sr_wire *wire, struct sr_pass *pass, bool markers)
 }
 
 /* Returns the receiver's last word on the pass. */
-static const struct sr_message *send_all(struct sr_wire *wire, struct sr_pass *pass)
+static const struct sr_message *send_all(struct sr_wire *wire, struct sr_pass *pass,
+                                         pid_t *side_work)
 {
     const struct sr_delivery_plan *plan = pass->plan;
     struct sr_error cause;
@@ -72,6 +91,7 @@ static const struct sr_message *send_all(struct sr_wire *wire, struct sr_pass *p
     if (!sr_equal(message->verb, "markers"))
         return message;
     bool are_wanted = message->numbers[0];
+    await_side_work(side_work);
     if (plan->before_markers && plan->before_markers(plan->context, &cause) < 0) {
         sr_wire_say(wire, "failed", cause.text);
     } else {
@@ -94,7 +114,8 @@ static int take_journal(struct sr_wire *wire, struct sr_pass *pass)
     return sr_journal_end(pass, &cause) < 0 ? sr_wire_break(wire, cause.text) : 0;
 }
 
-static int converse(struct sr_link *link, struct sr_pass *pass, struct sr_error *err)
+static int converse(struct sr_link *link, struct sr_pass *pass, pid_t *side_work,
+                    struct sr_error *err)
 {
     const char *journal = sr_journal_begin(pass, err);
     if (!journal)
@@ -102,7 +123,7 @@ static int converse(struct sr_link *link, struct sr_pass *pass, struct sr_error 
     send_plan(link->wire, pass, journal);
     if (!sr_link_is_ready(link))
         return USE_MOUNT;
-    const struct sr_message *outcome = send_all(link->wire, pass);
+    const struct sr_message *outcome = send_all(link->wire, pass, side_work);
     if (!sr_wire_expect(link->wire, outcome, "outcome"))
         return USE_MOUNT;
     SR_FREE char *cause = sr_printable(outcome->body);
@@ -140,11 +161,10 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
         return sr_pass_conclude(&pass, sr_pass_run(&pass, err), err);
     if (sr_link_start(&link, route) < 0)
         return USE_MOUNT;
-    if (route->during_login)
-        route->during_login(plan->context);
+    SR_CLEANUP(await_side_work) pid_t side_work = start_side_work(route, plan);
     if (sr_link_open(&link, route, "deliver", plan->home) < 0)
         return USE_MOUNT;
-    int result = converse(&link, &pass, err);
+    int result = converse(&link, &pass, &side_work, err);
     if (result == USE_MOUNT)
         sr_link_blame(&link, route);
     /* Home has changed behind the mount's back, and another pass will follow. */
