@@ -35,6 +35,7 @@ BuildRequires:  slurm-devel
 BuildRequires:  systemd-rpm-macros
 Requires:       ca-certificates
 Requires:       libarchive
+Requires:       libcurl
 Requires:       slurm = %{slurm_version}
 Recommends:     logrotate
 Recommends:     nftables

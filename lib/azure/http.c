@@ -1,9 +1,9 @@
 #include "lib/azure/http.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 #include <sys/param.h>
 
+#include "lib/azure/libcurl.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -32,20 +32,20 @@ struct transfer {
     char cause[CURL_ERROR_SIZE];
 };
 
-SR_DEFINE_CLEANUP(easy_freep, CURL *, curl_easy_cleanup)
-SR_DEFINE_CLEANUP(header_list_freep, struct curl_slist *, curl_slist_free_all)
-SR_DEFINE_CLEANUP(url_freep, CURLU *, curl_url_cleanup)
-SR_DEFINE_CLEANUP(curl_text_freep, char *, curl_free)
+SR_DEFINE_CLEANUP(easy_freep, CURL *, sr_curl.easy_cleanup)
+SR_DEFINE_CLEANUP(header_list_freep, struct curl_slist *, sr_curl.slist_free_all)
+SR_DEFINE_CLEANUP(url_freep, CURLU *, sr_curl.url_cleanup)
+SR_DEFINE_CLEANUP(curl_text_freep, char *, sr_curl.free)
 
 static void poll_transfers(void *context, int timeout_ms)
 {
     struct sr_http *http = context;
     int count;
-    curl_multi_poll(http->multi, NULL, 0, timeout_ms, NULL);
-    curl_multi_perform(http->multi, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));) {
+    sr_curl.multi_poll(http->multi, NULL, 0, timeout_ms, NULL);
+    sr_curl.multi_perform(http->multi, &count);
+    for (CURLMsg *message; (message = sr_curl.multi_info_read(http->multi, &count));) {
         struct transfer *transfer;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+        sr_curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
         transfer->result = message->data.result;
         transfer->is_running = false;
     }
@@ -53,15 +53,17 @@ static void poll_transfers(void *context, int timeout_ms)
 
 struct sr_http *sr_http_new(const char *ca_file, const char *proxy, struct sr_error *err)
 {
+    if (sr_curl_load(err) < 0)
+        return NULL;
     SR_FREE struct sr_http *http = calloc(1, sizeof(*http));
-    if (!http || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
-        !(http->multi = curl_multi_init())) {
+    if (!http || sr_curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
+        !(http->multi = sr_curl.multi_init())) {
         sr_error_set(err, "cannot start libcurl");
         return NULL;
     }
     http->ca_file = ca_file;
     http->proxy = proxy;
-    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, (long)MAX_IN_FLIGHT);
+    sr_curl.multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, (long)MAX_IN_FLIGHT);
     sr_tasks_set_poller(poll_transfers, http);
     return SR_TAKE(http);
 }
@@ -69,8 +71,8 @@ struct sr_http *sr_http_new(const char *ca_file, const char *proxy, struct sr_er
 void sr_http_free(struct sr_http *http)
 {
     sr_tasks_set_poller(NULL, NULL);
-    curl_multi_cleanup(http->multi);
-    curl_global_cleanup();
+    sr_curl.multi_cleanup(http->multi);
+    sr_curl.global_cleanup();
     free(http);
 }
 
@@ -139,7 +141,7 @@ static struct curl_slist *list_headers(const struct sr_http_request *request)
                            request->headers[0], request->headers[1]};
     SR_CLEANUP(header_list_freep) struct curl_slist *list = NULL;
     for (size_t i = 0; bearer && i < SR_COUNT(lines); i++) {
-        struct curl_slist *longer = lines[i] ? curl_slist_append(list, lines[i]) : list;
+        struct curl_slist *longer = lines[i] ? sr_curl.slist_append(list, lines[i]) : list;
         if (!longer)
             return NULL;
         list = longer;
@@ -147,7 +149,7 @@ static struct curl_slist *list_headers(const struct sr_http_request *request)
     return SR_TAKE(list);
 }
 
-#define SET(option, value) (curl_easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) (sr_curl.easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
 
 static bool set_proxy(CURL *easy, const struct sr_http *http, const struct sr_http_request *request)
 {
@@ -162,8 +164,8 @@ static bool set_policy(CURL *easy, const struct sr_http *http,
 {
     if (http->ca_file && !SET(CAINFO, http->ca_file))
         return false;
-    if (http->ca_file)
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* not every TLS library has one to clear */
+    if (http->ca_file) /* not every TLS library has a CAPATH to clear */
+        sr_curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
     return set_proxy(easy, http, request) && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
            SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && SET(FOLLOWLOCATION, 0L) &&
@@ -186,12 +188,12 @@ static bool set_request(CURL *easy, const struct sr_http_request *request,
 
 static void run_transfer(struct sr_http *http, CURL *easy, struct transfer *transfer)
 {
-    if (curl_multi_add_handle(http->multi, easy) != CURLM_OK)
+    if (sr_curl.multi_add_handle(http->multi, easy) != CURLM_OK)
         return;
     http->is_full = ++http->in_flight >= MAX_IN_FLIGHT;
     transfer->is_running = true;
     sr_task_finish_while(&transfer->is_running);
-    curl_multi_remove_handle(http->multi, easy);
+    sr_curl.multi_remove_handle(http->multi, easy);
     http->in_flight--;
     http->is_full = false;
 }
@@ -199,7 +201,8 @@ static void run_transfer(struct sr_http *http, CURL *easy, struct transfer *tran
 static int explain(const struct transfer *transfer, const char *url, struct sr_outcome *outcome)
 {
     int shown = (int)strcspn(url, "?");
-    const char *cause = *transfer->cause ? transfer->cause : curl_easy_strerror(transfer->result);
+    const char *cause =
+        *transfer->cause ? transfer->cause : sr_curl.easy_strerror(transfer->result);
     if (transfer->is_too_large || transfer->result == CURLE_FILESIZE_EXCEEDED)
         return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the reply from %.*s is larger than %d MiB",
                           shown, url, MAX_REPLY_BYTES >> 20);
@@ -224,7 +227,7 @@ int sr_http_send(struct sr_http *http, const struct sr_http_request *request,
 
     struct transfer transfer = {.reply = reply, .result = CURLE_OUT_OF_MEMORY};
     SR_CLEANUP(header_list_freep) struct curl_slist *headers = list_headers(request);
-    SR_CLEANUP(easy_freep) CURL *easy = curl_easy_init();
+    SR_CLEANUP(easy_freep) CURL *easy = sr_curl.easy_init();
     if (headers && easy && set_policy(easy, http, request) &&
         set_request(easy, request, headers, &transfer))
         run_transfer(http, easy, &transfer);
@@ -232,8 +235,8 @@ int sr_http_send(struct sr_http *http, const struct sr_http_request *request,
         return explain(&transfer, request->url, outcome);
 
     curl_off_t seconds = 0;
-    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply->status);
-    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+    sr_curl.easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    sr_curl.easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
     reply->retry_after_ms = MAX(0, MIN(seconds, LONGEST_RETRY_AFTER_SECONDS)) * 1000;
     snprintf(outcome->request_id, sizeof(outcome->request_id), "%s", reply->request_id ?: "");
     return 0;
@@ -242,22 +245,24 @@ int sr_http_send(struct sr_http *http, const struct sr_http_request *request,
 /* By libcurl's own parser, so that what is checked is what would be contacted. */
 static char *origin_of(const char *text)
 {
-    SR_CLEANUP(url_freep) CURLU *url = curl_url();
+    SR_CLEANUP(url_freep) CURLU *url = sr_curl.url();
     SR_CLEANUP(curl_text_freep) char *scheme = NULL;
     SR_CLEANUP(curl_text_freep) char *user = NULL;
     SR_CLEANUP(curl_text_freep) char *host = NULL;
     SR_CLEANUP(curl_text_freep) char *port = NULL;
-    if (!url || curl_url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_USER, &user, 0) != CURLUE_NO_USER ||
-        curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) != CURLUE_OK)
+    if (!url || sr_curl.url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK ||
+        sr_curl.url_get(url, CURLUPART_USER, &user, 0) != CURLUE_NO_USER ||
+        sr_curl.url_get(url, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
+        sr_curl.url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
+        sr_curl.url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) != CURLUE_OK)
         return NULL;
     return sr_format("%s://%s:%s", scheme, host, port);
 }
 
 bool sr_url_is_at(const char *url, const char *endpoint)
 {
+    if (sr_curl_load(&(struct sr_error){0}) < 0)
+        return false;
     SR_FREE char *origin = origin_of(url);
     SR_FREE char *expected = origin_of(endpoint);
     return origin && expected && strcasecmp(origin, expected) == 0;
@@ -265,6 +270,8 @@ bool sr_url_is_at(const char *url, const char *endpoint)
 
 int sr_url_add_parameter(char **query, const char *name, const char *value)
 {
-    SR_CLEANUP(curl_text_freep) char *escaped = curl_easy_escape(NULL, value, 0);
+    if (sr_curl_load(&(struct sr_error){0}) < 0)
+        return -1;
+    SR_CLEANUP(curl_text_freep) char *escaped = sr_curl.easy_escape(NULL, value, 0);
     return escaped ? sr_append(query, "&%s=%s", name, escaped) : -1;
 }

@@ -1,5 +1,5 @@
 /* sregion-step: keeps a job's working directory and mounts. It runs four times for each job, so it
- * stays clear of libcurl, which takes ten times as long to load as all the rest. */
+ * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
 #include <signal.h>
 
 #include "lib/util/text.h"

@@ -47,6 +47,7 @@ settings_in() {
 @test "the plugins link neither libcurl nor c-ares" {
     run -0 ldd "$(plugin spank_sregion.so)" "$(plugin job_submit_sregion.so)"
     [[ $output == *libc.so* && $output != *curl* && $output != *cares* ]]
+    run -1 grep --quiet libcurl.so "$(plugin spank_sregion.so)" "$(plugin job_submit_sregion.so)"
 }
 
 @test "what runs for every job starts without libcurl and libarchive" {
@@ -54,6 +55,7 @@ settings_in() {
     libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
     run -0 ldd "$libexec/sregion-step" "$libexec/sregion-ready"
     [[ $output == *libc.so* && $output != *curl* && $output != *libarchive* ]]
+    run -1 grep --quiet libcurl.so "$libexec/sregion-step" "$libexec/sregion-ready"
 }
 
 @test "sregion explains itself and its errors" {

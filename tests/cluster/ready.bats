@@ -11,9 +11,10 @@ ready_is_done() {
     ! pgrep sregion-ready
 }
 
-@test "it links no libcurl" {
-    run -0 ldd "$LIBEXEC/sregion-ready"
-    [[ $output == *libcares* && $output != *libcurl* ]]
+@test "it neither links libcurl nor loads it" {
+    grep --quiet libcares.so "$LIBEXEC/sregion-ready"
+    grep --quiet libcurl.so "$LIBEXEC/sregion-resume"
+    run -1 grep --quiet libcurl.so "$LIBEXEC/sregion-ready"
 }
 
 @test "a job on fresh nodes is started by its exit, not by Slurm's tick, and so is one on warm nodes" {

@@ -140,7 +140,7 @@ END
     finish "$job"
     on_node "$job" umount "$library"
     has result 1
-    prints 1 grep -c "$FELL_BACK: cannot load libarchive" "slurm-$job.out"
+    prints 1 grep -c "$FELL_BACK: cannot load libarchive.so" "slurm-$job.out"
 }
 
 @test "a job that is cancelled still sends by the stream" {

@@ -1,43 +1,40 @@
-/* libarchive, loaded when a stream first opens. With the XML and Unicode libraries that it brings,
- * it takes longer to load than all else that sregion-step does before a job starts. */
+/* libarchive, loaded when a stream first opens: most runs of sregion-step have none. */
 #pragma once
 
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "lib/util/error.h"
+#include "lib/util/library.h"
 
 /* clang-format off */
 #define SR_ARCHIVE_CALLS(X) \
-    X(entry_copy_pathname) \
-    X(entry_free) \
-    X(entry_new) \
-    X(entry_pathname) \
-    X(entry_set_mode) \
-    X(entry_set_nlink) \
-    X(entry_set_size) \
-    X(entry_size) \
-    X(error_string) \
-    X(read_data) \
-    X(read_free) \
-    X(read_new) \
-    X(read_next_header) \
-    X(read_open) \
-    X(read_support_format_cpio) \
-    X(write_data) \
-    X(write_finish_entry) \
-    X(write_free) \
-    X(write_header) \
-    X(write_new) \
-    X(write_open) \
-    X(write_set_bytes_per_block) \
-    X(write_set_format_cpio_newc)
+    X(archive_, entry_copy_pathname) \
+    X(archive_, entry_free) \
+    X(archive_, entry_new) \
+    X(archive_, entry_pathname) \
+    X(archive_, entry_set_mode) \
+    X(archive_, entry_set_nlink) \
+    X(archive_, entry_set_size) \
+    X(archive_, entry_size) \
+    X(archive_, error_string) \
+    X(archive_, read_data) \
+    X(archive_, read_free) \
+    X(archive_, read_new) \
+    X(archive_, read_next_header) \
+    X(archive_, read_open) \
+    X(archive_, read_support_format_cpio) \
+    X(archive_, write_data) \
+    X(archive_, write_finish_entry) \
+    X(archive_, write_free) \
+    X(archive_, write_header) \
+    X(archive_, write_new) \
+    X(archive_, write_open) \
+    X(archive_, write_set_bytes_per_block) \
+    X(archive_, write_set_format_cpio_newc)
 /* clang-format on */
 
-#define SR_ARCHIVE_MEMBER(name) __typeof__(archive_##name) *(name);
 extern struct sr_archive {
-    SR_ARCHIVE_CALLS(SR_ARCHIVE_MEMBER)
+    SR_ARCHIVE_CALLS(SR_CALL_POINTER)
 } sr_archive;
 
-/* Fills sr_archive. */
 int sr_archive_load(struct sr_error *err);
