@@ -8,9 +8,11 @@ resume and suspend in its place, to choose how the work is split. The VMs run no
 import argparse
 import contextlib
 import datetime
+import json
 import os
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -29,6 +31,8 @@ LOG = Path("/var/log/sregion/sregion.log")
 LIBEXEC = Path(re.findall(r"(?m)^ResumeProgram=(.*)", SLURM_CONF.read_text())[0]).parent
 HOSTS = Path("/etc/hosts")
 OWN_HOSTS = HOSTS.read_text()
+OPEN_LEDGER = Path("/var/lib/sregion/usage/open")
+SINGLE = "(virtualMachines|Interfaces|operations|A)/"
 BUCKET, REFILL = 200, 10
 ZONE_WRITES = 60
 
@@ -143,7 +147,7 @@ def report(burst: Burst, method: str, count: int) -> None:
     if len(accepted) < count:
         sys.exit(f"only {len(accepted)} of {count} were accepted")
     reads = [r for r in burst.requests if r["method"] == "GET"]
-    own = [r for r in reads if re.search("(virtualMachines|Interfaces|operations|A)/", r["path"])]
+    own = [r for r in reads if re.search(SINGLE, r["path"])]
     throttled = sum(r["status"] == 429 for r in burst.requests)
     show(f"last {method} accepted", took, "s",
          f"{took / floor:.3f} x the floor of {floor:.1f} s (target 1.05)" if floor > 0 else "")
@@ -235,6 +239,19 @@ def without_autoregistration(count: int) -> None:
     azsim("set", changes={"autoregistration": "yes"})
 
 
+def plant_as_if_resumed(node: str) -> None:
+    """With its entry in the usage ledger. Resume itself would take eight minutes for 5,000."""
+    region, now = node.split("-")[1], int(time.time())
+    azsim("plant", name=node, region=region, tags={
+        "sregion_cluster": "sandbox", "sregion_node": node, "sregion_created": str(now)})
+    entry = OPEN_LEDGER / node
+    entry.write_text(json.dumps({
+        "node": node, "pool": "htc", "region": region, "size": "Standard_F2s_v2", "began": now,
+        "currency": "USD", "price": 0.1, "format": 1}) + "\n")
+    entry.chmod(0o600)
+    shutil.chown(entry, "slurm", "slurm")
+
+
 def time_reconcile(count: int) -> float:
     """On nodes that all have a VM, an address and a name, so that there is nothing to repair."""
     nodes = configure(count)
@@ -242,9 +259,7 @@ def time_reconcile(count: int) -> float:
     new = [node for node in nodes if node not in have]
     start_in_slurm(new)
     for node in new:
-        azsim("plant", name=node, region=node.split("-")[1], tags={
-            "sregion_cluster": "sandbox", "sregion_node": node,
-            "sregion_created": str(int(time.time()))})
+        plant_as_if_resumed(node)
     wait_until(lambda: all(vm["state"] == "running" for vm in azsim("state")["vms"]))
     vms = azsim("state")["vms"]
     for some in (vms[n:n + 500] for n in range(0, count, 500)):
@@ -256,6 +271,8 @@ def time_reconcile(count: int) -> float:
     if repairs := re.findall("htc-.*", run("sregion", "reconcile")):
         sys.exit(f"reconcile found something to do: {repairs[0]}")
     took, after = time.time() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    if any(r["time"] >= began and re.search(SINGLE, r["path"]) for r in azsim("state")["requests"]):
+        sys.exit("reconcile had doubts, and read single resources")
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     show(f"{count} nodes", took, "s", f"{cpu:.2f} s of it its own CPU")
     return took
@@ -263,6 +280,8 @@ def time_reconcile(count: int) -> float:
 
 def reconcile(count: int) -> None:
     print("sregion reconcile")
+    run("sregion", "reconcile")  # the first fetches the prices
+    run("install", "--directory", "--owner=slurm", "--group=slurm", str(OPEN_LEDGER))
     few = time_reconcile(count // 2)
     show("ten times the nodes take", time_reconcile(count * 5) / few, "x", "(target 12)")
 
