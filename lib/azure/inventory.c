@@ -5,9 +5,11 @@
 
 #include "lib/azure/client.h"
 #include "lib/azure/resources.h"
+#include "lib/state/shared.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 
-enum { PATIENCE_MS = 15000 };
+enum { PATIENCE_MS = 15000, DISKS_INTERVAL_MS = 10 * 60 * 1000 };
 
 struct collector {
     struct sr_cloud *cloud;
@@ -23,7 +25,7 @@ static int compare(const void *a, const void *b)
 
 /* Past this, five lists no longer fit Azure's bucket of reads, and would hold up nodes that start.
  * A stopped VM then shows by its silence. */
-enum { MAX_VMS_WITH_STATUS = 2500 };
+enum { MANY_VMS = 2500 };
 
 static struct sr_holding *find(const struct sr_inventory *inventory, const char *name)
 {
@@ -161,7 +163,7 @@ static int list_vms(struct collector *collector, const struct sr_strv *groups,
 {
     const struct sr_strv *names = &collector->inventory->names;
     if (list(collector, NULL, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) == 0)
-        return names->count == 0 || names->count > MAX_VMS_WITH_STATUS
+        return names->count == 0 || names->count > MANY_VMS
                    ? 0
                    : list(collector, NULL, SR_VMS "?statusOnly=true&" SR_COMPUTE_VERSION,
                           collect_status, outcome);
@@ -173,13 +175,39 @@ static int list_vms(struct collector *collector, const struct sr_strv *groups,
     return 0;
 }
 
-static int list_parts(struct collector *collector, const char *group, struct sr_outcome *outcome)
+static int list_parts(struct collector *collector, const struct sr_strv *groups, const char *type,
+                      const char *version, struct sr_outcome *outcome)
 {
-    collector->part_type = SR_NICS;
-    if (list(collector, group, SR_NICS "?" SR_NETWORK_VERSION, collect_part, outcome) < 0)
+    SR_FREE char *path = sr_format("%s?%s", type, version);
+    if (!path)
+        return sr_fail_no_memory(outcome);
+    collector->part_type = type;
+    sr_strv_foreach (group, groups)
+        if (list(collector, group, path, collect_part, outcome) < 0)
+            return -1;
+    return 0;
+}
+
+/* So many disks, each minute, would take the reads that a start needs. One that is left over for a
+ * few minutes more costs next to nothing. */
+static int list_disks(struct collector *collector, const struct sr_strv *groups,
+                      struct sr_outcome *outcome)
+{
+    const struct sr_config *config = collector->cloud->config;
+    const struct sr_inventory *inventory = collector->inventory;
+    SR_SHARED struct sr_shared last =
+        sr_shared_open(inventory->is_periodic ? config->cluster.state_dir : NULL, "disks.json",
+                       config->cluster.name);
+    int64_t age_ms = sr_now_ms() - sr_json_integer(last.value, "listed_ms");
+    if (inventory->names.count > MANY_VMS && last.value && age_ms >= 0 &&
+        age_ms < DISKS_INTERVAL_MS)
+        return 0;
+    if (list_parts(collector, groups, SR_DISKS, SR_DISK_VERSION, outcome) < 0)
         return -1;
-    collector->part_type = SR_DISKS;
-    return list(collector, group, SR_DISKS "?" SR_DISK_VERSION, collect_part, outcome);
+    SR_JSON cJSON *now = cJSON_CreateObject();
+    if (sr_json_put_integer(now, "listed_ms", sr_now_ms()))
+        sr_shared_store(&last, now);
+    return 0;
 }
 
 /* A zone that is gone has no records, and must not keep VMs from being found and deleted. */
@@ -208,10 +236,9 @@ int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
     SR_STRV struct sr_strv groups = {0};
     if (sr_azure_known_groups(config, &groups) < 0)
         return sr_fail_no_memory(outcome);
-    if (list_vms(&collector, &groups, outcome) < 0)
+    if (list_vms(&collector, &groups, outcome) < 0 ||
+        list_parts(&collector, &groups, SR_NICS, SR_NETWORK_VERSION, outcome) < 0 ||
+        list_disks(&collector, &groups, outcome) < 0)
         return -1;
-    sr_strv_foreach (group, &groups)
-        if (list_parts(&collector, group, outcome) < 0)
-            return -1;
     return list_records(&collector, outcome);
 }

@@ -18,6 +18,7 @@ struct sr_holding {
 };
 
 struct sr_inventory {
+    bool is_periodic; /* set by a caller that comes again, and so may be told of a disk later */
     struct sr_strv names;
     void *holdings;
 };

@@ -39,6 +39,7 @@ static int take_inventory(struct sr_survey *survey, struct sr_error *err)
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(survey->reconcile->config, err);
     if (!cloud)
         return -1;
+    survey->inventory.is_periodic = !survey->reconcile->is_dry_run;
     if (sr_cloud_inventory(cloud, &survey->inventory, &outcome) < 0)
         return sr_fail(err, "%s; nothing was deleted", outcome.error.text);
     return 0;

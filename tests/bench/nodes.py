@@ -32,6 +32,7 @@ LIBEXEC = Path(re.findall(r"(?m)^ResumeProgram=(.*)", SLURM_CONF.read_text())[0]
 HOSTS = Path("/etc/hosts")
 OWN_HOSTS = HOSTS.read_text()
 OPEN_LEDGER = Path("/var/lib/sregion/usage/open")
+DISKS_LISTED = Path("/var/lib/sregion/disks.json")
 SINGLE = "(virtualMachines|Interfaces|operations|A)/"
 BUCKET, REFILL = 200, 10
 ZONE_WRITES = 60
@@ -252,8 +253,8 @@ def plant_as_if_resumed(node: str) -> None:
     shutil.chown(entry, "slurm", "slurm")
 
 
-def time_reconcile(count: int) -> float:
-    """On nodes that all have a VM, an address and a name, so that there is nothing to repair."""
+def make_sound_nodes(count: int) -> None:
+    """All have a VM, an address and a name, so that there is nothing to repair."""
     nodes = configure(count)
     have = {vm["name"] for vm in azsim("state")["vms"]}
     new = [node for node in nodes if node not in have]
@@ -265,8 +266,10 @@ def time_reconcile(count: int) -> float:
     for some in (vms[n:n + 500] for n in range(0, count, 500)):
         run("scontrol", "update", "nodename=" + ",".join(vm["name"] for vm in some),
             "nodeaddr=" + ",".join(vm["ip"] for vm in some))
-    # The read limit refills, as between the timer's runs. One run only: a zone limits its lists.
-    time.sleep(10)
+
+
+def time_reconcile(what: str, pause: int = 10) -> float:
+    time.sleep(pause)  # the limits refill, as between the timer's runs
     began, before = time.time(), resource.getrusage(resource.RUSAGE_CHILDREN)
     if repairs := re.findall("htc-.*", run("sregion", "reconcile")):
         sys.exit(f"reconcile found something to do: {repairs[0]}")
@@ -274,7 +277,7 @@ def time_reconcile(count: int) -> float:
     if any(r["time"] >= began and re.search(SINGLE, r["path"]) for r in azsim("state")["requests"]):
         sys.exit("reconcile had doubts, and read single resources")
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    show(f"{count} nodes", took, "s", f"{cpu:.2f} s of it its own CPU")
+    show(what, took, "s", f"{cpu:.2f} s of it its own CPU")
     return took
 
 
@@ -282,8 +285,14 @@ def reconcile(count: int) -> None:
     print("sregion reconcile")
     run("sregion", "reconcile")  # the first fetches the prices
     run("install", "--directory", "--owner=slurm", "--group=slurm", str(OPEN_LEDGER))
-    few = time_reconcile(count // 2)
-    show("ten times the nodes take", time_reconcile(count * 5) / few, "x", "(target 12)")
+    make_sound_nodes(count // 2)
+    few = time_reconcile(f"{count // 2} nodes")
+    make_sound_nodes(count * 5)
+    DISKS_LISTED.unlink()
+    tenth = time_reconcile(f"{count * 5} nodes, the one run in ten that lists disks")
+    usual = time_reconcile(f"{count * 5} nodes, the other runs", pause=60)
+    show("ten times the nodes take, over ten runs", (tenth + 9 * usual) / 10 / few, "x",
+         f"(target 12); the tenth {tenth / few:.1f} x")
 
 
 # Reconcile is last, since it leaves its VMs.

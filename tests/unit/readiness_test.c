@@ -1,7 +1,8 @@
-/* Images and networks, in states that Azure's API allows and the simulator does not make. */
+/* Images, networks and lists, in states that Azure's API allows and the sandbox does not make. */
 #include "lib/cloud/readiness.h"
 
 #include "lib/azure/errors.h"
+#include "lib/cloud/inventory.h"
 #include "tests/unit/cloud_support.h"
 #include "tests/unit/scripted_server.h"
 
@@ -168,6 +169,37 @@ static void a_joint_that_is_going_canceled_or_partial_is_told_apart(void **state
     assert_true(peerings[2].is_partial && peerings[3].is_partial);
 }
 
+static int disk_listings(int vms, bool is_periodic, const char *state_dir)
+{
+    SR_FREE char *page = strdup("{'value':[{}");
+    for (int i = 0; i < vms; i++)
+        sr_append(&page,
+                  ",{'id':'" GROUP "Microsoft.Compute/virtualMachines/n%d','name':'n%d',"
+                  "'tags':{'sregion_cluster':'c','sregion_node':'n%d'}}",
+                  i, i, i);
+    sr_append(&page, "]}");
+    start(SCRIPT(REPLY(200, .body = page), LIST("")));
+    config.azure.resource_group = region.resource_group = "g";
+    config.cluster.state_dir = (char *)state_dir;
+    SR_CLEANUP(sr_inventory_clear) struct sr_inventory inventory = {.is_periodic = is_periodic};
+    assert_int_equal(sr_cloud_inventory(cloud, &inventory, &outcome), 0);
+    assert_int_equal(inventory.names.count, vms);
+    return server_saw(&server, "Microsoft.Compute/disks?");
+}
+
+static void the_disks_of_very_many_vms_are_not_listed_at_every_run(void **state)
+{
+    char directory[] = "/tmp/sregion-disks-XXXXXX";
+    (void)state;
+    assert_non_null(mkdtemp(directory));
+    assert_int_equal(disk_listings(2501, true, directory), 1);
+    assert_int_equal(disk_listings(2501, true, directory), 0);
+    assert_int_equal(disk_listings(2501, false, directory), 1);
+    assert_int_equal(disk_listings(2500, true, directory), 1);
+    SR_FREE char *note = sr_format("%s/disks.json", directory);
+    assert_true(unlink(note) == 0 && rmdir(directory) == 0);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, stop)
 
 int main(void)
@@ -179,6 +211,7 @@ int main(void)
         TEST(the_refusal_of_a_specialized_image_names_the_fix),
         TEST(work_is_followed_by_its_location_alone),
         TEST(a_joint_that_is_going_canceled_or_partial_is_told_apart),
+        TEST(the_disks_of_very_many_vms_are_not_listed_at_every_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
