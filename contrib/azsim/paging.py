@@ -2,6 +2,7 @@
 
 import base64
 import bisect
+import functools
 import itertools
 import time
 import urllib.parse
@@ -13,13 +14,19 @@ from .messages import Call, Json, Reply, refuse
 T = TypeVar("T")
 
 
+@functools.lru_cache(maxsize=4)
+def _in_order(keys: frozenset[str]) -> list[str]:
+    """Sorted once for a whole list, and not for each of its pages."""
+    return sorted(keys)
+
+
 def page(cloud: Cloud, call: Call, items: dict[str, T], render: Callable[[T], Json],
          size: int, shows: Callable[[T], bool] = lambda _: True) -> Reply:
     """One page. The token names the last key sent, so a delete meanwhile hides no other item."""
     due, after = _read_token(call)
     if cloud.settings.empty_pages and not due:
         return Reply(200, {"value": [], "nextLink": _link(call, f"+{after}")})
-    ordered = sorted(items)
+    ordered = _in_order(frozenset(items))
     later = (key for key in ordered[bisect.bisect(ordered, after):] if shows(items[key]))
     keys = list(itertools.islice(later, size + 1))
     body: Json = {"value": [render(items[key]) for key in keys[:size]]}

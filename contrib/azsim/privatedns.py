@@ -130,8 +130,18 @@ def page_size(cloud: Cloud, call: Call) -> int:
 def list_records(cloud: Cloud, call: Call) -> Reply:
     require_zone(cloud, call, for_records=True)
     horizon = time.time() - cloud.settings.list_lag
-    visible = {name: r for name, r in all_records(cloud).items() if r.created <= horizon}
-    return page(cloud, call, visible, lambda r: _render(cloud, r), page_size(cloud, call))
+    namesakes: dict[str, list[Vm]] = {name: [] for name in cloud.records}
+    for vm in cloud.vms.values():
+        namesakes.setdefault(vm.dns_label, []).append(vm)
+
+    # Only for the names on this page, or a long list would take quadratic time.
+    def records(name: str) -> list[Record]:
+        record = cloud.records.get(name) or _automatic(cloud, namesakes[name]).get(name)
+        return [record] if record and record.created <= horizon else []
+
+    return page(cloud, call, {name: name for name in namesakes},
+                lambda name: _render(cloud, records(name)[0]), page_size(cloud, call),
+                lambda name: bool(records(name)))
 
 
 IN_ZONE = GROUP + ZONE + "/{zone}"

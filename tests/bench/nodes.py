@@ -286,7 +286,7 @@ def reconcile(count: int) -> None:
     run("sregion", "reconcile")  # the first fetches the prices
     run("install", "--directory", "--owner=slurm", "--group=slurm", str(OPEN_LEDGER))
     make_sound_nodes(count // 2)
-    few = time_reconcile(f"{count // 2} nodes")
+    few = statistics.median(time_reconcile(f"{count // 2} nodes") for _ in range(3))
     make_sound_nodes(count * 5)
     DISKS_LISTED.unlink()
     tenth = time_reconcile(f"{count * 5} nodes, the one run in ten that lists disks")
