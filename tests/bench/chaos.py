@@ -13,6 +13,7 @@ import os
 import random
 import re
 import shutil
+import shutil
 import signal
 import subprocess
 import sys
@@ -98,7 +99,10 @@ def restart_slurmctld(_: random.Random) -> str:
 
 def lose_state(_: random.Random) -> str:
     for path in Path("/var/lib/sregion").iterdir():
-        path.unlink(missing_ok=True)
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)  # a program may be writing there
+        else:
+            path.unlink(missing_ok=True)
     return "lost state"
 
 
