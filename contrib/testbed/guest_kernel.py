@@ -54,8 +54,8 @@ KERNELS: dict[str, Kernel] = {"qemu": qemu, "uml": uml}
 
 
 def _module_files(name: str, version: str) -> list[Path]:
-    needed = linux.run("modprobe", "--show-depends", "--set-version", version, name,
-                       env=layout.DAEMON_ENVIRONMENT)
+    needed = linux.run("modprobe", "--show-depends", "--dirname", head.ROOT,
+                       "--set-version", version, name, env=layout.DAEMON_ENVIRONMENT)
     return [Path(path) for path in re.findall(r"^insmod (\S+)", needed, re.M)]
 
 
