@@ -13,7 +13,6 @@ import os
 import random
 import re
 import shutil
-import shutil
 import signal
 import subprocess
 import sys
