@@ -20,6 +20,21 @@ start_nodes() {
     as_user srun --nodelist="$ONE,$TWO" true
 }
 
+home_setting() {
+    sed -n "s/^home_$1 = //p" /etc/slurm/sregion.conf
+}
+
+# cache_for_ever NODE: so that no test passes by being slow.
+# The nodes share a kernel, which would give one granted NFS 3 lock to all that wait at the same
+# server address. So this node gets an address of its own.
+cache_for_ever() {
+    local address=10.0.0.250 source
+    source=$(home_setting source)
+    ip address add $address/32 dev lo
+    azsim exec "$1" sh -c "umount /home &&
+        mount -o $(home_setting options),actimeo=3600,nosharecache $address:${source#*:} /home"
+}
+
 # submit_to NODES [SBATCH_OPTION...]: the script, on standard input, stops at its first error.
 # It may call 'pause NAME', which prints that name and waits for 'resume' without touching home.
 submit_to() {

@@ -11,14 +11,9 @@ setup_file() {
     # One version has each route.
     if grep -q vers=3 /etc/slurm/sregion.conf; then use_mount_route; fi
     start_nodes
-    local source options
-    source=$(sed -n 's/^home_source = //p' /etc/slurm/sregion.conf)
-    options=$(sed -n 's/^home_options = //p' /etc/slurm/sregion.conf)
     # A client as a login node would be.
-    mount --mkdir -o "$options" "$source" /mnt/login
-    # What this node has cached never expires, so that no test passes by being slow.
-    azsim exec "$TWO" sh -c \
-        "umount /home && mount -o $options,actimeo=3600,nosharecache $source /home"
+    mount --mkdir -o "$(home_setting options)" "$(home_setting source)" /mnt/login
+    cache_for_ever "$TWO"
 }
 
 setup() {

@@ -32,13 +32,18 @@ bool sr_continues_from_offset(const struct sr_entry *entry, int local)
     return entry->tail_hash == hash_tail(local, entry->offset);
 }
 
-/* O_APPEND is not atomic on NFS. The lock also makes the client fetch the true size. */
+/* O_APPEND is not atomic on NFS: the client writes at the size that it knows. A new lock makes it
+ * forget that size, but another process's reply from before the lock can bring an old one back. */
 int sr_lock_whole_file(int fd, short type)
 {
     struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
-    if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) == 0)
+    struct statx fresh;
+    if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) < 0 && errno != ENOLCK &&
+        errno != ENOSYS && errno != EOPNOTSUPP)
+        return -1;
+    if (type == F_UNLCK)
         return 0;
-    return errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP ? 0 : -1;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &fresh);
 }
 
 static int settle_earlier_attempt(struct sr_entry *entry, int local, int home, int64_t home_size)

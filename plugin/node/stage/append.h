@@ -14,5 +14,6 @@ void sr_set_offset(struct sr_entry *entry, int local, int64_t offset);
 /* False if the file has been cut or written over since then. */
 bool sr_continues_from_offset(const struct sr_entry *entry, int local);
 
-/* Waits for a lock of this type, or gives one up. A file system without locks counts as locked. */
+/* Waits for a lock of this type, or gives one up. A file system without locks counts as locked.
+ * With the lock, the file's size is the server's. After an error, closing `fd` gives it up. */
 int sr_lock_whole_file(int fd, short type);
