@@ -16,6 +16,7 @@
 #define WRITE_IN_ORDER(names)                                    \
     "for f in " names "; do mkdir -p $(dirname $f); echo 1 >$f;" \
     "until [ -z \"$last\" ] || [ $f -nt \"$last\" ]; do echo 1 >$f; done; last=$f; done"
+#define AFTER(older, name) "until [ " name " -nt " older " ]; do echo later >" name "; done;"
 #define UNTIL(condition) "timeout 40 sh -c 'until " condition "; do sleep 0.01; done'"
 #define PARTS "$(find . -name \"*.part\" -size +0 | wc -l)"
 
@@ -24,7 +25,7 @@ static pid_t background_pass;
 /* Under a lease, the pass cannot open the file until we close it. */
 static int finish_but_for(struct job *job, const char *path)
 {
-    SR_FREE char *local = sr_path_join(job->view, path);
+    SR_FREE char *local = sr_path_join(job->plan.tree, path);
     int lease = open(local, O_RDONLY | O_CLOEXEC);
     assert_return_code(fcntl(lease, F_SETSIG, SIGURG), errno);
     assert_return_code(fcntl(lease, F_SETLEASE, F_WRLCK), errno);
@@ -64,6 +65,49 @@ TEST(markers_keep_their_order_across_directories)
     at_home(UNTIL("[ " PARTS " = 2 ]") "; test -z \"$(find . -name .exitcode)\"");
     let_go(lease);
     expect_home("a/ a/.exitcode=1, b/ b/.exitcode=1, c/ c/.exitcode=1,");
+}
+
+TEST(directories_that_a_link_makes_one_take_turns)
+{
+    at_home("mkdir -p runs/1; ln -s runs/1 latest");
+    struct job *job = start_job(SCRATCH);
+    in_job(job, "mkdir -p runs/1 latest; echo first >runs/1/f;" AFTER("runs/1/f", "latest/f")
+                    AFTER("latest/f", "z"));
+    int lease = finish_but_for(job, "runs/1/f");
+    at_home(UNTIL("[ " PARTS " = 2 ]") "; test ! -e latest/f");
+    let_go(lease);
+    expect_home("latest->runs/1 runs/ runs/1/ runs/1/f=first, runs/1/f.sregion-1-node=later, "
+                "z=later,");
+}
+
+TEST(a_directory_and_its_second_name_take_turns)
+{
+    struct job *job = start_job(OVERLAY);
+    in_job(job, "mkdir -p d/in");
+    at_home("echo home >d");
+    pass(job);
+    in_job(job, "echo first >d/in/f;" AFTER("d/in/f", "d.sregion-1-node/in/f")
+                    AFTER("d.sregion-1-node/in/f", "z"));
+    int lease = finish_but_for(job, "d/in/f");
+    at_home(UNTIL("[ " PARTS " = 2 ]") "; test ! -e d.sregion-1-node/in/f");
+    let_go(lease);
+    expect_home("d=home, d.sregion-1-node/ d.sregion-1-node/in/ d.sregion-1-node/in/f=first, "
+                "d.sregion-1-node/in/f.sregion-1-node=later, z=later,");
+}
+
+/* A look before its turn would see a file that another lane is about to replace. */
+TEST(an_equal_file_at_home_counts_only_once_the_older_ones_have_gone)
+{
+    struct job *job = start_job(OVERLAY);
+    in_job(job, "echo first >f");
+    at_home("echo home >f");
+    pass(job);
+    in_job(job, "echo second >f;" AFTER("f", "y") ": >>f.sregion-1-node;" AFTER("y", "z"));
+    int lease = finish_but_for(job, "f");
+    at_home(UNTIL("[ " PARTS " = 2 ]"));
+    let_go(lease);
+    expect_home("f=home, f.sregion-1-node=second, f.sregion-1-node.sregion-1-node=first, y=later, "
+                "z=later,");
 }
 
 TEST(large_files_are_replaced_with_room_for_one)
@@ -210,6 +254,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_slow_file_holds_up_only_those_that_may_vouch_for_it),
         WORLD_TEST(markers_keep_their_order_across_directories),
+        WORLD_TEST(directories_that_a_link_makes_one_take_turns),
+        WORLD_TEST(a_directory_and_its_second_name_take_turns),
+        WORLD_TEST(an_equal_file_at_home_counts_only_once_the_older_ones_have_gone),
         WORLD_TEST(large_files_are_replaced_with_room_for_one),
         WORLD_TEST(each_lane_has_an_identity_of_its_own),
         WORLD_TEST(all_lanes_work_with_the_users_rights),

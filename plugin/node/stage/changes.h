@@ -30,6 +30,7 @@ struct sr_change {
 
     /* Filled in by the delivery */
     char *home_path;
+    ino_t home_inode;     /* of a directory, once it is entered */
     struct sr_turn *turn; /* while a lane has the file */
     const char *spool;    /* a file at home that has its bytes already, and may be taken */
     bool is_selected;

@@ -22,7 +22,7 @@ void sr_pass_clear(struct sr_pass *pass)
 
 size_t sr_pass_width(const struct sr_pass *pass)
 {
-    return pass->place_next ? 1 : SR_MAX_LANES;
+    return pass->place_next || pass->has_aliases ? 1 : SR_MAX_LANES;
 }
 
 void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int result,

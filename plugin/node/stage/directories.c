@@ -194,6 +194,7 @@ int sr_enter_directory(struct sr_pass *pass, struct sr_change *change, struct sr
     if (!entry || set_attributes(pass, change, *entry, &there, err) < 0)
         return -1;
     change->is_unseen = is_unseen(pass, change, entry->flags);
+    change->home_inode = there.st_ino;
     change->is_entered = true;
     return 0;
 }

@@ -141,10 +141,16 @@ static enum outcome replace_directory(const struct placing *placing)
     return kept < 0 ? FAILED : kept ? CLASHES : TRY_AGAIN;
 }
 
+/* A new file may be one that we sent under another name, and that another lane is replacing. */
 static enum outcome leave_equal(const struct placing *placing, const struct stat *there)
 {
+    struct sr_stamp stamp = sr_stamp_of(there);
+    struct stat now;
     if (sr_stamp_matches(&placing->entry.home, there) || !sr_changed_at_home(placing->pass, there))
         return PLACED;
+    sr_turn_await_rest(placing->change->turn);
+    if (sr_home_stat(placing->pass, placing->target, &now) < 0 || !sr_stamp_matches(&stamp, &now))
+        return TRY_AGAIN;
     return sr_rely_on(placing->pass, there, placing->err) < 0 ? FAILED : PLACED;
 }
 
@@ -295,8 +301,10 @@ static int place(struct sr_pass *pass, const struct sr_change *change, int local
     }
     struct stat there;
     bool is_taken = seems_taken(&placing, was_file, &there);
-    if (is_taken && is_there_already(&placing, &there))
-        return leave_equal(&placing, &there) == FAILED ? -1 : record(&placing);
+    enum outcome outcome =
+        is_taken && is_there_already(&placing, &there) ? leave_equal(&placing, &there) : TRY_AGAIN;
+    if (outcome != TRY_AGAIN)
+        return outcome == FAILED ? -1 : record(&placing);
     if (write_temporary(&placing) < 0)
         return -1;
     if (!pass->place_next && sr_must_wait(pass, change, local))

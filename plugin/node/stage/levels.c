@@ -1,4 +1,6 @@
 /* Directories of one depth do not depend on each other, so they are entered and left at once. */
+#include <search.h>
+
 #include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
@@ -13,6 +15,7 @@ struct level {
     struct sr_pass *pass;
     const struct place *places;
     bool is_complete;
+    void *entered; /* a search tree of directories, by their inodes at home */
 };
 
 static int depth_of(const struct sr_change *change)
@@ -40,9 +43,38 @@ static size_t width_of(const struct sr_pass *pass, const struct place *places, s
     return sr_pass_width(pass);
 }
 
-static int run_levels(struct level level, bool goes_up, sr_lane_work *work, struct sr_error *err)
+static int by_home_inode(const void *a, const void *b)
 {
-    const struct sr_changes *changes = &level.pass->changes;
+    const struct sr_change *x = a, *y = b;
+    return (x->home_inode > y->home_inode) - (x->home_inode < y->home_inode);
+}
+
+/* A link at home can lead two paths to one directory. So can a second name, which an overlay shows
+ * to the job, and a home that ignores letter case. Lanes would race for the names in it. */
+static void look_for_aliases(struct level *level, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct sr_change *directory = level->places[i].directory;
+        if (!directory->is_entered)
+            continue;
+        struct sr_change **first = tsearch(directory, &level->entered, by_home_inode);
+        level->pass->has_aliases |= !first || *first != directory;
+    }
+}
+
+static void keep_directory(void *directory)
+{
+    (void)directory;
+}
+
+static void level_clear(struct level *level)
+{
+    tdestroy(level->entered, keep_directory);
+}
+
+static int run_levels(struct level *level, bool goes_up, sr_lane_work *work, struct sr_error *err)
+{
+    const struct sr_changes *changes = &level->pass->changes;
     SR_FREE struct place *places = calloc(changes->count, sizeof(*places));
     size_t count = 0;
     if (!places)
@@ -57,10 +89,12 @@ static int run_levels(struct level level, bool goes_up, sr_lane_work *work, stru
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && places[end].rank == places[start].rank)
             end++;
-        level.places = places + start;
-        size_t width = width_of(level.pass, level.places, end - start);
-        if (sr_lanes_run(end - start, width, work, &level, err) < 0)
+        level->places = places + start;
+        size_t width = width_of(level->pass, level->places, end - start);
+        if (sr_lanes_run(end - start, width, work, level, err) < 0)
             return -1;
+        if (!goes_up)
+            look_for_aliases(level, end - start);
     }
     return 0;
 }
@@ -91,7 +125,8 @@ static int enter(size_t index, void *context, struct sr_error *err)
 
 int sr_enter_directories(struct sr_pass *pass, struct sr_error *err)
 {
-    if (run_levels((struct level){.pass = pass}, false, enter, err) < 0)
+    SR_CLEANUP(level_clear) struct level level = {.pass = pass};
+    if (run_levels(&level, false, enter, err) < 0)
         return -1;
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
@@ -109,5 +144,5 @@ static int leave(size_t index, void *context, struct sr_error *err)
 
 int sr_leave_directories(struct sr_pass *pass, bool is_complete, struct sr_error *err)
 {
-    return run_levels((struct level){pass, .is_complete = is_complete}, true, leave, err);
+    return run_levels(&(struct level){pass, .is_complete = is_complete}, true, leave, err);
 }

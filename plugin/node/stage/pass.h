@@ -17,6 +17,7 @@ struct sr_pass {
     atomic_bool has_deferred;  /* something waits for a later pass */
     bool keeps_deleted;        /* what the job deleted may be the only copy of what it renamed */
     bool is_home_replaced;     /* by another directory, none of whose files the job has seen */
+    bool has_aliases;          /* two of the job's directories are one at home */
     atomic_bool moves_by_link; /* home has refused a rename that replaces nothing */
     atomic_size_t failure_count;
     struct sr_error first_failure;
@@ -83,6 +84,8 @@ struct sr_part sr_turn_part(const struct sr_turn *turn);
 /* Between these two, a file may change what readers see at home. */
 void sr_turn_await(struct sr_turn *turn);
 void sr_turn_pass(struct sr_turn *turn);
+/* Also waits until the files before it have their last ctime, and are in the ledger. */
+void sr_turn_await_rest(struct sr_turn *turn);
 
 /* attempts.c: a file's way to its name is noted first, so that the next pass can tidy up. */
 struct sr_attempt {

@@ -23,6 +23,7 @@ struct sr_turn {
     int64_t bytes;
     bool has_come;
     bool has_passed;
+    bool needs_rest;
     pthread_cond_t changed;
 };
 
@@ -85,23 +86,33 @@ static bool is_below(const struct sr_change *change, const struct sr_change *dir
 }
 
 /* The last file of a directory also waits until the others have tidied up. */
-static bool holds_up(const struct sr_turn *other, const struct ticket *ticket)
+static bool holds_up(const struct sr_turn *other, const struct sr_turn *turn)
 {
+    const struct ticket *ticket = turn->ticket;
     const struct sr_change *directory = ticket->file->parent;
     if (!other->ticket || other->ticket->age >= ticket->age)
         return false;
     if (other->ticket->file->parent == directory)
-        return !other->has_passed || ticket->is_last;
+        return !other->has_passed || ticket->is_last || turn->needs_rest;
     return waits_for_all(other->queue, ticket) || is_below(other->ticket->file, directory);
 }
 
-static struct sr_turn *newest_ahead(struct queue *queue, const struct ticket *ticket)
+static struct sr_turn *newest_ahead(const struct sr_turn *turn)
 {
+    struct queue *queue = turn->queue;
     struct sr_turn *newest = NULL;
     for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_LANES; other++)
-        if (holds_up(other, ticket) && (!newest || other->ticket->age > newest->ticket->age))
+        if (holds_up(other, turn) && (!newest || other->ticket->age > newest->ticket->age))
             newest = other;
     return newest;
+}
+
+static void wait_for_those_ahead(const struct sr_turn *turn)
+{
+    pthread_mutex_lock(&turn->queue->lock);
+    for (struct sr_turn *ahead; (ahead = newest_ahead(turn));)
+        pthread_cond_wait(&ahead->changed, &turn->queue->lock);
+    pthread_mutex_unlock(&turn->queue->lock);
 }
 
 void sr_turn_await(struct sr_turn *turn)
@@ -111,14 +122,20 @@ void sr_turn_await(struct sr_turn *turn)
     struct queue *queue = turn->queue;
     struct sr_change *directory = turn->ticket->file->parent;
     struct sr_error cause;
-    pthread_mutex_lock(&queue->lock);
-    for (struct sr_turn *ahead; (ahead = newest_ahead(queue, turn->ticket));)
-        pthread_cond_wait(&ahead->changed, &queue->lock);
-    pthread_mutex_unlock(&queue->lock);
+    wait_for_those_ahead(turn);
     turn->has_come = true;
     if (turn->ticket->is_last)
         sr_note_result(queue->pass, directory, sr_remove_shelves(queue->pass, directory, &cause),
                        &cause);
+}
+
+void sr_turn_await_rest(struct sr_turn *turn)
+{
+    if (!turn)
+        return;
+    sr_turn_await(turn);
+    turn->needs_rest = true;
+    wait_for_those_ahead(turn);
 }
 
 void sr_turn_pass(struct sr_turn *turn)
@@ -158,7 +175,7 @@ static struct sr_turn *begin_next(struct queue *queue)
         turn++;
     turn->bytes = next_bytes(queue);
     turn->ticket = &queue->tickets[queue->next++];
-    turn->has_come = turn->has_passed = false;
+    turn->has_come = turn->has_passed = turn->needs_rest = false;
     queue->bytes += turn->bytes;
     pthread_mutex_unlock(&queue->lock);
     return turn;
@@ -213,7 +230,7 @@ int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err)
         .pass = pass,
         .tickets = tickets,
         .count = count,
-        .is_strict = markers,
+        .is_strict = markers || pass->has_aliases,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_room = PTHREAD_COND_INITIALIZER,
     };
