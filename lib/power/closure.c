@@ -92,6 +92,7 @@ int sr_closure_load(struct sr_closure *closure, struct sr_error *err)
         return -1;
     closure->is_by_hand = ends[1];
     closure->until = ends[closure->is_by_hand];
+    closure->was_reserved = closure->until;
     return 0;
 }
 
@@ -149,6 +150,7 @@ static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
 {
     sr_cool_off_begin(&closure->setbacks, &closure->config->cluster, cause->failure, time(NULL));
     closure->until = closure->setbacks.until;
+    closure->was_reserved = false;
     *closure->trial = '\0';
     sr_cause_summarize(cause, closure->cause);
     record(closure);
@@ -246,7 +248,7 @@ static bool shuts(const struct sr_closure *closure, const struct sr_slurm_node *
                                : sr_plan_is_shut(node, with_starting);
 }
 
-int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err)
+int sr_closure_apply(struct sr_closure *closure, bool with_starting, struct sr_error *err)
 {
     SR_MEMBERS struct sr_members members = {0};
     SR_STRV struct sr_strv shut = {0};
@@ -259,7 +261,13 @@ int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struc
             sr_strv_add(&shut, members.names.items[i]) < 0)
             return sr_fail_memory(err);
     SR_FREE char *name = reservation_name(closure);
-    return name ? sr_slurm_reserve(name, &shut, closure->until, err) : sr_fail_memory(err);
+    if (!name)
+        return sr_fail_memory(err);
+    if ((closure->was_reserved ? sr_slurm_reservation_adjust(name, &shut, closure->until, err)
+                               : sr_slurm_reserve(name, &shut, closure->until, err)) < 0)
+        return -1;
+    closure->was_reserved = shut.count > 0;
+    return 0;
 }
 
 int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err)

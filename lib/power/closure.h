@@ -23,6 +23,7 @@ struct sr_closure {
     /* Set by sr_closure_load(). */
     time_t until; /* 0 while it is open */
     bool is_by_hand;
+    bool was_reserved; /* so if its reservation is gone now, an admin has reopened the pool */
     struct sr_setbacks setbacks;
     char cause[SR_MAX_CAUSE];
     char trial[HOST_NAME_MAX + 1]; /* the node that was started in spite of it (trial.h) */
@@ -49,7 +50,7 @@ int sr_closure_begin_by_hand(struct sr_closure *closure, time_t until, const cha
 int sr_closure_end(struct sr_closure *closure, struct sr_error *err);
 
 /* Keeps jobs off the nodes that are off, and on request off those that are starting too. */
-int sr_closure_apply(const struct sr_closure *closure, bool with_starting, struct sr_error *err);
+int sr_closure_apply(struct sr_closure *closure, bool with_starting, struct sr_error *err);
 
 /* The region has made a VM since the pool reopened. Takes the lock. */
 int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err);

@@ -106,8 +106,8 @@ static int update(const reserve_info_t *info, const char *nodes, time_t end, str
     return 0;
 }
 
-int sr_slurm_reserve(const char *name, const struct sr_strv *nodes, time_t end,
-                     struct sr_error *err)
+static int reserve(const char *name, const struct sr_strv *nodes, time_t end, bool may_create,
+                   struct sr_error *err)
 {
     RESERVATION_LIST reserve_info_msg_t *list = NULL;
     SR_FREE char *hostlist = sr_strv_join(nodes, ",");
@@ -123,5 +123,17 @@ int sr_slurm_reserve(const char *name, const struct sr_strv *nodes, time_t end,
             SLURM_SUCCESS &&
         errno != ESLURM_RESERVATION_INVALID)
         return sr_slurm_fail(err, "cannot delete reservation %s", name);
-    return nodes->count && end > time(NULL) ? create(name, hostlist, end, err) : 0;
+    return may_create && nodes->count && end > time(NULL) ? create(name, hostlist, end, err) : 0;
+}
+
+int sr_slurm_reserve(const char *name, const struct sr_strv *nodes, time_t end,
+                     struct sr_error *err)
+{
+    return reserve(name, nodes, end, true, err);
+}
+
+int sr_slurm_reservation_adjust(const char *name, const struct sr_strv *nodes, time_t end,
+                                struct sr_error *err)
+{
+    return reserve(name, nodes, end, false, err);
 }

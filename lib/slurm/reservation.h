@@ -22,3 +22,7 @@ int sr_slurm_nodes_in_maintenance(const char *reservation, struct sr_strv *names
  * Jobs that are on the nodes already stay. */
 int sr_slurm_reserve(const char *name, const struct sr_strv *nodes, time_t end,
                      struct sr_error *err);
+
+/* The same, but one that is gone stays gone. */
+int sr_slurm_reservation_adjust(const char *name, const struct sr_strv *nodes, time_t end,
+                                struct sr_error *err);

@@ -151,6 +151,15 @@ cool_off_is() {
     finish "$job"
 }
 
+@test "a closure that an admin deletes while its jobs are being moved does not come back" {
+    azsim fault quota --region westus2 --count 1
+    job=$(submit --region=westus2 --wrap=true)
+    POLL_SECONDS=0 wait_until scontrol delete reservation=sregion-htc-westus2
+    finish "$job"
+    ran_in "$job" westus2
+    [[ -z $(closures) ]]
+}
+
 @test "a full subnet closes the pool, whether Azure says so at once or later" {
     for when in sync async; do
         azsim set subnet_size=0 subnet_full=$when
