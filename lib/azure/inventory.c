@@ -9,7 +9,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 
-enum { PATIENCE_MS = 15000, DISKS_INTERVAL_MS = 10 * 60 * 1000 };
+enum { PATIENCE_MS = 15000, PARTS_INTERVAL_MS = 10 * 60 * 1000 };
 
 struct collector {
     struct sr_cloud *cloud;
@@ -188,24 +188,33 @@ static int list_parts(struct collector *collector, const struct sr_strv *groups,
     return 0;
 }
 
-/* So many disks, each minute, would take the reads that a start needs. One that is left over for a
- * few minutes more costs next to nothing. */
-static int list_disks(struct collector *collector, const struct sr_strv *groups,
-                      struct sr_outcome *outcome)
+static bool is_recent(int64_t listed_ms)
+{
+    int64_t age_ms = sr_now_ms() - listed_ms;
+    return listed_ms && age_ms >= 0 && age_ms < PARTS_INTERVAL_MS;
+}
+
+/* So many NICs and disks in one run would take the reads that a start needs, so the disks have a
+ * rare turn in place of the NICs. A disk left over for a few minutes more costs next to nothing. */
+static int list_nics_and_disks(struct collector *collector, const struct sr_strv *groups,
+                               struct sr_outcome *outcome)
 {
     const struct sr_config *config = collector->cloud->config;
     const struct sr_inventory *inventory = collector->inventory;
     SR_SHARED struct sr_shared last =
         sr_shared_open(inventory->is_periodic ? config->cluster.state_dir : NULL, "disks.json",
                        config->cluster.name);
-    int64_t age_ms = sr_now_ms() - sr_json_integer(last.value, "listed_ms");
-    if (inventory->names.count > MANY_VMS && last.value && age_ms >= 0 &&
-        age_ms < DISKS_INTERVAL_MS)
-        return 0;
-    if (list_parts(collector, groups, SR_DISKS, SR_DISK_VERSION, outcome) < 0)
+    int64_t disks_ms = sr_json_integer(last.value, "listed_ms");
+    int64_t nics_ms = sr_json_integer(last.value, "nics_listed_ms");
+    bool takes_turns = inventory->names.count > MANY_VMS;
+    bool skips_disks = takes_turns && is_recent(disks_ms);
+    bool skips_nics = takes_turns && !skips_disks && is_recent(nics_ms);
+    if ((!skips_nics && list_parts(collector, groups, SR_NICS, SR_NETWORK_VERSION, outcome) < 0) ||
+        (!skips_disks && list_parts(collector, groups, SR_DISKS, SR_DISK_VERSION, outcome) < 0))
         return -1;
     SR_JSON cJSON *now = cJSON_CreateObject();
-    if (sr_json_put_integer(now, "listed_ms", sr_now_ms()))
+    if (sr_json_put_integer(now, "listed_ms", skips_disks ? disks_ms : sr_now_ms()) &&
+        sr_json_put_integer(now, "nics_listed_ms", skips_nics ? nics_ms : sr_now_ms()))
         sr_shared_store(&last, now);
     return 0;
 }
@@ -237,8 +246,7 @@ int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
     if (sr_azure_known_groups(config, &groups) < 0)
         return sr_fail_no_memory(outcome);
     if (list_vms(&collector, &groups, outcome) < 0 ||
-        list_parts(&collector, &groups, SR_NICS, SR_NETWORK_VERSION, outcome) < 0 ||
-        list_disks(&collector, &groups, outcome) < 0)
+        list_nics_and_disks(&collector, &groups, outcome) < 0)
         return -1;
     return list_records(&collector, outcome);
 }

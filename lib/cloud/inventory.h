@@ -18,7 +18,7 @@ struct sr_holding {
 };
 
 struct sr_inventory {
-    bool is_periodic; /* set by a caller that comes again, and so may be told of a disk later */
+    bool is_periodic; /* the caller comes again, so a leftover or an address may show only then */
     struct sr_strv names;
     void *holdings;
 };

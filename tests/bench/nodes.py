@@ -281,6 +281,13 @@ def time_reconcile(what: str, pause: int = 10) -> float:
     return took
 
 
+def make_disks_due() -> None:
+    """As if nine of the timer's runs had passed."""
+    stored = json.loads(DISKS_LISTED.read_text())
+    stored["value"]["listed_ms"] -= 10 * 60 * 1000
+    DISKS_LISTED.write_text(json.dumps(stored))
+
+
 def reconcile(count: int) -> None:
     print("sregion reconcile")
     run("sregion", "reconcile")  # the first fetches the prices
@@ -288,11 +295,13 @@ def reconcile(count: int) -> None:
     make_sound_nodes(count // 2)
     few = statistics.median(time_reconcile(f"{count // 2} nodes") for _ in range(3))
     make_sound_nodes(count * 5)
+    usual = time_reconcile(f"{count * 5} nodes, a run that lists NICs")
+    make_disks_due()
+    tenth = time_reconcile(f"{count * 5} nodes, the one run in ten that lists disks", pause=60)
     DISKS_LISTED.unlink()
-    tenth = time_reconcile(f"{count * 5} nodes, the one run in ten that lists disks")
-    usual = time_reconcile(f"{count * 5} nodes, the other runs", pause=60)
-    show("ten times the nodes take, over ten runs", (tenth + 9 * usual) / 10 / few, "x",
-         f"(target 12); the tenth {tenth / few:.1f} x")
+    first = time_reconcile(f"{count * 5} nodes, a first run, which lists both", pause=60)
+    show("ten times the nodes take, in the slower of the timer's runs", max(usual, tenth) / few,
+         "x", f"(target 12); a first run {first / few:.1f} x")
 
 
 # Reconcile is last, since it leaves its VMs.

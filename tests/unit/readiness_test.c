@@ -3,6 +3,7 @@
 
 #include "lib/azure/errors.h"
 #include "lib/cloud/inventory.h"
+#include "lib/state/shared.h"
 #include "tests/unit/cloud_support.h"
 #include "tests/unit/scripted_server.h"
 
@@ -169,7 +170,9 @@ static void a_joint_that_is_going_canceled_or_partial_is_told_apart(void **state
     assert_true(peerings[2].is_partial && peerings[3].is_partial);
 }
 
-static int disk_listings(int vms, bool is_periodic, const char *state_dir)
+enum { NICS = 1, DISKS = 2, TEN_MINUTES_MS = 10 * 60 * 1000 };
+
+static int listed_parts(int vms, bool is_periodic, const char *state_dir)
 {
     SR_FREE char *page = strdup("{'value':[{}");
     for (int i = 0; i < vms; i++)
@@ -184,18 +187,34 @@ static int disk_listings(int vms, bool is_periodic, const char *state_dir)
     SR_CLEANUP(sr_inventory_clear) struct sr_inventory inventory = {.is_periodic = is_periodic};
     assert_int_equal(sr_cloud_inventory(cloud, &inventory, &outcome), 0);
     assert_int_equal(inventory.names.count, vms);
-    return server_saw(&server, "Microsoft.Compute/disks?");
+    return NICS * server_saw(&server, "Microsoft.Network/networkInterfaces?") +
+           DISKS * server_saw(&server, "Microsoft.Compute/disks?");
 }
 
-static void the_disks_of_very_many_vms_are_not_listed_at_every_run(void **state)
+static void backdate_listing(const char *state_dir, const char *key)
+{
+    SR_SHARED struct sr_shared last = sr_shared_open(state_dir, "disks.json", "c");
+    int64_t listed_ms = sr_json_integer(last.value, key);
+    cJSON_DeleteItemFromObject(last.value, key);
+    assert_true(listed_ms && sr_json_put_integer(last.value, key, listed_ms - TEN_MINUTES_MS));
+    sr_shared_store(&last, last.value);
+}
+
+static void the_nics_and_disks_of_very_many_vms_are_listed_in_turns(void **state)
 {
     char directory[] = "/tmp/sregion-disks-XXXXXX";
     (void)state;
     assert_non_null(mkdtemp(directory));
-    assert_int_equal(disk_listings(2501, true, directory), 1);
-    assert_int_equal(disk_listings(2501, true, directory), 0);
-    assert_int_equal(disk_listings(2501, false, directory), 1);
-    assert_int_equal(disk_listings(2500, true, directory), 1);
+    assert_int_equal(listed_parts(2501, true, directory), NICS | DISKS);
+    assert_int_equal(listed_parts(2501, true, directory), NICS);
+    assert_int_equal(listed_parts(2501, false, directory), NICS | DISKS);
+    assert_int_equal(listed_parts(2500, true, directory), NICS | DISKS);
+    backdate_listing(directory, "listed_ms");
+    assert_int_equal(listed_parts(2501, true, directory), DISKS);
+    assert_int_equal(listed_parts(2501, true, directory), NICS);
+    backdate_listing(directory, "listed_ms");
+    backdate_listing(directory, "nics_listed_ms");
+    assert_int_equal(listed_parts(2501, true, directory), NICS | DISKS);
     SR_FREE char *note = sr_format("%s/disks.json", directory);
     assert_true(unlink(note) == 0 && rmdir(directory) == 0);
 }
@@ -211,7 +230,7 @@ int main(void)
         TEST(the_refusal_of_a_specialized_image_names_the_fix),
         TEST(work_is_followed_by_its_location_alone),
         TEST(a_joint_that_is_going_canceled_or_partial_is_told_apart),
-        TEST(the_disks_of_very_many_vms_are_not_listed_at_every_run),
+        TEST(the_nics_and_disks_of_very_many_vms_are_listed_in_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
