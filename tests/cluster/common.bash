@@ -26,10 +26,14 @@ slurmd_started_after() {
     [[ $start =~ ^[0-9]+$ ]] && ((start > $2))
 }
 
+wait_for_next_second() {
+    wait_until eval "((EPOCHSECONDS > $EPOCHSECONDS))"
+}
+
 # Slurm ends a job that gets the node before its new slurmd has registered.
 reboot_and_rejoin() {
     local before=$EPOCHSECONDS
-    wait_until eval "((EPOCHSECONDS > $before))"
+    wait_for_next_second
     azsim reboot "$1"
     wait_until slurmd_started_after "$1" "$before"
 }

@@ -36,6 +36,8 @@ cheapest() {
     seconds=$(($(date --date="$(job_field "$job" EndTime)" +%s) - $(date --date="$(job_field "$job" StartTime)" +%s)))
     cost_is ".rows[0] | .job == $job and .user == \"user1\" and .cost == $seconds" --by=job
     wait_until cost_is '.total.idle_cost > 0'
+    # A job that ended in the second of a sample is closed by the next one.
+    wait_for_next_second
     sregion reconcile
     power_down "$(job_nodes "$job")"
     [[ $(ls /var/lib/sregion/usage/open) == '' ]]

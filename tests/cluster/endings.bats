@@ -21,6 +21,12 @@ helpers() {
     on_node "$1" pgrep --full "sregion-step $2 job=$1 "
 }
 
+# files_at_home CONDITION: tests their number, since lanes deliver in no fixed order.
+files_at_home() {
+    local files=(d/[0-9]*)
+    test "${#files[@]}" "$@"
+}
+
 @test "after a failure" {
     local job
     job=$(remote <<<'echo saved >result; exit 3')
@@ -93,11 +99,11 @@ END
     # With little room the copy stops in the middle, and is killed during its retries.
     mount -o remount,size=300M /home
     proceed "$job"
-    wait_until test -e d/5
+    wait_until files_at_home -ge 5
     # The first supervises. The second copies, and comes and goes with each try.
     mapfile -t pids < <(helpers "$job" step-finish)
     on_node "$job" sh -c 'kill -KILL "$0" && { kill -KILL "$@" 2>/dev/null; true; }' "${pids[@]}"
-    [[ ! -e d/40 ]]
+    files_at_home -lt 40
     mount -o remount,size=4G /home
     finish "$job"
     md5sum --quiet --check sums
