@@ -4,6 +4,8 @@
  * that looks successful. */
 #include <slurm/spank.h>
 
+#include "lib/util/clock.h"
+#include "plugin/spank/helper.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/srun.h"
 #include "plugin/spank/step.h"
@@ -14,8 +16,19 @@ SPANK_PLUGIN(sregion, 1)
     int slurm_spank_##name(spank_t spank, int argc __attribute__((unused)), \
                            char **argv __attribute__((unused)))
 
+/* With -b, slurmd counts its uptime in whole seconds from just before this hook, so the boot time
+ * that slurmctld works out wavers by one. Were it to pass the node's last response, Slurm would
+ * see a reboot and kill the node's jobs. So the first response must come a second later. */
+static void delay_registration(void)
+{
+    if (sr_is_sregion_node())
+        sr_sleep_ms(1000);
+}
+
 HOOK(init)
 {
+    if (spank_context() == S_CTX_SLURMD)
+        delay_registration();
     if (spank_context() == S_CTX_ALLOCATOR)
         sr_forget_inherited_options();
     if (spank_context() == S_CTX_LOCAL)
