@@ -43,8 +43,8 @@ Recommends:     openssh-clients
 
 %description
 With sregion, "sbatch --region=westus2 job.sh" starts virtual machines in that
-region, runs the unchanged script on their local disks, brings its output home
-and deletes the machines when they are idle.
+region, runs the unchanged script there and deletes the machines when they are
+idle. A job may work on local disk, and its output is then brought home.
 
 The same package goes on the controller, the login nodes and the node image.
 Installing it starts nothing and changes none of Slurm's settings.

@@ -75,7 +75,9 @@ def measure_submits(has_plugins, samples):
 
 
 def measure_job(node, has_plugins):
-    job = sbatch(f"--nodelist={node}", "--wrap=exec date +%s.%N")
+    # The overlay costs most to set up and to end.
+    mode = ["--workdir-mode=overlay"] if has_plugins and node == WARM["remote"] else []
+    job = sbatch(f"--nodelist={node}", *mode, "--wrap=exec date +%s.%N")
     # With no epilog to run, the node's reply to the job's termination frees it.
     ended = logged_at(rf"_slurm_rpc_epilog_complete: JobId={job} " if has_plugins else
                       "node_did_resp", after=rf"_job_complete: JobId={job} done")

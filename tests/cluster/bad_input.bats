@@ -3,6 +3,10 @@
 load common
 load jobs
 
+setup_file() {
+    use_overlay
+}
+
 # fails_with PATTERN SBATCH_OPTION...
 fails_with() {
     local job

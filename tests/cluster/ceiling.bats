@@ -109,7 +109,7 @@ fcntl.fcntl(int(sys.argv[1]), fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WR
 
 @test "past the month's ceiling, output that home refuses is still held and delivered" {
     set_key node deliver_retry 1s
-    job=$(remote <<<'echo saved >result; pause')
+    job=$(remote --workdir-mode=overlay <<<'echo saved >result; pause')
     wait_until is_paused "$job"
     wait_until programs_are_done
     set_key cluster monthly_ceiling 0.000001

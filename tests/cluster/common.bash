@@ -122,6 +122,11 @@ use_mount_route() {
     sed -i '/^stream_host/d' /etc/slurm/sregion.conf
 }
 
+# In the default pool, for the VMs that start from now on.
+use_overlay() {
+    sed -i '/^default = yes/a workdir_mode = overlay' /etc/slurm/sregion.conf
+}
+
 # slurm_is_at_least RELEASE, such as 23.11
 slurm_is_at_least() {
     printf '%s\n' "$1" "$(sinfo --version | cut -d' ' -f2)" | sort --version-sort --check=quiet

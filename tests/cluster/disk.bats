@@ -4,6 +4,7 @@ load common
 load jobs
 
 setup_file() {
+    use_overlay
     sed -i '/^scratch_roots/d; s|^\[node\]|&\nscratch_roots = /missing, /opt, /srv, /mnt|' /etc/slurm/sregion.conf
     sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
     testbed configure

@@ -4,6 +4,7 @@ load common
 load jobs
 
 setup_file() {
+    use_overlay
     echo UnkillableStepTimeout=10 >>/etc/slurm/local.conf
     sed -i 's/^deliver_retry = .*/deliver_retry = 15s/' /etc/slurm/sregion.conf
     testbed restart

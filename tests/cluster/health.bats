@@ -112,7 +112,7 @@ running_holder() {
 @test "while home is down a node drains, and goes only after its job's output has got home" {
     check_often
     local job node=tuned-westus2-1
-    job=$(start_job --partition=tuned --nodelist=$node <<<'echo precious >result; pause')
+    job=$(start_job --partition=tuned --workdir-mode=overlay --nodelist=$node <<<'echo precious >result; pause')
     azsim fault home-down
     wait_until reason_starts $node 'sregion: unhealthy: home: cannot reach'
     job_is "$job" RUNNING
@@ -127,7 +127,7 @@ running_holder() {
 @test "an unhealthy node keeps the output that it holds, also through a reboot" {
     check_often '[ ! -e /run/sick ]'
     local job holder node=tuned-westus2-2
-    job=$(start_job --partition=tuned --nodelist=$node <<<'echo precious >result; pause')
+    job=$(start_job --partition=tuned --workdir-mode=overlay --nodelist=$node <<<'echo precious >result; pause')
     chown root .
     proceed "$job"
     finish "$job" FAILED

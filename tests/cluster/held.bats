@@ -5,6 +5,7 @@ load jobs
 load held
 
 setup_file() {
+    use_overlay
     sed -i 's/^deliver_retry = .*/deliver_retry = 10s/' /etc/slurm/sregion.conf
 }
 

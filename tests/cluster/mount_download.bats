@@ -5,6 +5,7 @@ load jobs
 load mounts
 
 setup_file() {
+    use_overlay
     mkdir -p "$SHARES"/{near,far}/set/deep
     seq 10000000 >"$SHARES/near/set/large"
     seq 300 | split --lines=1 - "$SHARES/near/set/deep/"
@@ -68,7 +69,7 @@ END
 }
 
 @test "each node of a job gets its copy" {
-    finish "$(remote -N2 --stage-in=ref:where <<<'srun cat "$SREGION_SCRATCH/where" >seen')"
+    finish "$(remote -N2 --workdir-mode=shared --stage-in=ref:where <<<'srun cat "$SREGION_SCRATCH/where" >seen')"
     has seen near near
 }
 

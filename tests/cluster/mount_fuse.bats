@@ -20,6 +20,7 @@ rclone_section() {
 }
 
 setup_file() {
+    use_overlay
     mkdir -p "$STORE"/{data,large}
     echo hello >"$STORE/data/greeting"
     setsid rclone serve webdav "$STORE" --addr=10.0.0.4:8080 --user=lab --pass="$PASSWORD" \
@@ -72,7 +73,7 @@ END
 }
 
 @test "a daemon outlives its step, and the other nodes' uploads come before the job's end" {
-    job=$(remote --nodes=2 --mount=lazy <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --mount=lazy <<'END'
 srun sh -c 'cat "$SREGION_MOUNTS/lazy/greeting"' >first
 srun --nodes=1 --exclude="$SLURMD_NODENAME" sh -c 'echo far >"$SREGION_MOUNTS/lazy/far"'
 END

@@ -23,6 +23,7 @@ bucket() {
 }
 
 setup_file() {
+    use_overlay
     plug_server_in
     mkdir -p "$BUCKETS"/{public/sub,private}
     /usr/bin/python3 "$BATS_TEST_DIRNAME/gcs_server.py" "$SERVER" 81 "$BUCKETS" \

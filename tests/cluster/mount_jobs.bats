@@ -7,6 +7,7 @@ load jobs
 load mounts
 
 setup_file() {
+    use_overlay
     {
         for i in {1..12}; do bind_section "set$i"; done
         bind_section guarded 'read_only = yes'
@@ -26,7 +27,7 @@ setup_file() {
 }
 
 @test "twelve mounts are there in all steps on all nodes, and gone afterwards" {
-    job=$(remote --nodes=2 --mount="$(echo set{1..12} | tr ' ' ,)" <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --mount="$(echo set{1..12} | tr ' ' ,)" <<'END'
 cat "$SREGION_MOUNTS"/*/name | wc -l >script
 srun sh -c 'cat "$SREGION_MOUNTS"/*/name | wc -l' >first
 srun --export=NONE /bin/sh -c 'cat "$SREGION_MOUNTS"/*/name | wc -l' >second
@@ -147,7 +148,7 @@ END
 }
 
 @test "a step gets no mount that its job lacks, or that its user may not have" {
-    job=$(remote --nodes=2 --mount=set1 <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --mount=set1 <<'END'
 srun --nodes=1 --nodelist="$SLURMD_NODENAME" --mount=set2 touch ran || true
 srun --nodes=1 --nodelist="$SLURMD_NODENAME" --mount=set1:ro touch ran || true
 srun --nodes=1 --exclude="$SLURMD_NODENAME" --mount=theirs touch ran || true
@@ -167,7 +168,7 @@ END
 }
 
 @test "a user's step that claims to be the last is an ordinary one, and ends nothing" {
-    job=$(remote --nodes=2 --workdir-mode=scratch --mount=set4 <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --workdir-mode=scratch --mount=set4 <<'END'
 echo private >/tmp/mine
 touch early
 export SLURM_SREGION_COLLECT=1

@@ -30,6 +30,7 @@ END
 }
 
 setup_file() {
+    use_overlay
     plug_server_in
     # Loaded on demand, they would use up much of a mount's timeout.
     modprobe --all cifs cmac hmac md5 gcm ccm ctr cryptd sha512_generic nls_utf8

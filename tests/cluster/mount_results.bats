@@ -11,6 +11,7 @@ rclone_section() {
 }
 
 setup_file() {
+    use_overlay
     sed -i '/^\[pool htc\]/a mounts = usual:ro, theirs' /etc/slurm/sregion.conf
     {
         bind_section data
@@ -52,7 +53,7 @@ END
 }
 
 @test "a daemon's death on another node withholds the script's markers" {
-    job=$(remote --nodes=2 --workdir-mode=scratch --mount=soon <<<'srun true; echo 0 >.exitcode; pause')
+    job=$(remote --nodes=2 --workdir-mode=shared --workdir-mode=scratch --mount=soon <<<'srun true; echo 0 >.exitcode; pause')
     wait_until is_paused "$job"
     kill_daemon "$job" "$(job_nodes "$job" | tail -n 1)"
     proceed "$job"
@@ -62,7 +63,7 @@ END
 }
 
 @test "a failed upload on another node withholds the markers of both" {
-    job=$(remote --nodes=2 --workdir-mode=scratch --mount=never <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --workdir-mode=scratch --mount=never <<'END'
 srun --nodes=1 --exclude="$SLURMD_NODENAME" sh -c 'echo 1 >"$SREGION_MOUNTS/never/far"; touch far.done'
 echo 0 >.exitcode
 END
@@ -85,7 +86,7 @@ END
 }
 
 @test "markers keep their names when all nodes have uploaded, whatever the script's status" {
-    job=$(remote --nodes=2 --workdir-mode=scratch --mount=soon <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --workdir-mode=scratch --mount=soon <<'END'
 srun sh -c 'echo ok >"$SREGION_MOUNTS/soon/$SLURM_NODEID"; touch $SLURM_NODEID.done'
 echo 75 >.exitcode; exit 75
 END
@@ -115,21 +116,21 @@ END
 }
 
 @test "a node has the job's mounts, whatever its first step asks for" {
-    job=$(remote --nodes=2 --mount=data:ro <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared --mount=data:ro <<'END'
 srun --nodes=1 --exclude="$SLURMD_NODENAME" --mount=data \
     sh -c 'touch "$SREGION_MOUNTS/data/new" 2>&1 | grep -o Read-only' >seen
 END
     )
     finish "$job"
     has seen Read-only
-    job=$(remote --nodes=2 <<<'srun -N1 --exclude="$SLURMD_NODENAME" --mount=data touch ran || true')
+    job=$(remote --nodes=2 --workdir-mode=shared <<<'srun -N1 --exclude="$SLURMD_NODENAME" --mount=data touch ran || true')
     finish "$job"
     grep 'a step cannot have --mount=data' "slurm-$job.out"
     [[ ! -e ran ]]
 }
 
 @test "a step from a login shell finds the job's mounts on a node that it reaches first" {
-    job=$(remote --nodes=2 --mount=data <<<pause)
+    job=$(remote --nodes=2 --workdir-mode=shared --mount=data <<<pause)
     wait_until is_paused "$job"
     prints data as_user srun --jobid="$job" --overlap --nodes=1 --ntasks=1 \
         --nodelist="$(job_nodes "$job" | tail -n 1)" sh -c 'cat "$SREGION_MOUNTS/data/name"'
@@ -138,7 +139,7 @@ END
 }
 
 @test "a pool's defaults come unasked, without those that the user may not have" {
-    job=$(remote --nodes=2 <<'END'
+    job=$(remote --nodes=2 --workdir-mode=shared <<'END'
 srun sh -c 'echo $(ls "$SREGION_MOUNTS") $(touch "$SREGION_MOUNTS/usual/new" 2>&1 | grep -o Read-only)' >seen
 END
     )

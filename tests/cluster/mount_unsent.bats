@@ -6,6 +6,7 @@
 load mount_kinds
 
 setup_file() {
+    use_overlay
     plug_server_in
     # In the guest kernel. Once a page has been written back, the next write to it needs the server.
     echo 0 >/proc/sys/vm/dirty_writeback_centisecs

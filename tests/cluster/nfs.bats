@@ -8,6 +8,7 @@
 load nfs
 
 setup_file() {
+    use_overlay
     # One version has each route.
     if grep -q vers=3 /etc/slurm/sregion.conf; then use_mount_route; fi
     start_nodes

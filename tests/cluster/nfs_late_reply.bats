@@ -9,6 +9,7 @@ load nfs
 NFS_PORT=2049
 
 setup() {
+    use_overlay
     use_mount_route
     start_nodes
     cache_for_ever "$ONE"

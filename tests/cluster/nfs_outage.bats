@@ -6,6 +6,7 @@
 load nfs
 
 setup_file() {
+    use_overlay
     # Shorter than the wait before a hold, so that a process that cannot be killed would show.
     echo UnkillableStepTimeout=35 >>/etc/slurm/local.conf
     start_nodes
@@ -80,5 +81,5 @@ is_running() {
     no_node_is_drained
     holds reading kept
     holds ending kept
-    finish "$(submit_to "$ONE,$TWO" <<<'srun cat input')"
+    finish "$(submit_to "$ONE,$TWO" --workdir-mode=shared <<<'srun cat input')"
 }

@@ -5,6 +5,7 @@ load jobs
 load held
 
 setup_file() {
+    use_overlay
     printf '%s\n' '[mount ref]' 'type = bind' 'source = /usr/share' \
         '[mount broken]' 'type = bind' 'source = /none' >>/etc/slurm/sregion.conf
     sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf

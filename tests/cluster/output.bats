@@ -3,6 +3,10 @@
 load common
 load jobs
 
+setup_file() {
+    use_overlay
+}
+
 @test "the output follows a running job home, in every mode" {
     local option job
     for option in --workdir-mode={overlay,scratch,shared} --chdir=/tmp; do

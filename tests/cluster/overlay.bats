@@ -1,7 +1,11 @@
-# The overlay mode, which is auto's choice for one node in a remote region.
+# The overlay mode.
 
 load common
 load jobs
+
+setup_file() {
+    use_overlay
+}
 
 describe() {
     find "$1" -mindepth 1 ! -name 'slurm-*.out' \( -type f -printf '%P %m %s %T@\n' \
@@ -145,7 +149,7 @@ END
     [[ $(names) == 'moved moved/a type' ]]
 }
 
-@test "where no overlay can be made, auto falls back with one line, and overlay fails" {
+@test "where no overlay can be made, the pool's mode falls back with one line, and the job's fails" {
     local blocker node job
     write inner/keep keep
     blocker=$(remote --workdir-mode=shared <<<pause)

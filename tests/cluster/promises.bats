@@ -12,6 +12,7 @@ ODD=$'-a b,c:d\ne\tf\\x0a $(touch pwned);\'"`*\xff\xe9 '
 NAME=${ODD//[\\,]/}
 
 setup_file() {
+    use_overlay
     bind_section private | define_mounts
 }
 

@@ -153,7 +153,7 @@ abandon_parts() {
 }
 
 @test "a VM that holds output stays, even when it is stopped, and closing its pool spares it" {
-    job=$(remote --nodelist=htc-westus2-1 <<<'touch result; pause')
+    job=$(remote --workdir-mode=overlay --nodelist=htc-westus2-1 <<<'touch result; pause')
     wait_until is_paused "$job"
     azsim fault home-down --node htc-westus2-1
     proceed "$job"

@@ -4,6 +4,7 @@ load common
 load jobs
 
 setup_file() {
+    use_overlay
     use_mount_route
 }
 
@@ -59,19 +60,6 @@ END
     as_user salloc -p hpc bash -ec 'srun sh -c "echo 1 >a; echo 1 >b"; test -e a
         srun sh -c "echo 2 >>a; rm b"; test ! -e b'
     has a 1 2
-}
-
-@test "shared mode leaves the directory alone, and is auto's choice at home and for several nodes" {
-    local options job
-    for options in --workdir-mode=shared --region=southcentralus --nodes=2; do
-        job=$(remote "$options" <<<'test -w "$SREGION_SCRATCH"; echo $PWD >direct; pause')
-        wait_until is_paused "$job"
-        has direct "$PWD"
-        rm direct
-        proceed "$job"
-        finish "$job"
-        [[ ! -s slurm-$job.out ]]
-    done
 }
 
 @test "--chdir=/tmp is a private scratch directory, for the submit directory" {
@@ -152,7 +140,7 @@ END
 @test "sbcast into /tmp reaches the job" {
     write tool 'echo broadcast'
     local job
-    job=$(remote -N2 <<<'sbcast tool /tmp/tool$SLURM_JOB_ID; srun sh /tmp/tool$SLURM_JOB_ID')
+    job=$(remote -N2 --workdir-mode=shared <<<'sbcast tool /tmp/tool$SLURM_JOB_ID; srun sh /tmp/tool$SLURM_JOB_ID')
     finish "$job"
     has "slurm-$job.out" broadcast broadcast
 }

@@ -109,7 +109,7 @@ END
     local job
     sregion slurm-conf --write
     set_key node deliver_retry 1s
-    job=$(refused_job --nodelist=plain-westus2-2)
+    job=$(refused_job --workdir-mode=overlay --nodelist=plain-westus2-2)
     scontrol update nodename=plain-westus2-2 state=down reason=maintenance
     scontrol update nodename=plain-westus2-2 state=power_down_force
     wait_until logged 'plain-westus2-2.*keeping its VM'

@@ -8,6 +8,7 @@ STATE=/var/lib/sregion
 LOG=/var/log/sregion/sregion.log
 
 setup_file() {
+    use_overlay
     sed -i -e 's/^idle_time = .*/idle_time = 10m/' -e 's/^\[node\]/&\nhold_time = 10m/' \
         /etc/slurm/sregion.conf
     testbed configure 3>&-

@@ -74,8 +74,8 @@ class ManPages(unittest.TestCase):
         self.assertEqual(described(page("sregion-prepare-image.8")), set(re.findall(OPTION, usage)))
 
     def test_each_page_of_the_manual_is_installed(self) -> None:
-        self.assertEqual({f"docs/{path.name}" for path in TOP.glob("docs/*.md")} | {"README.md"},
-                         set(listed("$(dist_doc_DATA)")))
+        pages = {f"docs/{path.name}" for path in TOP.glob("docs/*.md")}
+        self.assertEqual(pages | {"NEWS.md", "README.md"}, set(listed("$(dist_doc_DATA)")))
 
     def test_each_key_reaches_the_page_of_the_config(self) -> None:
         keys = re.findall(r"^\| `(\w+)`", (TOP / "docs/configuration.md").read_text(), re.M)

@@ -119,8 +119,10 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
         return SR_WORKDIR_SCRATCH;
     if (mode != SR_WORKDIR_AUTO)
         return mode;
-    return sr_is_far_from_home(config) && run->node_count == 1 ? SR_WORKDIR_OVERLAY
-                                                               : SR_WORKDIR_SHARED;
+    /* An overlay hides the job's files and locks from others, so it takes a wish to narrow them. */
+    bool narrows_output =
+        options->has_stage_out && sr_is_far_from_home(config) && run->node_count == 1;
+    return narrows_output ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
 }
 
 static int set_view(struct sr_run *run, struct sr_error *err)
