@@ -7,8 +7,8 @@
 #include "cli/story.h"
 #include "cli/table.h"
 #include "cli/users.h"
+#include "lib/job/notes.h"
 #include "lib/power/ceiling.h"
-#include "lib/power/jobs.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/state/topic.h"
@@ -119,8 +119,10 @@ static int find_obstacles(struct report *report, struct sr_error *err)
     SR_STRV struct sr_strv partitions = {0};
     if (!job->is_pending)
         return 0;
-    if (sr_job_obstacle(job))
-        return sr_strv_add(&report->obstacles, sr_job_obstacle(job)) < 0 ? sr_fail_memory(err) : 0;
+    if (sr_notes_status(job->admin_comment) == SR_STATUS_WAITING) {
+        char *reason = sr_notes_reason(job->admin_comment);
+        return sr_strv_take(&report->obstacles, reason) < 0 ? sr_fail_memory(err) : 0;
+    }
     if (sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
     SR_CONFIG struct sr_config *config = sr_load_users_config(err);

@@ -93,14 +93,15 @@ static int refuse_job(const struct job *job, const char *where, struct sr_error 
 {
     exit_status = EXIT_FAILURE; /* if the cancel fails, a requeue still keeps it from running */
     SR_FREE char *regions = sr_strv_join(&job->regions, ", ");
-    SR_FREE char *comment =
-        sr_format("sregion: cancelled, because its nodes were in %s (%s); submit it "
-                  "again, and leave its Features and Partition as they are",
-                  where, regions ?: "?");
+    SR_JOB_INFO struct sr_job info = {0};
+    SR_FREE char *comment = sr_format("cancelled, because its nodes were in %s (%s); submit it "
+                                      "again, and leave its Features and Partition as they are",
+                                      where, regions ?: "?");
     if (!comment)
         return sr_fail_memory(err);
     sr_log(LOG_WARNING, "job=%u: %s", job->id, comment);
-    if (sr_slurm_job_set_comment(job->id, comment, err) < 0)
+    if (sr_slurm_job_load(job->id, &info, err) < 0 ||
+        sr_slurm_job_add_comment(&info, comment, err) < 0)
         sr_log(LOG_WARNING, "job=%u: %s", job->id, err->text);
     for (int failures = 1; sr_slurm_job_cancel(job->id, err) < 0; failures++) {
         if (failures == CANCEL_ATTEMPTS)

@@ -1,8 +1,15 @@
-/* What the submit plugin notes in a job's AdminComment, which its user cannot change. Each note is
- * one of these words and a value without blanks. */
+/* The one owner of what sregion writes into a job's AdminComment and Comment. Admins, users and
+ * other plugins write there too, and every change made here keeps their text.
+ *
+ * An AdminComment, which the job's user cannot change, holds three kinds of note, anywhere in it:
+ *
+ *     sregion:regions=westus2,eastus             a setting: a name and a value without blanks
+ *     sregion: waiting: htc is closed in ... |   the status, up to the bar or else to the end
+ *     {"format":1,...}                           the record of a job that keeps held output
+ *
+ * Nothing inside a status or a record is taken for another note. A comment may be NULL. Each
+ * function that returns `char *` allocates it, and gives NULL without memory. */
 #pragma once
-
-#include <string.h>
 
 /* In MiB. Slurm would measure --tmp against a node's TmpFS, which is not where our jobs work. */
 #define SR_TMP_NOTE "sregion:tmp="
@@ -18,10 +25,35 @@
 #define SR_BURST_NOTE "sregion:burst="
 #define SR_EXCLUDE_NOTE "sregion:exclude="
 
-/* A copy of the note's value, which is empty if there is no such note. NULL without memory. */
-static inline char *sr_note_value(const char *admin_comment, const char *note)
-{
-    const char *at = admin_comment ? strstr(admin_comment, note) : NULL;
-    const char *value = at ? at + strlen(note) : "";
-    return strndup(value, strcspn(value, " "));
-}
+/* The setting's value, which is empty if there is none. */
+char *sr_note_value(const char *admin_comment, const char *setting);
+
+/* Values are lists, so a blank in one becomes a comma. */
+char *sr_notes_with_value(const char *admin_comment, const char *setting, const char *value);
+
+/* What a failover has done to the job. */
+enum sr_job_status {
+    SR_STATUS_NONE,
+    SR_STATUS_WAITING,
+    SR_STATUS_MOVING,
+    SR_STATUS_MOVING_UNREQUEUABLE, /* --no-requeue is to be put back after the move */
+    SR_STATUS_MOVED,
+    SR_STATUS_ENDED,
+};
+
+enum sr_job_status sr_notes_status(const char *admin_comment);
+
+/* Why it has that status; empty for none. */
+char *sr_notes_reason(const char *admin_comment);
+
+/* SR_STATUS_NONE removes the status, and needs no reason. */
+char *sr_notes_with_status(const char *admin_comment, enum sr_job_status status,
+                           const char *reason);
+
+/* The record's JSON, which is empty if there is none. Its first key must be "format". */
+char *sr_notes_hold_record(const char *admin_comment);
+char *sr_notes_with_hold_record(const char *admin_comment, const char *json);
+
+/* The Comment with "sregion: TEXT" added, cut to what Slurm has room for. It stays as it is if it
+ * has the text already, or has no room. */
+char *sr_comment_with(const char *comment, const char *text);

@@ -131,8 +131,8 @@ static int steer(const struct sr_job *job, void *context, struct sr_error *err)
 {
     struct steering *steering = context;
     SR_CLEANUP(clear_course) struct course course = {.job = job};
-    if (!job->is_pending || !strstr(job->admin_comment, SR_BURST_NOTE) ||
-        steering->changes == MAX_CHANGES)
+    SR_FREE char *regions = sr_note_value(job->admin_comment, SR_BURST_NOTE);
+    if (!job->is_pending || !regions || !*regions || steering->changes == MAX_CHANGES)
         return 0;
     int result = plot(steering, &course, err);
     if (result == 0 && course.has_changed) {

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
+#include "lib/job/notes.h"
 #include "lib/power/burst.h"
 #include "lib/power/ceiling.h"
 #include "lib/power/plan.h"
@@ -14,46 +15,23 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
-#define NOTE "sregion: "
-#define MOVING NOTE "moving: "
-#define MOVING_UNREQUEUABLE NOTE "moving despite --no-requeue: "
-#define MOVED NOTE "moved: "
-#define WAITING NOTE "waiting: "
-
 enum {
-    MAX_COMMENT = 1000, /* Slurm's limit is 1024 */
     RELEASE_ROUNDS = 20,
     RELEASE_INTERVAL_MS = 500,
     MAX_EXPLANATIONS = 1000, /* at a time: each is a write under slurmctld's locks */
 };
 
-static const char *note_of(const struct sr_job *job)
-{
-    return strstr(job->admin_comment, NOTE) ?: strchr(job->admin_comment, '\0');
-}
-
-const char *sr_job_obstacle(const struct sr_job *job)
-{
-    return sr_after_prefix(note_of(job), WAITING);
-}
-
-/* The job's AdminComment with another note. */
-static char *with_note(const struct sr_job *job, const char *kind, const char *text)
-{
-    int kept = (int)(note_of(job) - job->admin_comment);
-    while (kept > 0 && job->admin_comment[kept - 1] == ' ')
-        kept--;
-    int room = MAX(0, MAX_COMMENT - kept - (int)strlen(kind));
-    return sr_format("%.*s%s%s%.*s", kept, job->admin_comment, kept && *kind ? " " : "", kind, room,
-                     text);
-}
-
-static int annotate(const struct sr_job *job, const char *kind, const char *text,
+static int annotate(const struct sr_job *job, enum sr_job_status status, const char *reason,
                     struct sr_job_change change, struct sr_error *err)
 {
-    SR_FREE char *comment = with_note(job, kind, text);
+    SR_FREE char *comment = sr_notes_with_status(job->admin_comment, status, reason);
     change.admin_comment = comment;
     return comment ? sr_slurm_job_change(job->id, &change, err) : sr_fail_memory(err);
+}
+
+static bool is_moving(enum sr_job_status status)
+{
+    return status == SR_STATUS_MOVING || status == SR_STATUS_MOVING_UNREQUEUABLE;
 }
 
 void sr_move_clear(struct sr_move *move)
@@ -76,14 +54,15 @@ static void clear_survey(struct survey *survey)
 static int prepare(const struct sr_job *job, const char *why, struct sr_error *err)
 {
     if (!job->is_batch) {
-        SR_FREE char *message = sr_format(NOTE "%s; run it again to try the next region", why);
+        SR_FREE char *message = sr_format("sregion: %s; run it again to try the next region", why);
         sr_log(LOG_INFO, "job=%u: ending it, since Slurm requeues only batch jobs", job->id);
         sr_slurm_job_notify(job->id, message ?: why);
-        return annotate(job, NOTE "ended: ", why, (struct sr_job_change){0}, err);
+        return annotate(job, SR_STATUS_ENDED, why, (struct sr_job_change){0}, err);
     }
-    bool is_unrequeuable = !job->may_requeue || sr_after_prefix(note_of(job), MOVING_UNREQUEUABLE);
+    bool is_unrequeuable =
+        !job->may_requeue || sr_notes_status(job->admin_comment) == SR_STATUS_MOVING_UNREQUEUABLE;
     sr_log(LOG_INFO, "job=%u: moving it off %.200s", job->id, job->nodes);
-    return annotate(job, is_unrequeuable ? MOVING_UNREQUEUABLE : MOVING, why,
+    return annotate(job, is_unrequeuable ? SR_STATUS_MOVING_UNREQUEUABLE : SR_STATUS_MOVING, why,
                     (struct sr_job_change){.allows_requeue = true}, err);
 }
 
@@ -149,23 +128,23 @@ static bool may_be_revoked(const struct sr_job *job)
 static int release(const struct sr_job *job, void *context, struct sr_error *err)
 {
     bool *is_unfinished = context;
-    const char *unrequeuable = sr_after_prefix(note_of(job), MOVING_UNREQUEUABLE);
-    const char *why = unrequeuable ?: sr_after_prefix(note_of(job), MOVING);
-    if (!why && job->is_cleaning && sr_after_prefix(note_of(job), MOVED) && !*is_unfinished) {
+    enum sr_job_status status = sr_notes_status(job->admin_comment);
+    if (status == SR_STATUS_MOVED && job->is_cleaning && !*is_unfinished) {
         *is_unfinished = true;
         return sr_slurm_job_change(
             job->id, &(struct sr_job_change){.admin_comment = job->admin_comment}, err);
     }
-    if (!why || !(job->is_pending || job->is_running))
+    if (!is_moving(status) || !(job->is_pending || job->is_running))
         return 0;
     *is_unfinished |= job->is_pending;
     if (job->is_completing)
         return 0; /* the delay is set when this ends */
     if (job->is_pending && may_be_revoked(job))
         return 0;
-    const struct sr_job_change change = {.forbids_requeue = unrequeuable,
+    const struct sr_job_change change = {.forbids_requeue = status == SR_STATUS_MOVING_UNREQUEUABLE,
                                          .starts_now = job->is_pending};
-    return annotate(job, MOVED, why, change, err);
+    SR_FREE char *why = sr_notes_reason(job->admin_comment);
+    return why ? annotate(job, SR_STATUS_MOVED, why, change, err) : sr_fail_memory(err);
 }
 
 static int release_all(const struct sr_config *config, bool *is_unfinished, struct sr_error *err)
@@ -236,14 +215,15 @@ static char *describe_wait(const struct explainer *explainer, const struct sr_jo
 static int explain(const struct sr_job *job, void *context, struct sr_error *err)
 {
     struct explainer *explainer = context;
-    const char *note = note_of(job);
+    enum sr_job_status status = sr_notes_status(job->admin_comment);
     if (!(job->is_pending || job->is_running) || explainer->changes == MAX_EXPLANATIONS ||
-        sr_after_prefix(note, MOVING) || sr_after_prefix(note, MOVING_UNREQUEUABLE))
+        is_moving(status))
         return 0;
     SR_FREE char *why = job->is_pending ? describe_wait(explainer, job) : NULL;
-    if (!why && !sr_after_prefix(note, WAITING))
+    if (!why && status != SR_STATUS_WAITING)
         return 0;
-    SR_FREE char *comment = with_note(job, why ? WAITING : "", why ?: "");
+    SR_FREE char *comment =
+        sr_notes_with_status(job->admin_comment, why ? SR_STATUS_WAITING : SR_STATUS_NONE, why);
     if (!comment)
         return sr_fail_memory(err);
     if (sr_equal(comment, job->admin_comment))

@@ -1,5 +1,5 @@
-/* The jobs' side of a failover. What has been done to a job is a note at the end of its
- * AdminComment, so that its user can read it, and so that anyone can finish a move. */
+/* The jobs' side of a failover. What has been done to a job is the status in its AdminComment
+ * (lib/job/notes.h), so that its user can read it, and so that anyone can finish a move. */
 #pragma once
 
 #include "lib/power/closure.h"
@@ -25,9 +25,6 @@ int sr_jobs_prepare(struct sr_move *move, struct sr_error *err);
 /* Undoes that, and spares the requeued jobs Slurm's two minutes. Also turns the jobs that Slurm
  * cannot move by itself to an open region; see burst.h. Takes the lock. */
 int sr_jobs_release(const struct sr_config *config, struct sr_error *err);
-
-/* Why the job has nowhere to go, as last noted; or NULL. */
-const char *sr_job_obstacle(const struct sr_job *job);
 
 /* Notes on each pending job that has nowhere to go why that is, and removes notes that are no
  * longer true. Takes the lock. */

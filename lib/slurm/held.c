@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "lib/config/nodes.h"
+#include "lib/job/notes.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
 #include "lib/slurm/version.h"
@@ -75,7 +76,10 @@ struct listing {
 static int visit_holder(const struct sr_job *job, void *context, struct sr_error *err)
 {
     const struct listing *listing = context;
-    SR_JSON cJSON *json = cJSON_Parse(job->admin_comment);
+    SR_FREE char *record = sr_notes_hold_record(job->admin_comment);
+    if (!record)
+        return sr_fail_memory(err);
+    SR_JSON cJSON *json = cJSON_Parse(record);
     const struct sr_held held = {
         .job_id = sr_json_integer(json, "job"),
         .run = sr_json_text(json, "run"),

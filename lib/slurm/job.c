@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "lib/job/notes.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
@@ -168,14 +169,19 @@ int sr_slurm_job_requeue(uint32_t id, struct sr_error *err)
     return is_final ? 1 : -1;
 }
 
-int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err)
+int sr_slurm_job_add_comment(const struct sr_job *job, const char *text, struct sr_error *err)
 {
+    SR_FREE char *comment = sr_comment_with(job->comment, text);
+    if (!comment)
+        return sr_fail_memory(err);
+    if (sr_equal(comment, job->comment))
+        return 0;
     job_desc_msg_t change;
     slurm_init_job_desc_msg(&change);
-    SR_JOB_ID_OF(&change) = id;
-    change.comment = (char *)comment;
+    SR_JOB_ID_OF(&change) = job->id;
+    change.comment = comment;
     if (slurm_update_job(&change) != SLURM_SUCCESS)
-        return sr_slurm_fail(err, "cannot set the comment of job %u", id);
+        return sr_slurm_fail(err, "cannot set the comment of job %u", job->id);
     return 0;
 }
 

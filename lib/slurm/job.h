@@ -59,14 +59,16 @@ int sr_slurm_jobs_in(const char *partition,
 /* Ends a running job as FAILED with this exit status, whatever its script returns. */
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);
 int sr_slurm_job_cancel(uint32_t id, struct sr_error *err);
-int sr_slurm_job_set_comment(uint32_t id, const char *comment, struct sr_error *err);
+
+/* Adds to the Comment that the job had when it was loaded. Slurm changes no job that has ended. */
+int sr_slurm_job_add_comment(const struct sr_job *job, const char *text, struct sr_error *err);
 
 /* Requeues a job if it is still running. Returns 1, with an error, for one that Slurm will not run
  * again. */
 int sr_slurm_job_requeue(uint32_t id, struct sr_error *err);
 
 struct sr_job_change {
-    const char *admin_comment;
+    const char *admin_comment; /* from lib/job/notes.h */
     const char *excluded_nodes;
     bool allows_requeue;
     bool forbids_requeue;

@@ -100,12 +100,23 @@ static void extend(char **field, const char *separator, const char *text)
         slurm_xstrfmtcat(field, "%s%s", unless_empty(*field) ? separator : "", text);
 }
 
-static void add_note(job_desc_msg_t *job, const char *note, const char *value)
+static bool add_note(job_desc_msg_t *job, const char *setting, const char *value)
 {
-    if (!value)
-        return;
-    extend(&job->admin_comment, " ", note);
-    extend(&job->admin_comment, "", value);
+    SR_FREE char *notes = value ? sr_notes_with_value(job->admin_comment, setting, value) : NULL;
+    replace(&job->admin_comment, notes);
+    return notes || !value;
+}
+
+static bool add_notes(const struct sr_placement *placement, job_desc_msg_t *job)
+{
+    char tmp[sizeof("4294967295")];
+    snprintf(tmp, sizeof(tmp), "%" PRIu32, job->pn_min_tmp_disk);
+    return add_note(job, SR_REGIONS_NOTE, placement->asked_regions) &&
+           add_note(job, SR_MOUNTS_NOTE, placement->mounts) &&
+           add_note(job, SR_BURST_NOTE, placement->burst_regions) &&
+           add_note(job, SR_EXCLUDE_NOTE,
+                    placement->burst_regions ? unless_empty(job->exc_nodes) : NULL) &&
+           add_note(job, SR_TMP_NOTE, placement->takes_over_tmp ? tmp : NULL);
 }
 
 static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
@@ -113,19 +124,11 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
     replace(&job->partition, placement->partitions);
     replace(&job->features, placement->constraint);
     replace(&job->prefer, placement->prefer);
-    add_note(job, SR_REGIONS_NOTE, placement->asked_regions);
-    add_note(job, SR_MOUNTS_NOTE, placement->mounts);
-    add_note(job, SR_BURST_NOTE, placement->burst_regions);
-    if (placement->burst_regions)
-        add_note(job, SR_EXCLUDE_NOTE, unless_empty(job->exc_nodes));
     extend(&job->exc_nodes, ",", placement->excluded_nodes);
     if (placement->min_nodes && (job->min_nodes == NO_VAL || job->min_nodes < placement->min_nodes))
         job->min_nodes = placement->min_nodes;
-    if (placement->takes_over_tmp) {
-        extend(&job->admin_comment, " ", SR_TMP_NOTE);
-        slurm_xstrfmtcat(&job->admin_comment, "%" PRIu32, job->pn_min_tmp_disk);
+    if (placement->takes_over_tmp)
         job->pn_min_tmp_disk = NO_VAL;
-    }
 }
 
 static int place(struct sr_submission *submission, struct sr_placement *placement,
@@ -165,6 +168,8 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
     pthread_mutex_lock(&cache_lock);
     int result = place(&submission, &placement, &err);
     pthread_mutex_unlock(&cache_lock);
+    if (result == 0 && !add_notes(&placement, job))
+        result = sr_fail_memory(&err);
     tell_user(message, result < 0 ? err.text : placement.warning);
     if (result < 0)
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;

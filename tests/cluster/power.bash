@@ -188,8 +188,8 @@ plant_ours() {
 
 note_is() {
     local note
-    # The submit plugin's record of --region stands before it.
-    note=$(job_field "$1" admin_comment | sed -E 's/^sregion:regions=[a-z0-9,]+ ?//')
+    # The submit plugin's record of --region stands before it, and a bar ends it.
+    note=$(job_field "$1" admin_comment | sed -E 's/^sregion:regions=[a-z0-9,]+ ?//; s/ \|$//')
     # shellcheck disable=SC2053
     [[ $note == $2 ]]
 }

@@ -54,11 +54,11 @@ ready_is_done() {
 }
 
 @test "a job whose nodes lie in two regions is cancelled, and its comment says why" {
-    job=$(submit --hold --nodes=2 --wrap='touch ran')
+    job=$(submit --hold --nodes=2 --comment=mine --wrap='touch ran')
     as_user scontrol update job="$job" features='[westus2*1&eastus*1]'
     as_user scontrol release "$job"
     finish "$job" CANCELLED
-    [[ $(job_field "$job" Comment) == "sregion: cancelled, because its nodes were in several regions"* ]]
+    [[ $(job_field "$job" Comment) == "mine; sregion: cancelled, because its nodes were in several regions"* ]]
     [[ ! -e ran ]]
 }
 

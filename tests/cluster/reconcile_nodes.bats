@@ -77,6 +77,28 @@ restore_slurm() {
     run -1 note_is "$job" '*sregion*'
 }
 
+@test "notes leave alone what an admin wrote, and a hold whose directory is named like one" {
+    busy=$(submit --nodelist=htc-westus2-4 --wrap='sleep inf')
+    wait_until job_is "$busy" RUNNING
+    azsim fault quota --count 1
+    ask_for htc-eastus-1
+    wait_until nodes_are '.*RESERVED.*' htc-eastus-2
+    job=$(submit --region=eastus --hold --wrap=true)
+    scontrol update job="$job" admincomment="sregion: ask Bob; $(job_field "$job" admin_comment)"
+    record='{"format":1,"job":99,"uid":0,"node":"htc-westus2-4","run":"99",'
+    record+='"directory":"/home/sregion: waiting: x","stand_in":true,"until":4000000000}'
+    kept=$(sbatch --parsable --hold --partition=sregion-held --output=/dev/null --wrap=true)
+    scontrol update job="$kept" admincomment="see ticket 4: $record"
+    sregion reconcile
+    note_is "$job" 'sregion: ask Bob; sregion:regions=eastus sregion: waiting: htc is closed in eastus *'
+    scontrol update job="$job" admincomment="$(job_field "$job" admin_comment) ticket 5"
+    reopen_all
+    sregion reconcile
+    note_is "$job" 'sregion: ask Bob; sregion:regions=eastus ticket 5'
+    sregion held --json | jq --exit-status '[.held[].directory] == ["/home/sregion: waiting: x"]'
+    scancel "$kept" "$busy"
+}
+
 @test "one unhealthy node is replaced, and three close the pool there" {
     azsim set guests=no
     for number in 1 2 3; do

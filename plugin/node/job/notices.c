@@ -15,7 +15,7 @@
 
 #define PREFIX "sregion: "
 
-enum { NOTICES_LIMIT = 1 << 30, MOST_IN_A_REPLY = 200, COMMENT_LIMIT = 900 };
+enum { NOTICES_LIMIT = 1 << 30, MOST_IN_A_REPLY = 200 };
 
 int sr_notices_open(const struct sr_run *run, struct sr_error *err)
 {
@@ -90,10 +90,6 @@ void sr_comment_on_job(uint32_t job_id, const char *text)
     if (!printable || sr_slurm_job_load(job_id, &job, &err) < 0 || strstr(job.comment, printable))
         return;
     sr_story_trouble(job_id, job.uid, text);
-    if (strlen(job.comment) > COMMENT_LIMIT / 2)
-        return;
-    SR_FREE char *comment = sr_format("%s%s" PREFIX "%.*s", job.comment, *job.comment ? "; " : "",
-                                      COMMENT_LIMIT / 2, printable);
-    if (comment && sr_slurm_job_set_comment(job_id, comment, &err) < 0)
+    if (sr_slurm_job_add_comment(&job, text, &err) < 0)
         sr_log(LOG_WARNING, "%s", err.text);
 }
