@@ -32,6 +32,8 @@ static bool parse_with_unit(const char *text, const struct unit *units, int64_t 
         return false;
     while (isblank((unsigned char)*suffix))
         suffix++;
+    if (number == 0 && !*suffix) /* the same in every unit */
+        units = no_units;
     for (; units->suffix; units++)
         if (strcasecmp(suffix, units->suffix) == 0)
             return !__builtin_mul_overflow(number, units->factor, value);

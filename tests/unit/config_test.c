@@ -55,6 +55,15 @@ static void the_example_loads(void **state)
     assert_string_equal(sr_config_region(config, "westus2")->resource_group, "hpc1");
 }
 
+static void zero_needs_no_unit(void **state)
+{
+    (void)state;
+    SR_CONFIG struct sr_config *config = parse(
+        CLUSTER "capacity_wait = 0\n" AZURE REGIONS POOL SMALL "[node]\nscratch_reserve = 0\n");
+    assert_int_equal(config->cluster.capacity_wait, 0);
+    assert_int_equal(config->node.scratch_reserve, 0);
+}
+
 static void every_key_is_in_the_manual(void **state)
 {
     (void)state;
@@ -204,6 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_example_loads),
+        cmocka_unit_test(zero_needs_no_unit),
         cmocka_unit_test(every_key_is_in_the_manual),
         cmocka_unit_test(files_as_people_save_them_read_alike),
         cmocka_unit_test(a_reserved_admin_loads_but_fails_the_strict_check),
