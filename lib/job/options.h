@@ -15,6 +15,10 @@
 #define SR_ABSENT_VARIABLE "SREGION_ABSENT_INPUTS"
 #define SR_ABSENT_FROM_VARIABLE "SREGION_ABSENT_FROM"
 
+/* "RESERVATION,PARTITION", where the partition may be empty. Slurm gives a job its reservation's
+ * partition only after the submit plugin has run, which cannot look it up. */
+#define SR_RESERVATION_VARIABLE "SREGION_RESERVATION"
+
 enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */

@@ -1,4 +1,4 @@
-/* Symbols that Slurm's daemons export to plugins but declare in no installed header. */
+/* Symbols that Slurm's programs export to plugins but declare in no installed header. */
 #pragma once
 
 #include <slurm/slurmdb.h>
@@ -8,6 +8,10 @@
 
 /* Weak, since the SPANK plugin is also loaded by programs that may not have it. */
 extern slurm_conf_t slurm_conf __attribute__((weak));
+
+/* sbatch, srun and salloc only: their options, and the text of one, for slurm_xfree(), or NULL. */
+extern char opt[] __attribute__((weak));
+char *slurm_option_get(void *options, const char *name) __attribute__((weak));
 
 extern char *default_part_name; /* slurmctld only */
 

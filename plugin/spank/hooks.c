@@ -46,6 +46,7 @@ HOOK(init_post_opt)
     if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL) {
         sr_send_groups(spank);
         sr_send_absent_inputs(spank);
+        sr_send_reserved_partition(spank);
     }
     return 0;
 }

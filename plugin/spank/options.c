@@ -5,6 +5,7 @@
 
 #include "lib/job/groups.h"
 #include "lib/job/options.h"
+#include "lib/slurm/daemon.h"
 #include "lib/util/text.h"
 
 static char *values[SR_OPTION_COUNT];
@@ -110,6 +111,31 @@ void sr_send_absent_inputs(spank_t spank)
     /* Even with none, since a job that submits another passes on its own. */
     spank_job_control_setenv(spank, SR_ABSENT_VARIABLE, absent ?: "", 1);
     spank_job_control_setenv(spank, SR_ABSENT_FROM_VARIABLE, here, 1);
+}
+
+static void free_slurm_text(char **text)
+{
+    slurm_xfree((void **)text);
+}
+
+void sr_send_reserved_partition(spank_t spank)
+{
+    if (!opt || !slurm_option_get)
+        return;
+    SR_CLEANUP(free_slurm_text) char *name = slurm_option_get(opt, "reservation");
+    SR_CLEANUP(free_slurm_text) char *named = slurm_option_get(opt, "partition");
+    reserve_info_msg_t *all;
+    if (!name || named || slurm_load_reservations(0, &all) != SLURM_SUCCESS)
+        return;
+    /* A list of reservations brings no partition. */
+    const char *partition = strchr(name, ',') ? "" : NULL;
+    for (uint32_t i = 0; i < all->record_count; i++)
+        if (sr_equal(all->reservation_array[i].name, name))
+            partition = all->reservation_array[i].partition ?: "";
+    SR_FREE char *value = partition ? sr_format("%s,%s", name, partition) : NULL;
+    if (value)
+        spank_job_control_setenv(spank, SR_RESERVATION_VARIABLE, value, 1);
+    slurm_free_reservation_info_msg(all);
 }
 
 void sr_forget_inherited_options(void)

@@ -22,3 +22,6 @@ void sr_send_groups(spank_t spank);
 /* Lets the submit plugin tell a misspelt mount in --stage-in from a file with a colon in its name.
  */
 void sr_send_absent_inputs(spank_t spank);
+
+/* Tells the submit plugin which partition a job will get from its reservation. */
+void sr_send_reserved_partition(spank_t spank);

@@ -94,6 +94,14 @@ static void replace(char **field, const char *text)
     *field = slurm_xstrdup(text);
 }
 
+/* As Slurm would later, so that the placement is for the partition that the job gets. */
+static void settle_partition(job_desc_msg_t *job)
+{
+    const char *reserved = sr_request_reserved_partition(job);
+    if (reserved && !unless_empty(job->partition))
+        replace(&job->partition, *reserved ? reserved : default_part_name);
+}
+
 static void extend(char **field, const char *separator, const char *text)
 {
     if (text)
@@ -163,6 +171,7 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
         return sr_history_serve(job, submit_uid, path, message);
     }
     struct sr_error err;
+    settle_partition(job);
     struct sr_submission submission = read_submission(job);
     SR_PLACEMENT struct sr_placement placement = {0};
     pthread_mutex_lock(&cache_lock);

@@ -30,6 +30,13 @@ const char *sr_request_absent_inputs(const job_desc_msg_t *job)
     return sr_request_value(job, SR_ABSENT_VARIABLE "=");
 }
 
+const char *sr_request_reserved_partition(const job_desc_msg_t *job)
+{
+    SR_FREE char *prefix =
+        job->reservation ? sr_format(SR_RESERVATION_VARIABLE "=%s,", job->reservation) : NULL;
+    return prefix ? sr_request_value(job, prefix) : NULL;
+}
+
 bool sr_request_account(const job_desc_msg_t *job, const char **account)
 {
     slurmdb_user_rec_t user = {.uid = job->user_id};

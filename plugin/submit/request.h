@@ -13,5 +13,9 @@ const char *sr_request_groups(const job_desc_msg_t *job);
  * than the job's, or if a job that this one waits for may yet make them. */
 const char *sr_request_absent_inputs(const job_desc_msg_t *job);
 
+/* The partition of the job's reservation: empty if that has none, and NULL if sbatch did not say.
+ */
+const char *sr_request_reserved_partition(const job_desc_msg_t *job);
+
 /* The account that the job will have, which may be NULL. False if slurmctld cannot tell yet. */
 bool sr_request_account(const job_desc_msg_t *job, const char **account);

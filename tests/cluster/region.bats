@@ -44,6 +44,23 @@ refused() {
     [[ $(runs_in -p hpc) == hpc-westus2 ]]
 }
 
+@test "a job in a reservation keeps its order of regions, in the partition that the reservation brings" {
+    local name
+    reserve() { scontrol create users=user1 start=now duration=60 reservation="$1" "${@:2}"; }
+    reserve plain nodes='htc-westus2-[3-4],htc-eastus-[3-4]'
+    reserve large partition=hpc nodes=hpc-westus2-4,hpc-eastus-4
+    reserve lab partition=onprem nodes=lab2
+    [[ $(runs_in --reservation=plain --region=westus2,eastus) == htc-westus2 ]]
+    [[ $(runs_in --reservation=plain --region=eastus,westus2) == htc-eastus ]]
+    [[ $(runs_in --reservation=plain --nodes=2) == htc-westus2 ]]
+    [[ $(runs_in --reservation=large --region=westus2) == hpc-westus2 ]]
+    [[ $(as_user srun --reservation=plain --region=westus2,eastus printenv SREGION_REGION) == westus2 ]]
+    finish "$(submit -o line.txt <<<$'#SBATCH --reservation=plain --region=westus2,eastus\nhostname')"
+    grep -x 'htc-westus2-[34]' line.txt
+    [[ $(as_user srun --reservation=lab hostname) == lab2 ]]
+    for name in plain large lab; do wait_until scontrol delete reservation=$name; done
+}
+
 @test "a job that does not fit into its first region takes the next, whole" {
     local blocker job
     blocker=$(remote -p hpc -N3 --exclusive <<<pause)
