@@ -8,6 +8,14 @@
 
 enum { NODE_IN_PART = 52, STAMP_DIGITS = 8 };
 
+bool sr_azure_put_marks(cJSON *tags, const struct sr_cluster_config *cluster, const char *node)
+{
+    return sr_json_put_text(tags, SR_TAG_CLUSTER, cluster->name) &&
+           sr_json_put_text(tags, SR_TAG_NODE, node) &&
+           (!cluster->controller_ids ||
+            sr_json_put_text(tags, SR_TAG_CONTROLLER, cluster->controller_ids));
+}
+
 static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
 {
     return sr_json_is(tags, SR_TAG_CLUSTER, cluster) && sr_json_is(tags, SR_TAG_NODE, node);

@@ -6,9 +6,13 @@
 
 /* No hyphens: a record's metadata may be stricter than tags are. */
 #define SR_TAG_CLUSTER "sregion_cluster"
+#define SR_TAG_CONTROLLER "sregion_controller"
 #define SR_TAG_NODE "sregion_node"
 #define SR_TAG_POOL "sregion_pool"
 #define SR_TAG_CREATED "sregion_created"
+
+/* Adds the marks to a VM's tags or a record's metadata. */
+bool sr_azure_put_marks(cJSON *tags, const struct sr_cluster_config *cluster, const char *node);
 
 /* Sets state, is_ours and created from the JSON of a VM, or from NULL for none. */
 void sr_azure_parse_vm(const cJSON *json, const char *cluster, struct sr_vm *vm);

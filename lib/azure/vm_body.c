@@ -8,6 +8,8 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
+enum { MAX_TAGS = 50 };
+
 /* By hand, since a tag's name may have dots. */
 static bool put_own_tags(cJSON *tags, const struct sr_pool *pool)
 {
@@ -31,9 +33,13 @@ static bool put_tags(cJSON *body, const struct sr_config *config, const struct s
                      time_t created)
 {
     SR_FREE char *stamp = sr_format("%lld", (long long)created);
-    return put_pool_tags(body, config, node->pool) &&
-           sr_json_put_text(body, "tags." SR_TAG_NODE, node->name) &&
-           sr_json_put_text(body, "tags." SR_TAG_CREATED, stamp);
+    cJSON *tags = cJSON_AddObjectToObject(body, "tags");
+    /* The pool's name is in the node's too, so it can make room. */
+    return put_own_tags(tags, node->pool) &&
+           sr_azure_put_marks(tags, &config->cluster, node->name) &&
+           sr_json_put_text(tags, SR_TAG_CREATED, stamp) &&
+           (cJSON_GetArraySize(tags) == MAX_TAGS ||
+            sr_json_put_text(tags, SR_TAG_POOL, node->pool->section.name));
 }
 
 /* By hand, since the id is a key and has dots. */

@@ -122,9 +122,9 @@ int sr_cloud_record_write(struct sr_cloud *cloud, const struct sr_record *record
     cJSON *entry = sr_json_put_list_of_one(body, "properties.aRecords");
     if (!sr_json_put_text(entry, "ipv4Address", address) ||
         !sr_json_put_integer(body, "properties.ttl", TTL_SECONDS) ||
-        !sr_json_put_text(body, "properties.metadata." SR_TAG_CLUSTER,
-                          cloud->config->cluster.name) ||
-        !sr_json_put_text(body, "properties.metadata." SR_TAG_NODE, record->name))
+        !sr_azure_put_marks(
+            cJSON_AddObjectToObject(cJSON_GetObjectItem(body, "properties"), "metadata"),
+            &cloud->config->cluster, record->name))
         return sr_fail_no_memory(outcome);
     return change_record(cloud, record, body, outcome);
 }

@@ -73,6 +73,7 @@ void sr_config_free(struct sr_config *config)
     for (size_t i = 0; (section = sr_config_section_at(config, i)); i++)
         clear_section(section);
     sr_known_sizes_clear(config);
+    free(config->cluster.controller_ids);
     free(config->regions);
     free(config->pools);
     free(config->mounts);

@@ -89,6 +89,8 @@ struct sr_cluster_config {
     char *home_region;
     char *dns_zone;
     char *controller;
+    struct sr_strv former_controllers;
+    char *controller_ids; /* no key: a program that has reached slurmctld sets it (controllers.h) */
     char *state_dir;
     char *log_file;
     int64_t resume_timeout;

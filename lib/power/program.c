@@ -103,6 +103,9 @@ int sr_program_start(struct sr_program *program, const char *hostlist, struct sr
     if (reach_controller(program, err) < 0 ||
         (is_root && become_slurm_user(program, log_file, err) < 0))
         return -1;
+    if (program->config &&
+        !(program->config->cluster.controller_ids = strdup(program->controller.ids)))
+        return sr_fail_memory(err);
     if (is_root)
         open_log(log_file);
     if (geteuid() != program->controller.uid)

@@ -104,8 +104,24 @@ static void sizes_disks_and_tags_reach_the_vm(void **state)
     assert_vm(PLAIN "ephemeral_os_disk = nvme\n", "p-east-1", disk,
               "{'option':'Local','placement':'NvmeDisk'}");
     assert_vm(PLAIN "tags = cost.centre=a=b, empty=\n", "p-east-1", "tags",
-              "{'cost.centre':'a=b','empty':'','sregion_cluster':'c1','sregion_pool':'p',"
-              "'sregion_node':'p-east-1','sregion_created':'1'}");
+              "{'cost.centre':'a=b','empty':'','sregion_cluster':'c1','sregion_node':'p-east-1',"
+              "'sregion_created':'1','sregion_pool':'p'}");
+}
+
+static void a_pool_with_all_the_tags_that_it_may_have_leaves_room_for_the_marks(void **state)
+{
+    (void)state;
+    struct sr_error err;
+    struct sr_node node;
+    SR_FREE char *pool = strdup(PLAIN "tags = t0=x");
+    for (int i = 1; i < 46; i++)
+        assert_int_equal(sr_append(&pool, ",t%d=x", i), 0);
+    SR_CONFIG struct sr_config *config = config_with(pool, &err);
+    assert_true(config && sr_node_find(config, "p-east-1", &node));
+    config->cluster.controller_ids = strdup("hpc@head:6817");
+    SR_JSON cJSON *body = sr_azure_vm_body(config, &node, "", 1);
+    assert_int_equal(cJSON_GetArraySize(sr_json_at(body, "tags")), 50);
+    assert_true(sr_json_is(body, "tags.sregion_controller", "hpc@head:6817"));
 }
 
 int main(void)
@@ -115,6 +131,7 @@ int main(void)
         cmocka_unit_test(nodes_take_their_regions_zones_in_turn),
         cmocka_unit_test(a_spot_vm_has_its_regions_cap_or_none),
         cmocka_unit_test(sizes_disks_and_tags_reach_the_vm),
+        cmocka_unit_test(a_pool_with_all_the_tags_that_it_may_have_leaves_room_for_the_marks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
