@@ -14,7 +14,8 @@ enum sr_failure {
     SR_FAILURE_ABSENT,
     SR_FAILURE_CONFLICT, /* the object is not in the state that the call assumed */
     SR_FAILURE_CANCELLED,
-    SR_FAILURE_BOOT, /* the VM was made, but no healthy node came of it */
+    SR_FAILURE_BOOT,   /* the VM was made, but no healthy node came of it */
+    SR_FAILURE_OUTAGE, /* its node lacked a service that all nodes share, such as home */
 };
 
 struct sr_outcome {
@@ -26,7 +27,7 @@ struct sr_outcome {
 static inline const char *sr_failure_name(enum sr_failure failure)
 {
     static const char *const names[] = {"none",   "capacity", "quota",     "config", "transient",
-                                        "absent", "conflict", "cancelled", "boot"};
+                                        "absent", "conflict", "cancelled", "boot",   "outage"};
     return names[failure];
 }
 

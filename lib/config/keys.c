@@ -78,7 +78,8 @@ static const struct sr_key cluster_keys[] = {
     {KEY(state_dir, sr_text_value), .form = &path, .fallback = "/var/lib/sregion"},
     {KEY(log_file, sr_text_value), .form = &path, .fallback = SR_DEFAULT_LOG_FILE},
     /* Slurm keeps these two in 16 bits. */
-    {KEY(resume_timeout, sr_duration_value), .minimum = 5, .maximum = 65533, .fallback = "15m"},
+    {KEY(resume_timeout, sr_duration_value), .minimum = 5, .maximum = 65533, .fallback = "15m",
+     .on_node = true},
     {KEY(suspend_timeout, sr_duration_value), .minimum = 1, .maximum = 65533, .fallback = "5m"},
     {KEY(dns_wait, sr_duration_value), .maximum = 3600, .fallback = "1m"},
     {KEY(cool_off, sr_duration_value), .minimum = 1, .maximum = 3600, .fallback = "2m"},

@@ -42,7 +42,7 @@ static char *file_name(const struct sr_closure *closure)
 
 static enum sr_failure class_named(const char *name)
 {
-    for (enum sr_failure failure = SR_FAILURE_NONE; failure <= SR_FAILURE_BOOT; failure++)
+    for (enum sr_failure failure = SR_FAILURE_NONE; failure <= SR_FAILURE_OUTAGE; failure++)
         if (sr_equal(name, sr_failure_name(failure)))
             return failure;
     return SR_FAILURE_NONE;
@@ -179,8 +179,8 @@ int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
                      const struct sr_strv *nodes, struct sr_error *err)
 {
     bool closes = true;
-    bool has_failed_trial =
-        closure->until && cause->failure == SR_FAILURE_BOOT && sr_strv_has(nodes, closure->trial);
+    bool has_failed_trial = closure->until && sr_cool_off_shows_at_boot(cause->failure) &&
+                            sr_strv_has(nodes, closure->trial);
     if (closure->until && !has_failed_trial)
         return 0; /* these nodes were on their way already, so this is no repeat */
     if (cause->failure == SR_FAILURE_BOOT && !has_failed_trial &&

@@ -27,6 +27,8 @@ static struct range range_for(enum sr_failure cause)
         return (struct range){8, 128};
     case SR_FAILURE_BOOT:
         return (struct range){8, 720};
+    case SR_FAILURE_OUTAGE:
+        return (struct range){1, 16};
     default:
         return (struct range){1, 8};
     }
@@ -73,15 +75,20 @@ time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now
     return now + cluster->resume_timeout + TRIAL_MARGIN_SECONDS;
 }
 
+bool sr_cool_off_shows_at_boot(enum sr_failure cause)
+{
+    return cause == SR_FAILURE_BOOT || cause == SR_FAILURE_OUTAGE;
+}
+
 bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
                              const struct sr_cluster_config *cluster, time_t now)
 {
-    return setbacks->cause == SR_FAILURE_BOOT && setbacks->until > now &&
+    return sr_cool_off_shows_at_boot(setbacks->cause) && setbacks->until > now &&
            setbacks->until <= sr_cool_off_trial_end(cluster, now);
 }
 
 void sr_cool_off_note_vm(struct sr_setbacks *setbacks)
 {
-    if (setbacks->cause != SR_FAILURE_BOOT)
+    if (!sr_cool_off_shows_at_boot(setbacks->cause))
         setbacks->length = 0;
 }

@@ -32,7 +32,10 @@ bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
 /* When a trial node that starts now will have been found good or bad. */
 time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now);
 
-/* Whether bad nodes closed the pool, and only a trial's time is left of that. */
+/* Whether only a node that boots, and is paid for, can tell that the cause is gone. */
+bool sr_cool_off_shows_at_boot(enum sr_failure cause);
+
+/* Whether such a cause closed the pool, and only a trial's time is left of that. */
 bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
                              const struct sr_cluster_config *cluster, time_t now);
 

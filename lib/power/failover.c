@@ -2,6 +2,7 @@
 
 #include "lib/power/jobs.h"
 #include "lib/power/plan.h"
+#include "lib/slurm/retire.h"
 #include "lib/util/backoff.h"
 #include "lib/util/log.h"
 #include "lib/util/task.h"
@@ -108,8 +109,12 @@ void sr_fail_over(const struct sr_failover *failover)
 int sr_count_bad_node(const struct sr_config *config, const struct sr_node *place, const char *why,
                       struct sr_error *err)
 {
-    struct sr_outcome cause = {.failure = SR_FAILURE_BOOT};
-    sr_error_set(&cause.error, "%s: %s; check the pool's image", place->name, why);
+    const char *outage = sr_after_prefix(why, sr_after_prefix(SR_OUTAGE_REASON, SR_OUR_REASON " "));
+    struct sr_outcome cause = {.failure = outage ? SR_FAILURE_OUTAGE : SR_FAILURE_BOOT};
+    sr_log(LOG_WARNING, "node=%s region=%s: %s%s", place->name, place->region->section.name,
+           outage ? "" : "bad node: ", why);
+    sr_error_set(&cause.error, "%s: %s%s", place->name, outage ?: why,
+                 outage ? "" : "; check the pool's image");
     const struct sr_strv node = {(char *[]){(char *)place->name, NULL}, 1};
     SR_CLOSE int lock = sr_closures_lock(config);
     struct sr_closure closure = closure_at(config, place);

@@ -77,7 +77,7 @@ static struct sr_gate *find_gate(const struct sr_power_node *node)
         (struct sr_closure){.config = power->config, .pool = node->place.pool, .region = region};
     sr_closure_load(&gate->closure, &ignored);
     gate->has_failed_lately =
-        gate->closure.setbacks.cause != SR_FAILURE_BOOT &&
+        !sr_cool_off_shows_at_boot(gate->closure.setbacks.cause) &&
         sr_cool_off_is_recent(&gate->closure.setbacks, &power->config->cluster, time(NULL));
     SR_FREE char *lock_name = sr_format("%s/%s", node->place.pool->section.name, region);
     gate->lock_key = sr_hash(lock_name ?: region);

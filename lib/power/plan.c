@@ -1,5 +1,6 @@
 #include "lib/power/plan.h"
 
+#include "lib/slurm/retire.h"
 #include "lib/util/text.h"
 
 #define NEVER_REGISTERED "ResumeTimeout reached"
@@ -99,7 +100,8 @@ bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
 
 const char *sr_plan_blame(const struct sr_slurm_node *node)
 {
-    if (sr_after_prefix(node->reason, SR_OUR_REASON " unhealthy"))
+    if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON) ||
+        sr_after_prefix(node->reason, SR_OUTAGE_REASON))
         return sr_after_prefix(node->reason, SR_OUR_REASON " ");
     if (node->is_invalid)
         return *node->reason ? node->reason : "it does not match slurm.conf";

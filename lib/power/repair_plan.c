@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "lib/power/plan.h"
+#include "lib/slurm/retire.h"
+#include "lib/util/text.h"
 
 enum {
     LEAD_SECONDS = 90 /* more than the timer's period */
@@ -27,6 +29,12 @@ static int64_t age(const struct sr_facts *facts)
 static bool is_set_aside_by_us(const struct sr_slurm_node *node)
 {
     return (node->is_down || node->is_draining) && !sr_plan_is_admins(node);
+}
+
+/* It returns by itself when the outage ends, unless idle_time ends first. */
+static bool waits_out_outage(const struct sr_slurm_node *node)
+{
+    return !node->is_down && sr_after_prefix(node->reason, SR_WAITING_REASON);
 }
 
 /* An admin may run resume for a node that is off, and Slurm hears of it only when it registers. */
@@ -97,7 +105,8 @@ static unsigned plan_up(const struct sr_facts *facts)
                                                                                    : 0;
     if (has_vm(facts) && (vm->state == SR_VM_DELETING || vm->is_stopped))
         return sr_plan_is_admins(node) ? 0 : SR_REPAIR_LOST;
-    if (has_vm(facts) && !node->has_job && is_set_aside_by_us(node) && !node->is_silent)
+    if (has_vm(facts) && !node->has_job && is_set_aside_by_us(node) && !node->is_silent &&
+        !waits_out_outage(node))
         return SR_REPAIR_POWER_DOWN;
     return plan_reachability(facts);
 }

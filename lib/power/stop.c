@@ -80,7 +80,6 @@ static void count_if_bad(const struct sr_power_node *node, const struct sr_slurm
     const char *why = sr_plan_blame(slurm);
     if (!why || !node->place.pool)
         return;
-    sr_power_log(node, LOG_WARNING, NULL, "bad node: %s", why);
     if (sr_count_bad_node(node->power->config, &node->place, why, &err) < 0)
         sr_power_log(node, LOG_ERR, NULL, "cannot count it against its pool: %s", err.text);
 }

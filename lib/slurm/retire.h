@@ -3,6 +3,11 @@
 
 #include "lib/util/error.h"
 
+/* How the Reasons start that a node gives itself. The name of the check that failed follows. */
+#define SR_UNHEALTHY_REASON "sregion: unhealthy: " /* its own fault: its VM is replaced */
+#define SR_WAITING_REASON "sregion: waiting: "     /* drained until a shared fault ends */
+#define SR_OUTAGE_REASON "sregion: outage: "       /* a shared fault kept it from joining */
+
 /* Returns 1, 0 or -1. A node that is already leaving would keep a drain after it has gone, and one
  * that is drained or down has a Reason, perhaps an admin's, that must stay. */
 int sr_slurm_node_is_in_service(const char *name, struct sr_error *err);

@@ -80,17 +80,17 @@ running_holder() {
     (($(count PUT virtualMachines) == 1))
 }
 
-@test "a disk that turns read-only, a silent DNS and a script that hangs each retire their node" {
+@test "a disk that turns read-only, a silent DNS and a script that hangs each retire only their node" {
     check_often '[ ! -e /run/hang ] || sleep 600'
     set_key node health_timeout 10s
-    power_up 'plain-westus2-[2-4]'
+    power_up 'plain-westus2-[1-4]'
     azsim exec plain-westus2-2 mount -o remount,bind,ro /mnt
     azsim exec plain-westus2-3 sh -c 'echo nameserver 127.0.0.1 >/etc/resolv.conf'
     azsim exec plain-westus2-4 touch /run/hang
     wait_until is_blamed plain-westus2-2 'disk: cannot write in "/mnt/sregion": Read-only'
     wait_until is_blamed plain-westus2-3 'DNS: no server answers'
     wait_until is_blamed plain-westus2-4 'health_script: no result within 10 s'
-    wait_until cloud_is '.vms == []'
+    wait_until cloud_is '[.vms[].name] == ["plain-westus2-1"]'
 }
 
 @test "full disks are no failure, and an admin's drain is left as it is" {
@@ -109,24 +109,25 @@ running_holder() {
     nodes_are 'IDLE\+CLOUD\+DRAIN' $NODE
 }
 
-@test "while home is down a node drains, and goes only after its job's output has got home" {
+@test "while home is down a node drains, and returns with its job's output at home" {
     check_often
     local job node=tuned-westus2-1
     job=$(start_job --partition=tuned --workdir-mode=overlay --nodelist=$node <<<'echo precious >result; pause')
     azsim fault home-down
-    wait_until reason_starts $node 'sregion: unhealthy: home: cannot reach'
+    wait_until reason_starts $node 'sregion: waiting: home: cannot reach'
     job_is "$job" RUNNING
     proceed "$job"
     wait_until grep 'the epilog waits for home' "$(node_log $node)"
     [[ $(vm_field $node state) == running && ! -e result ]]
     azsim clear
-    wait_until has_no_vm $node
-    [[ $(<result) == precious ]]
+    wait_until has result precious
+    wait_until nodes_are_up $node
 }
 
 @test "an unhealthy node keeps the output that it holds, also through a reboot" {
     check_often '[ ! -e /run/sick ]'
     local job holder node=tuned-westus2-2
+    ask_for tuned-westus2-1 # which shows that the fault is not shared
     job=$(start_job --partition=tuned --workdir-mode=overlay --nodelist=$node <<<'echo precious >result; pause')
     chown root .
     proceed "$job"

@@ -1,7 +1,10 @@
 /* slurmd comes last, so a node that fails takes no job. */
 #include "plugin/node/boot/boot.h"
 
+#include <sys/param.h>
+
 #include "lib/power/plan.h"
+#include "lib/power/repair_plan.h"
 #include "lib/slurm/client.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
@@ -15,12 +18,7 @@
 #include "plugin/node/job/hold.h"
 #include "plugin/node/job/scratch.h"
 
-enum {
-    MOUNT_TIMEOUT_MS = 90000,
-    MOUNT_RETRY_SECONDS = 120,
-    REGISTER_SECONDS = 60,
-    REGISTER_POLL_MS = 250
-};
+enum { MOUNT_TIMEOUT_MS = 90000, REGISTER_SECONDS = 60, REGISTER_POLL_MS = 250 };
 
 static int save_settings(const char *text, struct sr_error *err)
 {
@@ -41,34 +39,82 @@ static int mount_home_once(void *context, struct sr_error *err)
                     err);
 }
 
-static int mount_home(const struct sr_config *config, struct sr_error *err)
+static int mount_home(const struct sr_config *config, int64_t deadline, struct sr_fault *fault)
 {
-    const struct sr_supervision limits = {.stall_ms = MOUNT_TIMEOUT_MS};
     if (!config->node.home_source)
         return 0;
-    if (sr_supervise_with_retries(mount_home_once, (void *)&config->node, limits,
-                                  MOUNT_RETRY_SECONDS, err) < 0)
-        return sr_fail_within(err, "no home at \"%s\"; check home_source and the peering",
-                              config->node.home_path);
+    while (sr_supervise(
+               mount_home_once, (void *)&config->node,
+               (struct sr_supervision){.stall_ms = MIN(MOUNT_TIMEOUT_MS, deadline - sr_now_ms())},
+               &fault->error) < 0) {
+        if (sr_now_ms() + SR_HEALTH_RETRY_MS >= deadline) {
+            fault->scope = SR_FAULT_OF_SERVICE;
+            return sr_fail_within(&fault->error,
+                                  "no home at \"%s\"; check home_source and the peering",
+                                  config->node.home_path);
+        }
+        sr_log(LOG_WARNING, "will try again: %s", fault->error.text);
+        sr_sleep_ms(SR_HEALTH_RETRY_MS);
+    }
     return 0;
 }
 
-/* A node with output on it must join whatever its health, so as to deliver that. */
-static int join(const struct sr_config *config, enum sr_health_occasion occasion,
-                struct sr_error *err)
+static int install_munge_key(void *config, struct sr_error *err)
 {
-    if (sr_close_metadata(config, err) < 0 || mount_home(config, err) < 0 ||
+    return sr_install_munge_key(config, err);
+}
+
+/* Without the key the node cannot tell Slurm of its trouble, so it may as well go on trying. */
+static int obtain_munge_key(const struct sr_config *config, struct sr_error *err)
+{
+    return sr_supervise_with_retries(
+        install_munge_key, (void *)config, (struct sr_supervision){.stall_ms = INT64_MAX},
+        config->node.munge_key ? config->cluster.resume_timeout : 0, err);
+}
+
+static int reach_controller(void *context, struct sr_error *err)
+{
+    const struct sr_self_config *self = context;
+    struct sr_slurm_node node;
+    if (sr_slurm_start_bare(self->controller, err) < 0)
+        return -1;
+    return sr_slurm_node_load(self->name, &node, err);
+}
+
+/* slurmd ends if slurmctld is away when it asks for slurm.conf. */
+static int start_slurmd(const struct sr_config *config, struct sr_error *err)
+{
+    if (sr_start_slurmd(config, err) == 0)
+        return 0;
+    sr_log(LOG_WARNING, "will try again when slurmctld answers: %s", err->text);
+    if (sr_supervise_with_retries(reach_controller, (void *)&config->self,
+                                  (struct sr_supervision){.stall_ms = INT64_MAX},
+                                  config->cluster.resume_timeout, err) < 0)
+        return -1;
+    return sr_start_slurmd(config, err);
+}
+
+/* A node with output on it must join whatever its health, so as to deliver that. An outage gets
+ * half of the time after which the controller would take the node's silence for a bad image. */
+static int join(const struct sr_config *config, enum sr_health_occasion occasion,
+                struct sr_fault *fault)
+{
+    struct sr_error *err = &fault->error;
+    int64_t outage_deadline =
+        sr_now_ms() + sr_plan_boot_patience(config->cluster.resume_timeout) * 1000 / 2;
+    if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
         sr_scratch_set_up(config, err) < 0)
         return -1;
     sr_set_aside_interrupted_jobs(config);
     if (sr_has_runs())
         sr_lift_own_drain(config);
-    else if (sr_health_check(config, occasion, err) < 0)
+    else if (sr_health_check(config, occasion, outage_deadline, fault) < 0)
         return -1;
+    fault->scope = SR_FAULT_OF_NODE;
     if (sr_start_watcher("watch-health", err) < 0 ||
         (config->pools->spot && sr_start_watcher("watch-eviction", err) < 0))
         return -1;
-    return sr_start_slurmd(config, err);
+    return start_slurmd(config, err);
 }
 
 struct reboot {
@@ -103,13 +149,15 @@ int sr_boot(const struct sr_config *config, const char *settings, struct sr_erro
     if ((settings && save_settings(settings, err) < 0) ||
         sr_set_host_name(config->self.name, err) < 0 ||
         sr_add_search_domain(config->cluster.dns_zone, err) < 0 ||
-        sr_install_munge_key(config, err) < 0 || sr_start_munged(err) < 0)
+        obtain_munge_key(config, err) < 0 || sr_start_munged(err) < 0)
         return -1;
-    if (join(config, settings ? SR_BEFORE_WORK : SR_AFTER_REBOOT, err) < 0) {
+    struct sr_fault fault = {.scope = SR_FAULT_OF_NODE};
+    if (join(config, settings ? SR_BEFORE_WORK : SR_AFTER_REBOOT, &fault) < 0) {
+        *err = fault.error;
         /* Now, since the report may end this VM at once. */
         sr_log(LOG_ERR, "unhealthy: %s", err->text);
         if (!sr_has_runs())
-            sr_give_up_at_boot(config, err);
+            sr_give_up_at_boot(config, &fault);
         return -1;
     }
     sr_log(LOG_INFO, "slurmd is started");

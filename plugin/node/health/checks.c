@@ -19,7 +19,6 @@
 enum {
     /* So that the script's own deadline, which also ends its children, comes first. */
     STALL_MARGIN_MS = 2000,
-    RETRY_MS = 5000,
 };
 
 struct subject {
@@ -122,47 +121,59 @@ static int check_script(void *context, struct sr_error *err)
     return sr_command_run(&script, NULL, err);
 }
 
+/* The node's own come first, so that an outage does not hide them. The script comes last, since it
+ * may need home. */
 static const struct {
     const char *name;
     sr_work *run;
+    enum sr_fault_scope scope;
 } checks[] = {
-    {"disk", check_disk},
-    {"DNS", check_dns},
-    {"home", check_home},
-    {"GPUs", check_gpus},
-    {"InfiniBand", check_infiniband},
-    {"health_script", check_script},
+    {"disk", check_disk, SR_FAULT_OF_NODE},
+    {"GPUs", check_gpus, SR_FAULT_OF_NODE},
+    {"InfiniBand", check_infiniband, SR_FAULT_OF_NODE},
+    {"DNS", check_dns, SR_FAULT_OF_SERVICE},
+    {"home", check_home, SR_FAULT_OF_SERVICE},
+    {"health_script", check_script, SR_FAULT_OF_EITHER},
 };
 
 /* Each in a child, since whatever is broken may block those who ask it. */
-static int run_checks(struct subject *subject, struct sr_error *err)
+static int run_checks(struct subject *subject, struct sr_fault *fault)
 {
     int64_t timeout = subject->config->node.health_timeout;
     const struct sr_supervision limits = {.stall_ms = timeout * 1000 + STALL_MARGIN_MS};
     for (size_t i = 0; i < SR_COUNT(checks); i++) {
         int64_t began = sr_now_ms();
-        if (sr_supervise(checks[i].run, subject, limits, err) == 0)
+        if (sr_supervise(checks[i].run, subject, limits, &fault->error) == 0)
             continue;
         if (sr_now_ms() - began >= timeout * 1000)
-            sr_error_set(err, "no result within %" PRId64 " s", timeout);
-        return sr_fail_within(err, "%s", checks[i].name);
+            sr_error_set(&fault->error, "no result within %" PRId64 " s", timeout);
+        fault->check = checks[i].name;
+        fault->scope = checks[i].scope;
+        return sr_fail_within(&fault->error, "%s", fault->check);
     }
     return 0;
 }
 
 int sr_health_check(const struct sr_config *config, enum sr_health_occasion occasion,
-                    struct sr_error *err)
+                    int64_t outage_deadline, struct sr_fault *fault)
 {
     struct subject subject = {config, occasion};
-    if (run_checks(&subject, err) == 0)
+    if (run_checks(&subject, fault) == 0)
         return 0;
-    sr_log(LOG_WARNING, "a health check fails: %s", err->text);
-    for (int64_t end = sr_now_ms() + config->node.health_grace * 1000; sr_now_ms() < end;) {
-        sr_sleep_ms(MIN(RETRY_MS, config->node.health_interval * 1000));
-        if (run_checks(&subject, err) == 0) {
+    sr_log(LOG_WARNING, "a health check fails: %s", fault->error.text);
+    int64_t grace_ms = config->node.health_grace * 1000, began = sr_now_ms();
+    for (int64_t last_outage = began;;) {
+        /* What fails as an outage ends gets all of its grace. */
+        if (fault->scope == SR_FAULT_OF_SERVICE)
+            last_outage = sr_now_ms();
+        int64_t end = fault->scope != SR_FAULT_OF_SERVICE ? last_outage + grace_ms
+                                                          : outage_deadline ?: began + grace_ms;
+        if (sr_now_ms() >= end)
+            return -1;
+        sr_sleep_ms(MIN(SR_HEALTH_RETRY_MS, config->node.health_interval * 1000));
+        if (run_checks(&subject, fault) == 0) {
             sr_log(LOG_INFO, "the health checks pass again");
             return 0;
         }
     }
-    return -1;
 }

@@ -9,7 +9,21 @@ enum sr_health_occasion {
     SR_IN_SERVICE,
 };
 
-/* Repeats the checks until all pass, or until they have failed for health_grace. The text of a
- * failure starts with the check's name. */
+enum sr_fault_scope {
+    SR_FAULT_OF_NODE,
+    SR_FAULT_OF_SERVICE, /* which all nodes use, such as home */
+    SR_FAULT_OF_EITHER,  /* the site's script may test anything */
+};
+
+struct sr_fault {
+    const char *check;
+    enum sr_fault_scope scope;
+    struct sr_error error; /* starts with the check's name */
+};
+
+enum { SR_HEALTH_RETRY_MS = 5000 };
+
+/* Repeats the checks until all pass, or until they have failed for health_grace. If
+ * `outage_deadline` is set, on the clock of sr_now_ms(), a service has until then instead. */
 int sr_health_check(const struct sr_config *config, enum sr_health_occasion occasion,
-                    struct sr_error *err);
+                    int64_t outage_deadline, struct sr_fault *fault);
