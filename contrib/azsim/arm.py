@@ -129,6 +129,8 @@ def _charge_provider(cloud: Cloud, route: Route, call: Call, region: str) -> dic
 
 def serve(cloud: Cloud, identity: Identity, call: Call) -> Reply:
     """Answers a request from the network."""
+    if call.method == "POST" and "content-length" not in call.headers:
+        return Reply(411)
     principal = identity.principal(call, call.base)
     forbidden = refuse(403, "AuthorizationFailed", f"The client '{principal}' does not have "
                        f"authorization to perform this action over scope '{call.path}'.")

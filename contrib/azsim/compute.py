@@ -86,9 +86,9 @@ def _check_precondition(call: Call, vm: Vm | None) -> None:
                      f"header does not hold for the etag {vm.etag if vm else 'null'} of resource.")
 
 
-def _check_not_deleting(vm: Vm) -> None:
+def _check_not_deleting(vm: Vm, action: str = "PUT") -> None:
     if vm.provisioning == "Deleting":
-        raise refuse(409, "OperationNotAllowed", f"Operation 'PUT' is not allowed on VM "
+        raise refuse(409, "OperationNotAllowed", f"Operation '{action}' is not allowed on VM "
                      f"'{vm.name}' since the VM is marked for deletion. You can only retry the "
                      "Delete operation (or wait for an ongoing one to complete).")
 
@@ -178,16 +178,46 @@ def tag_vm(cloud: Cloud, call: Call) -> Reply:
     return Reply(200, render(cloud, vm), {"ETag": vm.etag})
 
 
+def _preempt(cloud: Cloud, vm: Vm, provisioning: str) -> None:
+    vm.operation.finish("Canceled", {
+        "code": "OperationPreempted",
+        "message": "Operation execution has been preempted by a more recent operation."})
+    vm.provisioning = provisioning
+    vm.operation = cloud.begin(PROVIDER, vm.location, vm.name)
+
+
+def _vm_for_action(cloud: Cloud, call: Call, action: str) -> Vm:
+    vm = cloud.require(cloud.vms, VM, call)
+    _check_not_deleting(vm, action)
+    if vm.power is None:
+        raise refuse(409, "OperationNotAllowed", f"Operation '{action}' is not allowed on VM "
+                     f"'{vm.name}' since the VM has not been provisioned.")
+    return vm
+
+
+def deallocate_vm(cloud: Cloud, call: Call) -> Reply:
+    vm = _vm_for_action(cloud, call, "deallocate")
+    if vm.ephemeral:
+        raise refuse(409, "OperationNotAllowed", "Operation 'deallocate' is not supported for VMs "
+                     "or VM Scale Set instances using an ephemeral OS disk.")
+    _preempt(cloud, vm, "Updating")
+    cloud.spawn(lifecycle.deallocate(cloud, vm, vm.operation))
+    return Reply(202, None, vm.operation.headers(call, cloud.settings.poll_retry_after))
+
+
+def start_vm(cloud: Cloud, call: Call) -> Reply:
+    vm = _vm_for_action(cloud, call, "start")
+    _preempt(cloud, vm, "Updating")
+    cloud.spawn(lifecycle.start(cloud, vm, vm.operation))
+    return Reply(202, None, vm.operation.headers(call, cloud.settings.poll_retry_after))
+
+
 def delete_vm(cloud: Cloud, call: Call) -> Reply:
     vm = cloud.find(cloud.vms, VM, call)
     if vm is None:
         return Reply(204)
     if vm.provisioning != "Deleting":
-        vm.operation.finish("Canceled", {
-            "code": "OperationPreempted",
-            "message": "Operation execution has been preempted by a more recent operation."})
-        vm.provisioning = "Deleting"
-        vm.operation = cloud.begin(PROVIDER, vm.location, vm.name)
+        _preempt(cloud, vm, "Deleting")
         cloud.spawn(lifecycle.delete(cloud, vm, vm.operation))
     return Reply(202, None, vm.operation.headers(call, cloud.settings.poll_retry_after))
 
@@ -199,6 +229,8 @@ ROUTES = [
     Route("PATCH", ONE, tag_vm, VERSIONS, "compute:UpdateVM"),
     Route("GET", ONE, get_vm, VERSIONS, "compute:LowCostGet"),
     Route("DELETE", ONE, delete_vm, VERSIONS, "compute:DeleteVM"),
+    Route("POST", ONE + "/deallocate", deallocate_vm, VERSIONS, "compute:DeleteVM"),
+    Route("POST", ONE + "/start", start_vm, VERSIONS, "compute:UpdateVM"),
     Route("GET", ONE + "/instanceView", get_instance_view, VERSIONS, "compute:LowCostGet"),
     Route("GET", GROUP + VM, list_vms, VERSIONS, "compute:HighCostGet"),
     Route("GET", SUBSCRIPTION + VM, list_vms, VERSIONS, "compute:HighCostGet"),

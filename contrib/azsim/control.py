@@ -6,7 +6,7 @@ import urllib.parse
 from base64 import b64encode
 from typing import Any
 
-from . import arm, privatedns, spot
+from . import arm, lifecycle, privatedns, spot
 from .cloud import VM, ZONE, Cloud
 from .faults import Fault
 from .machines import Machine, MachineSpec
@@ -140,9 +140,9 @@ class Control:
         vm = self._vm(node)
         if vm is None or vm.power is None:
             raise ValueError(f"no VM '{node}' that has been powered on")
-        vm.power, vm.registered = "deallocated" if deallocate else "stopped", None
-        if vm.machine:
-            await vm.machine.stop()
+        if deallocate and vm.ephemeral:
+            raise ValueError(f"'{node}' has an ephemeral OS disk, and cannot be deallocated")
+        await lifecycle.power_off(vm, deallocate)
 
     async def do_evict(self, node: str, notice: float) -> None:
         vm = self._vm(node)

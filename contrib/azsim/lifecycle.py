@@ -15,6 +15,9 @@ from .resources import Disk, Nic, Vm
 
 INTERNAL_ERROR = {"code": "InternalExecutionError",
                   "message": "An internal execution error occurred. Please retry later."}
+NO_CAPACITY = {"code": "AllocationFailed",
+               "message": "Allocation failed. We do not have sufficient capacity for the requested "
+                          "VM size in this region."}
 
 
 def attach_nic(cloud: Cloud, vm: Vm) -> Nic:
@@ -39,7 +42,7 @@ def claim_nic(nic: Nic, vm: Vm) -> Nic:
 
 def _attach_disk(cloud: Cloud, vm: Vm) -> None:
     wanted = vm.properties["storageProfile"]["osDisk"]
-    if vm.disk or "diffDiskSettings" in wanted:
+    if vm.disk or vm.ephemeral:
         return
     disk_id = cloud.world.resource_id(vm.group, DISK, vm.disk_name)
     if disk_id.lower() in cloud.disks:
@@ -108,8 +111,7 @@ async def _provision(cloud: Cloud, vm: Vm, operation: Operation) -> None:
     nic = attach_nic(cloud, vm)
     _attach_disk(cloud, vm)
     if no_room:
-        raise refuse(200, "AllocationFailed", "Allocation failed. We do not have sufficient "
-                     "capacity for the requested VM size in this region.")
+        raise refuse(200, NO_CAPACITY["code"], NO_CAPACITY["message"])
     if await _overtaken(operation, settings.boot_delay - settings.nic_delay):
         return
     if cloud.faults.strikes("provisioning-fails", vm.location, vm.name, "PUT"):
@@ -128,6 +130,37 @@ async def create(cloud: Cloud, vm: Vm, operation: Operation) -> None:
     except OSError:
         logging.exception("cannot start %s", vm.name)
         _settle(vm, operation, INTERNAL_ERROR)
+
+
+async def power_off(vm: Vm, deallocate: bool) -> None:
+    """A deallocated VM leaves its host, and so its temporary disk."""
+    if vm.machine:
+        await vm.machine.stop()
+        if deallocate:
+            await vm.machine.wipe_local_disks()
+    vm.power, vm.registered = "deallocated" if deallocate else "stopped", None
+
+
+async def deallocate(cloud: Cloud, vm: Vm, operation: Operation) -> None:
+    vm.power = "deallocating"
+    if not await _overtaken(operation, cloud.settings.delete_delay):
+        await power_off(vm, deallocate=True)
+        _settle(vm, operation)
+
+
+async def start(cloud: Cloud, vm: Vm, operation: Operation) -> None:
+    if vm.power == "deallocated" and cloud.faults.strikes("capacity", vm.location, vm.name, "POST"):
+        _settle(vm, operation, NO_CAPACITY)
+        return
+    if vm.power != "running":
+        vm.power = "starting"
+        if await _overtaken(operation, cloud.settings.boot_delay):
+            return
+        vm.power = "running"
+        _register(cloud, vm)
+        if vm.machine:
+            await vm.machine.start(cloud.faults.home_state(vm.location, vm.name))
+    _settle(vm, operation)
 
 
 def release_parts(cloud: Cloud, vm: Vm) -> None:

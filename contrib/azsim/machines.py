@@ -28,6 +28,9 @@ class Machine(Protocol):
     async def stop(self) -> None:
         """Cuts the power and keeps the disks."""
 
+    async def wipe_local_disks(self) -> None:
+        """Empties the temporary disk of a machine that is off."""
+
     async def destroy(self) -> None:
         """Cuts the power and destroys the disks."""
 

@@ -93,6 +93,10 @@ class Vm(Resource):
         return self.properties.get("priority") in ("Spot", "Low")
 
     @property
+    def ephemeral(self) -> bool:
+        return "diffDiskSettings" in self.properties["storageProfile"]["osDisk"]
+
+    @property
     def etag(self) -> str:
         return f'"{self.version}"'
 

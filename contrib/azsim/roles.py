@@ -6,7 +6,7 @@ from typing import Iterator
 
 from .messages import Call, Json, refuse
 
-VERBS = {"GET": "read", "DELETE": "delete"}
+VERBS = {"GET": "read", "DELETE": "delete", "POST": "action"}
 
 
 def _matches(patterns: list[str], action: str) -> bool:

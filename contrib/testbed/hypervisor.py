@@ -77,6 +77,13 @@ class Guest:
         async with self._lock:
             await self._power_off()
 
+    async def wipe_local_disks(self) -> None:
+        async with self._lock:
+            if self._disks and not self._process:
+                linux.unmount(self._disks / "scratch")
+                linux.mount_tmpfs(self._disks / "scratch",
+                                  f"mode=755,size={self._spec.scratch_size}")
+
     async def destroy(self) -> None:
         async with self._lock:
             await self._power_off()

@@ -154,6 +154,30 @@ class Delete(SimulatorTest):
                          (400, "NicReservedForAnotherVm"))
 
 
+class Power(SimulatorTest):
+    async def act(self, action: str) -> str:
+        """Returns the VM's power state once the operation has ended."""
+        await self.outcome(await self.arm("POST", f"{VMS}/n1/{action}"))
+        view = (await self.arm("GET", f"{VMS}/n1/instanceView")).body
+        return str(view["statuses"][1]["code"])
+
+    async def test_a_deallocated_vm_keeps_its_disk_and_needs_capacity_to_start(self) -> None:
+        await self.create()
+        self.assertEqual(await self.act("deallocate"), "PowerState/deallocated")
+        self.assertEqual(len(await self.names("disks")), 1)
+        await self.fault("capacity", count=1)
+        self.assertEqual(await self.act("start"), "PowerState/deallocated")
+        self.assertEqual(await self.act("start"), "PowerState/running")
+
+    async def test_a_vm_with_an_ephemeral_os_disk_cannot_be_deallocated(self) -> None:
+        body = vm_body()
+        body["properties"]["storageProfile"]["osDisk"] |= {
+            "caching": "ReadOnly", "diffDiskSettings": {"option": "Local"}}
+        await self.outcome(await self.arm("PUT", f"{VMS}/n1", body))
+        self.assertEqual((await self.arm("POST", f"{VMS}/n1/deallocate")).error,
+                         (409, "OperationNotAllowed"))
+
+
 class Lists(SimulatorTest):
     async def asyncSetUp(self) -> None:
         await super().asyncSetUp()
