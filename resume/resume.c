@@ -1,4 +1,5 @@
 /* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+#include "lib/power/address.h"
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
 #include "lib/power/together.h"
@@ -37,6 +38,7 @@ static int resume(const char *hostlist, struct sr_error *err)
         give_all_back(&program.names, err);
         return -1;
     }
+    sr_power_addresses_reserve(&program.names);
     sr_program_renew_closures(&program);
     sr_admission_prepare(program.config, &program.names);
     sr_admit(program.config, &program.names);

@@ -162,7 +162,9 @@ static int list_vms(struct collector *collector, const struct sr_strv *groups,
                     struct sr_outcome *outcome)
 {
     const struct sr_strv *names = &collector->inventory->names;
-    if (list(collector, NULL, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) == 0)
+    collector->inventory->has_subscription =
+        list(collector, NULL, SR_VMS "?" SR_COMPUTE_VERSION, collect_vm, outcome) == 0;
+    if (collector->inventory->has_subscription)
         return names->count == 0 || names->count > MANY_VMS
                    ? 0
                    : list(collector, NULL, SR_VMS "?statusOnly=true&" SR_COMPUTE_VERSION,

@@ -19,6 +19,7 @@ struct sr_holding {
 
 struct sr_inventory {
     bool is_periodic; /* the caller comes again, so a leftover or an address may show only then */
+    bool has_subscription; /* its VMs were listed, and not only those of the config's groups */
     struct sr_strv names;
     void *holdings;
 };

@@ -3,6 +3,7 @@
 #include "lib/power/plan.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
+#include "lib/util/text.h"
 
 enum {
     REGISTRATION_GRACE_MS = 15000, /* a little more than a negative answer is cached */
@@ -80,6 +81,15 @@ static bool is_known_from_listing(const struct sr_power_node *node, struct sr_re
            (resolver && sr_resolver_check(resolver, record->name, "0.0.0.0") == SR_DNS_MISSING);
 }
 
+static int delete_record(const struct sr_power_node *node, const struct sr_record *record,
+                         struct sr_outcome *outcome)
+{
+    if (sr_cloud_record_delete(node->power->cloud, record, outcome) < 0)
+        return -1;
+    sr_power_log(node, LOG_INFO, outcome, "record deleted");
+    return 0;
+}
+
 static int withdraw_once(const struct sr_power_node *node, bool is_first,
                          struct sr_outcome *outcome)
 {
@@ -89,12 +99,18 @@ static int withdraw_once(const struct sr_power_node *node, bool is_first,
         return -1;
     if (record.owner == SR_RECORD_FOREIGN)
         sr_power_log(node, LOG_WARNING, outcome, "leaving a record that is not this cluster's");
-    if (record.owner != SR_RECORD_OURS)
-        return 0;
-    if (sr_cloud_record_delete(node->power->cloud, &record, outcome) < 0)
+    return record.owner == SR_RECORD_OURS ? delete_record(node, &record, outcome) : 0;
+}
+
+static int withdraw_stale_once(const struct sr_power_node *node, bool is_first,
+                               struct sr_outcome *outcome)
+{
+    SR_RECORD struct sr_record record = {.name = node->place.name, .is_urgent = true};
+    (void)is_first;
+    if (sr_cloud_record_read(node->power->cloud, &record, outcome) < 0)
         return -1;
-    sr_power_log(node, LOG_INFO, outcome, "record deleted");
-    return 0;
+    bool is_stale = record.owner == SR_RECORD_OURS && sr_equal(record.address, node->vm.address);
+    return is_stale ? delete_record(node, &record, outcome) : 0;
 }
 
 /* A conflict means that the record changed after it was read, perhaps by our own lost request. */
@@ -141,4 +157,11 @@ int sr_power_name_publish(struct sr_power_node *node)
 int sr_power_name_withdraw(struct sr_power_node *node)
 {
     return repeat_on_conflict(node, withdraw_once, "delete the record");
+}
+
+int sr_power_name_withdraw_from(const struct sr_power_node *node, const char *address)
+{
+    struct sr_power_node former = {.power = node->power, .place = node->place};
+    snprintf(former.vm.address, sizeof(former.vm.address), "%s", address);
+    return repeat_on_conflict(&former, withdraw_stale_once, "delete the record");
 }

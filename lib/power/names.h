@@ -3,6 +3,9 @@
 
 #include "lib/power/run.h"
 
-/* Both log their failures. */
+/* These log their failures. */
 int sr_power_name_publish(struct sr_power_node *node);
 int sr_power_name_withdraw(struct sr_power_node *node);
+
+/* Only if its record has that address, which is another VM's. So this needs no lock. */
+int sr_power_name_withdraw_from(const struct sr_power_node *node, const char *address);

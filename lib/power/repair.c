@@ -1,5 +1,6 @@
 #include "lib/power/repair.h"
 
+#include "lib/power/address.h"
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
 #include "lib/power/meter.h"
@@ -10,20 +11,37 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
+static bool is_another_vms(const struct sr_inventory *inventory, const char *address)
+{
+    sr_strv_foreach (name, &inventory->names)
+        if (sr_equal(sr_inventory_find(inventory, name)->vm.address, address))
+            return true;
+    return false;
+}
+
+/* Without a listing of the subscription, a VM could be in a group that the config used to name. */
+static bool may_be_elsewhere(const struct sr_inventory *inventory, const struct sr_holding *holding,
+                             const struct sr_slurm_node *slurm)
+{
+    return !inventory->has_subscription && !holding->vm.is_ours && *slurm->address &&
+           !is_another_vms(inventory, slurm->address);
+}
+
 struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
                                 const struct sr_slurm_node *slurm)
 {
     const struct sr_config *config = survey->reconcile->config;
     const struct sr_holding *holding = sr_inventory_find(&survey->inventory, name);
     struct sr_node place;
-    return (struct sr_facts){.slurm = slurm,
-                             .vm = &holding->vm,
-                             .record = &holding->record,
-                             .is_configured = sr_node_find(config, name, &place),
-                             .holds_output =
-                                 sr_holds_find(&survey->holds, name, holding->vm.created),
-                             .now = time(NULL),
-                             .resume_timeout = config->cluster.resume_timeout};
+    return (struct sr_facts){
+        .slurm = slurm,
+        .vm = &holding->vm,
+        .record = &holding->record,
+        .is_configured = sr_node_find(config, name, &place),
+        .holds_output = sr_holds_find(&survey->holds, name, holding->vm.created),
+        .now = time(NULL),
+        .resume_timeout = config->cluster.resume_timeout,
+        .may_be_elsewhere = may_be_elsewhere(&survey->inventory, holding, slurm)};
 }
 
 static int check(const struct sr_power_node *node, int result, const struct sr_error *err)
@@ -95,19 +113,25 @@ static int power_down(struct sr_power_node *node)
 static int give_up_lost(struct sr_power_node *node)
 {
     static const struct sr_outcome cause = {.failure = SR_FAILURE_ABSENT,
-                                            .error = {"its VM was stopped or deleted"}};
+                                            .error = {SR_ABSENT_CAUSE}};
     if (node->slurm.phase == SR_PHASE_STARTING)
         return fail_over(node, &cause);
     if (!sr_after_prefix(node->slurm.reason, SR_OUR_REASON))
-        snprintf(node->slurm.reason, sizeof(node->slurm.reason), SR_OUR_REASON " absent: %.100s",
-                 cause.error.text);
+        snprintf(node->slurm.reason, sizeof(node->slurm.reason), SR_ABSENT_REASON);
     return power_down(node);
+}
+
+static int give_up_vanished(struct sr_power_node *node)
+{
+    struct sr_error err;
+    int result = check(node, sr_power_node_abandon(node, &err), &err);
+    return sr_power_name_withdraw(node) < 0 ? -1 : result;
 }
 
 static int set_address(struct sr_power_node *node)
 {
-    struct sr_error err;
-    return check(node, sr_slurm_node_set_address(node->place.name, node->vm.address, &err), &err);
+    struct sr_outcome outcome = {0};
+    return check(node, sr_power_address_assign(node, &outcome), &outcome.error);
 }
 
 static int publish(struct sr_power_node *node)
@@ -126,6 +150,8 @@ static const struct remedy {
     {SR_REPAIR_START, "finish starting it", start},
     {SR_REPAIR_NEVER_BOOTED, "give it back, since it has not booted", give_up_boot},
     {SR_REPAIR_LOST, "give it back, since its VM was stopped or deleted", give_up_lost},
+    {SR_REPAIR_VANISHED, "end its jobs and remove its address and record, since its VM is gone",
+     give_up_vanished},
     {SR_REPAIR_POWER_DOWN, "power it down, since it is out of service", power_down},
     {SR_REPAIR_ADDRESS, "give Slurm its VM's address", set_address},
     {SR_REPAIR_NAME, "write its record", publish},

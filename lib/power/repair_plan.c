@@ -92,6 +92,16 @@ static unsigned plan_starting(const struct sr_facts *facts)
     return age(facts) >= patience ? SR_REPAIR_NEVER_BOOTED : plan_reachability(facts);
 }
 
+/* An answer proves nothing, since it may come from another VM at the same address. */
+static unsigned plan_vanished(const struct sr_facts *facts)
+{
+    const struct sr_slurm_node *node = facts->slurm;
+    bool is_settled = sr_plan_is_admins(node) && !node->has_job && !node->is_completing &&
+                      !*node->address && facts->record->owner != SR_RECORD_OURS;
+    bool is_in_doubt = facts->may_be_elsewhere && !node->is_silent;
+    return facts->is_configured && !is_settled && !is_in_doubt ? SR_REPAIR_VANISHED : 0;
+}
+
 /* A running VM that does not answer is left to Slurm: it may yet deliver what it has. */
 static unsigned plan_up(const struct sr_facts *facts)
 {
@@ -99,10 +109,8 @@ static unsigned plan_up(const struct sr_facts *facts)
     const struct sr_vm *vm = facts->vm;
     if (!node->is_cloud)
         return 0;
-    /* A node that answers has a VM, if not in the resource group that the config now names. */
     if (vm->state == SR_VM_ABSENT)
-        return node->is_silent && facts->is_configured && !sr_plan_is_admins(node) ? SR_REPAIR_LOST
-                                                                                   : 0;
+        return plan_vanished(facts);
     if (has_vm(facts) && (vm->state == SR_VM_DELETING || vm->is_stopped))
         return sr_plan_is_admins(node) ? 0 : SR_REPAIR_LOST;
     if (has_vm(facts) && !node->has_job && is_set_aside_by_us(node) && !node->is_silent &&

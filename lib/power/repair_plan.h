@@ -12,6 +12,7 @@ struct sr_facts {
     bool holds_output;
     time_t now;
     int64_t resume_timeout;
+    bool may_be_elsewhere; /* a VM that was not found, in a place that we cannot list */
 };
 
 /* In the order in which they are made. */
@@ -21,9 +22,10 @@ enum sr_repair {
     SR_REPAIR_START = 1 << 2,
     SR_REPAIR_NEVER_BOOTED = 1 << 3,
     SR_REPAIR_LOST = 1 << 4,
-    SR_REPAIR_POWER_DOWN = 1 << 5,
-    SR_REPAIR_ADDRESS = 1 << 6,
-    SR_REPAIR_NAME = 1 << 7,
+    SR_REPAIR_VANISHED = 1 << 5,
+    SR_REPAIR_POWER_DOWN = 1 << 6,
+    SR_REPAIR_ADDRESS = 1 << 7,
+    SR_REPAIR_NAME = 1 << 8,
 };
 
 /* Those after which the node's VM is deleted. */

@@ -33,6 +33,7 @@ static void clear_run(struct run *run)
     sr_strv_clear(&run->names);
     sr_gates_free(SR_TAKE(run->power->gates));
     sr_holds_clear(&run->power->holds);
+    sr_slurm_addresses_clear(&run->power->addresses);
     free(run->nodes);
 }
 

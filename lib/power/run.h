@@ -60,6 +60,8 @@ struct sr_power {
     bool reads_by_page;    /* it has so many nodes that listings are cheaper than reads */
     size_t awaiting_slurm; /* nodes */
     bool is_resetting;     /* a node's address */
+    struct sr_slurm_addresses addresses;
+    size_t address_loads;
     struct sr_gate *gates;
     struct sr_holds holds; /* loaded when first needed */
     time_t began;

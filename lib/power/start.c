@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "lib/config/custom_data.h"
+#include "lib/power/address.h"
 #include "lib/power/gate.h"
 #include "lib/power/meter.h"
 #include "lib/power/names.h"
@@ -77,18 +78,23 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     return 0;
 }
 
-/* False leaves it for the next round: slurmctld may be restarting. */
-static bool pass_on_address(struct sr_power_node *node)
+/* Returns 1 once Slurm has it. 0 leaves it for the next round: slurmctld may be restarting. */
+static int pass_on_address(struct sr_power_node *node, struct sr_outcome *outcome)
 {
-    struct sr_outcome outcome = {0};
-    if (!*node->vm.address || sr_power_ask_slurm(node, &outcome) < 0 || node->is_dropped)
-        return false;
-    if (sr_slurm_node_set_address(node->place.name, node->vm.address, &outcome.error) < 0) {
-        sr_power_log(node, LOG_WARNING, NULL, "%s", outcome.error.text);
-        return false;
+    struct sr_outcome attempt = {0};
+    if (!*node->vm.address || sr_power_ask_slurm(node, &attempt) < 0 || node->is_dropped)
+        return 0;
+    if (sr_power_address_assign(node, &attempt) == 0) {
+        sr_power_log(node, LOG_INFO, NULL, "address %s", node->vm.address);
+        return 1;
     }
-    sr_power_log(node, LOG_INFO, NULL, "address %s", node->vm.address);
-    return true;
+    if (attempt.failure == SR_FAILURE_CONFLICT) {
+        node->is_alone_at_fault = true;
+        return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "%s", attempt.error.text);
+    }
+    if (attempt.failure != SR_FAILURE_CANCELLED)
+        sr_power_log(node, LOG_WARNING, NULL, "%s", attempt.error.text);
+    return 0;
 }
 
 static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
@@ -97,13 +103,14 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     int64_t began = sr_now_ms();
     int64_t deadline = began + power->config->cluster.resume_timeout * 1000;
     node->give_up_at -= MAX(0, power->began - node->vm.created); /* it was begun earlier */
-    for (bool has_address = false; !has_address || node->vm.state != SR_VM_READY;) {
+    for (int has_address = 0; !has_address || node->vm.state != SR_VM_READY;) {
         if (sr_now_ms() > deadline)
             return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "no VM within resume_timeout");
         if (sr_cloud_vm_follow(power->cloud, &node->vm, outcome) < 0)
             return -1;
         sr_gate_note_waiting(node);
-        has_address = has_address || pass_on_address(node);
+        if (!has_address && (has_address = pass_on_address(node, outcome)) < 0)
+            return -1;
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");
     sr_power_record(node, SR_EVENT_VM_CREATED, NULL, sr_now_ms() - began);
@@ -158,6 +165,7 @@ static int make_vm_in_time(struct sr_power_node *node, struct sr_outcome *outcom
 static int start_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
+    sr_power_address_reserve(node);
     if (make_vm_in_time(node, &outcome) == 0)
         return sr_power_name_publish(node);
     sr_gate_note_failed(node, &outcome);

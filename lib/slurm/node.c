@@ -6,9 +6,8 @@
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
 
-/* Until a node that was forced down is suspended, slurmctld may ping it, and would stand still for
- * 10 s over a name that does not resolve. A connection to this address fails with nothing sent. */
-#define NOWHERE "255.255.255.255"
+/* The broadcast address: the kernel refuses a TCP connection to it at once, with nothing sent. */
+#define PLACEHOLDER "255.255.255.255"
 
 /* For more nodes than this, one request for all of them is the cheaper. */
 enum { FEW_NODES = 4 };
@@ -51,7 +50,9 @@ static struct sr_slurm_node summarize(const node_info_t *info)
     node.is_asked_up = info->node_state & NODE_STATE_POWER_UP;
     snprintf(node.reason, sizeof(node.reason), "%s", info->reason ?: "");
     node.slurmd_started = info->slurmd_start_time;
-    if (info->node_addr && inet_pton(AF_INET, info->node_addr, &address) == 1)
+    node.has_placeholder = sr_equal(info->node_addr, PLACEHOLDER);
+    if (info->node_addr && !node.has_placeholder &&
+        inet_pton(AF_INET, info->node_addr, &address) == 1)
         inet_ntop(AF_INET, &address, node.address, sizeof(node.address));
     return node;
 }
@@ -126,7 +127,39 @@ int sr_slurm_nodes_count(enum sr_phase phase, size_t *count, struct sr_error *er
     return 0;
 }
 
-/* One node an update: Slurm 22.05.5 to 22.05.7 mispair names and addresses in lists. */
+void sr_slurm_addresses_clear(struct sr_slurm_addresses *all)
+{
+    sr_strv_clear(&all->names);
+    sr_strv_clear(&all->addresses);
+}
+
+int sr_slurm_addresses_load(struct sr_slurm_addresses *all, struct sr_error *err)
+{
+    NODE_LIST node_info_msg_t *list = NULL;
+    if (load_all(&list, err) < 0)
+        return -1;
+    sr_slurm_addresses_clear(all);
+    for (const node_info_t *info = list->node_array; info < list->node_array + list->record_count;
+         info++) {
+        const struct sr_slurm_node node = summarize(info);
+        if (info->name && node.is_cloud && *node.address &&
+            (sr_strv_add(&all->names, info->name) < 0 ||
+             sr_strv_add(&all->addresses, node.address) < 0))
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+int sr_slurm_addresses_find(const struct sr_slurm_addresses *all, const char *address,
+                            const char *except, struct sr_strv *names)
+{
+    for (size_t i = 0; i < all->addresses.count; i++)
+        if (sr_equal(all->addresses.items[i], address) && !sr_equal(all->names.items[i], except) &&
+            sr_strv_add(names, all->names.items[i]) < 0)
+            return -1;
+    return 0;
+}
+
 static update_node_msg_t change_for(const char *name)
 {
     update_node_msg_t change;
@@ -135,12 +168,37 @@ static update_node_msg_t change_for(const char *name)
     return change;
 }
 
+/* One node an update: Slurm 22.05.5 to 22.05.7 mispair names and addresses in lists. */
 int sr_slurm_node_set_address(const char *name, const char *address, struct sr_error *err)
 {
     update_node_msg_t change = change_for(name);
     change.node_addr = (char *)address;
     if (slurm_update_node(&change) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot give slurmctld the address of %s", name);
+    return 0;
+}
+
+int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err)
+{
+    return sr_slurm_node_set_address(name, PLACEHOLDER, err);
+}
+
+int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err)
+{
+    SR_STRV struct sr_strv copies = {0};
+    if (names->count == 0)
+        return 0;
+    while (copies.count < names->count)
+        if (sr_strv_add(&copies, PLACEHOLDER) < 0)
+            return sr_fail_memory(err);
+    SR_FREE char *list = sr_strv_join(names, ",");
+    SR_FREE char *addresses = sr_strv_join(&copies, ",");
+    if (!list || !addresses)
+        return sr_fail_memory(err);
+    update_node_msg_t change = change_for(list);
+    change.node_addr = addresses;
+    if (slurm_update_node(&change) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot give slurmctld a placeholder address for %.200s", list);
     return 0;
 }
 
@@ -169,7 +227,7 @@ int sr_slurm_node_give_back(const char *name, const char *reason, struct sr_erro
     for (size_t i = 0; i < SR_COUNT(states); i++) {
         update_node_msg_t change = change_for(name);
         if (i == 0 && node.is_cloud && !*node.address)
-            change.node_addr = NOWHERE;
+            change.node_addr = PLACEHOLDER; /* it may be pinged until it is suspended */
         change.node_state = states[i];
         change.reason = (char *)reason;
         if (slurm_update_node(&change) != SLURM_SUCCESS)

@@ -28,7 +28,8 @@ struct sr_slurm_node {
     bool is_asked_up; /* and Slurm has yet to act on that */
     char reason[512];
     time_t slurmd_started;         /* the last one to register, or 0 */
-    char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is an IPv4 address */
+    char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is a host's IPv4 address */
+    bool has_placeholder;
     unsigned cpu_count;
     uint64_t memory_mib;
 };
@@ -41,7 +42,25 @@ int sr_slurm_nodes_load(const struct sr_strv *names, struct sr_slurm_node *nodes
 
 int sr_slurm_nodes_count(enum sr_phase phase, size_t *count, struct sr_error *err);
 
+/* The cloud nodes that have an address, in two lists of the same order. */
+struct sr_slurm_addresses {
+    struct sr_strv names;
+    struct sr_strv addresses;
+};
+
+int sr_slurm_addresses_load(struct sr_slurm_addresses *all, struct sr_error *err);
+void sr_slurm_addresses_clear(struct sr_slurm_addresses *all);
+
+/* Adds the names of the nodes that have the address, but for one. Returns -1 without memory. */
+int sr_slurm_addresses_find(const struct sr_slurm_addresses *all, const char *address,
+                            const char *except, struct sr_strv *names);
+
 int sr_slurm_node_set_address(const char *name, const char *address, struct sr_error *err);
+
+/* For a node that has no VM: an address at which nothing can answer. slurmctld would otherwise look
+ * its name up, and answer nobody for as long as that takes to fail. */
+int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err);
+int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err);
 
 /* Sets NodeAddr and NodeHostname back to the name. A node that Slurm lacks is no failure. */
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err);

@@ -4,6 +4,7 @@
 
 #include "lib/job/step.h"
 #include "lib/slurm/daemon.h"
+#include "lib/slurm/version.h"
 #include "lib/util/text.h"
 #include "plugin/spank/options.h"
 
@@ -34,6 +35,21 @@ const char *sr_step_role(spank_t spank)
     if (is_collecting(spank))
         return SR_ROLE_COLLECT;
     return step_id == 0 && has_variable(spank, SR_SOLE_VARIABLE) ? SR_ROLE_SOLE : SR_ROLE_STEP;
+}
+
+bool sr_is_misdirected_script(spank_t spank)
+{
+    char nodes[PATH_MAX];
+    const char *self = getenv("SLURMD_NODENAME");
+    if (!self || !sr_equal(sr_step_role(spank), SR_ROLE_BATCH) ||
+        spank_getenv(spank, "SLURM_JOB_NODELIST", nodes, sizeof(nodes)) != ESPANK_SUCCESS)
+        return false;
+    sr_hostlist hosts = slurm_hostlist_create(nodes);
+    if (!hosts)
+        return false;
+    bool is_absent = slurm_hostlist_find(hosts, self) < 0;
+    slurm_hostlist_destroy(hosts);
+    return is_absent;
 }
 
 static int add_groups(spank_t spank, struct sr_strv *arguments)

@@ -90,6 +90,12 @@ static int start(spank_t spank, struct sr_error *err)
 void sr_step_begin(spank_t spank)
 {
     struct sr_error err;
+    /* With no role it leaves the job alone, and slurmctld ignores an exit on the wrong node. */
+    if (sr_is_sregion_node() && sr_is_misdirected_script(spank)) {
+        fail_step(
+            "the script was not run: the VM of its node is gone, and another has its address");
+        return;
+    }
     step.role = sr_is_sregion_node() ? sr_step_role(spank) : NULL;
     if (!step.role)
         return;

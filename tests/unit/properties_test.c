@@ -61,7 +61,8 @@ static const struct sr_facts *make_world(struct world *world)
                   .slurmd_started = PICK(times)},
         .vm = {.state = below(SR_VM_DELETING + 1)},
         .record = {.owner = below(SR_RECORD_FOREIGN + 1)},
-        .facts = {&world->slurm, &world->vm, &world->record, below(8), !below(6), NOW, TIMEOUT},
+        .facts = {&world->slurm, &world->vm, &world->record, below(8), !below(6), NOW, TIMEOUT,
+                  !below(4)},
     };
     snprintf(world->slurm.reason, sizeof(world->slurm.reason), "%s", PICK(reasons));
     pick_address(world->slurm.address);
@@ -114,14 +115,20 @@ static void no_vm_with_a_job_or_output_is_deleted(void **state)
     FOR_ALL(w.vm.state != SR_VM_ABSENT, !sr_plan_is_leftover(&w.vm, w.vm.created));
 }
 
-static void a_node_that_answers_is_not_lost_for_want_of_a_listing(void **state)
+static bool is_up_without_vm(const struct world *w)
+{
+    return w->slurm.phase == SR_PHASE_UP && w->vm.state == SR_VM_ABSENT && w->slurm.is_cloud &&
+           w->facts.is_configured;
+}
+
+static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **state)
 {
     (void)state;
-    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state == SR_VM_ABSENT && !w.slurm.is_silent,
-            !repairs);
-    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state == SR_VM_ABSENT && w.slurm.is_silent &&
-                w.slurm.is_cloud && w.facts.is_configured && is_in_service(&w),
-            repairs == SR_REPAIR_LOST);
+    FOR_ALL(is_up_without_vm(&w) && (w.slurm.is_silent || !w.facts.may_be_elsewhere) &&
+                (is_in_service(&w) || w.slurm.has_job || *w.slurm.address),
+            repairs == SR_REPAIR_VANISHED);
+    FOR_ALL(is_up_without_vm(&w) && !w.slurm.is_silent && w.facts.may_be_elsewhere, !repairs);
+    FOR_ALL(repairs & SR_REPAIR_VANISHED, is_up_without_vm(&w));
 }
 
 static bool is_kept(const struct world *w, time_t submitted, time_t until, bool is_running)
@@ -154,9 +161,10 @@ static void a_reboot_ends_only_the_down_of_an_outage(void **state)
 static void what_is_not_ours_is_left_alone(void **state)
 {
     (void)state;
-    FOR_ALL(!is_in_service(&w) && sr_equal(w.slurm.reason, ADMINS_REASON),
-            !(repairs & ~(SR_REPAIR_STOP | SR_REPAIR_ADDRESS | SR_REPAIR_NAME)) &&
-                !sr_plan_may_warm(&w.slurm));
+    FOR_ALL(
+        !is_in_service(&w) && sr_equal(w.slurm.reason, ADMINS_REASON),
+        !(repairs & ~(SR_REPAIR_STOP | SR_REPAIR_VANISHED | SR_REPAIR_ADDRESS | SR_REPAIR_NAME)) &&
+            !sr_plan_may_warm(&w.slurm));
     FOR_ALL(!w.facts.is_configured && !w.vm.is_ours && w.record.owner != SR_RECORD_OURS, !repairs);
     FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state != SR_VM_ABSENT && !w.vm.is_ours, !repairs);
     FOR_ALL(w.record.owner == SR_RECORD_FOREIGN, !(repairs & SR_REPAIR_NAME));
@@ -253,7 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_vm_with_a_job_or_output_is_deleted),
-        cmocka_unit_test(a_node_that_answers_is_not_lost_for_want_of_a_listing),
+        cmocka_unit_test(a_node_is_known_by_its_vm_whoever_answers_at_its_address),
         cmocka_unit_test(a_hold_keeps_its_own_vm_until_its_time_is_up),
         cmocka_unit_test(a_reboot_ends_only_the_down_of_an_outage),
         cmocka_unit_test(what_is_not_ours_is_left_alone),

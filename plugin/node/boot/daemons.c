@@ -89,6 +89,7 @@ static int start_slurmd_unit(const char *name, const char *controller, struct sr
 int sr_start_slurmd(const struct sr_config *config, struct sr_error *err)
 {
     const struct sr_self_config *self = &config->self;
+    sr_take_own_address(config);
     if (sr_has_systemd())
         return start_slurmd_unit(self->name, self->controller, err);
     const char *argv[] = {"slurmd",         "-b", "-N", self->name, "--conf-server",

@@ -16,6 +16,10 @@ int sr_close_metadata(const struct sr_config *config, struct sr_error *err);
 
 int sr_install_munge_key(const struct sr_config *config, struct sr_error *err);
 int sr_start_munged(struct sr_error *err);
+
+/* Takes this VM's address from any other node that has it in Slurm. Logs its failure. */
+void sr_take_own_address(const struct sr_config *config);
+
 int sr_start_slurmd(const struct sr_config *config, struct sr_error *err);
 
 /* Starts `sregion-node COMMAND` as a daemon. */
