@@ -275,22 +275,38 @@ static int refuse_unsupported(const struct sr_submission *job, struct sr_error *
     return 0;
 }
 
+/* A user who names a region and no partition has not asked for the cluster's own nodes. */
+static int place_outside_pools(const struct sr_config *config, const struct sr_submission *job,
+                               struct sr_placement *placement, struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    if (job->mount)
+        return sr_fail(err, "--mount needs a cloud pool, which partition %.200s is not",
+                       job->partitions);
+    if (!job->region)
+        return 0;
+    if (job->is_default_partition && sr_options_set(&options, "region", job->region, err) < 0)
+        return -1;
+    if (options.regions.count) {
+        SR_FREE char *suggestion = suggest_pool(config, options.regions.items[0]);
+        return sr_fail(err,
+                       "--region needs a cloud pool, which the default partition %.200s is not; "
+                       "leave it out%s",
+                       job->partitions, suggestion ?: "");
+    }
+    placement->warning = sr_format(
+        "--region has no effect in partition %.200s, which is not a cloud pool", job->partitions);
+    return 0;
+}
+
 int sr_place(const struct sr_config *config, const struct sr_submission *job,
              struct sr_placement *placement, struct sr_error *err)
 {
     SR_CLEANUP(choice_clear) struct choice choice = {.config = config, .job = job};
     if (survey_partitions(&choice) < 0)
         return sr_fail_memory(err);
-    if (!choice.has_pool) {
-        if (job->mount)
-            return sr_fail(err, "--mount needs a cloud pool, which partition %.200s is not",
-                           job->partitions);
-        if (job->region)
-            placement->warning = sr_format("--region has no effect in partition %.200s, which is "
-                                           "not a cloud pool",
-                                           job->partitions);
-        return 0;
-    }
+    if (!choice.has_pool)
+        return place_outside_pools(config, job, placement, err);
     if (refuse_unsupported(job, err) < 0 ||
         sr_submit_check_mounts(config, job, &choice.mounts, err) < 0 ||
         sr_submit_list_mounts(&choice.mounts, &placement->mounts, err) < 0 ||

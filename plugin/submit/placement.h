@@ -20,6 +20,7 @@ struct sr_submission {
     const char *container_plugin;   /* the cluster's JobContainerType */
     const struct sr_prices *prices; /* for --region=cheapest */
     int64_t tmp_bytes;
+    bool is_default_partition; /* the user named none */
     bool is_single_node;
     bool is_heterogeneous;
     bool may_change_partition; /* a reservation brings its own, which may not be ours */

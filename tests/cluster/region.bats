@@ -194,6 +194,9 @@ refused() {
 @test "the default partition is Slurm's, not the config's" {
     scontrol update partition=onprem default=yes
     [[ $(held_job_field Feature) == '(null)' ]]
+    refused --region=westus2
+    [[ $output == *'default partition onprem is not; leave it out, or use --partition=htc'* ]]
+    [[ $(held_job_field Feature --region=any 2>/dev/null) == '(null)' ]]
     scontrol update partition=htc default=yes
     [[ $(held_job_field Feature) == '[southcentralus|westus2|eastus]' ]]
 }
