@@ -188,15 +188,18 @@ END
 }
 
 @test "no file system of the VM's own is taken for home" {
-    local job node
+    local job node own
     job=$(remote <<<pause)
     wait_until is_paused "$job"
-    on_node "$job" sh -c 'mkdir /run/own && mount -t tmpfs -o mode=1777 tmpfs /run/own'
+    on_node "$job" sh -ec 'mkdir /run/own /fast /faster; mount -t tmpfs -o mode=1777 tmpfs /run/own
+        mount -t tmpfs -o mode=1777 tmpfs /fast; mount -t ramfs -o mode=1777 ramfs /faster'
     node=$(job_nodes "$job")
     proceed "$job"
-    job=$(remote --nodelist="$node" --chdir=/run/own <<<'echo 1 >result')
-    finish "$job" FAILED
-    grep 'would be lost with the VM' "slurm-$job.out"
+    for own in /run/own /fast /faster; do
+        job=$(remote --nodelist="$node" --chdir=$own <<<'echo 1 >result')
+        finish "$job" FAILED
+        grep 'would be lost with the VM' "slurm-$job.out"
+    done
 }
 
 @test "an odd name stays text in the logs and in each report" {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pwd.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <time.h>
 
@@ -14,6 +13,10 @@
 #include "plugin/node/job/temporary.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
+
+/* Not in linux/magic.h. */
+#define ZFS_MAGIC 0x2fc12fc1
+#define BCACHEFS_MAGIC 0xca451a4e
 
 static int open_as_user(const char *path, struct sr_error *err)
 {
@@ -44,20 +47,21 @@ static bool is_on(const struct stat *status, const char *path)
     return stat(path, &local) == 0 && status->st_dev == local.st_dev;
 }
 
-/* Some images give /var, /opt or /usr a volume of its own. NFS has no device, and is not asked. */
-static bool is_on_local_volume(const char *path, const struct stat *status)
+/* Some images give /var, /opt or /scratch a volume of its own, on a disk or in memory. Unlike
+ * those, GPFS, OCFS2 and GFS2 are shared though they may have a device. */
+static bool is_local_kind(const char *path)
 {
+    static const uint32_t kinds[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,   BTRFS_SUPER_MAGIC,     ZFS_MAGIC,   BCACHEFS_MAGIC,
+        F2FS_SUPER_MAGIC, MSDOS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, TMPFS_MAGIC, RAMFS_MAGIC,
+    };
     struct statfs system;
-    return major(status->st_dev) != 0 && statfs(path, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
-}
-
-/* Such as /dev/shm, /run/lock and /run/user/UID. */
-static bool is_in_memory(const char *path)
-{
-    struct statfs system;
-    return (sr_path_below(path, "/run") || sr_path_below(path, "/dev")) &&
-           statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
+    if (statfs(path, &system) < 0)
+        return false;
+    for (size_t i = 0; i < SR_COUNT(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
 }
 
 bool sr_is_shared(const struct sr_config *config, const char *path)
@@ -69,7 +73,12 @@ bool sr_is_shared(const struct sr_config *config, const char *path)
     sr_strv_foreach (root, &config->node.scratch_roots)
         if (is_on(&status, root))
             return false;
-    return !is_on(&status, "/") && !is_in_memory(path) && !is_on_local_volume(path, &status);
+    if (is_on(&status, "/"))
+        return false;
+    /* The config vouches for home. Its server is spared a question where the path allows. */
+    const char *home = config->node.home_path;
+    return (sr_path_below(path, home) && is_on(&status, home)) || !is_local_kind(path) ||
+           is_on(&status, home);
 }
 
 static char *real_path_if_shared(const struct sr_config *config, const char *path)
