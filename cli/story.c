@@ -24,6 +24,7 @@ static const struct wording {
     {SR_EVENT_VM_FAILED, "no VM: ", "", 0},
     {SR_EVENT_REFUSED, "", "", 0},
     {SR_EVENT_NODES_UP, "Nodes came up", "", 0},
+    {SR_EVENT_AWAITED, "Waiting for the output of job ", "", 0},
     {SR_EVENT_MOUNTED, "mounted ", "", 1},
     {SR_EVENT_STAGING_IN, "staging in ", "", 2},
     {SR_EVENT_PREPARED, "working directory (", ") and inputs ready", 3},

@@ -18,6 +18,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "lib/util/usage.h"
+#include "resume/singleton.h"
 #include "resume/story.h"
 
 enum {
@@ -212,8 +213,8 @@ static int hold_job(struct job *job, struct sr_error *err)
     sr_slurm_start();
     if (job->regions.count > 1)
         return refuse_job(job, "several regions", err);
-    if (sr_slurm_job_load(job->id, &info, err) < 0)
-        sr_job_clear(&info); /* then it gets the benefit of the doubt, and no story */
+    if (sr_slurm_job_load_patiently(job->id, &info, err) < 0)
+        return -1;
     if (is_in_wrong_region(job, &info))
         return refuse_job(job, "a region that it had not asked for", err);
     sr_story_allocated(job->config, &info, job->nodes.items[0]);
@@ -241,5 +242,7 @@ int main(int argc, char **argv)
     SR_CLEANUP(clear_job) struct job job = {.config = config, .waiters_fd = -1};
     if (!config || hold_job(&job, &err) < 0)
         sr_log(LOG_WARNING, "job=%s: %s", getenv("SLURM_JOB_ID") ?: "none", err.text);
+    if (job.id && exit_status == EXIT_SUCCESS && sr_await_singleton(config, job.id, &err) < 0)
+        sr_log(LOG_WARNING, "job=%u: %s", job.id, err.text);
     return exit_status;
 }

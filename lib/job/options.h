@@ -19,6 +19,10 @@
  * partition only after the submit plugin has run, which cannot look it up. */
 #define SR_RESERVATION_VARIABLE "SREGION_RESERVATION"
 
+/* The submit plugin's word to sregion-ready that the job has --dependency=singleton. By the time
+ * the job starts, Slurm has forgotten that. */
+#define SR_SINGLETON_VARIABLE "SPANK_SREGION_SINGLETON"
+
 enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */

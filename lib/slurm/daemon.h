@@ -24,3 +24,5 @@ int assoc_mgr_fill_in_user(void *database, slurmdb_user_rec_t *user, int enforce
 char *slurm_xstrdup(const char *text);
 void slurm_xstrfmtcat(char **text, const char *format, ...) SR_PRINTF(2);
 void slurm_xfree(void **pointer);
+void *slurm_xrecalloc(void **pointer, size_t count, size_t size, bool clears, bool may_fail,
+                      const char *file, int line, const char *function);

@@ -83,6 +83,17 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
     return sr_fail(err, "slurmctld has no job %u", id);
 }
 
+int sr_slurm_job_load_patiently(uint32_t id, struct sr_job *job, struct sr_error *err)
+{
+    while (sr_slurm_job_load(id, job, err) < 0) {
+        if (errno == ENOENT)
+            return -1;
+        sr_job_clear(job);
+        sleep(1);
+    }
+    return 0;
+}
+
 /* One record stands for all of an array's tasks that have yet to start. */
 static bool stands_for(const slurm_job_info_t *info, uint32_t task)
 {
@@ -128,13 +139,9 @@ void sr_job_clear(struct sr_job *job)
     *job = (struct sr_job){0};
 }
 
-int sr_slurm_jobs_in(const char *partition,
-                     int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
-                     void *context, struct sr_error *err)
+static int visit_jobs(const job_info_msg_t *list, const char *partition, sr_job_visitor *visit,
+                      void *context, struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
-    if (slurm_load_jobs(0, &list, SHOW_ALL) != SLURM_SUCCESS)
-        return sr_slurm_fail(err, "cannot ask slurmctld for its jobs");
     for (uint32_t i = 0; i < list->record_count; i++) {
         SR_JOB_INFO struct sr_job job = {0};
         if ((!partition || sr_equal(list->job_array[i].partition, partition)) &&
@@ -142,6 +149,23 @@ int sr_slurm_jobs_in(const char *partition,
             return -1;
     }
     return 0;
+}
+
+int sr_slurm_jobs_in(const char *partition, sr_job_visitor *visit, void *context,
+                     struct sr_error *err)
+{
+    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    if (slurm_load_jobs(0, &list, SHOW_ALL) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot ask slurmctld for its jobs");
+    return visit_jobs(list, partition, visit, context, err);
+}
+
+int sr_slurm_jobs_of(uid_t uid, sr_job_visitor *visit, void *context, struct sr_error *err)
+{
+    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    if (slurm_load_job_user(&list, uid, SHOW_ALL) != SLURM_SUCCESS)
+        return sr_slurm_fail(err, "cannot ask slurmctld for the jobs of uid %u", uid);
+    return visit_jobs(list, NULL, visit, context, err);
 }
 
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err)

@@ -44,17 +44,23 @@ struct sr_job {
 
 /* Sets errno to ENOENT if slurmctld answers that it has no such job. */
 int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err);
+/* Asks until slurmctld answers, and so fails only for a job that it does not have. */
+int sr_slurm_job_load_patiently(uint32_t id, struct sr_job *job, struct sr_error *err);
 void sr_job_clear(struct sr_job *job);
 #define SR_JOB_INFO SR_CLEANUP(sr_job_clear)
 
 /* The id of an array's task; of one that waits with the others, the array's. */
 int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct sr_error *err);
 
+typedef int sr_job_visitor(const struct sr_job *job, void *context, struct sr_error *err);
+
 /* Calls `visit` for each job in a partition, hidden or not, or for NULL in any, until it returns
  * -1. */
-int sr_slurm_jobs_in(const char *partition,
-                     int (*visit)(const struct sr_job *job, void *context, struct sr_error *err),
-                     void *context, struct sr_error *err);
+int sr_slurm_jobs_in(const char *partition, sr_job_visitor *visit, void *context,
+                     struct sr_error *err);
+
+/* The same for each job of a user. */
+int sr_slurm_jobs_of(uid_t uid, sr_job_visitor *visit, void *context, struct sr_error *err);
 
 /* Ends a running job as FAILED with this exit status, whatever its script returns. */
 int sr_slurm_job_fail(uint32_t id, int exit_status, struct sr_error *err);

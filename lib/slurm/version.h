@@ -45,6 +45,21 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
 #define SR_SLURM_REASON_NAME slurm_job_reason_string
 #endif
 
+/* All steps of a job, and a signal to the one at a slurm_step_id_t pointer. */
+#if SR_SLURM_AT_LEAST(25, 11)
+#define SR_SLURM_LOAD_STEPS(id, list) slurm_get_job_steps(SR_JOB_TO_COMPLETE(id), list, SHOW_ALL)
+#define SR_SLURM_KILL_STEP(step, signal) slurm_kill_job_step(step, signal, 0)
+#else
+#define SR_SLURM_LOAD_STEPS(id, list) slurm_get_job_steps(0, id, NO_VAL, list, SHOW_ALL)
+#if SR_SLURM_AT_LEAST(23, 11)
+#define SR_SLURM_KILL_STEP(step, signal) \
+    slurm_kill_job_step((step)->job_id, (step)->step_id, signal, 0)
+#else
+#define SR_SLURM_KILL_STEP(step, signal) \
+    slurm_kill_job_step((step)->job_id, (step)->step_id, signal)
+#endif
+#endif
+
 /* Until 23.11 nodes learn each other's addresses from slurm.conf, which has none for ours. */
 #define SR_SLURM_FORWARDS_ADDRESSES SR_SLURM_AT_LEAST(23, 11)
 /* Before that, a slurmd also remembers the addresses of past jobs' nodes, and would forward to

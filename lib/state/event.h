@@ -10,6 +10,7 @@
 #define SR_EVENT_ALLOCATED "allocated"       /* the text is its host list */
 #define SR_EVENT_REFUSED "refused"           /* a node of its could not start */
 #define SR_EVENT_NODES_UP "nodes-up"         /* only if it had to wait for them */
+#define SR_EVENT_AWAITED "awaited"           /* the text is the job whose output it waits for */
 #define SR_EVENT_MOUNTED "mounted"           /* all of its shares */
 #define SR_EVENT_MOUNT_FAILED "mount-failed" /* it could not be made */
 #define SR_EVENT_MOUNT_LOST "mount-lost"     /* its daemon died, or its uploads did not finish */

@@ -80,6 +80,7 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
         .excluded_nodes = unless_empty(job->exc_nodes),
         .container_plugin = SR_NAMESPACE_PLUGIN(&slurm_conf),
         .tmp_bytes = job->pn_min_tmp_disk == NO_VAL ? 0 : job->pn_min_tmp_disk * SR_MIB,
+        .is_default_partition = !named && !job->reservation,
         .is_single_node = is_single_node(job),
         .is_heterogeneous = job->het_job_offset != NO_VAL,
         .may_change_partition = !named && job->reservation,
@@ -139,6 +140,16 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
         job->pn_min_tmp_disk = NO_VAL;
 }
 
+/* In any partition, since the job before it may run in a pool. */
+static void mark_singleton(job_desc_msg_t *job)
+{
+    if (!job->dependency || !strcasestr(job->dependency, "singleton"))
+        return;
+    slurm_xrecalloc((void **)&job->spank_job_env, job->spank_job_env_size + 2, sizeof(char *), true,
+                    false, __FILE__, __LINE__, __func__);
+    job->spank_job_env[job->spank_job_env_size++] = slurm_xstrdup(SR_SINGLETON_VARIABLE "=1");
+}
+
 static int place(struct sr_submission *submission, struct sr_placement *placement,
                  struct sr_error *err)
 {
@@ -183,6 +194,7 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
     if (result < 0)
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
     apply(&placement, job);
+    mark_singleton(job);
     if (placement.mounts && strlen(job->admin_comment) > MAX_NOTES) {
         tell_user(message, "the job's mounts, regions and excluded nodes are too many for its "
                            "AdminComment; shorten --mount, --region or --exclude");

@@ -36,9 +36,7 @@ static bool is_still_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
-    while (sr_slurm_job_load(job_id, &job, &ignored) < 0 && errno != ENOENT)
-        sleep(1);
-    return job.is_running;
+    return sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0 && job.is_running;
 }
 
 static int run_step(const struct sr_config *config, const struct sr_run *run, char **output,
@@ -51,7 +49,7 @@ static int run_step(const struct sr_config *config, const struct sr_run *run, ch
     const char *environment[] = {SR_SYSTEM_PATH, SR_COLLECT_VARIABLE "=1", job, NULL};
     /* clang-format off */
     const char *argv[] = {
-        "srun", "--job-name=sregion-collect", "--nodes", count, "--ntasks", count,
+        "srun", "--job-name", SR_COLLECT_STEP, "--nodes", count, "--ntasks", count,
         "--ntasks-per-node=1", "--exclude", config->self.name, "--overlap", "--gres=none",
         "--mpi=none", "--cpu-bind=none", "--wait=0", "--chdir=/", "--quiet", SR_COLLECT_PROGRAM, NULL,
     };

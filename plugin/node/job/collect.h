@@ -6,6 +6,8 @@
 #include "plugin/node/job/run.h"
 #include "plugin/node/stage/deliver.h"
 
+#define SR_COLLECT_STEP "sregion-collect"
+
 /* Adds up what they sent, and passes their notices on. */
 int sr_collect(const struct sr_config *config, const struct sr_run *run,
                struct sr_delivery_totals *totals, struct sr_error *err);
