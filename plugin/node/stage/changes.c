@@ -8,6 +8,7 @@
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
+#include "plugin/node/stage/identity.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
@@ -16,6 +17,7 @@
 struct scan {
     struct sr_changes *changes;
     bool is_overlay;
+    bool is_pinned;
     struct sr_error *err;
 };
 
@@ -94,6 +96,9 @@ static int scan_entry(const struct scan *scan, int directory, const char *name,
     struct sr_change *change = sr_changes_add(scan->changes, parent, name, &status);
     if (!change)
         return sr_fail_memory(scan->err);
+    change->is_pinned = scan->is_pinned;
+    if (scan->is_pinned)
+        sr_identity_apply(directory, name, &change->status);
     errno = found;
     if (found != 0 || (S_ISLNK(status.st_mode) && read_link(directory, name, change) < 0))
         return fail_unless_gone(scan, change);
@@ -132,12 +137,14 @@ static int scan_directory(const struct scan *scan, int directory, struct sr_chan
 int sr_changes_scan(int tree, bool is_overlay, struct sr_changes *changes, struct sr_error *err)
 {
     SR_AS_ROOT;
-    const struct scan scan = {changes, is_overlay, err};
+    const struct scan scan = {changes, is_overlay, sr_identity_is_pinned(tree), err};
     struct stat status;
     struct sr_change *top =
         fstat(tree, &status) < 0 ? NULL : sr_changes_add(changes, NULL, ".", &status);
     if (!top)
         return sr_fail(err, "cannot read the job's local directory: %m");
+    if (scan.is_pinned)
+        sr_identity_apply(tree, ".", &top->status);
     return scan_directory(&scan, tree, top);
 }
 
@@ -161,7 +168,7 @@ int sr_change_open(int tree, struct sr_change *change)
     SR_AS_ROOT;
     SR_CLOSE int handle = sr_open_beneath(tree, change->path, O_PATH);
     SR_FREE char *link = sr_fd_path(handle);
-    if (handle < 0 || !link || fstat(handle, &change->status) < 0)
+    if (handle < 0 || !link || (!change->is_pinned && fstat(handle, &change->status) < 0))
         return -1;
     if (!S_ISREG(change->status.st_mode)) {
         errno = ENOENT;

@@ -26,6 +26,7 @@ struct sr_change {
     bool is_renamed;   /* a directory that the job itself renamed */
     bool is_opaque;    /* a directory that takes nothing over from one of its name at home */
     bool is_copied_up; /* a file that the overlay took from home, under whatever name */
+    bool is_pinned;    /* its job has ended, and its status is as identity.h has it */
     bool is_too_deep;  /* a directory that was not read */
 
     /* Filled in by the delivery */
