@@ -210,6 +210,9 @@ int sr_slurm_node_reset_address(const char *name, struct sr_error *err)
         return -1;
     update_node_msg_t change = change_for(name);
     change.node_addr = change.node_hostname = (char *)name;
+    if (info && info->node_state & NODE_STATE_CLOUD &&
+        !(info->node_state & (NODE_STATE_POWERING_DOWN | NODE_STATE_POWERED_DOWN)))
+        change.node_addr = PLACEHOLDER;         /* it may be pinged until it is suspended */
     change.reason = info ? info->reason : NULL; /* an update without it would erase it */
     if (slurm_update_node(&change) != SLURM_SUCCESS && errno != ESLURM_INVALID_NODE_NAME)
         return sr_slurm_fail(err, "cannot reset the address of %s", name);
@@ -254,7 +257,12 @@ int sr_slurm_node_request(const char *name, enum sr_node_request request, struct
     } requests[] = {[SR_NODE_POWER_UP] = {NODE_STATE_POWER_UP, "power up"},
                     [SR_NODE_POWER_DOWN] = {NODE_STATE_POWER_DOWN, "power down"},
                     [SR_NODE_REVIVE] = {NODE_STATE_IDLE, "resume"}};
+    struct sr_slurm_node node = {0};
+    if (request == SR_NODE_POWER_DOWN && sr_slurm_node_load(name, &node, err) < 0)
+        return -1;
     update_node_msg_t change = change_for(name);
+    if (node.is_cloud && node.phase == SR_PHASE_OFF)
+        change.node_addr = PLACEHOLDER; /* it counts as up until it is suspended again */
     change.node_state = requests[request].state;
     if (slurm_update_node(&change) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot have slurmctld %s %s", requests[request].verb, name);

@@ -62,7 +62,8 @@ int sr_slurm_node_set_address(const char *name, const char *address, struct sr_e
 int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err);
 int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err);
 
-/* Sets NodeAddr and NodeHostname back to the name. A node that Slurm lacks is no failure. */
+/* Sets NodeAddr and NodeHostname back to the name; NodeAddr to the placeholder if Slurm has yet to
+ * suspend the node. A node that Slurm lacks is no failure. */
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err);
 
 /* Ends the start of a node: its jobs are requeued, SuspendProgram runs, and after SuspendTimeout

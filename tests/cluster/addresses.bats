@@ -108,3 +108,17 @@ nodes_at() {
     finish "$job"
     run ! grep 'Unable to resolve' $log
 }
+
+@test "a node that reconcile powers down again has the placeholder until it is suspended" {
+    cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
+    echo SlurmctldParameters=enable_configless,power_save_interval=3600 >>/etc/slurm/local.conf
+    testbed restart 3>&-
+    scontrol update nodename=htc-eastus-1 state=down reason='ResumeTimeout reached'
+    miss_ping htc-eastus-1
+    sregion reconcile
+    sregion reconcile
+    address=$(node_field htc-eastus-1 NodeAddr)
+    cp "$BATS_TEST_TMPDIR/local.conf" /etc/slurm
+    testbed restart 3>&-
+    [[ $address == "$PLACEHOLDER" ]]
+}
