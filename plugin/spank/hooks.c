@@ -5,6 +5,7 @@
 #include <slurm/spank.h>
 
 #include "lib/util/clock.h"
+#include "plugin/spank/await.h"
 #include "plugin/spank/helper.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/srun.h"
@@ -41,8 +42,12 @@ HOOK(init_post_opt)
 {
     if (spank_context() == S_CTX_REMOTE)
         sr_step_begin(spank);
-    if (spank_context() == S_CTX_ALLOCATOR)
+    if (spank_context() == S_CTX_LOCAL)
+        sr_srun_note_jobid();
+    if (spank_context() == S_CTX_ALLOCATOR) {
         sr_warn_of_nested_job();
+        sr_await_prepare();
+    }
     if (spank_context() == S_CTX_ALLOCATOR || spank_context() == S_CTX_LOCAL) {
         sr_send_groups(spank);
         sr_send_absent_inputs(spank);
@@ -87,6 +92,8 @@ HOOK(exit)
         sr_step_end(spank);
     if (spank_context() == S_CTX_LOCAL)
         sr_srun_exit();
+    if (spank_context() == S_CTX_ALLOCATOR)
+        sr_await_submitted_job();
     return 0;
 }
 

@@ -5,18 +5,36 @@
 #include "lib/job/step.h"
 #include "lib/slurm/version.h"
 #include "lib/util/cleanup.h"
+#include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "plugin/spank/await.h"
+
+enum { MAX_COMMAND_LINE = 8 << 20 };
 
 static uint32_t job_id;
+static bool is_within_job; /* and so among what the job's end waits for */
 
 void sr_srun_start(void)
 {
     SR_FREE char *directory = getcwd(NULL, 0);
     setenv(SR_STEP_DIR_VARIABLE, directory ? directory : "", 1);
-    if (getenv("SLURM_JOB_ID"))
+    is_within_job = getenv("SLURM_JOB_ID");
+    if (is_within_job)
         unsetenv(SR_SOLE_VARIABLE);
     else
         setenv(SR_SOLE_VARIABLE, "1", 1);
+}
+
+/* Slurm shows a plugin none of srun's options, but getopt has just stopped at their end. */
+void sr_srun_note_jobid(void)
+{
+    struct sr_error ignored;
+    size_t size = 0;
+    SR_FREE char *words = sr_file_read("/proc/self/cmdline", MAX_COMMAND_LINE, &size, &ignored);
+    int left = optind;
+    for (size_t at = 0; words && at < size && left-- > 0; at += strlen(words + at) + 1)
+        if (sr_after_prefix(words + at, "--jobi"))
+            unsetenv(SR_SOLE_VARIABLE);
 }
 
 /* A script's steps send nothing home, and may be too many to spend a request on. */
@@ -34,6 +52,8 @@ void sr_srun_exit(void)
     const slurm_job_info_t *job = list->record_count == 1 ? list->job_array : NULL;
     bool has_failed = job && (job->job_state & JOB_STATE_BASE) == JOB_FAILED;
     int status = has_failed ? WEXITSTATUS(job->exit_code) : 0;
+    if (job && !is_within_job)
+        sr_await_job(job);
     slurm_free_job_info_msg(list);
     if (status == SR_EXIT_UNDELIVERED || status == SR_EXIT_DISK_FULL ||
         status == SR_EXIT_MOUNT_FAILED) {

@@ -81,3 +81,43 @@ END
     finish "$job"
     grep -x saved "slurm-$job.out"
 }
+
+@test "sbatch --wait, srun and salloc return when a cancelled job's files are there" {
+    local kind waiters=() work='echo saved >out/state-$0; touch /dev/shm/paused-$SLURM_JOB_ID; sleep inf'
+    local options=(--region=westus2 --workdir-mode=overlay --mem=100)
+    follow() {
+        as_user "$1" "${options[@]}" --job-name="$1" "${@:2}" 2>"$BATS_TEST_TMPDIR/$1" || true
+        cat "out/state-$1" >"$BATS_TEST_TMPDIR/seen-$1"
+    }
+    follow sbatch --wait --wrap="sh -c '$work' sbatch" 3>&- &
+    waiters+=($!)
+    follow srun sh -c "$work" srun 3>&- &
+    waiters+=($!)
+    follow salloc srun sh -c "$work" salloc 3>&- &
+    waiters+=($!)
+    has_paused() { is_paused "$(squeue --noheader --name="$1" --format=%i)"; }
+    for kind in sbatch srun salloc; do
+        wait_until has_paused "$kind"
+    done
+    refuse_output
+    scancel --user=user1
+    for kind in sbatch srun salloc; do
+        wait_until grep 'waiting for the output of job' "$BATS_TEST_TMPDIR/$kind"
+    done
+    accept_output
+    wait "${waiters[@]}"
+    for kind in sbatch srun salloc; do
+        has "$BATS_TEST_TMPDIR/seen-$kind" saved
+    done
+}
+
+@test "a step that joins an allocation by --jobid is not taken for the whole job" {
+    local job
+    as_user salloc --no-shell --region=westus2 --workdir-mode=scratch --job-name=joined
+    job=$(squeue --noheader --name=joined --format=%i)
+    # Only a job's final pass tells of a pipe.
+    run -0 as_user srun --jobid="$job" --workdir-mode=scratch sh -c 'mkfifo pipe; touch part'
+    [[ -e part && $output != *'stays behind'* ]]
+    run -0 as_user srun --region=westus2 --workdir-mode=scratch sh -c 'mkfifo pipe' --jobid=1
+    [[ $output == *'stays behind'* ]]
+}

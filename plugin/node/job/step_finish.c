@@ -8,6 +8,7 @@
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
+#include "plugin/node/job/time_limit.h"
 #include "plugin/node/job/uploads.h"
 
 static int fail_job(const struct sr_call *call, const struct sr_run *run, bool is_batch_step,
@@ -42,6 +43,12 @@ static bool finish_mounts(const struct sr_call *call, const struct sr_run *run, 
     return result != SR_JOB_HAS_ENDED;
 }
 
+/* Of an srun on several nodes, one cannot tell whether the others' tasks have ended. */
+static bool ends_jobs_work(const struct sr_run *run, const char *role)
+{
+    return sr_equal(role, SR_ROLE_BATCH) || (sr_equal(role, SR_ROLE_SOLE) && run->node_count == 1);
+}
+
 /* Any user can start a step that looks like ours, so none of this may end a mount. */
 int sr_step_finish(const struct sr_call *call, struct sr_error *err)
 {
@@ -50,6 +57,9 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     SR_RUN struct sr_run run = {0};
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
+    /* The epilog has the run, and the job may be running again elsewhere. */
+    if (sr_run_has_flag(&run, SR_ENDING_FLAG))
+        return 0;
     /* A script's steps leave their files for its end, and only then do we collect. So on the
      * script's own node, or in a job without one, a step that claims to is the user's. */
     if (sr_equal(role, SR_ROLE_COLLECT) && (!run.is_batch || sr_run_has_flag(&run, SR_SCRIPT_FLAG)))
@@ -57,6 +67,9 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
         return 0;
     sr_slurm_start();
+    bool has_output = run.mode != SR_WORKDIR_SHARED || sr_uploads_matter(call->config, &run);
+    SR_SUSPENDED_LIMIT pid_t suspension =
+        has_output && ends_jobs_work(&run, role) ? sr_time_limit_suspend(&run) : 0;
     if (!sr_number_argument(call, "opened_output"))
         sr_comment_on_job(call->job_id, "Slurm could not open the job's input or output file; "
                                         "check that its directory exists and is writable");
