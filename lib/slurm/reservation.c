@@ -86,8 +86,11 @@ static int create(const char *name, const char *nodes, time_t end, struct sr_err
     change.end_time = end;
     change.users = "root";
     change.flags = RESERVE_FLAG_MAINT | RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_STATIC;
-    SR_FREE char *created = slurm_create_reservation(&change);
-    return created ? 0 : sr_slurm_fail(err, "cannot create reservation %s", name);
+    char *created = slurm_create_reservation(&change);
+    if (!created)
+        return sr_slurm_fail(err, "cannot create reservation %s", name);
+    SR_SLURM_FREE_NAME(created);
+    return 0;
 }
 
 /* Each change is a row in the accounting database, so none is made without need. */

@@ -39,6 +39,14 @@ static inline slurm_step_id_t sr_whole_job(uint32_t id)
 #define SR_SLURM_FREE_SETTINGS slurm_free_ctl_conf
 #endif
 
+/* For the name that slurm_create_reservation returns. Its type is the same in every release. */
+#if SR_SLURM_AT_LEAST(26, 5)
+void slurm_xfree(void **pointer);
+#define SR_SLURM_FREE_NAME(name) slurm_xfree((void **)&(name))
+#else
+#define SR_SLURM_FREE_NAME(name) free(name)
+#endif
+
 #if SR_SLURM_AT_LEAST(24, 5)
 #define SR_SLURM_REASON_NAME slurm_job_state_reason_string
 #else
