@@ -23,11 +23,17 @@ def find_modules() -> Path:
     return found
 
 
+def _find_kernel(version: str) -> Path:
+    """From Debian 14 it lies beside its modules."""
+    in_boot = UNPACKED / "boot" / f"vmlinuz-{version}"
+    return in_boot if in_boot.exists() else UNPACKED / "lib/modules" / version / "vmlinuz"
+
+
 def command_line(version: str, initrd: Path, link: int) -> list[str]:
     return [
         PROGRAM, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
         "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "1", "-m", "4G",
-        "-kernel", f"{UNPACKED}/boot/vmlinuz-{version}", "-initrd", str(initrd),
+        "-kernel", str(_find_kernel(version)), "-initrd", str(initrd),
         "-append", KERNEL_OPTIONS, "-serial", "stdio",
         "-virtfs", f"local,path={head.ROOT},mount_tag=root,security_model=passthrough,"
                    "multidevs=remap",
