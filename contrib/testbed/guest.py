@@ -13,7 +13,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from . import devices, far_home, layout, linux, network, nfs, system
+from . import cgroups, devices, far_home, layout, linux, network, nfs, system
 from .image import write
 
 USER_SCRIPT = Path("/var/lib/cloud/instance/scripts/part-001")
@@ -63,6 +63,7 @@ def _enter(vm: dict[str, Any]) -> None:
     disks = Path(vm["disks"])
     root = disks / "root"
     system.mount_root(root, disks / "os")
+    cgroups.set_up_guest(root)
     linux.bind(disks / "scratch", root / "mnt")
     linux.bind(Path(vm["logs"]), root / "var/log")
     if vm["home"]["kind"] != "nfs":

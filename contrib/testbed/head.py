@@ -8,7 +8,8 @@ from pathlib import Path
 
 from azsim import client
 
-from . import build, image, layout, linux, network, nfs, plan, sanitizers, slurm, ssh, system, wan
+from . import (build, cgroups, image, layout, linux, network, nfs, plan, sanitizers, slurm, ssh,
+               system, wan)
 from .image import make_directory, write
 from .layout import inside
 
@@ -21,7 +22,7 @@ OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.
               *(Path("/home", user) for user in image.USERS)]
 
 
-def make_image(product: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
+def make_image(product: Path, conf: Path, home: str, rtt_ms: int, has_cgroups: bool) -> plan.Plan:
     """The product is a build directory or a Debian package."""
     text = conf.read_text(errors="replace")
     linux.mount_tmpfs(Path("/run"))
@@ -38,7 +39,7 @@ def make_image(product: Path, conf: Path, home: str, rtt_ms: int) -> plan.Plan:
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",
               env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf),
                                                "ASAN_OPTIONS": "detect_leaks=0"})
-    made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms)
+    made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms, has_cgroups)
     if installation.is_sanitized:
         sanitizers.prepare(ROOT)
     image.finish(ROOT, made)
@@ -119,4 +120,6 @@ def start(made: plan.Plan, host_directories: list[Path]) -> None:
     _configure(made)
     if made.has_nfs:
         nfs.set_up_server()
+    if made.has_cgroups:
+        cgroups.set_up_head()
     _start_daemons()

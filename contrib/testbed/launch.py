@@ -21,12 +21,14 @@ def _milliseconds(text: str) -> int:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/sandbox", description=__doc__,
-        usage="%(prog)s [--conf FILE] [--home KIND] [--kernel KIND] [--rtt MS] [--package DEB]"
-              " [-- COMMAND...]")
+        usage="%(prog)s [--conf FILE] [--home KIND] [--cgroups] [--kernel KIND] [--rtt MS]"
+              " [--package DEB] [-- COMMAND...]")
     parser.add_argument("--conf", type=Path, default=plan.DEFAULT_CONF, metavar="FILE",
                         help="rehearse this sregion.conf")
     parser.add_argument("--home", choices=nfs.HOME_MOUNTS, default="local",
                         help="how nodes mount /home; with NFS the cluster runs in a guest kernel")
+    parser.add_argument("--cgroups", action="store_true",
+                        help="Slurm confines jobs with cgroup v2; also in a guest kernel")
     parser.add_argument("--kernel", choices=guest_kernel.KERNELS, default="qemu",
                         help="what runs that guest kernel")
     parser.add_argument("--rtt", type=_milliseconds, default=0, metavar="MS",
@@ -39,9 +41,9 @@ def _arguments() -> argparse.Namespace:
 
 def _be_machine(args: argparse.Namespace, product: Path) -> int:
     umask = os.umask(0o022)
-    made = head.make_image(product, args.conf, args.home, args.rtt)
+    made = head.make_image(product, args.conf, args.home, args.rtt, args.cgroups)
     wanted = command.describe(args.command or ["bash"], umask, made, product)
-    if made.has_nfs:
+    if made.needs_guest_kernel:
         return guest_kernel.run(guest_kernel.KERNELS[args.kernel], made, wanted)
     head.start(made, wanted.host_directories)
     return command.run(wanted)

@@ -31,6 +31,7 @@ class Plan:
     munge_key: bytes
     home: HomeMount
     rtt_ms: int
+    has_cgroups: bool
 
     @property
     def remote_networks(self) -> list[ipaddress.IPv4Network]:
@@ -39,6 +40,10 @@ class Plan:
     @property
     def has_nfs(self) -> bool:
         return self.home.kind == "nfs"
+
+    @property
+    def needs_guest_kernel(self) -> bool:
+        return self.has_nfs or self.has_cgroups
 
     @property
     def key_is_in_image(self) -> bool:
@@ -136,9 +141,6 @@ def _redirect(config: Config, home: HomeMount) -> None:
         azure["dns_server"] = layout.SERVICES["dns"][0]
     for key in ("controller", "state_dir", "log_file"):
         config["cluster"].pop(key, None)
-    if home.kind == "nfs":
-        # An emulated machine on a busy host boots slowly.
-        config["cluster"]["resume_timeout"] = "300s"
     node.pop("home_path", None)
     node.pop("stream_receiver", None)
     if "stream_host" in node:
@@ -148,9 +150,14 @@ def _redirect(config: Config, home: HomeMount) -> None:
         node["scratch_roots"] += ", /mnt"
 
 
-def make(text: str, installation: Installation, home: HomeMount, rtt_ms: int) -> Plan:
+def make(text: str, installation: Installation, home: HomeMount, rtt_ms: int,
+         has_cgroups: bool) -> Plan:
     config = parse(text)
-    plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home, rtt_ms)
+    plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home, rtt_ms,
+                has_cgroups)
+    if plan.needs_guest_kernel:
+        # An emulated machine on a busy host boots slowly.
+        config["cluster"]["resume_timeout"] = "300s"
     _redirect(config, home)
     _redirect_vault(plan)
     return plan

@@ -32,8 +32,8 @@ JobCompLoc=/var/log/slurm/jobcomp.log
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,bf_interval=2,batch_sched_delay=0
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+ProctrackType=proctrack/{proctrack}
+TaskPlugin=task/{task}
 MpiDefault=none
 MailProg=/bin/true
 SlurmdParameters=config_overrides
@@ -42,16 +42,25 @@ KillWait=3
 Include sregion-slurm.conf
 Include local.conf
 """
+CGROUP_V2_CONF = """\
+CgroupPlugin=cgroup/v2
+IgnoreSystemd=yes
+ConstrainRAMSpace=yes
+ConstrainSwapSpace=yes
+"""
 
 
 def install(plan: Plan) -> None:
     make_directory(Path("/var/spool/slurmctld"), "slurm")
-    # Detection would look for cgroups, which the machines do not have.
-    write(layout.SLURM / "cgroup.conf", "CgroupPlugin=cgroup/v1\n")
+    # Detection would look for cgroups, which the machines may not have.
+    write(layout.SLURM / "cgroup.conf",
+          CGROUP_V2_CONF if plan.has_cgroups else "CgroupPlugin=cgroup/v1\n")
     write(LOCAL_CONF, "# For a test's own lines. Run 'testbed restart' after a change.\n")
     write(layout.SLURM / "slurm.conf", BASE_CONF.format(
         cluster=plan.config["cluster"]["name"].lower(), head=layout.HEAD_NAME,
-        address=layout.HEAD_ADDRESS, pid_file=PID_FILE, log=LOG))
+        address=layout.HEAD_ADDRESS, pid_file=PID_FILE, log=LOG,
+        proctrack="cgroup" if plan.has_cgroups else "linuxproc",
+        task="cgroup" if plan.has_cgroups else "none"))
 
 
 def configure(plan: Plan) -> None:

@@ -6,6 +6,7 @@
 #include "lib/util/text.h"
 
 enum { FIRST_ANSWER_SECONDS = 130 }; /* the first request starts the service, in up to 2 min */
+enum { USUAL_NOTICE_SECONDS = 30 };
 
 /* A VM also sees some of its neighbours' events. */
 static bool is_about(const cJSON *event, const char *vm)
@@ -18,8 +19,17 @@ static bool is_about(const cJSON *event, const char *vm)
     return false;
 }
 
+static time_t due_time(const cJSON *event)
+{
+    struct tm date = {0};
+    const char *text = cJSON_GetStringValue(sr_json_at(event, "NotBefore"));
+    if (text && strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &date))
+        return timegm(&date);
+    return time(NULL) + (sr_json_is(event, "EventStatus", "Started") ? 0 : USUAL_NOTICE_SECONDS);
+}
+
 /* The event is never approved, since that would only cut the notice short. */
-int sr_eviction_is_announced(struct sr_http *http, const struct sr_config *config,
+int sr_eviction_is_announced(struct sr_http *http, const struct sr_config *config, time_t *due,
                              struct sr_error *err)
 {
     SR_FREE char *url = sr_format("%s/metadata/scheduledevents?api-version=2020-07-01",
@@ -41,8 +51,11 @@ int sr_eviction_is_announced(struct sr_http *http, const struct sr_config *confi
     if (!cJSON_IsArray(events))
         return sr_fail(err, "cannot read Scheduled Events: HTTP status %ld, and no list of events",
                        reply.status);
-    cJSON_ArrayForEach (event, events)
-        if (sr_json_is(event, "EventType", "Preempt") && is_about(event, config->self.name))
+    cJSON_ArrayForEach (event, events) {
+        if (sr_json_is(event, "EventType", "Preempt") && is_about(event, config->self.name)) {
+            *due = due_time(event);
             return 1;
+        }
+    }
     return 0;
 }

@@ -2,19 +2,28 @@
  * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
 #include <signal.h>
 
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/program.h"
+#include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/commands.h"
+#include "plugin/node/job/keeper.h"
+
+static int finish_step(const struct sr_call *call, struct sr_error *err)
+{
+    int result = sr_step_finish(call, err);
+    sr_await_requeue(call->job_id);
+    return result;
+}
 
 static const struct {
     const char *name;
     int (*run)(const struct sr_call *call, struct sr_error *err);
+    bool is_task; /* a job's own script, and not the plugin's helper */
 } commands[] = {
-    {"step-start", sr_step_start},
-    {"step-output", sr_step_output},
-    {"step-finish", sr_step_finish},
-    {"job-end", sr_job_end},
-    {"hold", sr_hold},
+    {"step-start", .run = sr_step_start},      {"step-output", .run = sr_step_output},
+    {"step-finish", .run = finish_step},       {"job-end", .run = sr_job_end},
+    {"hold", .run = sr_hold, .is_task = true},
 };
 
 /* Signals meant for the job reach us too, as children of its slurmstepd. */
@@ -35,6 +44,8 @@ static int dispatch(char **words, struct sr_error *err)
     for (size_t i = 0; call.job_id && i < SR_COUNT(commands); i++) {
         if (sr_equal(words[0], commands[i].name)) {
             block_signals();
+            if (!commands[i].is_task && sr_leave_cgroups(err) < 0)
+                sr_log(LOG_WARNING, "job %u: %s", call.job_id, err->text);
             return commands[i].run(&call, err);
         }
     }

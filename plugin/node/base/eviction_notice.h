@@ -2,11 +2,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <unistd.h>
+#include <stdint.h>
 
-#define SR_EVICTION_NOTICE "/run/sregion-node.evicted"
+#include "lib/util/error.h"
 
-static inline bool sr_is_being_evicted(void)
-{
-    return access(SR_EVICTION_NOTICE, F_OK) == 0;
-}
+/* How long jobs may still run when the VM has `left_ms`. The rest is for sending their files. */
+int64_t sr_eviction_grace_ms(int64_t left_ms);
+
+int sr_eviction_notice_post(int64_t grace_ms, struct sr_error *err);
+
+bool sr_is_being_evicted(void);
+bool sr_eviction_grace_is_over(void);

@@ -14,6 +14,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/spawn.h"
+#include "plugin/node/base/eviction_notice.h"
 #include "plugin/node/stage/progress.h"
 
 enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS = 10000 };
@@ -36,8 +37,7 @@ struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint3
     return (struct sr_supervision){MAX(config->node.deliver_retry * 1000, LEAST_STALL_MS), job_id};
 }
 
-/* False only if slurmctld says so. */
-static bool may_be_running(uint32_t job_id)
+bool sr_job_may_be_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
@@ -63,7 +63,9 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
             last_sign = sr_now_ms();
         }
         bool has_stalled = sr_now_ms() - last_sign > limits.stall_ms;
-        if (!has_stalled && (!limits.job_id || may_be_running(limits.job_id)))
+        /* An evicted node has no time to wait for the epilog, and nothing to fear from a drain. */
+        if (!has_stalled &&
+            (!limits.job_id || sr_is_being_evicted() || sr_job_may_be_running(limits.job_id)))
             continue;
         stop_child(child);
         if (has_stalled)
@@ -119,7 +121,7 @@ int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervisio
             return result;
         sr_log(LOG_WARNING, "will try again: %s", err->text);
         sr_sleep_ms(MIN(MIN(sr_backoff_ms(failures), LONGEST_PAUSE_MS), give_up_at - sr_now_ms()));
-        if (limits.job_id && !may_be_running(limits.job_id))
+        if (limits.job_id && !sr_job_may_be_running(limits.job_id))
             return SR_JOB_HAS_ENDED;
     }
 }

@@ -20,6 +20,9 @@ struct sr_supervision {
     uint32_t job_id;
 };
 
+/* False only if slurmctld says so. */
+bool sr_job_may_be_running(uint32_t job_id);
+
 struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id);
 
 /* Returns the work's result, -1 or SR_JOB_HAS_ENDED. The work's changes to memory are not seen by

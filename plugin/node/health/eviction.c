@@ -8,7 +8,6 @@
 #include "lib/slurm/job.h"
 #include "lib/slurm/retire.h"
 #include "lib/util/clock.h"
-#include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/eviction_notice.h"
@@ -20,12 +19,13 @@ enum {
     RETRY_SECONDS = 300,
 };
 
-static int await_notice(const struct sr_config *config, struct sr_error *err)
+static int await_notice(const struct sr_config *config, time_t *due, struct sr_error *err)
 {
     SR_CLEANUP(sr_http_freep) struct sr_http *http = sr_http_new(config->azure.ca_file, NULL, err);
     if (!http)
         return -1;
-    for (int last = 0, now; (now = sr_eviction_is_announced(http, config, err)) != 1; last = now) {
+    for (int last = 0, now; (now = sr_eviction_is_announced(http, config, due, err)) != 1;
+         last = now) {
         if (now < 0 && last == 0)
             sr_log(LOG_WARNING, "%s; an eviction would come without notice", err->text);
         sr_sleep_ms(POLL_MS);
@@ -80,10 +80,11 @@ static int clear_node(void *context, struct sr_error *err)
 
 int sr_watch_for_eviction(const struct sr_config *config, struct sr_error *err)
 {
-    if (await_notice(config, err) < 0)
+    time_t due = 0;
+    if (await_notice(config, &due, err) < 0)
         return -1;
     sr_log(LOG_WARNING, "this spot VM is about to be evicted");
-    if (sr_file_replace(SR_EVICTION_NOTICE, "", 0, 0644, err) < 0)
+    if (sr_eviction_notice_post(sr_eviction_grace_ms((due - time(NULL)) * 1000), err) < 0)
         sr_log(LOG_ERR, "%s", err->text);
     return sr_supervise_with_retries(clear_node, config->self.name,
                                      (struct sr_supervision){.stall_ms = INT64_MAX}, RETRY_SECONDS,

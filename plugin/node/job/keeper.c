@@ -3,9 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/param.h>
-#include <sys/stat.h>
-#include <time.h>
 
 #include "lib/job/step.h"
 #include "lib/slurm/job.h"
@@ -13,22 +10,23 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/eviction_notice.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/append_watch.h"
-#include "plugin/node/job/logs.h"
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/presence.h"
 #include "plugin/node/job/scratch.h"
-#include "plugin/node/job/send.h"
+#include "plugin/node/job/tasks.h"
 #include "plugin/node/job/uploads.h"
-#include "plugin/node/job/workdir.h"
+#include "plugin/node/job/workers.h"
 #include "plugin/node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
 #define FAILED_FLAG "failed"
-#define ROUND_FLAG "round"
+#define KEPT_FLAG "kept"
 #define STEPS_FILE "steps.lock"
 
-enum { GUARD_MS = 500, FOLLOW_MS = 1000, REFRESH_MS = 3000 };
+enum { GUARD_MS = 500 };
+enum { WHOLE_RUN = -1 }; /* in place of a slurmstepd, for a keeper that lasts until the epilog */
 
 void sr_fail_job_once(const struct sr_run *run, int status, const char *cause)
 {
@@ -62,71 +60,6 @@ bool sr_has_running_step(const struct sr_run *run)
     return sr_presence_find(run->state_dir, STEPS_FILE) > 0;
 }
 
-/* Says a failure once, and again only after things have worked in between. */
-static void log_change(const struct sr_run *run, int result, const struct sr_error *err,
-                       bool *was_failing)
-{
-    if (result < 0 && !*was_failing)
-        sr_log(LOG_WARNING, "job %s: %s", run->label, err->text);
-    *was_failing = result < 0;
-}
-
-static _Noreturn void follow_logs(const struct sr_run *run)
-{
-    struct sr_error err;
-    for (bool was_failing = false, has_sent;;) {
-        sr_sleep_ms(FOLLOW_MS);
-        log_change(run, sr_logs_send(run, false, &has_sent, &err), &err, &was_failing);
-    }
-}
-
-/* The time is kept in a file, since on most nodes a keeper lasts only as long as one srun. */
-static void wait_for_next_round(const struct sr_run *run)
-{
-    struct stat last;
-    SR_FREE char *path = sr_path_join(run->state_dir, ROUND_FLAG);
-    sr_run_raise_flag(run, ROUND_FLAG);
-    int64_t passed = path && stat(path, &last) == 0 ? time(NULL) - last.st_mtime : 0;
-    sr_sleep_ms(MAX(run->stage_out_interval - MAX(passed, 0), 0) * 1000);
-}
-
-static void end_round(const struct sr_run *run)
-{
-    SR_FREE char *path = sr_path_join(run->state_dir, ROUND_FLAG);
-    if (path)
-        unlink(path);
-}
-
-static _Noreturn void send_at_intervals(const struct sr_config *config, const struct sr_run *run)
-{
-    struct sr_error err;
-    struct sr_sending sending = {config, run, SR_AT_INTERVAL};
-    for (bool was_failing = false;;) {
-        wait_for_next_round(run);
-        log_change(run, sr_send_home(&sending, &err), &err, &was_failing);
-        end_round(run);
-    }
-}
-
-/* After the notice there is no time to wait for the job's end: it may ignore SIGTERM. */
-static _Noreturn void send_on_eviction(const struct sr_config *config, const struct sr_run *run)
-{
-    struct sr_error err;
-    struct sr_sending sending = {config, run, SR_AT_INTERVAL};
-    for (bool was_failing = false;; sr_sleep_ms(FOLLOW_MS))
-        if (sr_is_being_evicted())
-            log_change(run, sr_send_home(&sending, &err), &err, &was_failing);
-}
-
-/* Or a file that is replaced at home would be stale to the job for good. */
-static _Noreturn void refresh_overlay(const struct sr_run *run)
-{
-    for (;;) {
-        sr_sleep_ms(REFRESH_MS);
-        sr_workdir_refresh(run);
-    }
-}
-
 /* Without the record, no file is merged, and both versions of it are kept. */
 static _Noreturn void watch_appends(const struct sr_run *run, int watch)
 {
@@ -136,50 +69,107 @@ static _Noreturn void watch_appends(const struct sr_run *run, int watch)
     _exit(EXIT_FAILURE);
 }
 
-static void start_workers(const struct sr_config *config, const struct sr_run *run)
+/* Returns whether this keeper is the one at work. */
+static bool take_turn(const struct sr_run *run)
 {
-    if (fork() == 0)
-        follow_logs(run);
-    if (run->mode == SR_WORKDIR_OVERLAY && fork() == 0)
-        refresh_overlay(run);
-    if (run->stage_out_interval && run->mode != SR_WORKDIR_SHARED && fork() == 0)
-        send_at_intervals(config, run);
-    if (config->pools->spot && run->mode != SR_WORKDIR_SHARED && fork() == 0)
-        send_on_eviction(config, run);
+    static bool has_complained;
+    SR_FREE char *path = sr_path_join(run->state_dir, "keeper.lock");
+    SR_CLOSE int lock = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+        return sr_take_fd(&lock) >= 0;
+    if (errno != EWOULDBLOCK && !has_complained) {
+        sr_log(LOG_ERR, "job %s: cannot lock \"%s/keeper.lock\": %m", run->label, run->state_dir);
+        has_complained = true;
+    }
+    return false;
+}
+
+static bool is_needed(const struct sr_run *run, pid_t stepd)
+{
+    return (stepd == WHOLE_RUN || kill(stepd, 0) == 0) && access(run->state_dir, F_OK) == 0 &&
+           !sr_run_has_flag(run, SR_ENDING_FLAG);
+}
+
+/* Its open files go home only once they are closed, and Slurm's KillWait may outlast the VM. */
+static bool must_end_now(const struct sr_run *run)
+{
+    return run->mode != SR_WORKDIR_SHARED && sr_eviction_grace_is_over();
 }
 
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
 static _Noreturn void keep(const struct sr_config *config, const struct sr_run *run, pid_t stepd)
 {
     struct sr_error ignored;
-    sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
-    SR_FREE char *lock_path = sr_path_join(run->state_dir, "keeper.lock");
-    int lock = lock_path ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-    for (bool is_working = false; kill(stepd, 0) == 0; sr_sleep_ms(GUARD_MS)) {
-        if (!is_working && (is_working = flock(lock, LOCK_EX | LOCK_NB) == 0))
-            start_workers(config, run);
-        if (is_working && !sr_guard_disk(config, run))
+    struct sr_worker workers[SR_WORKER_KINDS] = {0};
+    sr_workers_enlist(run);
+    if (stepd != WHOLE_RUN)
+        sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
+    for (bool is_working = false; is_needed(run, stepd); sr_sleep_ms(GUARD_MS)) {
+        if (stepd != WHOLE_RUN && must_end_now(run))
+            sr_kill_tasks(stepd);
+        if (!is_working && !(is_working = take_turn(run)))
+            continue;
+        sr_workers_tend(workers, config, run);
+        if (!sr_guard_disk(config, run))
             sr_guard_daemons(config, run);
     }
     kill(0, SIGKILL);
     _exit(EXIT_SUCCESS);
 }
 
+static pid_t fork_group(struct sr_error *err)
+{
+    pid_t leader = fork();
+    if (leader < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    setpgid(leader, leader);
+    return leader;
+}
+
+/* On a script's other nodes no step's end sends files, and the next step may be hours away. */
+static int keep_between_steps(const struct sr_config *config, const struct sr_run *run,
+                              struct sr_error *err)
+{
+    if (!run->is_batch || sr_run_has_flag(run, SR_SCRIPT_FLAG) ||
+        !sr_sends_at_intervals(config, run) || sr_run_has_flag(run, KEPT_FLAG))
+        return 0;
+    pid_t keeper = fork_group(err);
+    if (keeper == 0)
+        keep(config, run, WHOLE_RUN);
+    if (keeper > 0)
+        sr_run_raise_flag(run, KEPT_FLAG);
+    return keeper < 0 ? -1 : 0;
+}
+
 pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
                       bool is_batch, struct sr_error *err)
 {
+    if (keep_between_steps(config, run, err) < 0)
+        return -1;
     bool merges_appends = is_batch && run->is_array_task && run->mode != SR_WORKDIR_SHARED;
     SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
     if (merges_appends && watch < 0)
         sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);
-    pid_t keeper = fork();
-    if (keeper < 0)
-        return sr_fail(err, "cannot start a process: %m");
-    setpgid(keeper, keeper);
-    if (keeper > 0)
+    pid_t keeper = fork_group(err);
+    if (keeper != 0)
         return keeper;
-    if (watch >= 0 && fork() == 0)
+    /* It is not started again: having missed an open, it could take a rewrite for an append. */
+    pid_t watcher = watch < 0 ? 1 : fork();
+    if (watcher == 0)
         watch_appends(run, watch);
+    if (watcher < 0)
+        sr_log(LOG_ERR, "job %s: appends will not be merged: cannot fork: %m", run->label);
     sr_closep(&watch);
     keep(config, run, stepd);
+}
+
+void sr_await_requeue(uint32_t job_id)
+{
+    SR_RUN struct sr_run run = {0};
+    struct sr_error ignored;
+    if (!sr_is_being_evicted() || sr_run_load_job(job_id, &run, &ignored) < 0 ||
+        !must_end_now(&run))
+        return;
+    while (sr_job_may_be_running(job_id))
+        sr_sleep_ms(GUARD_MS);
 }

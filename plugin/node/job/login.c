@@ -7,7 +7,6 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/detach.h"
-#include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/route.h"
 
 enum {
@@ -64,21 +63,14 @@ static void keep_login(const struct sr_run *run, struct sr_route *route)
     outlasts(run, &offer, INT64_MAX);
 }
 
-/* The login is for the time after the step's tasks, so Slurm must not take it for one of them. */
-static bool leave_step(void)
-{
-    struct sr_error ignored;
-    prctl(PR_SET_NAME, "sregion-login");
-    sr_sleep_ms(DELAY_MS);
-    return sr_leave_cgroups(&ignored) == 0;
-}
-
 void sr_log_in_ahead(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_route route = sr_route_choose(config, run);
     if (!route.exec || !sr_detach(0))
         return;
-    if (leave_step() && !has_run_ended(run))
+    prctl(PR_SET_NAME, "sregion-login");
+    sr_sleep_ms(DELAY_MS);
+    if (!has_run_ended(run))
         keep_login(run, &route);
     _exit(EXIT_SUCCESS);
 }

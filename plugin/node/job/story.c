@@ -21,10 +21,9 @@ struct report {
     struct sr_event *events;
     size_t count;
     const char *controller; /* where slurmd has yet to fetch Slurm's settings */
-    bool races_step_end;    /* Slurm may kill the step's cgroup before the reporter is out of it */
 };
 
-/* This can take the kernel tens of milliseconds, for which a job waits only if it must. */
+/* The job that holds output may end right after its report. */
 static void leave_step(void)
 {
     struct sr_error ignored;
@@ -35,11 +34,8 @@ static void send_later(struct report report)
 {
     struct sr_error err;
     char node[HOST_NAME_MAX + 1] = "";
-    if (report.count == 0 ||
-        !sr_detach_after(report.races_step_end ? leave_step : NULL, PATIENCE_SECONDS))
+    if (report.count == 0 || !sr_detach_after(leave_step, PATIENCE_SECONDS))
         return;
-    if (!report.races_step_end)
-        leave_step();
     sr_log_to_file(SR_NODE_LOG, &err);
     gethostname(node, sizeof(node) - 1);
     node[strcspn(node, ".")] = '\0';
@@ -56,13 +52,10 @@ static void send_later(struct report report)
     _exit(EXIT_SUCCESS);
 }
 
-/* A script's output goes after Slurm has killed the step, but an srun's just before. */
 static void tell(const struct sr_run *run, struct sr_event *events, size_t count)
 {
-    bool races = count && !run->is_batch && sr_equal(events->kind, SR_EVENT_SENT_HOME);
     if (run->node_count == 1 || sr_run_has_flag(run, TELLER_FLAG))
-        send_later(
-            (struct report){run->job_id, run->user.uid, events, count, .races_step_end = races});
+        send_later((struct report){run->job_id, run->user.uid, events, .count = count});
 }
 
 void sr_story_choose_teller(const struct sr_config *config, const struct sr_job *job,
@@ -119,5 +112,5 @@ void sr_story_of_reboot(const struct sr_config *config, const struct sr_run *run
 void sr_story_trouble(uint32_t job_id, uid_t uid, const char *text)
 {
     struct sr_event event = {.kind = SR_EVENT_TROUBLE, .text = text};
-    send_later((struct report){job_id, uid, &event, 1, .races_step_end = true});
+    send_later((struct report){job_id, uid, &event, .count = 1});
 }

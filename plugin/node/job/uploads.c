@@ -8,9 +8,7 @@
 #include "lib/job/step.h"
 #include "lib/slurm/job.h"
 #include "lib/util/clock.h"
-#include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/fuse_daemon.h"
 #include "plugin/node/job/keeper.h"
 #include "plugin/node/job/mount_log.h"
@@ -134,12 +132,9 @@ static int await_empty_cache(const struct waiting *waiting, struct sr_error *err
     }
 }
 
-/* As the user, since the server may let root see nothing. No signal ends a syncfs() that waits for
- * a dead server, and Slurm drains a node on which a step's cgroup does not empty. */
+/* As the user, since the server may let root see nothing. */
 static int write_back(void *target, struct sr_error *err)
 {
-    if (sr_leave_cgroups(err) < 0)
-        sr_log(LOG_WARNING, "%s", err->text);
     SR_AS_USER;
     SR_CLOSE int fd = open(target, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 ? errno != EACCES : syncfs(fd) < 0)

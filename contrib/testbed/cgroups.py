@@ -1,0 +1,30 @@
+"""Gives the VMs cgroup v2, which belongs to a kernel, and so only in a guest.
+
+They share one tree: at a step's end slurmstepd moves to the top, which a cgroup namespace's top
+would refuse. Debian's slurmd names its scope after its node.
+"""
+
+import tempfile
+from pathlib import Path
+
+from . import layout, linux
+
+TOP = layout.PRIVATE / "cgroup"
+# Slurm 22.05 overlooks the last one of the list.
+CONTROLLERS = "+cpu +cpuset +memory +pids"
+
+
+def set_up_head() -> None:
+    TOP.mkdir()
+    linux.mount("cgroup2", TOP, "cgroup2")
+    (TOP / "system.slice").mkdir()
+    for cgroup in (TOP, TOP / "system.slice"):
+        (cgroup / "cgroup.subtree_control").write_text(CONTROLLERS)
+
+
+def set_up_guest(root: Path) -> None:
+    """For a VM's init. slurmd refuses a cgroup that has processes of another machine."""
+    if not TOP.exists():
+        return
+    Path(tempfile.mkdtemp(prefix="vm-", dir=TOP), "cgroup.procs").write_text("0")
+    linux.mount("cgroup2", root / "sys/fs/cgroup", "cgroup2")
