@@ -80,13 +80,20 @@ static void add_closures(struct sr_metrics *metrics, const struct sr_status *sta
 static void add_held(struct sr_metrics *metrics, const struct sr_status *status)
 {
     time_t first = 0;
-    for (size_t i = 0; i < status->held_count; i++)
-        if (!first || status->held[i].until < first)
+    size_t counts[SR_HELD_STATES] = {0};
+    for (size_t i = 0; i < status->held_count; i++) {
+        enum sr_held_state state = sr_held_state(&status->held[i], status->time);
+        counts[state]++;
+        if (state == SR_HELD_RETRYING && (!first || status->held[i].until < first))
             first = status->held[i].until;
+    }
     sr_metrics_begin(metrics, "held_outputs", "Outputs that wait on nodes to go home.");
     sr_metrics_add(metrics, status->held_count, NULL);
+    sr_metrics_begin(metrics, "held_outputs_by_state", "The same, by their state in sregion held.");
+    for (size_t state = 0; state < SR_HELD_STATES; state++)
+        sr_metrics_add(metrics, counts[state], "state", sr_held_state_names[state], NULL);
     sr_metrics_begin(metrics, "held_output_expiry_timestamp_seconds",
-                     "When the first of the held outputs will be given up.");
+                     "When hold_time is next up for one of them.");
     if (first)
         sr_metrics_add(metrics, first, NULL);
 }

@@ -42,11 +42,14 @@ groups:
         annotations:
           summary: Output could not go home, and keeps a VM. See sregion held.
 
-      - alert: SregionHeldOutputExpires
-        expr: sregion_held_output_expiry_timestamp_seconds - time() < 4 * 3600
+      - alert: SregionHeldOutputBills
+        expr: sregion_held_outputs_by_state{state=~"overdue|unconfirmed"} > 0
+        for: 30m
         labels: {severity: critical}
         annotations:
-          summary: Held output will be given up within four hours. See sregion held.
+          summary: >-
+            A VM with {{ $labels.state }} output cannot be deallocated, so it stays and bills
+            until the output is at home or released. sregion held says why.
 
       - alert: SregionPoolClosedEverywhere
         expr: min without (region) (sregion_closed) == 1

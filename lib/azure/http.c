@@ -179,8 +179,10 @@ static bool set_policy(CURL *easy, const struct sr_http *http,
 static bool set_request(CURL *easy, const struct sr_http_request *request,
                         struct curl_slist *headers, struct transfer *transfer)
 {
+    /* Azure refuses a POST without a Content-Length. */
+    const char *body = request->body ?: sr_equal(request->method, "POST") ? "" : NULL;
     return SET(URL, request->url) && SET(CUSTOMREQUEST, request->method) &&
-           SET(HTTPHEADER, headers) && (!request->body || SET(POSTFIELDS, request->body)) &&
+           SET(HTTPHEADER, headers) && (!body || SET(POSTFIELDS, body)) &&
            SET(WRITEFUNCTION, receive_body) && SET(WRITEDATA, transfer) &&
            SET(HEADERFUNCTION, receive_header) && SET(HEADERDATA, transfer->reply) &&
            SET(ERRORBUFFER, transfer->cause) && SET(PRIVATE, transfer);

@@ -102,7 +102,7 @@ static bool collect_status(const cJSON *json, void *context)
 {
     struct sr_vm *vm = listed_vm(context, sr_json_text(json, "id"));
     if (vm)
-        vm->is_stopped = sr_azure_vm_is_stopped(json);
+        sr_azure_parse_power(json, vm);
     return true;
 }
 

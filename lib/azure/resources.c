@@ -162,15 +162,21 @@ int sr_azure_known_groups(const struct sr_config *config, struct sr_strv *groups
     return sr_strv_add_unique(groups, config->azure.resource_group);
 }
 
-bool sr_azure_vm_is_stopped(const cJSON *vm)
+static bool has_status(const cJSON *json, const char *code)
 {
-    const cJSON *statuses = sr_json_at(vm, "properties.instanceView.statuses");
+    const cJSON *statuses = sr_json_at(json, "properties.instanceView.statuses");
     const cJSON *status;
     cJSON_ArrayForEach (status, statuses)
-        if (sr_json_is(status, "code", "PowerState/stopped") ||
-            sr_json_is(status, "code", "PowerState/deallocated"))
+        if (sr_json_is(status, "code", code))
             return true;
     return false;
+}
+
+void sr_azure_parse_power(const cJSON *json, struct sr_vm *vm)
+{
+    vm->is_running = has_status(json, "PowerState/running");
+    vm->is_deallocated = has_status(json, "PowerState/deallocated");
+    vm->is_stopped = vm->is_deallocated || has_status(json, "PowerState/stopped");
 }
 
 bool sr_azure_part_is_attached(const cJSON *part)

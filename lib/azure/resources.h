@@ -52,8 +52,8 @@ void sr_azure_set_address(char field[INET_ADDRSTRLEN], const char *address);
 /* Adds the resource groups that the config names for VMs. */
 int sr_azure_known_groups(const struct sr_config *config, struct sr_strv *groups);
 
-/* From a VM with its instance view. */
-bool sr_azure_vm_is_stopped(const cJSON *vm);
+/* Sets the power state, from a VM with its instance view. */
+void sr_azure_parse_power(const cJSON *json, struct sr_vm *vm);
 
 /* Of a NIC or a disk. The owner is the node whose VM of that time it was made for, or NULL if it
  * is not this cluster's. */

@@ -11,11 +11,11 @@
 
 #define PERMISSIONS "/providers/Microsoft.Authorization/permissions?api-version=2022-04-01"
 #define ACTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define VM_ACTIONS                                                                  \
-    SR_VMS "/read", SR_VMS "/write", SR_VMS "/delete", SR_VMS "/instanceView/read", \
-        SR_DISKS "/read", SR_DISKS "/write", SR_DISKS "/delete", SR_NICS "/read",   \
-        SR_NICS "/write", SR_NICS "/delete", SR_NICS "/join/action",                \
-        "Microsoft.Compute/locations/operations/read"
+#define VM_ACTIONS                                                                                \
+    SR_VMS "/read", SR_VMS "/write", SR_VMS "/delete", SR_VMS "/instanceView/read",               \
+        SR_VMS "/deallocate/action", SR_VMS "/start/action", SR_DISKS "/read", SR_DISKS "/write", \
+        SR_DISKS "/delete", SR_NICS "/read", SR_NICS "/write", SR_NICS "/delete",                 \
+        SR_NICS "/join/action", "Microsoft.Compute/locations/operations/read"
 #define FABRIC_ACTIONS \
     "Microsoft.Compute/availabilitySets/read", "Microsoft.Compute/availabilitySets/write"
 

@@ -176,7 +176,9 @@ int sr_cloud_vm_inspect(struct sr_cloud *cloud, const struct sr_region *region,
     if (place_vm(vm, listed->group ?: usual, outcome) < 0 ||
         read_vm(cloud, vm, "$expand=instanceView&", &reply, outcome) < 0)
         return -1;
-    vm->is_stopped = sr_azure_vm_is_stopped(reply.json);
+    sr_azure_parse_power(reply.json, vm);
+    vm->has_ephemeral_disk =
+        sr_json_text(reply.json, "properties.storageProfile.osDisk.diffDiskSettings.option");
     const char *nic_id = sr_azure_vm_nic_id(reply.json);
     return vm->is_ours && nic_id ? read_address(cloud, nic_id, vm, outcome) : 0;
 }

@@ -39,7 +39,12 @@ struct sr_vm {
     time_t created;                /* by our clock; tells apart the VMs that have had this name */
     char address[INET_ADDRSTRLEN]; /* empty until known */
 
-    bool is_stopped; /* or deallocated; known only from an inspection or the inventory */
+    /* Known only from an inspection or the inventory, and false otherwise. */
+    bool is_running;
+    bool is_stopped; /* or deallocated */
+    bool is_deallocated;
+
+    bool has_ephemeral_disk; /* known only from an inspection */
 
     /* The cloud's own notes. */
     char *group;
@@ -81,6 +86,11 @@ int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
 int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
 int sr_cloud_vm_await_deletion(struct sr_cloud *cloud, struct sr_vm *vm,
                                struct sr_outcome *outcome);
+
+/* These take an inspected VM of ours, and wait for the result. A deallocated VM bills only for its
+ * OS disk, and has lost what was on its local disks. */
+int sr_cloud_vm_deallocate(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
+int sr_cloud_vm_start(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome);
 
 /* Adds the ids of the parts that this node's past VMs have left behind. */
 int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, struct sr_strv *ids,

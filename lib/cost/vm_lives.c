@@ -19,7 +19,7 @@ void sr_vm_lives_clear(struct sr_vm_lives *lives)
 
 struct sr_vm_life sr_vm_life_of(const struct sr_node *node, time_t began)
 {
-    struct sr_vm_life life = {.began = began};
+    struct sr_vm_life life = {.began = began, .created = began};
     COPY(life.node, node->name);
     if (!node->pool)
         return life;
@@ -48,16 +48,17 @@ bool sr_vm_life_price(struct sr_vm_life *life, const struct sr_config *config,
 static char *to_line(const struct sr_vm_life *life)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    bool ok = sr_json_put_text(json, "node", life->node) &&
-              sr_json_put_text(json, "pool", life->pool) &&
-              sr_json_put_text(json, "region", life->region) &&
-              sr_json_put_text(json, "size", life->size) &&
-              (!life->is_spot || cJSON_AddTrueToObject(json, "spot")) &&
-              sr_json_put_integer(json, "began", life->began) &&
-              (!life->ready || sr_json_put_integer(json, "ready", life->ready)) &&
-              (!life->ended || sr_json_put_integer(json, "ended", life->ended)) &&
-              (!*life->currency || (sr_json_put_text(json, "currency", life->currency) &&
-                                    cJSON_AddNumberToObject(json, "price", life->price)));
+    bool ok =
+        sr_json_put_text(json, "node", life->node) && sr_json_put_text(json, "pool", life->pool) &&
+        sr_json_put_text(json, "region", life->region) &&
+        sr_json_put_text(json, "size", life->size) &&
+        (!life->is_spot || cJSON_AddTrueToObject(json, "spot")) &&
+        sr_json_put_integer(json, "began", life->began) &&
+        (life->created == life->began || sr_json_put_integer(json, "created", life->created)) &&
+        (!life->ready || sr_json_put_integer(json, "ready", life->ready)) &&
+        (!life->ended || sr_json_put_integer(json, "ended", life->ended)) &&
+        (!*life->currency || (sr_json_put_text(json, "currency", life->currency) &&
+                              cJSON_AddNumberToObject(json, "price", life->price)));
     return ok ? sr_cost_ledger_line(SR_TAKE(json)) : NULL;
 }
 
@@ -70,6 +71,7 @@ static int read_record(const cJSON *json, void *context)
                                 .ready = sr_json_integer(json, "ready"),
                                 .ended = sr_json_integer(json, "ended"),
                                 .price = sr_is_price(price) ? price : 0};
+    life->created = sr_json_integer(json, "created") ?: life->began;
     COPY(life->node, sr_json_text(json, "node"));
     COPY(life->pool, sr_json_text(json, "pool"));
     COPY(life->region, sr_json_text(json, "region"));
@@ -83,6 +85,11 @@ static int add_record(const cJSON *json, void *context)
     struct sr_vm_lives *lives = context;
     struct sr_vm_life *life = SR_GROW(lives);
     return life ? read_record(json, life) : -1;
+}
+
+static int add_unless_ended(const cJSON *json, void *context)
+{
+    return sr_json_integer(json, "ended") ? 0 : add_record(json, context);
 }
 
 static int read_open(const struct sr_config *config, const char *node,
@@ -146,8 +153,8 @@ int sr_vm_lives_load_open(const struct sr_config *config, struct sr_vm_lives *li
         return errno == ENOENT ? 0 : sr_fail(err, "cannot read \"%s\": %m", path);
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (*entry->d_name != '.' &&
-            read_open(config, entry->d_name, (struct sr_cost_ledger_reader){add_record, lives, 0},
-                      err) < 0)
+            read_open(config, entry->d_name,
+                      (struct sr_cost_ledger_reader){add_unless_ended, lives, 0}, err) < 0)
             return -1;
     if (lives->count)
         qsort(lives->items, lives->count, sizeof(*lives->items), compare_nodes);

@@ -1,5 +1,6 @@
 /* The lives of VMs. One that exists has a file named after its node in usage/open/, which is
- * changed under that node's lock. When the VM is gone, its record moves to the ledger. */
+ * changed under that node's lock. When the VM is gone, its record moves to the ledger. So does
+ * that of a deallocated VM, whose file stays with its end in it: a start begins another life. */
 #pragma once
 
 #include "lib/config/nodes.h"
@@ -14,6 +15,7 @@ struct sr_vm_life {
     char size[SR_LIFE_NAME];
     bool is_spot;
     time_t began;     /* when it was asked for; 0 if there is no such VM */
+    time_t created;   /* the VM's, which is earlier if it was started again */
     time_t ready;     /* when its slurmd started, or 0 */
     time_t ended;     /* or 0 */
     char currency[4]; /* empty if it has no price */
@@ -46,7 +48,7 @@ int sr_vm_life_store(const struct sr_config *config, const struct sr_vm_life *li
 int sr_vm_life_close(const struct sr_config *config, const struct sr_vm_life *life,
                      struct sr_error *err);
 
-/* All open records, sorted for sr_vm_lives_find(). */
+/* Those of all VMs that bill, sorted for sr_vm_lives_find(). */
 int sr_vm_lives_load_open(const struct sr_config *config, struct sr_vm_lives *lives,
                           struct sr_error *err);
 struct sr_vm_life *sr_vm_lives_find(const struct sr_vm_lives *lives, const char *node);

@@ -1,9 +1,16 @@
 #include "lib/power/keep.h"
 
+#include "lib/power/deallocate.h"
 #include "lib/power/plan.h"
 #include "lib/power/run.h"
 #include "lib/util/clock.h"
+#include "lib/util/task.h"
 #include "lib/util/text.h"
+
+enum {
+    MARK_PATIENCE_MS = 10000, /* a node clears its mark a few seconds after its last job */
+    MARK_POLL_MS = 1000,
+};
 
 struct sr_hold_entry {
     struct sr_hold_entry *next;
@@ -19,7 +26,7 @@ static int add_entry(const struct sr_held *held, void *context, struct sr_error 
     if (!entry)
         return sr_fail_memory(err);
     entry->held = *held;
-    entry->held.run = entry->held.directory = entry->held.reason = NULL;
+    entry->held.run = entry->held.directory = entry->held.reason = entry->held.stays = NULL;
     entry->held.node = memcpy(entry->node, held->node, size);
     entry->next = holds->first;
     holds->first = entry;
@@ -33,18 +40,16 @@ void sr_holds_clear(struct sr_holds *holds)
         holds->first = entry->next;
         free(entry);
     }
-    holds->is_loaded = false;
+    holds->loaded_ms = 0;
 }
 
-struct sr_jumps sr_holds_clock_jumps(const struct sr_config *config)
+static int load(const struct sr_config *config, bool has_all_marks, struct sr_holds *holds,
+                struct sr_error *err)
 {
-    return sr_clock_jumps(config->cluster.state_dir, config->node.hold_time);
-}
-
-int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
-{
-    struct sr_holds fresh = {.is_loaded = true, .jumps = sr_holds_clock_jumps(config)};
-    if (sr_slurm_held_list(add_entry, &fresh, err) < 0) {
+    struct sr_holds fresh = {.jumps =
+                                 sr_clock_jumps(config->cluster.state_dir, config->node.hold_time)};
+    fresh.loaded_ms = sr_now_ms();
+    if ((has_all_marks ? sr_slurm_held_list_all : sr_slurm_held_list)(add_entry, &fresh, err) < 0) {
         sr_holds_clear(&fresh);
         return -1;
     }
@@ -53,44 +58,115 @@ int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct
     return 0;
 }
 
-const struct sr_held *sr_holds_find(const struct sr_holds *holds, const char *node, time_t created)
+int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
 {
-    for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
-        if (sr_equal(entry->node, node) && sr_plan_keeps(&entry->held, created - holds->jumps.back,
-                                                         time(NULL) - holds->jumps.ahead))
-            return &entry->held;
-    return NULL;
+    return load(config, false, holds, err);
 }
 
-/* One listing of the queue serves a whole run, however many nodes it has. */
+/* A mark is found only if there is nothing else. */
+const struct sr_held *sr_holds_find(const struct sr_holds *holds, const char *node, time_t created)
+{
+    const struct sr_held *found = NULL;
+    for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
+        if (sr_equal(entry->node, node) &&
+            sr_plan_keeps(&entry->held, created - holds->jumps.back) && (!found || found->is_mark))
+            found = &entry->held;
+    return found;
+}
+
+bool sr_holds_allow_deallocation(const struct sr_holds *holds, const char *node)
+{
+    bool is_due = false;
+    for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next) {
+        if (!sr_equal(entry->node, node))
+            continue;
+        if (!sr_plan_may_deallocate(&entry->held, time(NULL)))
+            return false;
+        is_due |= !entry->held.is_deallocated;
+    }
+    return is_due;
+}
+
+/* One listing serves all the nodes of a run that were locked before it. */
+static int load_since(struct sr_power *power, int64_t since_ms, struct sr_error *err)
+{
+    if (power->holds.loaded_ms && power->holds.loaded_ms >= since_ms)
+        return 0;
+    return load(power->config, true, &power->holds, err);
+}
+
+static bool has_vm(const struct sr_power_node *node)
+{
+    return node->vm.is_ours && node->vm.state != SR_VM_ABSENT && node->vm.state != SR_VM_DELETING;
+}
+
+static const struct sr_held *hold_of(const struct sr_power_node *node)
+{
+    return sr_holds_find(&node->power->holds, node->place.name, node->vm.created);
+}
+
 int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
 {
-    struct sr_holds *holds = &node->power->holds;
-    const struct sr_vm *vm = &node->vm;
-    if (!vm->is_ours || vm->state == SR_VM_ABSENT || vm->state == SR_VM_DELETING)
+    if (!has_vm(node))
         return 0;
-    if (!holds->is_loaded && sr_holds_load(node->power->config, holds, why) < 0)
+    if (load_since(node->power, node->locked_ms, why) < 0)
         return sr_fail_within(why, "cannot tell whether it holds output");
-    const struct sr_held *held = sr_holds_find(holds, node->place.name, vm->created);
+    const struct sr_held *held = hold_of(node);
     if (!held)
         return 0;
-    sr_error_set(why, "it holds the output of job %u, until %s at most; see `sregion held`",
-                 held->job_id, sr_local_time(held->until).text);
+    sr_error_set(why, "it %s the output of job %u; see `sregion held`",
+                 held->is_mark ? "may have" : "holds", held->job_id);
     return 1;
+}
+
+/* Slurm may power a node down just after its last job. */
+static int await_mark(struct sr_power_node *node, struct sr_error *why)
+{
+    for (int64_t deadline = sr_now_ms() + MARK_PATIENCE_MS;;) {
+        int is_kept = sr_power_vm_is_kept(node, why);
+        if (is_kept <= 0 || !hold_of(node)->is_mark || sr_now_ms() >= deadline ||
+            !sr_task_sleep(MARK_POLL_MS))
+            return is_kept;
+        if (load_since(node->power, sr_now_ms() - MARK_POLL_MS, why) < 0)
+            return -1;
+    }
+}
+
+/* The mark of a VM that is gone would keep the node's next one. Reconcile drops what this cannot.
+ */
+static void forget_mark(const struct sr_power_node *node)
+{
+    struct sr_error err;
+    if (load_since(node->power, node->locked_ms, &err) < 0)
+        return;
+    for (const struct sr_hold_entry *entry = node->power->holds.first; entry; entry = entry->next)
+        if (entry->held.is_mark && sr_equal(entry->node, node->place.name) &&
+            sr_slurm_held_forget(&entry->held, &err) < 0)
+            sr_power_log(node, LOG_WARNING, NULL, "%s", err.text);
+}
+
+static int keep_jobs_off(const struct sr_power_node *node)
+{
+    struct sr_error err;
+    if (!node->slurm.is_cloud || node->slurm.has_job || sr_plan_is_admins(&node->slurm) ||
+        sr_slurm_node_set_down(node->place.name, SR_KEPT_REASON, &err) == 0)
+        return 0;
+    sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
+    return -1;
 }
 
 int sr_power_keep(struct sr_power_node *node)
 {
     struct sr_error why;
-    int is_kept = sr_power_vm_is_kept(node, &why);
+    if (!has_vm(node))
+        forget_mark(node);
+    int is_kept = await_mark(node, &why);
     if (is_kept == 0)
         return 0;
     sr_power_log(node, is_kept < 0 ? LOG_ERR : LOG_WARNING, NULL, "keeping its VM: %s", why.text);
-    if (is_kept < 0 || !node->slurm.is_cloud || node->slurm.has_job ||
-        sr_plan_is_admins(&node->slurm))
-        return is_kept;
-    if (sr_slurm_node_set_down(node->place.name, SR_KEPT_REASON, &why) == 0)
-        return 1;
-    sr_power_log(node, LOG_ERR, NULL, "%s", why.text);
-    return -1;
+    if (is_kept < 0 || sr_task_is_cancelled() || keep_jobs_off(node) < 0)
+        return -1;
+    if (!node->slurm.has_job && sr_holds_allow_deallocation(&node->power->holds, node->place.name))
+        sr_power_deallocate(node);
+    return 1;
 }

@@ -12,7 +12,8 @@
 /* One that the cloud could not make is not billed. */
 static bool is_billed(const struct sr_vm *vm)
 {
-    return vm->is_ours && (vm->state == SR_VM_CREATING || vm->state == SR_VM_READY);
+    return vm->is_ours && !vm->is_deallocated &&
+           (vm->state == SR_VM_CREATING || vm->state == SR_VM_READY);
 }
 
 /* A node that answers has a VM, if not in the resource group that the config now names. */
@@ -27,8 +28,8 @@ bool sr_meter_has_doubt(const struct sr_vm_lives *open, const char *name,
 {
     const struct sr_vm_life *life = sr_vm_lives_find(open, name);
     if (is_billed(listed))
-        return listed->created && (!life || life->began != listed->created);
-    return life && is_gone(listed, slurm);
+        return listed->created && (!life || life->created != listed->created);
+    return life && (is_gone(listed, slurm) || listed->is_deallocated);
 }
 
 /* Returns true if it learned something. */
@@ -45,6 +46,14 @@ static bool complete(struct sr_vm_life *life, const struct sr_config *config,
     return sr_vm_life_price(life, config, &prices) || has_booted;
 }
 
+static int end_life(const struct sr_power_node *node, struct sr_vm_life *life, time_t ended,
+                    struct sr_error *err)
+{
+    life->ended = ended;
+    complete(life, node->power->config, &node->slurm);
+    return sr_vm_life_close(node->power->config, life, err);
+}
+
 static int note_vm(const struct sr_power_node *node, struct sr_error *err)
 {
     const struct sr_config *config = node->power->config;
@@ -52,16 +61,23 @@ static int note_vm(const struct sr_power_node *node, struct sr_error *err)
     struct sr_vm_life life;
     if (sr_vm_life_load(config, node->place.name, &life, err) < 0)
         return -1;
-    bool is_new = is_billed(vm) && vm->created && vm->created != life.began;
-    if (life.began && (is_new || is_gone(vm, &node->slurm))) {
-        life.ended = is_new ? MIN(vm->created, time(NULL)) : time(NULL);
-        complete(&life, config, &node->slurm);
-        if (sr_vm_life_close(config, &life, err) < 0)
-            return -1;
+    bool is_open = life.began && !life.ended;
+    bool is_new = is_billed(vm) && vm->created && vm->created != life.created;
+    bool is_restarted = is_billed(vm) && !is_new && life.ended && vm->is_running;
+    bool is_deallocated = vm->is_ours && vm->is_deallocated;
+    if (is_open && (is_new || is_deallocated || is_gone(vm, &node->slurm)) &&
+        end_life(node, &life, is_new ? MIN(vm->created, time(NULL)) : time(NULL), err) < 0)
+        return -1;
+    if (is_deallocated && (is_open || life.created != vm->created)) {
+        life = sr_vm_life_of(&node->place, vm->created);
+        life.ended = time(NULL);
+        return sr_vm_life_store(config, &life, err);
     }
-    if (!is_new)
+    if (!is_new && !is_restarted)
         return 0;
     life = sr_vm_life_of(&node->place, vm->created);
+    if (is_restarted)
+        life.began = time(NULL);
     complete(&life, config, &node->slurm);
     return sr_vm_life_store(config, &life, err);
 }

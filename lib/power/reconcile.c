@@ -3,6 +3,7 @@
 #include "lib/cost/refresh.h"
 #include "lib/power/admission.h"
 #include "lib/power/ceiling.h"
+#include "lib/power/hold_review.h"
 #include "lib/power/jobs.h"
 #include "lib/power/members.h"
 #include "lib/power/meter.h"
@@ -10,7 +11,6 @@
 #include "lib/power/repair.h"
 #include "lib/power/status.h"
 #include "lib/power/trial.h"
-#include "lib/slurm/held.h"
 #include "lib/slurm/job.h"
 #include "lib/state/upkeep.h"
 #include "lib/util/text.h"
@@ -169,57 +169,6 @@ static int finish_failovers(const struct sr_reconcile *reconcile, struct sr_erro
     return sr_jobs_explain(config, err);
 }
 
-/* 1 if the cloud, asked directly, has no VM for the node; 0 if it has, or -1. */
-static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
-                    struct sr_error *err)
-{
-    struct sr_outcome outcome = {0};
-    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
-    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(config, err);
-    if (!cloud)
-        return -1;
-    if (sr_cloud_vm_read(cloud, place->region, &vm, &outcome) < 0)
-        return sr_fail(err, "%s", outcome.error.text);
-    if (vm.state == SR_VM_ABSENT && sr_cloud_vm_search(cloud, &vm, &outcome) < 0)
-        return sr_fail(err, "%s", outcome.error.text);
-    return vm.state == SR_VM_ABSENT;
-}
-
-static int end_hold(const struct sr_reconcile *reconcile, const struct sr_held *held,
-                    const char *why, struct sr_error *err)
-{
-    SR_FREE char *action =
-        sr_format("stop listing job %u's output as held, since %s", held->job_id, why);
-    if (!action)
-        return sr_fail_memory(err);
-    return sr_reconcile_announce(reconcile, held->node, action)
-               ? sr_slurm_job_cancel(held->holder_id, err)
-               : 0;
-}
-
-/* Slurm ends a running holder with its node, but not one that waits. */
-static int end_if_orphaned(const struct sr_held *held, void *context, struct sr_error *err)
-{
-    const struct sr_reconcile *reconcile = context;
-    struct sr_node place;
-    struct sr_slurm_node node;
-    if (!held->is_holder_running &&
-        time(NULL) - sr_holds_clock_jumps(reconcile->config).ahead >= held->until)
-        return end_hold(reconcile, held, "hold_time is up", err);
-    if (held->is_holder_running || !sr_node_find(reconcile->config, held->node, &place))
-        return 0;
-    if (sr_slurm_node_load(held->node, &node, err) < 0)
-        return -1;
-    bool answers = node.phase == SR_PHASE_UP && !node.is_silent;
-    int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &place, err);
-    return is_orphaned <= 0 ? is_orphaned : end_hold(reconcile, held, "the VM is gone", err);
-}
-
-static int end_orphaned_holders(const struct sr_reconcile *reconcile, struct sr_error *err)
-{
-    return sr_slurm_held_list(end_if_orphaned, (void *)reconcile, err);
-}
-
 /* First of all, since slurmctld soon forgets a job. No repair depends on it. */
 static int record_usage(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
@@ -250,9 +199,8 @@ static int tidy_state(const struct sr_reconcile *reconcile, struct sr_error *err
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        record_usage,         finish_failovers, repair_nodes,
-        end_orphaned_holders, keep_ceilings,    stop_barred_nodes,
-        sr_trials_advance,    warm_pools,       tidy_state};
+        record_usage,      finish_failovers,  repair_nodes, sr_holds_review, keep_ceilings,
+        stop_barred_nodes, sr_trials_advance, warm_pools,   tidy_state};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

@@ -160,7 +160,8 @@ static int add_held(const struct sr_held *held, void *context, struct sr_error *
         return sr_fail_memory(err);
     *copy = *held;
     return keep_text(status, &copy->run) && keep_text(status, &copy->node) &&
-                   keep_text(status, &copy->directory) && keep_text(status, &copy->reason)
+                   keep_text(status, &copy->directory) && keep_text(status, &copy->reason) &&
+                   keep_text(status, &copy->stays)
                ? 0
                : sr_fail_memory(err);
 }
@@ -211,6 +212,14 @@ static int list_candidates(const struct sr_status *status, struct sr_strv *names
     return 0;
 }
 
+static bool holds_output(const struct sr_status *status, const char *name)
+{
+    for (size_t i = 0; i < status->held_count; i++)
+        if (sr_equal(status->held[i].node, name))
+            return true;
+    return false;
+}
+
 /* Slurm is asked again, since nodes start and stop while the cloud makes its lists. */
 static int find_mismatches(struct sr_status *status, struct sr_error *err)
 {
@@ -222,6 +231,8 @@ static int find_mismatches(struct sr_status *status, struct sr_error *err)
         return -1;
     for (size_t i = 0; i < all.names.count; i++) {
         const char *name = all.names.items[i];
+        if (all.nodes[i].phase == SR_PHASE_OFF && holds_output(status, name))
+            continue;
         const char *what =
             mismatch_of(&all.nodes[i], &sr_inventory_find(&status->inventory, name)->vm);
         if (what && !keep_text(status, &name))

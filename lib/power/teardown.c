@@ -178,10 +178,10 @@ static bool is_kept(const struct sr_teardown *teardown, const struct sr_remains 
 
 static int cancel_hold(const struct sr_held *held, void *config, struct sr_error *err)
 {
-    if (held->is_stand_in)
+    if (held->is_stand_in || held->is_mark)
         tell_job(config, held->job_id, held->uid, SR_EVENT_HOLD_ENDED,
                  "the output is discarded, because " REMOVED);
-    return sr_slurm_job_cancel(held->holder_id, err);
+    return sr_slurm_held_forget(held, err);
 }
 
 static int power_down(const struct sr_members *doomed, struct sr_error *err)
@@ -222,7 +222,7 @@ static int delete_nodes(const struct sr_teardown *teardown, const struct sr_rema
         if (!is_kept(teardown, remains, name) && sr_strv_add(&doomed.names, name) < 0)
             return sr_fail_memory(err);
     if ((teardown->discards_output &&
-         sr_slurm_held_list(cancel_hold, (void *)teardown->config, err) < 0) ||
+         sr_slurm_held_list_all(cancel_hold, (void *)teardown->config, err) < 0) ||
         sr_members_ask(&doomed, err) < 0 || power_down(&doomed, err) < 0 ||
         await_slurm(teardown, &doomed, err) < 0)
         return -1;

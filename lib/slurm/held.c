@@ -7,26 +7,53 @@
 #include "lib/job/notes.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/unsent.h"
 #include "lib/slurm/version.h"
 #include "lib/util/json.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 
+#define UNCONFIRMED "Slurm gave the node up before it had confirmed that the output is at home"
+
 /* Slurm limits a comment to 1024 bytes. */
-enum { FORMAT = 1, MEMORY_MIB = 256, DIRECTORY_LIMIT = 400, REASON_LIMIT = 900 };
+enum { FORMAT = 1, MEMORY_MIB = 256, DIRECTORY_LIMIT = 400, STAYS_LIMIT = 240, REASON_LIMIT = 900 };
+
+const char *const sr_held_state_names[] = {"retrying", "unconfirmed", "overdue", "deallocated"};
+
+enum sr_held_state sr_held_state(const struct sr_held *held, time_t now)
+{
+    if (held->is_mark)
+        return SR_HELD_UNCONFIRMED;
+    if (held->is_deallocated)
+        return SR_HELD_DEALLOCATED;
+    return now < held->until ? SR_HELD_RETRYING : SR_HELD_OVERDUE;
+}
+
+/* The limit is on the text as JSON has it. */
+static bool put_cut_text(cJSON *json, const char *key, const char *text, size_t limit)
+{
+    SR_FREE char *printable = sr_printable(text);
+    size_t length = 0;
+    for (size_t used = 0; printable && printable[length] && used < limit; length++)
+        used += strchr("\\\"", printable[length]) ? 2 : 1;
+    if (printable)
+        printable[length] = '\0';
+    return sr_json_put_text(json, key, printable);
+}
 
 static char *describe(const struct sr_held *held)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    SR_FREE char *printable = sr_printable(held->directory);
-    SR_FREE char *directory = printable ? strndup(printable, DIRECTORY_LIMIT) : NULL;
     if (json && sr_json_put_integer(json, "format", FORMAT) &&
         sr_json_put_integer(json, "job", held->job_id) &&
         sr_json_put_integer(json, "uid", held->uid) && sr_json_put_text(json, "node", held->node) &&
         sr_json_put_text(json, "run", held->run) &&
-        sr_json_put_text(json, "directory", directory) &&
+        put_cut_text(json, "directory", held->directory, DIRECTORY_LIMIT) &&
         cJSON_AddBoolToObject(json, "stand_in", held->is_stand_in) &&
-        sr_json_put_integer(json, "until", held->until))
+        sr_json_put_integer(json, "until", held->until) &&
+        (!held->is_saved || cJSON_AddTrueToObject(json, "saved")) &&
+        (!held->is_deallocated || cJSON_AddTrueToObject(json, "deallocated")) &&
+        (!held->stays || put_cut_text(json, "stays", held->stays, STAYS_LIMIT)))
         return cJSON_PrintUnformatted(json);
     return NULL;
 }
@@ -68,6 +95,18 @@ int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_err
     return 0;
 }
 
+int sr_slurm_held_update(const struct sr_held *held, struct sr_error *err)
+{
+    SR_JOB_INFO struct sr_job job = {0};
+    if (sr_slurm_job_load(held->holder_id, &job, err) < 0)
+        return -1;
+    SR_FREE char *record = describe(held);
+    SR_FREE char *notes = record ? sr_notes_with_hold_record(job.admin_comment, record) : NULL;
+    if (!notes)
+        return sr_fail_memory(err);
+    return sr_slurm_job_change(job.id, &(struct sr_job_change){.admin_comment = notes}, err);
+}
+
 struct listing {
     sr_held_visitor *visit;
     void *context;
@@ -89,6 +128,9 @@ static int visit_holder(const struct sr_job *job, void *context, struct sr_error
         .reason = job->comment,
         .until = sr_json_integer(json, "until"),
         .is_stand_in = cJSON_IsTrue(sr_json_at(json, "stand_in")),
+        .is_saved = cJSON_IsTrue(sr_json_at(json, "saved")),
+        .is_deallocated = cJSON_IsTrue(sr_json_at(json, "deallocated")),
+        .stays = sr_json_text(json, "stays"),
         .submitted = job->submit_time,
         .holder_id = job->id,
         .is_holder_running = job->is_running,
@@ -98,10 +140,49 @@ static int visit_holder(const struct sr_job *job, void *context, struct sr_error
     return listing->visit(&held, listing->context, err);
 }
 
-int sr_slurm_held_list(sr_held_visitor *visit, void *context, struct sr_error *err)
+int sr_slurm_held_visit(uint32_t holder_id, sr_held_visitor *visit, void *context,
+                        struct sr_error *err)
+{
+    SR_JOB_INFO struct sr_job job = {0};
+    if (sr_slurm_job_load(holder_id, &job, err) < 0)
+        return -1;
+    return visit_holder(&job, &(struct listing){visit, context}, err);
+}
+
+int sr_slurm_held_list_jobs(sr_held_visitor *visit, void *context, struct sr_error *err)
 {
     return sr_slurm_jobs_in(SR_HELD_PARTITION, visit_holder, &(struct listing){visit, context},
                             err);
+}
+
+/* The marks are read first, since a node drops one only after it has submitted the stand-in. */
+static int list(bool has_all_marks, sr_held_visitor *visit, void *context, struct sr_error *err)
+{
+    SR_CLEANUP(sr_unsent_list_clear) struct sr_unsent_list marks = {0};
+    if (sr_slurm_unsent_load(&marks, err) < 0 || sr_slurm_held_list_jobs(visit, context, err) < 0)
+        return -1;
+    for (size_t i = 0; i < marks.count; i++) {
+        const struct sr_unsent *mark = &marks.items[i];
+        const struct sr_held held = {.job_id = mark->job_id,
+                                     .uid = mark->uid,
+                                     .node = mark->node,
+                                     .directory = "",
+                                     .reason = UNCONFIRMED,
+                                     .is_mark = true};
+        if ((has_all_marks || !mark->is_in_service) && visit(&held, context, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sr_slurm_held_list(sr_held_visitor *visit, void *context, struct sr_error *err)
+{
+    return list(false, visit, context, err);
+}
+
+int sr_slurm_held_list_all(sr_held_visitor *visit, void *context, struct sr_error *err)
+{
+    return list(true, visit, context, err);
 }
 
 struct distinct {
@@ -110,13 +191,15 @@ struct distinct {
     struct sr_strv seen;
 };
 
+/* A mark names no run, so any output of its job on that node stands for it. */
 static int visit_if_new(const struct sr_held *held, void *context, struct sr_error *err)
 {
     struct distinct *distinct = context;
-    SR_FREE char *key = sr_format("%s %u %s", held->node, held->job_id, held->run ?: "");
-    if (key && sr_strv_has(&distinct->seen, key))
+    SR_FREE char *job = sr_format("%s %u ", held->node, held->job_id);
+    SR_FREE char *run = job ? sr_format("%s%s", job, held->run ?: "") : NULL;
+    if (run && sr_strv_has(&distinct->seen, run))
         return 0;
-    if (!key || sr_strv_add(&distinct->seen, key) < 0)
+    if (!run || sr_strv_add(&distinct->seen, run) < 0 || sr_strv_add(&distinct->seen, job) < 0)
         return sr_fail_memory(err);
     return distinct->visit(held, distinct->context, err);
 }
@@ -129,10 +212,16 @@ int sr_slurm_held_list_outputs(sr_held_visitor *visit, void *context, struct sr_
     return result;
 }
 
+int sr_slurm_held_forget(const struct sr_held *held, struct sr_error *err)
+{
+    return held->is_mark ? sr_slurm_unsent_drop(held->node, held->job_id, err)
+                         : sr_slurm_job_cancel(held->holder_id, err);
+}
+
 int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err)
 {
     if (!held->is_holder_running)
-        return sr_slurm_job_cancel(held->holder_id, err);
+        return sr_slurm_held_forget(held, err);
     if (slurm_kill_job(SR_JOB(held->holder_id), SR_RELEASE_SIGNAL, KILL_JOB_BATCH) !=
             SLURM_SUCCESS &&
         errno != ESLURM_ALREADY_DONE)

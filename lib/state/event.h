@@ -24,6 +24,8 @@
 #define SR_EVENT_VM_REQUESTED "vm-requested"
 #define SR_EVENT_VM_CREATED "vm-created"
 #define SR_EVENT_VM_FAILED "vm-failed"
+#define SR_EVENT_VM_DEALLOCATED "vm-deallocated"
+#define SR_EVENT_VM_STARTED "vm-started" /* again, after it was stopped */
 #define SR_EVENT_VM_DELETED "vm-deleted"
 /* Of a pool in a region: */
 #define SR_EVENT_CLOSED "closed"     /* "CLASS: CAUSE", and for how long */

@@ -7,7 +7,7 @@
 #include "plugin/node/boot/boot.h"
 #include "plugin/node/health/eviction.h"
 #include "plugin/node/health/retire.h"
-#include "plugin/node/job/hold.h"
+#include "plugin/node/job/watch.h"
 
 static int boot_from_stdin(struct sr_error *err)
 {

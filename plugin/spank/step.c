@@ -223,14 +223,44 @@ static int call_with_retries(spank_t spank, const char *command)
     return SR_EXIT_UNDELIVERED;
 }
 
+/* 1, 0, or -1 with errno set. While this node was cut off, Slurm may have requeued the job. */
+static int is_still_here(uint32_t job_id)
+{
+    job_info_msg_t *jobs = NULL;
+    char host[HOST_NAME_MAX + 1] = "";
+    int is_here = 0;
+    gethostname(host, sizeof(host) - 1);
+    host[strcspn(host, ".")] = '\0';
+    if (slurm_load_job(&jobs, SR_JOB(job_id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+        return errno == ESLURM_INVALID_JOB_ID ? 0 : -1;
+    for (uint32_t i = 0; i < jobs->record_count; i++) {
+        const slurm_job_info_t *job = &jobs->job_array[i];
+        if (SR_JOB_ID_OF(job) != job_id || (job->job_state & JOB_STATE_BASE) == JOB_PENDING)
+            continue;
+        sr_hostlist nodes = slurm_hostlist_create(job->nodes);
+        is_here = !nodes || slurm_hostlist_find(nodes, host) >= 0;
+        slurm_hostlist_destroy(nodes);
+    }
+    slurm_free_job_info_msg(jobs);
+    return is_here;
+}
+
+static bool has_failed_job(uint32_t job_id, int status)
+{
+    int is_here = is_still_here(job_id);
+    if (is_here <= 0)
+        return is_here == 0;
+    return slurm_complete_job(SR_JOB_TO_COMPLETE(job_id), status << 8) == SLURM_SUCCESS ||
+           errno == ESLURM_ALREADY_DONE || errno == ESLURM_INVALID_JOB_ID;
+}
+
 /* slurmstepd would go on to report a success until slurmctld hears it, so this must be as patient.
  * The controller is often away just when home is. */
 static void fail_job(spank_t spank, int status)
 {
     uint32_t job_id = 0;
     spank_get_item(spank, S_JOB_ID, &job_id);
-    while (slurm_complete_job(SR_JOB_TO_COMPLETE(job_id), status << 8) != SLURM_SUCCESS &&
-           errno != ESLURM_ALREADY_DONE && errno != ESLURM_INVALID_JOB_ID) {
+    while (!has_failed_job(job_id, status)) {
         slurm_info("sregion: job %u cannot be failed yet: %s", job_id, slurm_strerror(errno));
         sleep(CONTROLLER_RETRY_SECONDS);
     }

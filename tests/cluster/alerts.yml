@@ -12,6 +12,7 @@ tests:
       - {series: sregion_stray_vms, values: 0x60}
       - {series: sregion_mismatched_nodes, values: 0x55 1x5}
       - {series: sregion_held_outputs, values: 0x60}
+      - {series: 'sregion_held_outputs_by_state{state="overdue"}', values: 0x50 1x10}
       - {series: 'sregion_closed{pool="p",region="a"}', values: 1x60}
       - {series: 'sregion_closed{pool="p",region="b"}', values: 0x60}
       - {series: 'sregion_closure_end_timestamp_seconds{class="capacity"}', values: 9999x60}
@@ -32,7 +33,7 @@ tests:
       - {series: sregion_stray_vms, values: 0x60}
       - {series: sregion_mismatched_nodes, values: 1x60}
       - {series: sregion_held_outputs, values: 1x60}
-      - {series: sregion_held_output_expiry_timestamp_seconds, values: 9999x60}
+      - {series: 'sregion_held_outputs_by_state{state="overdue"}', values: 1x60}
       - {series: 'sregion_closed{pool="p",region="a"}', values: 1x60}
       - {series: 'sregion_closed{pool="p",region="b"}', values: 1x60}
       - {series: 'sregion_closure_end_timestamp_seconds{class="quota"}', values: 9999x60}

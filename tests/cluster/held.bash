@@ -8,6 +8,20 @@ is_not_held() {
     sregion held --json | jq --exit-status "all(.held[]; .job != $1)"
 }
 
+# held_state_is JOB STATE
+held_state_is() {
+    sregion held --json | jq --exit-status "[.held[] | select(.job == $1).state] == [\"$2\"]"
+}
+
+# cut_off add|del NODE: cuts the node off from the head node, or ends that.
+cut_off() {
+    azsim exec "$2" ip route "$1" blackhole 10.0.0.4/32
+}
+
+is_reconciled_away() {
+    sregion reconcile && has_no_vm "$1" && no_node_is_drained
+}
+
 has_vm() {
     cloud_is "any(.vms[]; .name == \"$1\" and .state != \"deleting\")"
 }

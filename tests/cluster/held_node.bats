@@ -1,4 +1,4 @@
-# Held output through a release, a drain, a reboot and the end of hold_time.
+# Held output through a release, a drain and a reboot.
 
 load common
 load jobs
@@ -110,14 +110,4 @@ holders() {
     wait_until has_no_vm $node
     is_back() { sregion reconcile && no_node_is_drained; }
     POLL_SECONDS=2 wait_until is_back
-}
-
-@test "after hold_time the output is given up, and the VM goes" {
-    local job node=htc-southcentralus-4
-    sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
-    job=$(job_without_home --region=southcentralus --nodelist=$node --workdir-mode=scratch)
-    finish "$job" FAILED
-    is_held "$job"
-    wait_until has_no_vm $node
-    grep "job $job: its held output is discarded, because hold_time is up" "/var/log/sandbox/vms/$node/syslog"
 }

@@ -12,11 +12,6 @@ setup_file() {
     testbed configure
 }
 
-# cut_off add|del NODE: cuts the node off from the head node, or ends that.
-cut_off() {
-    azsim exec "$2" ip route "$1" blackhole 10.0.0.4/32
-}
-
 state_has() {
     scontrol show node "$1" | grep " State=[A-Z_+]*$2"
 }
@@ -24,10 +19,6 @@ state_has() {
 # Suspend has run for the node, and has decided.
 was_suspended() {
     grep -E "node=$1 .*(keeping its VM|deleting the VM)" /var/log/sregion/sregion.log
-}
-
-is_reconciled_away() {
-    sregion reconcile && has_no_vm "$1" && no_node_is_drained
 }
 
 @test "a VM that is cut off outlasts suspend, reconcile and resume, and then delivers" {
@@ -75,21 +66,16 @@ is_reconciled_away() {
     POLL_SECONDS=2 wait_until is_reconciled_away $node
 }
 
-@test "a stopped VM with output stays until that is released, or hold_time is up" {
-    local job expiring node=htc-westus2-3 other=htc-westus2-4
+@test "a stopped VM with output stays past hold_time, until that is released" {
+    local job node=htc-westus2-3
+    sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
     job=$(refused_job --nodelist=$node)
     azsim stop $node
-    sed -i 's/^\[node\]/&\nhold_time = 15s/' /etc/slurm/sregion.conf
-    enter_new_directory
-    expiring=$(refused_job --nodelist=$other)
-    azsim stop $other
-    is_gone() { sregion reconcile && has_no_vm $other && is_not_held "$expiring"; }
-    POLL_SECONDS=2 wait_until is_gone
+    wait_until held_state_is "$job" overdue
     wait_until was_suspended $node
     sregion reconcile
     has_vm $node
     is_held "$job"
-    grep "node=$other: .*job $expiring.*hold_time is up" /var/log/sregion/sregion.log
     sregion held --release "$job"
     POLL_SECONDS=2 wait_until is_reconciled_away $node
 }

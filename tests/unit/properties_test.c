@@ -131,20 +131,25 @@ static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **stat
     FOR_ALL(repairs & SR_REPAIR_VANISHED, is_up_without_vm(&w));
 }
 
-static bool is_kept(const struct world *w, time_t submitted, time_t until, bool is_running)
-{
-    const struct sr_held held = {
-        .submitted = submitted, .until = until, .is_holder_running = is_running};
-    return sr_plan_keeps(&held, w->vm.created, NOW);
-}
-
-static void a_hold_keeps_its_own_vm_until_its_time_is_up(void **state)
+static void a_hold_keeps_its_own_vm_whatever_the_time(void **state)
 {
     (void)state;
-    FOR_ALL(w.vm.is_ours, is_kept(&w, w.vm.created + below(5), NOW + 1 + below(DAY), false));
-    FOR_ALL(w.vm.is_ours, !is_kept(&w, w.vm.created + below(5), NOW - below(5), false));
-    FOR_ALL(w.vm.is_ours, !is_kept(&w, w.vm.created - 1 - below(5), NOW + DAY, false));
-    FOR_ALL(w.vm.is_ours, is_kept(&w, w.vm.created, NOW - below(5), true));
+#define KEEPS(...) sr_plan_keeps(&(struct sr_held){__VA_ARGS__}, w.vm.created)
+    FOR_ALL(w.vm.is_ours, KEEPS(.submitted = w.vm.created + below(5), .until = below(NOW + DAY)));
+    FOR_ALL(w.vm.is_ours, !KEEPS(.submitted = w.vm.created - 1 - below(5), .until = NOW + DAY));
+    FOR_ALL(w.vm.is_ours, KEEPS(.is_holder_running = true));
+    FOR_ALL(w.vm.is_ours, KEEPS(.is_mark = true));
+}
+
+static void only_saved_output_past_its_time_lets_a_vm_be_deallocated(void **state)
+{
+    (void)state;
+#define ALLOWS(...) sr_plan_may_deallocate(&(struct sr_held){__VA_ARGS__}, NOW)
+    assert_true(ALLOWS(.is_stand_in = true, .is_saved = true, .until = NOW));
+    assert_false(ALLOWS(.is_stand_in = true, .is_saved = true, .until = NOW + 1));
+    assert_false(ALLOWS(.is_stand_in = true, .until = NOW - DAY));
+    assert_false(ALLOWS(.is_holder_running = true, .is_saved = true));
+    assert_false(ALLOWS(.is_mark = true));
 }
 
 static void a_reboot_ends_only_the_down_of_an_outage(void **state)
@@ -262,7 +267,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_vm_with_a_job_or_output_is_deleted),
         cmocka_unit_test(a_node_is_known_by_its_vm_whoever_answers_at_its_address),
-        cmocka_unit_test(a_hold_keeps_its_own_vm_until_its_time_is_up),
+        cmocka_unit_test(a_hold_keeps_its_own_vm_whatever_the_time),
+        cmocka_unit_test(only_saved_output_past_its_time_lets_a_vm_be_deallocated),
         cmocka_unit_test(a_reboot_ends_only_the_down_of_an_outage),
         cmocka_unit_test(what_is_not_ours_is_left_alone),
         cmocka_unit_test(no_vm_bills_for_long_without_a_node),

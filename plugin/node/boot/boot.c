@@ -39,15 +39,19 @@ static int mount_home_once(void *context, struct sr_error *err)
                     err);
 }
 
+/* A node with output to deliver has no deadline. */
 static int mount_home(const struct sr_config *config, int64_t deadline, struct sr_fault *fault)
 {
     if (!config->node.home_source)
         return 0;
-    while (sr_supervise(
-               mount_home_once, (void *)&config->node,
-               (struct sr_supervision){.stall_ms = MIN(MOUNT_TIMEOUT_MS, deadline - sr_now_ms())},
-               &fault->error) < 0) {
-        if (sr_now_ms() + SR_HEALTH_RETRY_MS >= deadline) {
+    for (;;) {
+        bool has_output = sr_has_held_runs();
+        const struct sr_supervision limits = {
+            .stall_ms =
+                has_output ? MOUNT_TIMEOUT_MS : MIN(MOUNT_TIMEOUT_MS, deadline - sr_now_ms())};
+        if (sr_supervise(mount_home_once, (void *)&config->node, limits, &fault->error) == 0)
+            return 0;
+        if (sr_now_ms() + SR_HEALTH_RETRY_MS >= deadline && !has_output) {
             fault->scope = SR_FAULT_OF_SERVICE;
             return sr_fail_within(&fault->error,
                                   "no home at \"%s\"; check home_source and the peering",
@@ -56,7 +60,6 @@ static int mount_home(const struct sr_config *config, int64_t deadline, struct s
         sr_log(LOG_WARNING, "will try again: %s", fault->error.text);
         sr_sleep_ms(SR_HEALTH_RETRY_MS);
     }
-    return 0;
 }
 
 static int install_munge_key(void *config, struct sr_error *err)
@@ -105,7 +108,6 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
     if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
         sr_scratch_set_up(config, err) < 0)
         return -1;
-    sr_set_aside_interrupted_jobs(config);
     if (sr_has_runs())
         sr_lift_own_drain(config);
     else if (sr_health_check(config, occasion, outage_deadline, fault) < 0)
@@ -151,6 +153,10 @@ int sr_boot(const struct sr_config *config, const char *settings, struct sr_erro
         sr_add_search_domain(config->cluster.dns_zone, err) < 0 ||
         obtain_munge_key(config, err) < 0 || sr_start_munged(err) < 0)
         return -1;
+    /* Output must be looked after even if the node cannot join. */
+    sr_set_aside_interrupted_jobs(config);
+    if (sr_start_watcher("watch-holds", err) < 0)
+        return -1;
     struct sr_fault fault = {.scope = SR_FAULT_OF_NODE};
     if (join(config, settings ? SR_BEFORE_WORK : SR_AFTER_REBOOT, &fault) < 0) {
         *err = fault.error;
@@ -167,5 +173,5 @@ int sr_boot(const struct sr_config *config, const char *settings, struct sr_erro
             sr_log(LOG_WARNING, "cannot return to service: %s", err->text);
         sr_resume_holds(config);
     }
-    return sr_start_watcher("watch-holds", err);
+    return 0;
 }

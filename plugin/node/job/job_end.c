@@ -2,6 +2,7 @@
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/supervise.h"
+#include "plugin/node/job/abandoned.h"
 #include "plugin/node/job/commands.h"
 #include "plugin/node/job/hold.h"
 #include "plugin/node/job/mounts.h"
@@ -9,12 +10,14 @@
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/send.h"
 #include "plugin/node/job/uploads.h"
+#include "plugin/node/job/workers.h"
 
 /* A job that was cancelled, or ran out of time, has had no step to wait for its uploads. */
 static void end_mounts(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error cause;
     sr_run_raise_flag(run, SR_ENDING_FLAG);
+    sr_workers_stop_all(run);
     if (sr_run_has_flag(run, SR_READY_FLAG) && !sr_run_has_flag(run, SR_UPLOADS_FAILED_FLAG) &&
         sr_uploads_finish(config, run, false, 0, &cause) < 0) {
         sr_tell(run, "%s", cause.text);
@@ -28,6 +31,9 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     const struct sr_config *config = call->config;
     struct sr_error cause;
     SR_RUN struct sr_run run = {0};
+    SR_CLOSE int turn = sr_lock_for_epilog(call->job_id);
+    if (turn == SR_RUN_HAS_GONE)
+        return 0;
     SR_FREE char *lock = sr_format(SR_RUNS_DIR "/%u.lock", call->job_id);
     if (lock)
         unlink(lock);

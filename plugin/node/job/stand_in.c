@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <time.h>
 
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
@@ -12,7 +11,8 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/supervise.h"
-#include "plugin/node/job/hold.h"
+#include "plugin/node/job/archive.h"
+#include "plugin/node/job/run_list.h"
 #include "plugin/node/stage/path.h"
 
 #define HAS_HELD_FLAG SR_NODE_STATE "/has-held"
@@ -20,18 +20,37 @@
 /* In memory, where a full OS disk does no harm. After a reboot the queue has the ids. */
 #define IDS_DIR "/run/sregion-stand-ins"
 
+#define FETCHED_SLURM_CONF "/run/slurm/conf/slurm.conf"
+
 enum { MAX_ID_BYTES = 16 };
 
 struct request {
     const struct sr_config *config;
     const struct sr_run *run;
-    bool is_early;
+    const char *stays;
     uint32_t id;
+    sr_work *work;
 };
+
+int sr_node_start_slurm(const struct sr_config *config, struct sr_error *err)
+{
+    if (access(FETCHED_SLURM_CONF, F_OK) < 0)
+        return sr_slurm_start_bare(config->self.controller, err);
+    sr_slurm_start();
+    return 0;
+}
+
+static int work_with_slurm(void *context, struct sr_error *err)
+{
+    struct request *request = context;
+    return sr_node_start_slurm(request->config, err) < 0 ? -1 : request->work(request, err);
+}
 
 static int in_child(sr_work *work, struct request request, struct sr_error *err)
 {
-    return sr_supervise(work, &request, (struct sr_supervision){.stall_ms = INT64_MAX}, err);
+    const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
+    request.work = work;
+    return sr_supervise(work_with_slurm, &request, unhurried, err);
 }
 
 static void raise_has_held(void)
@@ -46,6 +65,11 @@ static uint32_t recall_id(const struct sr_run *run)
     SR_FREE char *path = sr_path_join(IDS_DIR, run->label);
     SR_FREE char *text = path ? sr_file_read(path, MAX_ID_BYTES, NULL, &ignored) : NULL;
     return text ? strtoul(text, NULL, 10) : 0;
+}
+
+bool sr_has_stand_in(const struct sr_run *run)
+{
+    return recall_id(run) != 0;
 }
 
 static int note_id(const struct request *request, struct sr_error *err)
@@ -77,6 +101,8 @@ static int submit(struct request *request, bool is_stand_in, struct sr_error *er
         .reason = run->hold_reason ? run->hold_reason : SR_REBOOTED,
         .until = run->hold_until,
         .is_stand_in = is_stand_in,
+        .is_saved = sr_is_archived(run),
+        .stays = request->stays,
     };
     raise_has_held();
     if (sr_slurm_held_submit(&held, script, err) < 0)
@@ -101,71 +127,70 @@ static int find_stand_in(const struct sr_held *held, void *context, struct sr_er
     return 0;
 }
 
+/* What the controller has added to the record stays, until the node has news. */
+static int update_record(const struct sr_held *held, void *context, struct sr_error *err)
+{
+    const struct request *request = context;
+    struct sr_held now = *held;
+    now.until = request->run->hold_until;
+    now.is_saved = sr_is_archived(request->run);
+    now.is_deallocated = false;
+    now.stays = request->stays;
+    bool is_news =
+        now.until != held->until || now.is_saved != held->is_saved || (now.stays && !held->stays);
+    return is_news ? sr_slurm_held_update(&now, err) : 0;
+}
+
 /* One that slurmctld has forgotten, as after a start without its state, is submitted anew. */
 static int provide_stand_in(void *context, struct sr_error *err)
 {
     struct request *request = context;
-    SR_JOB_INFO struct sr_job job = {0};
     uint32_t known = recall_id(request->run);
-    if (!request->is_early)
-        sr_slurm_start();
-    else if (sr_slurm_start_bare(request->config->self.controller, err) < 0)
-        return -1;
-    if (known && sr_slurm_job_load(known, &job, err) == 0)
+    if (known && sr_slurm_held_visit(known, update_record, request, err) == 0)
         return 0;
-    if ((known && errno != ENOENT) || sr_slurm_held_list(find_stand_in, request, err) < 0 ||
-        (!request->id && submit(request, true, err) < 0))
+    if ((known && errno != ENOENT) || sr_slurm_held_list_jobs(find_stand_in, request, err) < 0)
         return -1;
-    return note_id(request, err);
+    int result = request->id ? sr_slurm_held_visit(request->id, update_record, request, err)
+                             : submit(request, true, err);
+    return result < 0 ? -1 : note_id(request, err);
 }
 
-int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run,
+int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run, const char *stays,
                         struct sr_error *err)
 {
-    if (time(NULL) >= run->hold_until)
-        return 0;
-    return in_child(provide_stand_in, (struct request){.config = config, .run = run}, err);
-}
-
-int sr_stand_in_provide_early(const struct sr_config *config, const struct sr_run *run,
-                              struct sr_error *err)
-{
-    return in_child(provide_stand_in,
-                    (struct request){.config = config, .run = run, .is_early = true}, err);
+    return in_child(provide_stand_in, (struct request){config, run, .stays = stays}, err);
 }
 
 static int confirm_ended(void *context, struct sr_error *err)
 {
     const struct request *request = context;
     SR_JOB_INFO struct sr_job job = {0};
-    sr_slurm_start();
     if (sr_slurm_job_load(request->id, &job, err) < 0)
         return -1;
     return job.is_pending || job.is_running ? sr_fail(err, "job %u has not ended", job.id) : 0;
 }
 
-bool sr_stand_in_is_cancelled(const struct sr_run *run)
+bool sr_stand_in_is_cancelled(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
     uint32_t id = recall_id(run);
-    return id && in_child(confirm_ended, (struct request){.id = id}, &ignored) == 0;
+    return id && in_child(confirm_ended, (struct request){config, .id = id}, &ignored) == 0;
 }
 
 static int cancel(void *context, struct sr_error *err)
 {
     const struct request *request = context;
-    sr_slurm_start();
     return sr_slurm_job_cancel(request->id, err);
 }
 
-void sr_stand_in_end(const struct sr_run *run)
+void sr_stand_in_end(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
     uint32_t id = recall_id(run);
     SR_FREE char *path = sr_path_join(IDS_DIR, run->label);
     if (path)
         unlink(path);
-    if (id && in_child(cancel, (struct request){.id = id}, &ignored) < 0)
+    if (id && in_child(cancel, (struct request){config, .id = id}, &ignored) < 0)
         raise_has_held();
 }
 
@@ -183,14 +208,13 @@ static int provide_holder(void *context, struct sr_error *err)
 {
     struct request *request = context;
     struct sr_slurm_node node;
-    sr_slurm_start();
     if (sr_slurm_node_load(request->config->self.name, &node, err) < 0)
         return -1;
     if (node.is_draining || node.is_down || node.phase != SR_PHASE_UP)
         return sr_fail(err, "the node is out of service, and would start no job");
     if (submit(request, false, err) < 0)
         return -1;
-    return sr_slurm_held_list(cancel_if_replaced, request, err);
+    return sr_slurm_held_list_jobs(cancel_if_replaced, request, err);
 }
 
 int sr_holder_provide(const struct sr_config *config, const struct sr_run *run,
@@ -229,8 +253,7 @@ static int cancel_if_needless(const struct sr_held *held, void *node, struct sr_
 static int cancel_needless(void *context, struct sr_error *err)
 {
     const struct request *request = context;
-    sr_slurm_start();
-    return sr_slurm_held_list(cancel_if_needless, request->config->self.name, err);
+    return sr_slurm_held_list_jobs(cancel_if_needless, request->config->self.name, err);
 }
 
 int sr_end_needless_holders(const struct sr_config *config, struct sr_error *err)

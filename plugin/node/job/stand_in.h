@@ -4,19 +4,22 @@
 
 #include "plugin/node/job/run.h"
 
-/* Sees to it that the run has a stand-in, unless that was cancelled or hold_time is up. */
-int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run,
+/* Starts libslurm, also before slurmd has fetched slurm.conf. */
+int sr_node_start_slurm(const struct sr_config *config, struct sr_error *err);
+
+/* Sees to it that the run has a stand-in with its present state, unless that was cancelled.
+ * `stays` is why its VM cannot be deallocated, or NULL. */
+int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run, const char *stays,
                         struct sr_error *err);
 
-/* The same before slurmd has fetched slurm.conf. */
-int sr_stand_in_provide_early(const struct sr_config *config, const struct sr_run *run,
-                              struct sr_error *err);
+/* Whether it was given one since the boot. Asks nothing of slurmctld. */
+bool sr_has_stand_in(const struct sr_run *run);
 
 /* False if slurmctld does not answer. */
-bool sr_stand_in_is_cancelled(const struct sr_run *run);
+bool sr_stand_in_is_cancelled(const struct sr_config *config, const struct sr_run *run);
 
 /* After the run is removed. What fails here is left to sr_end_needless_holders(). */
-void sr_stand_in_end(const struct sr_run *run);
+void sr_stand_in_end(const struct sr_config *config, const struct sr_run *run);
 
 /* Submits the job that keeps the node busy, and ends any earlier one for the run. */
 int sr_holder_provide(const struct sr_config *config, const struct sr_run *run,

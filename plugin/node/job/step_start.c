@@ -21,6 +21,8 @@
 #include "plugin/node/job/notices.h"
 #include "plugin/node/job/scratch.h"
 #include "plugin/node/job/story.h"
+#include "plugin/node/job/temporary.h"
+#include "plugin/node/job/unsent.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stage/nfs_cache.h"
 #include "plugin/node/stage/progress.h"
@@ -116,7 +118,8 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     began = sr_now_ms();
     if (sr_workdir_create(call->config, &options, run, err) < 0 ||
         sr_workdir_download(call->config, &options, run, err) < 0 ||
-        sr_mounts_end_downloads(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
+        sr_mounts_end_downloads(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
+        (sr_may_have_output(call->config, run) && sr_unsent_announce(call->config, run, err) < 0))
         return -1;
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
@@ -277,7 +280,8 @@ static int adopt_output(const struct sr_call *call, const struct sr_run *run, lo
         .appends = !is_batch_step(call) || sr_number_argument(call, "append"),
         .is_on_shared_disk = sr_is_shared(call->config, path),
     };
-    if (sr_log_adopt(run, &log, &reopen, err) < 0) {
+    if ((sr_below_temporary(path) && sr_unsent_announce(call->config, run, err) < 0) ||
+        sr_log_adopt(run, &log, &reopen, err) < 0) {
         explain_at_home(call, err);
         return -1;
     }

@@ -1,0 +1,10 @@
+/* Stopping the bill for the cores of a VM that holds output, and starting that VM again. */
+#pragma once
+
+#include "lib/power/run.h"
+
+/* Call only if sr_holds_allow_deallocation(). Logs a failure, and notes it in the stand-ins. */
+int sr_power_deallocate(struct sr_power_node *node);
+
+/* Starts the node's VM for another hold_time. Returns 1, or 0 if it runs already, or -1. */
+int sr_power_restart(struct sr_power_node *node, struct sr_error *err);
