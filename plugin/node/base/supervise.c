@@ -45,6 +45,21 @@ bool sr_job_may_be_running(uint32_t job_id)
     return sr_slurm_job_load(job_id, &job, &ignored) < 0 ? errno != ENOENT : job.is_running;
 }
 
+/* A request that keeps failing while slurmctld answers has some other cause. */
+bool sr_await_controller(uint32_t job_id, int failures, const struct sr_error *cause)
+{
+    enum { MAX_FAILURES = 5 };
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    if (failures == MAX_FAILURES)
+        return false;
+    sr_log(LOG_WARNING, "job %u: waiting for slurmctld: %s", job_id, cause->text);
+    sr_progress_for(INT64_MAX / 2);
+    bool has_job = sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0;
+    sr_progress_for(0);
+    return has_job;
+}
+
 /* Some file systems hold on even to a killed process, so the wait is bounded. */
 static void stop_child(pid_t child)
 {

@@ -23,6 +23,10 @@ struct sr_supervision {
 /* False only if slurmctld says so. */
 bool sr_job_may_be_running(uint32_t job_id);
 
+/* For supervised work whose request to slurmctld has failed so many times. Waits until slurmctld
+ * answers, however long that takes, and says whether to try again. */
+bool sr_await_controller(uint32_t job_id, int failures, const struct sr_error *cause);
+
 struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id);
 
 /* Returns the work's result, -1 or SR_JOB_HAS_ENDED. The work's changes to memory are not seen by

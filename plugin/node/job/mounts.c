@@ -176,11 +176,13 @@ static int set_cache_limit(struct mounting *mounting, const struct sr_job *job,
     const struct sr_run *run = mounting->run;
     struct sr_slurm_node node;
     int64_t caches = 0;
-    if (sr_mounts_visit(config, run, count_fuse, &caches, err) < 0 ||
-        (caches && sr_slurm_node_load(config->self.name, &node, err) < 0))
+    if (sr_mounts_visit(config, run, count_fuse, &caches, err) < 0)
         return -1;
     if (!caches)
         return 0;
+    for (int failures = 1; sr_slurm_node_load(config->self.name, &node, err) < 0; failures++)
+        if (!sr_await_controller(job->id, failures, err))
+            return -1;
     int64_t room = sr_free_bytes(run->data_dir) - config->node.scratch_reserve - run->tmp_bytes;
     int64_t all_cpus = MAX((int64_t)node.cpu_count * job->node_count, 1);
     int64_t own = room / CACHE_SHARE / all_cpus * MIN(job->cpu_count, all_cpus);

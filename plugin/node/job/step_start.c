@@ -162,8 +162,13 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         name && run.state_dir ? sr_lock_patiently(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
     if (lock < 0 || sr_run_has_flag(&run, SR_READY_FLAG))
         return lock < 0 ? -1 : 0;
-    if (discard_unready_run(call, err) < 0 || sr_slurm_job_load(call->job_id, &job, err) < 0)
+    if (discard_unready_run(call, err) < 0)
         return -1;
+    for (int failures = 1; sr_slurm_job_load(call->job_id, &job, err) < 0; failures++) {
+        sr_job_clear(&job);
+        if (!sr_await_controller(call->job_id, failures, err))
+            return -1;
+    }
     if (sr_equal(job.partition, SR_HELD_PARTITION))
         return 0;
     if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)

@@ -4,6 +4,7 @@
 #include "lib/slurm/unsent.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "plugin/node/base/supervise.h"
 #include "plugin/node/job/mounts.h"
 #include "plugin/node/job/run_list.h"
 #include "plugin/node/job/stand_in.h"
@@ -95,5 +96,8 @@ int sr_unsent_announce(const struct sr_config *config, const struct sr_run *run,
     if (lock < 0 || access(COPY_PATH, F_OK) == 0)
         return lock < 0 ? -1 : 0;
     sr_slurm_start();
-    return write_mark(config, NULL, err);
+    for (int failures = 1; write_mark(config, NULL, err) < 0; failures++)
+        if (!sr_await_controller((uint32_t)run->job_id, failures, err))
+            return -1;
+    return 0;
 }
