@@ -121,6 +121,12 @@ static int give_up_lost(struct sr_power_node *node)
     return power_down(node);
 }
 
+static int end_jobs(struct sr_power_node *node)
+{
+    struct sr_error err;
+    return check(node, sr_slurm_node_set_down(node->place.name, SR_ABSENT_REASON, &err), &err);
+}
+
 static int give_up_vanished(struct sr_power_node *node)
 {
     struct sr_error err;
@@ -155,6 +161,7 @@ static const struct remedy {
     {SR_REPAIR_POWER_DOWN, "power it down, since it is out of service", power_down},
     {SR_REPAIR_ADDRESS, "give Slurm its VM's address", set_address},
     {SR_REPAIR_NAME, "write its record", publish},
+    {SR_REPAIR_END_JOBS, "set it down, since its VM was stopped while a job completed", end_jobs},
 };
 
 /* Only what is read directly, and Slurm's word after that, is acted on. */

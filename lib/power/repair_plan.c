@@ -125,6 +125,9 @@ unsigned sr_plan_repairs(const struct sr_facts *facts)
     unsigned repairs = phase == SR_PHASE_UP         ? plan_up(facts)
                        : phase == SR_PHASE_STARTING ? plan_starting(facts)
                                                     : plan_unwanted(facts);
+    /* No job can complete on a stopped VM. Once the node is down, its mark tells of any output. */
+    if (repairs == SR_REPAIR_LOST && facts->slurm->is_completing && !facts->holds_output)
+        return SR_REPAIR_END_JOBS;
     bool may_have_output = has_vm(facts) && (facts->holds_output || facts->slurm->is_completing);
     return may_have_output ? repairs & (SR_REPAIR_ADDRESS | SR_REPAIR_NAME) : repairs;
 }

@@ -26,6 +26,7 @@ enum sr_repair {
     SR_REPAIR_POWER_DOWN = 1 << 6,
     SR_REPAIR_ADDRESS = 1 << 7,
     SR_REPAIR_NAME = 1 << 8,
+    SR_REPAIR_END_JOBS = 1 << 9,
 };
 
 /* Those after which the node's VM is deleted. */

@@ -25,12 +25,27 @@ restore_slurm() {
     azsim stop htc-westus2-4
     scontrol update nodename=htc-westus2-4 state=drain reason='under study'
     wait_until cloud_is 'all(.vms[]; .name != "htc-westus2-1")'
-    miss_ping htc-westus2-1
     sregion reconcile
     wait_until job_is "$job" PENDING
     wait_until cloud_is '[.vms[].name] == ["htc-westus2-4"]'
     wait_until nodes_are 'IDLE\+CLOUD\+POWERED_DOWN' 'htc-westus2-[2-3]'
     [[ $(node_reason htc-westus2-4) == 'under study'* && -z $(closures) ]]
+}
+
+@test "a completing job does not keep a stopped VM's other jobs running" {
+    ending=$(submit --nodelist=htc-westus2-1 --workdir-mode=shared --wrap='sleep 600')
+    job=$(submit --nodelist=htc-westus2-1 --workdir-mode=shared --wrap='sleep 600')
+    wait_until job_is "$ending" RUNNING
+    wait_until job_is "$job" RUNNING
+    wait_until programs_are_done
+    azsim stop htc-westus2-1
+    scancel "$ending"
+    job_is "$ending" COMPLETING
+    sregion reconcile
+    job_is_gone "$ending"
+    job_is "$job" PENDING
+    sregion reconcile
+    wait_until cloud_is_empty
 }
 
 @test "nodes that we set down return, and an admin's down or drain stays" {

@@ -129,6 +129,10 @@ static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **stat
             repairs == SR_REPAIR_VANISHED);
     FOR_ALL(is_up_without_vm(&w) && !w.slurm.is_silent && w.facts.may_be_elsewhere, !repairs);
     FOR_ALL(repairs & SR_REPAIR_VANISHED, is_up_without_vm(&w));
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.slurm.is_cloud && is_in_service(&w) && w.vm.is_ours &&
+                w.vm.is_stopped && !w.facts.holds_output,
+            repairs == (w.slurm.is_completing ? SR_REPAIR_END_JOBS : SR_REPAIR_LOST));
+    FOR_ALL(repairs & SR_REPAIR_END_JOBS, !runs(&w));
 }
 
 static void a_hold_keeps_its_own_vm_whatever_the_time(void **state)
