@@ -22,7 +22,7 @@ from pathlib import Path
 
 from chaos_checks import HOME, LOG, Job, Judge, Watch, blamed_for_home, endings, unsettled
 from chaos_faults import (FAULTS, REGIONS, Damage, Fault, ask_slurm, end_all, end_outage, run,
-                          succeeds)
+                          start_stopped_holders, succeeds)
 
 CONF = Path("/etc/slurm/sregion.conf")
 SLURM_LOG = Path("/var/log/slurm/slurmctld.log")
@@ -150,6 +150,7 @@ def main() -> int:
         disturb(dice, jobs, args.faults, damage)
         calm = time.monotonic()
         while (problems := unsettled()) and time.monotonic() < calm + args.patience:
+            start_stopped_holders()
             time.sleep(5)
     for loop in loops:
         loop.result()  # a watch that died has checked nothing

@@ -163,12 +163,13 @@ class Judge:
                       if (request["method"], request["status"]) == ("PUT", 201)
                       and "/virtualMachines/" in request["path"]]
 
-    def _lost_vm(self, nodelist: str, when: float, by: float = math.inf) -> bool:
+    def _lost_vm(self, nodelist: str, when: float, by: float = math.inf,
+                 unless: str = "") -> bool:
         """Whether a fault took, `by` then, one of the VMs that these nodes had at that time."""
         nodes = hosts(nodelist)
-        return any(node in nodes and lost <= by and not any(
+        return any(node in nodes and lost <= by and how != unless and not any(
             name == node and min(lost, when) < made < max(lost, when) for name, made in self._made)
-            for node, lost in self._damage.lost_vms)
+            for node, lost, how in self._damage.lost_vms)
 
     def _lost_home(self, ending: Ending) -> bool:
         return any(outage.region in (None, region_of(ending.nodelist))
@@ -205,7 +206,8 @@ class Judge:
             return (f"ended as {ending.state} on {ending.nodelist}, with status {ending.status}, "
                     f"comment {ending.comment!r} and output {text[-300:]!r}")
         was_held = ending.status == UNDELIVERED and any(each.has_ended for each in last)
-        is_lost = was_held and not has_result and not self._lost_vm(ending.nodelist, when)
+        is_lost = was_held and not has_result and not self._lost_vm(ending.nodelist, when,
+                                                                    unless="stop")
         return "lost its held output" if is_lost else None
 
     def problems(self, job: Job, ending: Ending) -> list[str]:

@@ -38,7 +38,7 @@ class Outage:
 
 @dataclass
 class Damage:
-    lost_vms: list[tuple[str, float]] = field(default_factory=list)
+    lost_vms: list[tuple[str, float, str]] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
     reconcile_rests_until: float = 0
     unused_strikes: int = 0
@@ -137,9 +137,9 @@ def take_vm(vm: Any, how: str, damage: Damage) -> bool:
     """False if it has gone meanwhile."""
     argv = {"stop": ["stop", vm["name"]], "evict": ["evict", vm["name"], "--notice", "0"],
             "delete": ["request", "DELETE", f"Microsoft.Compute/virtualMachines/{vm['name']}"]}
-    damage.lost_vms.append((vm["name"], time.time()))
+    damage.lost_vms.append((vm["name"], time.time(), how))
     is_taken = succeeds("azsim", *argv[how])
-    damage.lost_vms.append((vm["name"], time.time()))  # the name may have had a new VM by then
+    damage.lost_vms.append((vm["name"], time.time(), how))  # it may have been a newer VM
     return is_taken
 
 
@@ -203,6 +203,14 @@ def end_outage(damage: Damage, at_once: bool = False) -> None:
     outage.ended = time.time()
     for fault in others:
         add_fault(fault["kind"], fault["region"], fault["count"])
+
+
+def start_stopped_holders() -> None:
+    """As an admin must: a stopped VM that may have unsent output waits for a person."""
+    stopped = {vm["name"] for vm in cloud()["vms"] if vm["state"] in ("stopped", "deallocated")}
+    for held in json.loads(ask_slurm("sregion", "held", "--json"))["held"] if stopped else []:
+        if held["node"] in stopped:
+            succeeds("sregion", "held", "--retry", str(held["job"]))
 
 
 def end_all(damage: Damage) -> None:
