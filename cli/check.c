@@ -11,6 +11,8 @@
 #include "cli/table.h"
 #include "cli/ticker.h"
 #include "lib/config/check.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/slurm/last_good.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
@@ -115,7 +117,9 @@ static int check_rules(struct sr_config *config, struct sr_error *err)
 static int check_all(struct sr_findings *findings, struct sr_error *err)
 {
     const struct sr_matter matter = {findings, "config", "sregion.conf"};
-    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
+    SR_FREE char *path = sr_config_default_path();
+    bool is_stood_in_for = path && sr_last_good_stands_in(path, sr_slurm_conf_path(), err);
+    SR_CONFIG struct sr_config *config = is_stood_in_for ? NULL : sr_config_load_default(err);
     if (!config || check_rules(config, err) < 0) {
         sr_find_message(&matter, SR_VERDICT_FAILED, err->text,
                         "correct the file, or write one with `sregion init`");

@@ -71,18 +71,6 @@ void sr_check_access(struct sr_config *config, struct sr_findings *findings)
                 user->pw_name);
 }
 
-/* The first of that name in PluginDir, which Slurm would take, or else in the fallback. */
-static char *find_plugin(const struct sr_strv *lines, const char *name, const char *fallback)
-{
-    SR_FREE char *directories = sr_slurm_conf_value(lines, 0, "PluginDir");
-    for (char *rest = directories; rest && *rest;) {
-        SR_FREE char *path = sr_format("%s/%s", strsep(&rest, ":"), name);
-        if (!path || access(path, F_OK) == 0)
-            return SR_TAKE(path);
-    }
-    return sr_format("%s/%s", fallback, name);
-}
-
 static void check_version(const struct sr_matter *matter, const char *path, uint32_t slurm,
                           uint32_t mask)
 {
@@ -106,26 +94,26 @@ static void check_spank(const struct sr_strv *settings, uint32_t slurm,
     const struct sr_matter matter = {findings, "plugin", "spank"};
     struct sr_error err;
     SR_STRV struct sr_strv lines = {0};
-    SR_FREE char *name = sr_slurm_conf_value(settings, 0, "PlugStackConfig");
-    SR_FREE char *path = name ? sr_slurm_conf_beside(*name ? name : "plugstack.conf") : NULL;
+    SR_FREE char *path = sr_plugstack_path(sr_slurm_conf_path(), settings);
     if ((path ? sr_slurm_conf_read(path, NULL, &lines, &err) : sr_fail_memory(&err))) {
         sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend plugstack.conf");
         return;
     }
-    sr_strv_foreach (line, &lines) {
-        if (!strstr(line, SR_SPANK_PLUGIN))
-            continue;
-        char *rest;
-        const char *need = strtok_r(line, " \t", &rest);
-        const char *file = strtok_r(NULL, " \t", &rest);
-        SR_FREE char *found = find_plugin(settings, SR_SPANK_PLUGIN, SR_SLURM_PLUGINDIR);
-        if (!file || !found || strcasecmp(need, "required") != 0)
-            break;
-        check_version(&matter, file[0] == '/' ? file : found, slurm, SPANK_MASK);
+    const char *line = sr_plugstack_find(&lines, SR_SPANK_PLUGIN);
+    if (!sr_plugstack_requires(line)) {
+        sr_find(&matter, SR_VERDICT_FAILED, "\"%s\" does not require it", path);
+        sr_advise(&matter, "make its line \"" SR_PLUGSTACK_LINE "\"");
         return;
     }
-    sr_find(&matter, SR_VERDICT_FAILED, "\"%s\" does not require it", path);
-    sr_advise(&matter, "make its line \"" SR_PLUGSTACK_LINE "\"");
+    SR_FREE char *supplement = sr_plugstack_supplement(sr_slurm_conf_path(), &err);
+    SR_FREE char *name = sr_plugstack_operand(line);
+    SR_FREE char *found = sr_slurm_find_plugin(settings, SR_SPANK_PLUGIN, SR_SLURM_PLUGINDIR);
+    if (!supplement)
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend that file");
+    else if (name && found)
+        check_version(&matter, *name == '/' ? name : found, slurm, SPANK_MASK);
+    else
+        findings->out_of_memory = true;
 }
 
 /* One of Slurm's own plugins tells its version, also when ours keeps slurmctld from starting. */
@@ -134,8 +122,8 @@ uint32_t sr_check_submit_plugin(const struct sr_strv *lines, struct sr_findings 
     const struct sr_matter matter = {findings, "plugin", "job_submit"};
     struct sr_error err;
     uint32_t slurm;
-    SR_FREE char *own = find_plugin(lines, "select_cons_tres.so", SR_SLURM_PLUGINDIR);
-    SR_FREE char *ours = find_plugin(lines, "job_submit_sregion.so", SR_PKGLIBDIR);
+    SR_FREE char *own = sr_slurm_find_plugin(lines, "select_cons_tres.so", SR_SLURM_PLUGINDIR);
+    SR_FREE char *ours = sr_slurm_find_plugin(lines, "job_submit_sregion.so", SR_PKGLIBDIR);
     if ((own && ours ? sr_slurm_plugin_version(own, &slurm, &err) : sr_fail_memory(&err)) < 0) {
         sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
                         "put the directory of Slurm's own plugins first in PluginDir");

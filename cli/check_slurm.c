@@ -48,15 +48,60 @@ static void check_hazards(const struct sr_strv *lines, struct sr_findings *findi
     }
 }
 
-/* From 24.05, with that option, some of the plugin's hooks run in a child of slurmstepd. */
-static void check_contained_hooks(const struct sr_strv *lines, struct sr_findings *findings)
+static void check_options(const struct sr_strv *lines, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "slurm.conf", "SlurmdParameters"};
-    SR_FREE char *value = sr_slurm_conf_value(lines, 0, "SlurmdParameters");
-    if (!value || !strcasestr(value, "contain_spank"))
-        return;
-    sr_find(&matter, SR_VERDICT_FAILED, "contain_spank keeps the plugin from a job's output files");
-    sr_advise(&matter, "remove that option, and restart slurmctld");
+    /* Both came with 24.05. */
+    static const char *const harmful[][3] = {
+        {"SlurmdParameters", "contain_spank", "keeps the plugin from a job's output files"},
+        {"PrologFlags", "RunInJob",
+         "skips the plugin's epilog, which saves a job's output, so the pools refuse all jobs"},
+    };
+    for (size_t i = 0; i < SR_COUNT(harmful); i++) {
+        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", harmful[i][0]);
+        SR_FREE char *value = sr_slurm_conf_value(lines, 0, harmful[i][0]);
+        if (!value || !strcasestr(value, harmful[i][1]))
+            continue;
+        sr_find(&matter, SR_VERDICT_FAILED, "%s %s", harmful[i][1], harmful[i][2]);
+        sr_advise(&matter, "remove that option, and restart slurmctld");
+    }
+}
+
+/* A node has home before it starts slurmd. */
+static bool is_at_home(const struct sr_config *config, const char *path)
+{
+    const char *rest = sr_after_prefix(path, config->node.home_path);
+    return rest && *rest == '/';
+}
+
+/* slurmctld sends a configless node only those included files whose names have no slash. */
+static void check_includes(const struct sr_config *config, const char *name,
+                           struct sr_findings *findings)
+{
+    const struct sr_matter matter = {findings, "slurm.conf", "Include"};
+    struct sr_error ignored; /* then slurmctld cannot read it either */
+    SR_STRV struct sr_strv lines = {0};
+    SR_FREE char *path = name ? sr_slurm_conf_beside(name) : strdup(sr_slurm_conf_path());
+    if (path)
+        sr_slurm_conf_read(path, NULL, &lines, &ignored);
+    sr_strv_foreach (line, &lines) {
+        const char *file = sr_slurm_conf_included(line);
+        if (!file || !strchr(file, '/') || is_at_home(config, file))
+            continue;
+        sr_find(&matter, SR_VERDICT_FAILED,
+                "%s has \"%s\", but Slurm sends nodes no file that is named with a directory", path,
+                line);
+        sr_advise(&matter, "write \"Include %s\", with the file or a link to it beside slurm.conf",
+                  basename(file));
+    }
+}
+
+static void check_all_includes(const struct sr_config *config, struct sr_findings *findings)
+{
+    static const char *const read_by_nodes[] = {
+        NULL /* slurm.conf */, "acct_gather.conf", "cgroup.conf", "gres.conf",
+        "helpers.conf",        "mpi.conf",         "oci.conf",    "topology.conf"};
+    for (size_t i = 0; i < SR_COUNT(read_by_nodes); i++)
+        check_includes(config, read_by_nodes[i], findings);
 }
 
 /* Whatever the reason, such as a later line of the site's. */
@@ -124,7 +169,8 @@ void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings
         sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/install.md");
     check_guesses(config, findings);
     check_hazards(&lines, findings);
-    check_contained_hooks(&lines, findings);
+    check_options(&lines, findings);
+    check_all_includes(config, findings);
 }
 
 static void check_timer(struct sr_findings *findings)

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/cost_output.h"
+#include "cli/users.h"
 #include "lib/cost/cost_ledger.h"
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
@@ -117,7 +118,7 @@ int sr_command_cost(int argc, char **argv, struct sr_error *err)
     int result = read_options(&request, argc, argv, err);
     if (result < 0)
         return result;
-    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
     SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = request.now};
     if (!config || sr_job_sample_load(&sample, err) < 0)
         return -1;

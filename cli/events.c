@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/table.h"
+#include "cli/users.h"
 #include "lib/config/config.h"
 #include "lib/state/history.h"
 #include "lib/util/units.h"
@@ -65,7 +66,7 @@ int sr_command_events(int argc, char **argv, struct sr_error *err)
     }
     if (optind < argc)
         return SR_BAD_USAGE;
-    SR_CONFIG struct sr_config *config = sr_config_load_default(err);
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
     if (!config)
         return -1;
     if (as_json)

@@ -50,6 +50,9 @@ static int gather(const struct request *request, struct sr_metrics *metrics, str
     sr_metrics_add(metrics, ledger, "source", "ledger");
     if (!request->is_offline)
         sr_metrics_add(metrics, cloud, "source", "cloud");
+    sr_metrics_begin(metrics, "config_broken",
+                     "Whether the last good config stands in for the file.");
+    sr_metrics_add(metrics, config->flaw != NULL, NULL);
     sr_metrics_begin(metrics, "info", "The cluster, and the currency of all amounts.");
     sr_metrics_add(metrics, 1, "name", config->cluster.name, "version", PACKAGE_VERSION, "currency",
                    config->cluster.currency);

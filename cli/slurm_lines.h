@@ -2,12 +2,10 @@
 #pragma once
 
 #include "lib/config/config.h"
+#include "lib/slurm/plugstack.h"
 
 #define SR_SLURM_FRAGMENT "sregion-slurm.conf"
 #define SR_GRES_FRAGMENT "sregion-gres.conf"
-#define SR_SPANK_PLUGIN "spank_sregion.so"
-/* Slurm ignores the failures of an optional plugin, and the job would look successful. */
-#define SR_PLUGSTACK_LINE "required " SR_PKGLIBDIR "/" SR_SPANK_PLUGIN
 
 /* Slurm keeps only a setting's last line, so the lists in `site`, the lines of slurm.conf, are
  * joined to ours. What cannot be joined goes to `warnings`. NULL without memory. */

@@ -1,6 +1,5 @@
 #include "cli/slurm_plan.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "cli/offers.h"
@@ -246,20 +245,6 @@ int sr_slurm_plan_make(struct sr_config *config, bool is_offline, struct sr_slur
     return includes_fragment(&site) ? find_busy_nodes(config, plan, err) : 0;
 }
 
-/* In place, so that the file keeps its owner, its mode and any link to it. */
-static int append_line(const char *path, const char *line, struct sr_error *err)
-{
-    char last = '\n';
-    SR_CLOSE int fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT && sr_file_replace(path, "", 0, 0644, err) == 0)
-        fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
-    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    if (size < 0 || (size > 0 && pread(fd, &last, 1, size - 1) < 0) ||
-        dprintf(fd, "%s%s\n", last == '\n' ? "" : "\n", line) < 0 || fsync(fd) < 0)
-        return sr_fail(err, "cannot add a line to \"%s\": %m", path);
-    return 0;
-}
-
 int sr_slurm_plan_apply(const struct sr_slurm_plan *plan, struct sr_error *err)
 {
     if (access(sr_slurm_conf_path(), R_OK) < 0)
@@ -272,7 +257,7 @@ int sr_slurm_plan_apply(const struct sr_slurm_plan *plan, struct sr_error *err)
                        sr_slurm_conf_path());
     for (size_t i = 0; i < plan->change_count; i++) {
         const struct sr_slurm_change *change = &plan->changes[i];
-        if ((change->is_appended ? append_line(change->path, change->text, err)
+        if ((change->is_appended ? sr_slurm_conf_append(change->path, change->text, err)
                                  : sr_file_replace(change->path, change->text, strlen(change->text),
                                                    0644, err)) < 0)
             return -1;

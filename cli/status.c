@@ -15,6 +15,7 @@
 #include "lib/state/upkeep.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
+#include "lib/util/utf8.h"
 
 struct report {
     struct sr_viewer viewer;
@@ -109,6 +110,8 @@ static int print_json(const struct report *report, struct sr_error *err)
 {
     const struct sr_status *status = &report->status;
     bool knows_spending = report->knows_spending;
+    /* The loading has printed it. */
+    SR_FREE char *flaw = status->config->flaw ? sr_utf8_mend(strdup(status->config->flaw)) : NULL;
     SR_JSON cJSON *json = cJSON_CreateObject();
     bool ok =
         sr_json_put_integer(json, "time", status->time) &&
@@ -120,7 +123,9 @@ static int print_json(const struct report *report, struct sr_error *err)
         sr_json_put_number_if(json, "unpriced_vms", knows_spending,
                               (double)report->spending.unpriced_vms) &&
         sr_json_put_number_if(json, "stray_vms", status->knows_cloud, (double)status->stray_vms) &&
-        sr_json_put_texts(json, "warnings", &report->warnings);
+        sr_json_put_texts(json, "warnings", &report->warnings) &&
+        (!flaw ||
+         cJSON_AddItemToArray(cJSON_GetObjectItem(json, "warnings"), cJSON_CreateString(flaw)));
     cJSON *places = cJSON_AddArrayToObject(json, "pools");
     cJSON *mismatches = cJSON_AddArrayToObject(json, "mismatches");
     cJSON *held = cJSON_AddArrayToObject(json, "held");

@@ -3,6 +3,7 @@
 #include <pwd.h>
 
 #include "lib/slurm/client.h"
+#include "lib/slurm/last_good.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
@@ -35,16 +36,24 @@ int sr_viewer_load(struct sr_viewer *viewer, struct sr_error *err)
     return result;
 }
 
+static void warn_of_flaw(const struct sr_config *config)
+{
+    SR_FREE char *line = config && config->flaw ? sr_printable(config->flaw) : NULL;
+    if (line)
+        fprintf(stderr, "sregion: warning: %s\n", line);
+}
+
 struct sr_config *sr_load_users_config(struct sr_error *err)
 {
-    SR_FREE char *path = sr_config_default_path();
-    if (!path || access(path, F_OK) == 0 || errno != ENOENT)
-        return sr_config_load_default(err);
-    sr_error_set(
-        err,
-        "this host has no \"%s\"; an admin can copy it and its .sizes file from the controller",
-        path);
-    return NULL;
+    struct sr_config *config = sr_config_load_in_force(err);
+    SR_FREE char *path = config ? NULL : sr_config_default_path();
+    warn_of_flaw(config);
+    if (path && access(path, F_OK) < 0 && errno == ENOENT)
+        sr_error_set(
+            err,
+            "this host has no \"%s\"; an admin can copy it and its .sizes file from the controller",
+            path);
+    return config;
 }
 
 int sr_start_as_admin(struct sr_program *program, struct sr_error *err)
@@ -54,6 +63,9 @@ int sr_start_as_admin(struct sr_program *program, struct sr_error *err)
     if (sr_viewer_load(&viewer, err) < 0)
         return -1;
     program->is_hurried = true;
-    return viewer.is_admin ? sr_program_start(program, "", err)
-                           : sr_fail(err, "this command is for root and Slurm's user");
+    if (!viewer.is_admin)
+        return sr_fail(err, "this command is for root and Slurm's user");
+    int result = sr_program_start(program, "", err);
+    warn_of_flaw(program->config);
+    return result;
 }

@@ -21,7 +21,8 @@ struct sr_viewer {
 /* Call sr_slurm_start() first. */
 int sr_viewer_load(struct sr_viewer *viewer, struct sr_error *err);
 
-/* For a command that users run, perhaps on a login node. */
+/* For a command that users run, perhaps on a login node. Like sr_start_as_admin(), it warns if
+ * the last good config stands in. */
 struct sr_config *sr_load_users_config(struct sr_error *err);
 
 /* sr_program_start(), for a command that no other user may run. */

@@ -8,6 +8,7 @@
 #include "lib/job/notes.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/last_good.h"
 #include "lib/slurm/node.h"
 #include "lib/slurm/readiness.h"
 #include "lib/slurm/version.h"
@@ -210,6 +211,8 @@ static int hold_job(struct job *job, struct sr_error *err)
     if (job->nodes.count == 0)
         return 0;
     sr_log_to_file(job->config->cluster.log_file, err); /* syslog remains if this fails */
+    if (job->config->flaw)
+        sr_log(LOG_WARNING, "job=%u: %s", job->id, job->config->flaw);
     sr_slurm_start();
     if (job->regions.count > 1)
         return refuse_job(job, "several regions", err);
@@ -238,7 +241,7 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     atexit(keep_exit_status);
     sr_log_start("sregion-ready");
-    SR_CONFIG struct sr_config *config = sr_config_load_default(&err);
+    SR_CONFIG struct sr_config *config = sr_config_load_in_force(&err);
     SR_CLEANUP(clear_job) struct job job = {.config = config, .waiters_fd = -1};
     if (!config || hold_job(&job, &err) < 0)
         sr_log(LOG_WARNING, "job=%s: %s", getenv("SLURM_JOB_ID") ?: "none", err.text);

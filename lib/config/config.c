@@ -31,15 +31,22 @@ static int load_known_sizes(struct sr_config *config, struct sr_error *err)
     return config->known_size_count ? sr_config_size_pools(config, err) : 0;
 }
 
+struct sr_config *sr_config_from_text(const char *text, size_t length, const char *path,
+                                      struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config =
+        sr_config_parse(text, length, path, SR_CONFIG_CLUSTER, err);
+    return config && load_known_sizes(config, err) == 0 ? SR_TAKE(config) : NULL;
+}
+
 struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err)
 {
     size_t length;
     SR_FREE char *text = sr_file_read(path, SR_MAX_CONFIG_BYTES, &length, err);
-    SR_CONFIG struct sr_config *config =
-        text ? sr_config_parse(text, length, path, kind, err) : NULL;
-    if (config && kind == SR_CONFIG_CLUSTER && load_known_sizes(config, err) < 0)
+    if (!text)
         return NULL;
-    return SR_TAKE(config);
+    return kind == SR_CONFIG_CLUSTER ? sr_config_from_text(text, length, path, err)
+                                     : sr_config_parse(text, length, path, kind, err);
 }
 
 struct sr_config *sr_config_load_default(struct sr_error *err)
@@ -78,6 +85,7 @@ void sr_config_free(struct sr_config *config)
     free(config->pools);
     free(config->mounts);
     free(config->path);
+    free(config->flaw);
     free(config);
 }
 

@@ -152,6 +152,7 @@ struct sr_self_config {
     struct sr_section section;
     char *name;
     char *controller;
+    char *plugstack; /* in hexadecimal, the supplement of slurm/plugstack.h */
 };
 
 struct sr_region {
@@ -215,6 +216,7 @@ bool sr_mount_paths_clash(const struct sr_mount *one, const struct sr_mount *oth
 
 struct sr_config {
     char *path;
+    char *flaw; /* if the last good copy stands in for the file: a line that says so, and why */
     struct sr_cluster_config cluster;
     struct sr_azure_config azure;
     struct sr_node_config node;
@@ -242,6 +244,9 @@ char *sr_config_default_path(void);
 /* A cluster's pools are sized by the file of known sizes beside it, if there is one. */
 struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err);
 struct sr_config *sr_config_load_default(struct sr_error *err);
+/* A cluster's, as if the file at `path` had this text. */
+struct sr_config *sr_config_from_text(const char *text, size_t length, const char *path,
+                                      struct sr_error *err);
 /* `path` only names the text in messages. */
 struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
                                   enum sr_config_kind kind, struct sr_error *err);

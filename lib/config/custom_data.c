@@ -59,7 +59,7 @@ static int append_mounts(char **script, const struct sr_config *config, const st
 }
 
 static char *build_script(const struct sr_config *config, const struct sr_node *node,
-                          const char *controller)
+                          const char *controller, const char *plugstack)
 {
     const char *region = node->region->section.name;
     const struct sr_section *sections[] = {&config->cluster.section, &config->azure.section,
@@ -69,8 +69,11 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
                                      "exec '" SR_PKGLIBEXECDIR "/sregion-node' boot <<'END'\n"
                                      "[self]\nname=%s\ncontroller=%s\n",
                                      node->name, controller);
+    SR_FREE char *digits = sr_to_hex(plugstack);
+    if (!script || !digits || (*digits && sr_append(&script, "plugstack=%s\n", digits) < 0))
+        return NULL;
     for (size_t i = 0; i < SR_COUNT(sections); i++)
-        if (!script || append_section(&script, sections[i], region) < 0)
+        if (append_section(&script, sections[i], region) < 0)
             return NULL;
     /* The pool's section is still open, and a node does not have the known sizes. */
     if (node->pool->gpus && !sr_section_setting(&node->pool->section, "gpus") &&
@@ -82,9 +85,9 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
 }
 
 char *sr_custom_data(const struct sr_config *config, const struct sr_node *node,
-                     const char *controller, struct sr_error *err)
+                     const char *controller, const char *plugstack, struct sr_error *err)
 {
-    SR_FREE char *script = build_script(config, node, controller);
+    SR_FREE char *script = build_script(config, node, controller, plugstack);
     if (!script)
         sr_error_set(err, "out of memory");
     else if (strlen(script) > MAX_CUSTOM_DATA)

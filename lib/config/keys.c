@@ -151,6 +151,7 @@ static const struct sr_key node_keys[] = {
 static const struct sr_key self_keys[] = {
     {KEY(name, sr_lowercase_value), .form = &identifier},
     {KEY(controller, sr_text_value), .form = &hosts},
+    {KEY(plugstack, sr_text_value)},
     {0},
 };
 #undef SECTION

@@ -104,6 +104,10 @@ bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
 
 const char *sr_plan_blame(const struct sr_slurm_node *node)
 {
+    /* It had both when it joined. Many nodes can be left with a stale mount by one outage. */
+    if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON "home:") ||
+        sr_after_prefix(node->reason, SR_UNHEALTHY_REASON "DNS:"))
+        return NULL;
     if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON) ||
         sr_after_prefix(node->reason, SR_OUTAGE_REASON))
         return sr_after_prefix(node->reason, SR_OUR_REASON " ");

@@ -8,6 +8,8 @@
 
 #include "lib/power/closure.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/slurm/last_good.h"
 #include "lib/util/backoff.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
@@ -91,11 +93,14 @@ int sr_program_start(struct sr_program *program, const char *hostlist, struct sr
     struct sr_error broken;
     reset_process();
     SR_FREE char *path = sr_config_default_path();
-    SR_FREE char *log_file = path ? sr_config_log_file(path) : NULL;
     /* Before the loading, so that the config is never older than its edition says. */
-    if (!log_file || !(program->config_edition = edition_of(path)))
+    if (!path || !(program->config_edition = edition_of(path)))
         return sr_fail_memory(err);
-    program->config = sr_config_load(path, SR_CONFIG_CLUSTER, &broken);
+    program->config = sr_config_load_or_last_good(path, sr_slurm_conf_path(), &broken);
+    SR_FREE char *log_file =
+        program->config ? strdup(program->config->cluster.log_file) : sr_config_log_file(path);
+    if (!log_file)
+        return sr_fail_memory(err);
 
     bool is_root = geteuid() == 0;
     if (!is_root)
@@ -106,8 +111,12 @@ int sr_program_start(struct sr_program *program, const char *hostlist, struct sr
     if (program->config &&
         !(program->config->cluster.controller_ids = strdup(program->controller.ids)))
         return sr_fail_memory(err);
-    if (is_root)
+    if (is_root) {
         open_log(log_file);
+        sr_last_good_renew(path, sr_slurm_conf_path());
+    }
+    if (program->config && program->config->flaw && !program->is_hurried)
+        sr_log(LOG_WARNING, "%s", program->config->flaw);
     if (geteuid() != program->controller.uid)
         return sr_fail(err, "only root and Slurm's user may start and stop nodes");
     if (sr_slurm_expand_hosts(hostlist, &program->names, err) < 0) {

@@ -9,6 +9,8 @@
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
 #include "lib/power/repair_plan.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/slurm/plugstack.h"
 #include "lib/state/event.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
@@ -49,6 +51,15 @@ static int meet_existing_vm(struct sr_power_node *node, struct sr_outcome *outco
     return 0;
 }
 
+/* Read once, however many nodes start. */
+static const char *plugstack_supplement(struct sr_error *err)
+{
+    static char *supplement;
+    if (!supplement)
+        supplement = sr_plugstack_supplement(sr_slurm_conf_path(), err);
+    return supplement;
+}
+
 static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     const struct sr_power *power = node->power;
@@ -58,8 +69,11 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
         node->place.number > node->place.pool->max_nodes)
         return sr_fail(&outcome->error, "%s has no such node; run sregion slurm-conf again",
                        power->config->path);
+    const char *plugstack = plugstack_supplement(&outcome->error);
+    if (!plugstack)
+        return -1;
     SR_FREE char *custom_data =
-        sr_custom_data(power->config, &node->place, power->controller, &outcome->error);
+        sr_custom_data(power->config, &node->place, power->controller, plugstack, &outcome->error);
     if (!custom_data || sr_gate_enter(node, outcome) < 0)
         return -1;
     for (int creates = 1;

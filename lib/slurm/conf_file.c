@@ -1,6 +1,7 @@
 #include "lib/slurm/conf_file.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <strings.h>
 
@@ -15,6 +16,7 @@ enum { MAX_INCLUDE_DEPTH = 16, MAX_FILES = 1000 };
 struct reading {
     const char *top; /* the file that relative names start at; NULL: the one that has them */
     const char *skipped;
+    bool is_alone;
     struct sr_strv *lines;
     int depth;
     int files;
@@ -27,7 +29,7 @@ const char *sr_slurm_conf_path(void)
     return path && *path ? path : SR_SLURM_CONF;
 }
 
-static char *beside(const char *path, const char *name)
+char *sr_path_beside(const char *path, const char *name)
 {
     const char *slash = *name == '/' ? NULL : strrchr(path, '/');
     return sr_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
@@ -35,10 +37,10 @@ static char *beside(const char *path, const char *name)
 
 char *sr_slurm_conf_beside(const char *name)
 {
-    return beside(sr_slurm_conf_path(), name);
+    return sr_path_beside(sr_slurm_conf_path(), name);
 }
 
-static const char *included_name(const char *line)
+const char *sr_slurm_conf_included(const char *line)
 {
     size_t length = strcspn(line, BLANKS);
     if (length != strlen("include") || strncasecmp(line, "include", length) != 0)
@@ -48,7 +50,7 @@ static const char *included_name(const char *line)
 
 bool sr_slurm_conf_includes(const char *line, const char *name)
 {
-    const char *path = included_name(line);
+    const char *path = sr_slurm_conf_included(line);
     return path && sr_equal(basename(path), name);
 }
 
@@ -88,7 +90,7 @@ static int read_included(struct reading *reading, const char *parent, const char
 {
     SR_CLEANUP(globfree) glob_t found = {0};
     SR_FREE char *filled = fill_in_cluster(name, reading->lines);
-    SR_FREE char *pattern = filled ? beside(reading->top ?: parent, filled) : NULL;
+    SR_FREE char *pattern = filled ? sr_path_beside(reading->top ?: parent, filled) : NULL;
     if (!pattern)
         return sr_fail_memory(reading->err);
     if (glob(pattern, 0, NULL, &found) != 0)
@@ -122,7 +124,8 @@ static int read_file(struct reading *reading, const char *path)
         const char *line = whole + strspn(whole, BLANKS);
         if (*line && sr_strv_add(reading->lines, line) < 0)
             return sr_fail_memory(reading->err);
-        if (included_name(line) && read_included(reading, path, included_name(line)) < 0)
+        if (!reading->is_alone && sr_slurm_conf_included(line) &&
+            read_included(reading, path, sr_slurm_conf_included(line)) < 0)
             return -1;
         *whole = '\0';
     }
@@ -133,8 +136,26 @@ int sr_slurm_conf_read(const char *path, const char *skipped, struct sr_strv *li
                        struct sr_error *err)
 {
     bool is_from_top = SR_SLURM_INCLUDES_FROM_TOP && sr_equal(path, sr_slurm_conf_path());
-    struct reading reading = {is_from_top ? path : NULL, skipped, lines, .err = err};
+    struct reading reading = {is_from_top ? path : NULL, skipped, .lines = lines, .err = err};
     return read_file(&reading, path);
+}
+
+int sr_slurm_conf_read_alone(const char *path, struct sr_strv *lines, struct sr_error *err)
+{
+    return read_file(&(struct reading){.is_alone = true, .lines = lines, .err = err}, path);
+}
+
+int sr_slurm_conf_append(const char *path, const char *line, struct sr_error *err)
+{
+    char last = '\n';
+    SR_CLOSE int fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && sr_file_replace(path, "", 0, 0644, err) == 0)
+        fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size < 0 || (size > 0 && pread(fd, &last, 1, size - 1) < 0) ||
+        dprintf(fd, "%s%s\n", last == '\n' ? "" : "\n", line) < 0 || fsync(fd) < 0)
+        return sr_fail(err, "cannot add a line to \"%s\": %m", path);
+    return 0;
 }
 
 struct span {

@@ -10,6 +10,9 @@ enum { SR_MAX_SLURM_FILE_BYTES = 16 << 20 };
 /* SLURM_CONF, or where Slurm was built to look. */
 const char *sr_slurm_conf_path(void);
 
+/* `name` if that is absolute, and else that name in the directory of `path`. */
+char *sr_path_beside(const char *path, const char *name);
+
 /* A file's path as Slurm takes it from a line of slurm.conf. */
 char *sr_slurm_conf_beside(const char *name);
 
@@ -17,6 +20,15 @@ char *sr_slurm_conf_beside(const char *name);
  * followed by that file's lines. A missing file has none, nor has one with the name `skipped`. */
 int sr_slurm_conf_read(const char *path, const char *skipped, struct sr_strv *lines,
                        struct sr_error *err);
+
+/* The same without the lines of included files. */
+int sr_slurm_conf_read_alone(const char *path, struct sr_strv *lines, struct sr_error *err);
+
+/* In place, so that the file keeps its owner, its mode and any link to it. Makes a missing one. */
+int sr_slurm_conf_append(const char *path, const char *line, struct sr_error *err);
+
+/* The file that a line includes, as written, or NULL. */
+const char *sr_slurm_conf_included(const char *line);
 
 /* Whether the line includes a file of that name, from any directory. */
 bool sr_slurm_conf_includes(const char *line, const char *name);

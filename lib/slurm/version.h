@@ -80,5 +80,11 @@ void slurm_xfree(void **pointer);
 #define SR_SLURM_COUNTS_ACROSS_COMMAS !SR_SLURM_AT_LEAST(23, 2)
 #define SR_SLURM_COUNTS_NODE_SETS SR_SLURM_AT_LEAST(24, 5)
 
+#if SR_SLURM_AT_LEAST(24, 5)
+#define SR_PROLOG_FLAG_RUN_IN_JOB PROLOG_FLAG_RUN_IN_JOB
+#else
+#define SR_PROLOG_FLAG_RUN_IN_JOB 0
+#endif
+
 /* Before, a relative Include starts at the file that has it, and not at slurm.conf. */
 #define SR_SLURM_INCLUDES_FROM_TOP SR_SLURM_AT_LEAST(23, 2)

@@ -1,5 +1,6 @@
 #include "plugin/submit/config_cache.h"
 
+#include "lib/slurm/last_good.h"
 #include "lib/util/text.h"
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -8,7 +9,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
            a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path)
+bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path,
+                             const char *slurm_conf)
 {
     struct sr_error ignored;
     struct stat now;
@@ -21,7 +23,7 @@ bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path)
     cache->prices_seen = (struct stat){0};
     sr_prices_clear(&cache->prices);
     sr_config_free(cache->config);
-    cache->config = sr_config_load(path, SR_CONFIG_CLUSTER, &cache->problem);
+    cache->config = sr_config_load_or_last_good(path, slurm_conf, &cache->problem);
     if (cache->config)
         sr_strv_clear(&cache->pools);
     sr_config_pool_names(path, &cache->pools, &ignored);

@@ -7,7 +7,7 @@
 
 /* All zeroes before the first refresh. */
 struct sr_config_cache {
-    struct sr_config *config; /* NULL while the file is broken */
+    struct sr_config *config; /* NULL while the file is broken and has no last good copy */
     struct sr_error problem;
     struct sr_strv pools; /* while it is broken: those of the last good file, and any it names */
     struct stat seen;
@@ -17,7 +17,8 @@ struct sr_config_cache {
 };
 
 /* Returns true if it read the file. */
-bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path);
+bool sr_config_cache_refresh(struct sr_config_cache *cache, const char *path,
+                             const char *slurm_conf);
 
 /* As reconcile last stored them, likewise read only after a change. The config must be good. */
 const struct sr_prices *sr_config_cache_prices(struct sr_config_cache *cache);

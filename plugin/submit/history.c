@@ -53,7 +53,7 @@ static struct sr_event event_of(const struct sr_errand *errand)
 
 static const struct sr_config *config_for(const struct sr_errand *errand, struct sr_error *err)
 {
-    sr_config_cache_refresh(&cache, field(errand, "config="));
+    sr_config_cache_refresh(&cache, field(errand, "config="), field(errand, "slurm_conf="));
     if (!cache.config)
         *err = cache.problem;
     return cache.config;
@@ -150,6 +150,7 @@ static int copy_fields(const job_desc_msg_t *job, const char *config_path, struc
     bool is_admin = errand->sender == 0 || errand->sender == slurm_conf.slurm_user_id;
     if (job->spank_job_env_size > MAX_FIELDS || !config_path ||
         sr_strv_take(&errand->fields, sr_format("config=%s", config_path)) < 0 ||
+        sr_strv_take(&errand->fields, sr_format("slurm_conf=%s", slurm_conf.slurm_conf)) < 0 ||
         sr_strv_take(&errand->fields, sr_format("is_admin=%d", is_admin)) < 0)
         return -1;
     for (uint32_t i = 0; i < job->spank_job_env_size; i++) {

@@ -37,8 +37,12 @@ static char *config_path(void)
 static void refresh_config(void)
 {
     SR_FREE char *path = config_path();
-    if (path && sr_config_cache_refresh(&cache, path) && !cache.config)
+    if (!path || !sr_config_cache_refresh(&cache, path, slurm_conf.slurm_conf))
+        return;
+    if (!cache.config)
         slurm_error("sregion: jobs for its pools are refused: %s", cache.problem.text);
+    else if (cache.config->flaw)
+        slurm_error("sregion: %s", cache.config->flaw);
 }
 
 static bool is_at_most_one(uint32_t count)
@@ -79,6 +83,7 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
         .required_nodes = unless_empty(job->req_nodes),
         .excluded_nodes = unless_empty(job->exc_nodes),
         .container_plugin = SR_NAMESPACE_PLUGIN(&slurm_conf),
+        .runs_epilog_in_job = slurm_conf.prolog_flags & SR_PROLOG_FLAG_RUN_IN_JOB,
         .tmp_bytes = job->pn_min_tmp_disk == NO_VAL ? 0 : job->pn_min_tmp_disk * SR_MIB,
         .is_default_partition = !named && !job->reservation,
         .is_single_node = is_single_node(job),

@@ -272,6 +272,10 @@ static int refuse_unsupported(const struct sr_submission *job, struct sr_error *
                        "%s cannot be used with cloud pools, which give each job its own /tmp "
                        "already; an admin must remove it from slurm.conf",
                        job->container_plugin);
+    if (job->runs_epilog_in_job)
+        return sr_fail(
+            err, "PrologFlags=RunInJob cannot be used with cloud pools, since it skips "
+                 "the epilog that saves a job's output; an admin must remove it from slurm.conf");
     return 0;
 }
 

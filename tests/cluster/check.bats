@@ -103,6 +103,8 @@ mend_cloud() {
     found 'warning|slurm.conf|SuspendTime'
     found 'warning|slurm.conf|PrologEpilogTimeout'
     found 'failed|slurm.conf|SlurmdParameters|contain_spank'
+    echo PrologFlags=Alloc,RunInJob >>/etc/slurm/slurm.conf
+    fails 'slurm.conf|PrologFlags|RunInJob skips'
     echo 'Nonsense=1' >>/etc/slurm/slurm.conf
     fails 'slurmctld||*Nonsense*|mend slurm.conf'
     found 'ok|token'

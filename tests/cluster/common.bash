@@ -127,6 +127,11 @@ use_overlay() {
     sed -i '/^default = yes/a workdir_mode = overlay' /etc/slurm/sregion.conf
 }
 
+# Call with the config broken, or the next program saves it again.
+forget_last_good_config() {
+    rm -f /var/spool/slurmctld/sregion.conf.last-good
+}
+
 # slurm_is_at_least RELEASE, such as 23.11
 slurm_is_at_least() {
     printf '%s\n' "$1" "$(sinfo --version | cut -d' ' -f2)" | sort --version-sort --check=quiet

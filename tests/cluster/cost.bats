@@ -104,7 +104,7 @@ cheapest() {
     done < <(sed -n 's/^# TYPE sregion_\([^ ]*\).*/\1/p' "$file")
 }
 
-@test "metrics outlast a source that fails, and a broken config leaves their file alone" {
+@test "metrics outlast a source that fails, and a broken config with no good copy leaves their file alone" {
     file=$BATS_TEST_TMPDIR/sregion.prom
     azsim fault forbidden
     run -0 sregion metrics --output="$file"
@@ -118,6 +118,7 @@ cheapest() {
     run -1 sregion metrics --output="$file.link"
     cp "$file" "$file.before"
     set_key cluster hourly_ceiling lots
+    forget_last_good_config
     run -1 sregion metrics --output="$file"
     [[ $output == *hourly_ceiling*'stays as it was' ]]
     cmp "$file" "$file.before"

@@ -64,6 +64,7 @@ moves_to_eastus() {
 @test "a queued job that may not be requeued outlives a broken config" {
     job=$(submit --hold --no-requeue --wrap=true)
     set_key 'pool htc' sizee 1
+    forget_last_good_config
     scontrol release "$job"
     wait_until logged 'no VM was deleted'
     job_is "$job" PENDING

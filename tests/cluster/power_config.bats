@@ -50,8 +50,9 @@ custom_data() {
     custom_data a-westus2-1 | grep -x 'controller=head.private.example.net'
 }
 
-@test "a broken config is logged, and the node given back with it as the reason" {
+@test "a broken config with no good copy is logged, and the node given back with it as the reason" {
     set_key 'pool a' sizee 1
+    forget_last_good_config
     ask_for a-westus2-1
     wait_until -t 60 nodes_are '.*POWERING_DOWN.*' a-westus2-1
     [[ $(node_reason a-westus2-1) == "sregion: config: $CONF:"*sizee* ]]
@@ -64,6 +65,7 @@ custom_data() {
     power_up a-westus2-1
     old=$(vm_field a-westus2-1 tags.sregion_created)
     set_key 'pool a' sizee 1
+    forget_last_good_config
     power_down a-westus2-1
     sed -i /^sizee/d "$CONF"
     power_up a-westus2-1

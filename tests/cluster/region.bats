@@ -176,6 +176,7 @@ refused() {
 
 @test "a broken or missing config stops the pools' jobs and no others" {
     echo 'colour = blue' >>/etc/slurm/sregion.conf
+    forget_last_good_config # last_good.bats has the same with one
     for _ in running restarted; do
         refused
         [[ $output == *'sregion.conf:'*'unknown key "colour"'* ]]

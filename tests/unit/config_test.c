@@ -194,7 +194,7 @@ static void a_node_gets_its_share_and_takes_newer_keys(void **state)
     SR_CONFIG struct sr_config *config = parse(
         WHOLE "workdir_mode = scratch\n[node]\nhome_source = h:/$(x) 'y'`z`\nhold_time = 2h\n");
     assert_true(sr_node_find(config, "p-westus2-1", &node));
-    SR_FREE char *script = sr_custom_data(config, &node, "10.0.0.4:6817", &err);
+    SR_FREE char *script = sr_custom_data(config, &node, "10.0.0.4:6817", "", &err);
     assert_has(script, "boot <<'END'\n[self]");
     assert_null(strstr(script, "00000000-"));
     *strstr(script, "\nEND\n") = '\0';

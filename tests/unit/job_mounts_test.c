@@ -154,7 +154,7 @@ static struct sr_config *settings_of(const struct sr_config *config, const char 
     struct sr_error err;
     struct sr_node node;
     assert_true(sr_node_find(config, name, &node));
-    SR_FREE char *script = sr_custom_data(config, &node, "head", &err);
+    SR_FREE char *script = sr_custom_data(config, &node, "head", "", &err);
     const char *start = strstr(script ?: err.text, "[self]") ?: "";
     SR_FREE char *text = sr_format("%.*s", (int)(strlen(start) - strlen("END\n")), start);
     return parse(text, SR_CONFIG_NODE);

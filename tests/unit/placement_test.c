@@ -106,6 +106,14 @@ static void pools_that_cannot_serve_are_dropped(void **state)
     assert_true(by_disk.takes_over_tmp);
 }
 
+static void run_in_job_is_refused_for_pools_only(void **state)
+{
+    assert_refused(state, JOB("htc", .runs_epilog_in_job = true), "PrologFlags=RunInJob");
+    assert_refused(state, JOB("lab,htc", .runs_epilog_in_job = true), "PrologFlags=RunInJob");
+    SR_PLACEMENT struct sr_placement other = placed(state, JOB("lab", .runs_epilog_in_job = true));
+    assert_null(other.constraint);
+}
+
 static void other_partitions_stay_possible(void **state)
 {
     SR_PLACEMENT struct sr_placement alone =
@@ -159,6 +167,7 @@ int main(void)
         cmocka_unit_test(counts_become_a_number_of_nodes),
         cmocka_unit_test(pools_that_cannot_serve_are_dropped),
         cmocka_unit_test(other_partitions_stay_possible),
+        cmocka_unit_test(run_in_job_is_refused_for_pools_only),
         cmocka_unit_test(named_nodes_decide_the_region),
         cmocka_unit_test(refusals_say_what_would_do),
     };

@@ -108,10 +108,21 @@ static void a_reason_that_slurm_added_to_an_old_one_counts(void **state)
     assert_null(sr_plan_blame(&admins));
 }
 
+static void a_node_that_lost_a_shared_service_is_not_blamed(void **state)
+{
+    (void)state;
+    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: waiting: home: x"}));
+    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: home: x"}));
+    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: DNS: x"}));
+    assert_non_null(
+        sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: disk: x"}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reason_that_slurm_added_to_an_old_one_counts),
+        cmocka_unit_test(a_node_that_lost_a_shared_service_is_not_blamed),
         cmocka_unit_test(an_existing_vm_is_adopted_replaced_or_left),
         cmocka_unit_test(once_slurm_has_wanted_a_node_only_one_side_may_work),
         cmocka_unit_test(only_our_own_records_are_written),

@@ -9,6 +9,7 @@
 #include "lib/util/text.h"
 #include "plugin/node/boot/parts.h"
 
+#define STEPD_PROGRAM SR_PKGLIBEXECDIR "/sregion-slurmstepd"
 #define MUNGE_KEY "/etc/munge/munge.key"
 #define MUNGE_RUN_DIR "/run/munge"
 #define SLURMD_DROP_IN_DIR "/run/systemd/system/slurmd.service.d"
@@ -71,11 +72,11 @@ int sr_start_munged(struct sr_error *err)
  * Files under /run are gone after a reboot, so slurmd never starts before home is mounted. */
 static int start_slurmd_unit(const char *name, const char *controller, struct sr_error *err)
 {
-    SR_FREE char *text =
-        sr_format("[Unit]\nConditionPathExists=\n"
-                  "[Service]\nType=simple\nRestart=on-failure\nRestartSec=10\nExecStart=\n"
-                  "ExecStart=/usr/bin/env slurmd -D -b -N %s --conf-server %s\n",
-                  name, controller);
+    SR_FREE char *text = sr_format(
+        "[Unit]\nConditionPathExists=\n"
+        "[Service]\nType=simple\nRestart=on-failure\nRestartSec=10\nExecStart=\n"
+        "ExecStart=/usr/bin/env slurmd -D -b -d \"" STEPD_PROGRAM "\" -N %s --conf-server %s\n",
+        name, controller);
     if (!text)
         return sr_fail_memory(err);
     if (sr_make_directories(SLURMD_DROP_IN_DIR, 0755, err) < 0 ||
@@ -89,10 +90,13 @@ static int start_slurmd_unit(const char *name, const char *controller, struct sr
 int sr_start_slurmd(const struct sr_config *config, struct sr_error *err)
 {
     const struct sr_self_config *self = &config->self;
+    if (sr_install_plugstack(config, err) < 0)
+        return -1;
     sr_take_own_address(config);
     if (sr_has_systemd())
         return start_slurmd_unit(self->name, self->controller, err);
-    const char *argv[] = {"slurmd",         "-b", "-N", self->name, "--conf-server",
+    static const char stepd[] = STEPD_PROGRAM;
+    const char *argv[] = {"slurmd",         "-d", stepd, "-b", "-N", self->name, "--conf-server",
                           self->controller, NULL};
     return sr_command_run(&(struct sr_command){argv, .timeout_ms = START_TIMEOUT_MS}, NULL, err);
 }

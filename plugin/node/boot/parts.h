@@ -14,6 +14,9 @@ char *sr_resolv_conf_with(const char *text, const char *zone);
 /* Keeps users from the metadata service, if the settings call for that. */
 int sr_close_metadata(const struct sr_config *config, struct sr_error *err);
 
+/* After home is mounted, since plugins and their files may be there. */
+int sr_install_plugstack(const struct sr_config *config, struct sr_error *err);
+
 int sr_install_munge_key(const struct sr_config *config, struct sr_error *err);
 int sr_start_munged(struct sr_error *err);
 

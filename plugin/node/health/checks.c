@@ -14,6 +14,7 @@
 #include "plugin/node/base/mount.h"
 #include "plugin/node/base/supervise.h"
 #include "plugin/node/health/devices.h"
+#include "plugin/node/health/plugin.h"
 #include "plugin/node/job/scratch.h"
 
 enum {
@@ -133,6 +134,7 @@ static const struct {
     {"InfiniBand", check_infiniband, SR_FAULT_OF_NODE},
     {"DNS", check_dns, SR_FAULT_OF_SERVICE},
     {"home", check_home, SR_FAULT_OF_SERVICE},
+    {"plugin", sr_plugin_check, SR_FAULT_OF_SETTINGS},
     {"health_script", check_script, SR_FAULT_OF_EITHER},
 };
 
@@ -168,7 +170,7 @@ int sr_health_check(const struct sr_config *config, enum sr_health_occasion occa
             last_outage = sr_now_ms();
         int64_t end = fault->scope != SR_FAULT_OF_SERVICE ? last_outage + grace_ms
                                                           : outage_deadline ?: began + grace_ms;
-        if (sr_now_ms() >= end)
+        if (sr_now_ms() >= end || fault->scope == SR_FAULT_OF_SETTINGS)
             return -1;
         sr_sleep_ms(MIN(SR_HEALTH_RETRY_MS, config->node.health_interval * 1000));
         if (run_checks(&subject, fault) == 0) {

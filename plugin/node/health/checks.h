@@ -11,8 +11,9 @@ enum sr_health_occasion {
 
 enum sr_fault_scope {
     SR_FAULT_OF_NODE,
-    SR_FAULT_OF_SERVICE, /* which all nodes use, such as home */
-    SR_FAULT_OF_EITHER,  /* the site's script may test anything */
+    SR_FAULT_OF_SERVICE,  /* which all nodes use, such as home */
+    SR_FAULT_OF_SETTINGS, /* Slurm's, after a reconfigure: it gets no grace */
+    SR_FAULT_OF_EITHER,   /* the site's script may test anything */
 };
 
 struct sr_fault {

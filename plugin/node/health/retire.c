@@ -1,6 +1,7 @@
 #include "plugin/node/health/retire.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "lib/power/failover.h"
 #include "lib/power/plan.h"
@@ -11,6 +12,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/supervise.h"
+#include "plugin/node/health/plugin.h"
 #include "plugin/node/job/hold.h"
 
 #define UNATTENDED "not drained yet, since held output waits for the job that will keep the VM"
@@ -19,6 +21,7 @@ enum {
     MAX_CAUSE = 400,
     BOOT_RETRY_SECONDS = 120,
     LEAVE_POLL_MS = 2000,
+    RECONFIGURE_POLL_MS = 500,
 };
 
 struct verdict {
@@ -207,14 +210,15 @@ struct watch {
     bool may_be_drained;
     const char *lone_check; /* that only this node has been seen to fail, since lone_since */
     int64_t lone_since;
+    struct timespec reconfigured;
 };
 
 /* A peer may notice the same fault an interval later, and its last try may take as long as ours. */
 static bool is_own(struct watch *watch, const struct sr_fault *fault, int64_t took_ms)
 {
     const struct sr_node_config *node = &watch->config->node;
-    if (fault->scope == SR_FAULT_OF_NODE)
-        return true;
+    if (fault->scope == SR_FAULT_OF_NODE || fault->scope == SR_FAULT_OF_SETTINGS)
+        return fault->scope == SR_FAULT_OF_NODE;
     const char *lone_check = most_peers_work(watch->config, fault) ? fault->check : NULL;
     if (lone_check != watch->lone_check)
         watch->lone_since = sr_now_ms();
@@ -243,11 +247,28 @@ static bool check_and_act(struct watch *watch)
     return false;
 }
 
+/* Ends early if slurmd has been sent its files, and they do not name the plugin. */
+static void pause_checks(struct watch *watch, int64_t ms)
+{
+    struct sr_error ignored;
+    struct stat now;
+    for (int64_t end = sr_now_ms() + ms; sr_now_ms() < end;) {
+        sr_sleep_ms(RECONFIGURE_POLL_MS);
+        if (stat(SR_SLURMD_CONF_DIR, &now) < 0 ||
+            memcmp(&now.st_mtim, &watch->reconfigured, sizeof(now.st_mtim)) == 0)
+            continue;
+        watch->reconfigured = now.st_mtim;
+        if (sr_supervise(sr_plugin_check, NULL, (struct sr_supervision){.stall_ms = ms}, &ignored) <
+            0)
+            return;
+    }
+}
+
 void sr_watch_health(const struct sr_config *config)
 {
     /* By a watcher before this one, or before a reboot. */
     struct watch watch = {config, .may_be_drained = true};
     int64_t interval_ms = config->node.health_interval * 1000;
     for (bool is_healthy = true;; is_healthy = check_and_act(&watch))
-        sr_sleep_ms(is_healthy ? interval_ms : MIN(SR_HEALTH_RETRY_MS, interval_ms));
+        pause_checks(&watch, is_healthy ? interval_ms : MIN(SR_HEALTH_RETRY_MS, interval_ms));
 }
