@@ -5,11 +5,16 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
+static int refuse_empty_item(const struct sr_strv *items, struct sr_error *err)
+{
+    return sr_strv_has(items, "") ? sr_fail(err, "an item of the list is empty") : 0;
+}
+
 static int split_items(const char *text, struct sr_strv *items, struct sr_error *err)
 {
     if (sr_strv_split(items, text, ',') < 0)
         return sr_fail_memory(err);
-    return sr_strv_has(items, "") ? sr_fail(err, "an item of the list is empty") : 0;
+    return refuse_empty_item(items, err);
 }
 
 static int parse_region(struct sr_options *options, const char *text, struct sr_error *err)
@@ -42,10 +47,24 @@ static int parse_workdir_mode(struct sr_options *options, const char *text, stru
     return sr_fail(err, "the modes are auto, overlay, scratch and shared");
 }
 
+/* A comma after a backslash is part of a path. Any other backslash stands for itself. */
 static int parse_stage_in(struct sr_options *options, const char *text, struct sr_error *err)
 {
+    SR_STRV struct sr_strv pieces = {0};
+    SR_FREE char *path = NULL;
     sr_strv_clear(&options->stage_in);
-    return split_items(text, &options->stage_in, err);
+    if (sr_strv_split(&pieces, text, ',') < 0)
+        return sr_fail_memory(err);
+    for (size_t i = 0; i < pieces.count; i++) {
+        char *piece = pieces.items[i], *backslash = strrchr(piece, '\\');
+        bool goes_on = backslash && !backslash[1] && i + 1 < pieces.count;
+        if (goes_on)
+            *backslash = ',';
+        if (sr_append(&path, "%s", piece) < 0 ||
+            (!goes_on && sr_strv_take(&options->stage_in, SR_TAKE(path)) < 0))
+            return sr_fail_memory(err);
+    }
+    return refuse_empty_item(&options->stage_in, err);
 }
 
 static int parse_mount(struct sr_options *options, const char *text, struct sr_error *err)

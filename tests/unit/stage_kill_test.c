@@ -162,6 +162,63 @@ TEST(a_job_may_go_on_after_a_killed_pass)
     at_each_point(prepare_checkpoint, (struct interruption){.like_nfs = true}, go_on_with_the_job);
 }
 
+static void prepare_updates(void)
+{
+    at_home("mkdir d; seq 50000 | tee long short >read-only; echo old | tee touched d/a >small;"
+            "chmod 444 read-only; ln d/a d/b; for f in [lrst]*; do ln $f $f.twin; done");
+    as_root("mkdir closed; seq 9 >closed/f; chmod 666 closed/f");
+    first = start_watched_job(OVERLAY);
+    in_job(first, "seq 2 60000 >long; echo 1 | tee short closed/f >new; echo newer >small; rm -r d;"
+                  "chmod u+w read-only; echo 1 >read-only; chmod u-w read-only; ln new new.twin;"
+                  "touch -hd @1 touched; chmod 600 touched");
+}
+
+/* Even if the node is lost now, home has the old version or the new one, whole. */
+static void expect_updates(void)
+{
+    at_home("for f in long .sregion-*.claim; do cksum $f 2>&1 || :; done | grep -q "
+            "-e \"^$(seq 50000 | cksum)\" -e \"^$(seq 2 60000 | cksum)\"");
+    finish(first);
+    at_home(
+        "for f in *.twin; do test $f -ef ${f%.twin}; done; seq 2 60000 | cmp - long;"
+        "test $(stat -c %a read-only) = 444 -a $(stat -c %a:%Y touched) = 600:1; rm long *.twin");
+    expect_home("closed/ closed/f=1, new=1, read-only=1, short=1, small=newer, touched=old,");
+    expect_no_notice(first);
+}
+
+TEST(changes_in_place_survive_a_kill)
+{
+    at_each_point(prepare_updates, (struct interruption){.is_final = true, .like_nfs = true},
+                  expect_updates);
+}
+
+static void prepare_one_update(void)
+{
+    at_home("echo older >f; ln f twin");
+    first = start_watched_job(OVERLAY);
+    in_job(first, "echo job >f");
+}
+
+static void change_it_again(void)
+{
+    in_job(first, "echo last >f");
+    finish(first);
+    expect_home("f=last, twin=last,");
+}
+
+static void change_it_at_home(void)
+{
+    at_home("echo home >f");
+    finish(first);
+    at_home("grep -qx home f; test ! -e f.sregion-1-node || grep -qx job f.sregion-1-node");
+}
+
+TEST(either_side_may_write_after_a_killed_change_in_place)
+{
+    at_each_point(prepare_one_update, (struct interruption){0}, change_it_again);
+    at_each_point(prepare_one_update, (struct interruption){0}, change_it_at_home);
+}
+
 static void start_appenders(void)
 {
     SR_FREE char *many = sr_format("seq %d >>all", LINES);
@@ -284,12 +341,17 @@ TEST(a_failed_append_takes_back_only_its_own_bytes)
 }
 
 static enum mode rivals_mode;
+static bool are_rivals_watched;
 
 static void prepare_rivals(void)
 {
     at_home("echo old >f");
     first = start_job(rivals_mode);
     second = start_job(rivals_mode);
+    if (are_rivals_watched) {
+        watch_job(first);
+        watch_job(second);
+    }
     in_job(first, "echo one >f");
     in_job(second, "echo two >f");
 }
@@ -308,6 +370,9 @@ TEST(a_rival_at_any_point_loses_no_version)
         .is_final = true, .like_nfs = true, .meanwhile = finish_second, .goes_on = true};
     for (rivals_mode = SCRATCH; rivals_mode <= OVERLAY; rivals_mode++)
         at_each_point(prepare_rivals, overtake, expect_all_versions);
+    rivals_mode = OVERLAY;
+    are_rivals_watched = true;
+    at_each_point(prepare_rivals, overtake, expect_all_versions);
 }
 
 static void prepare_appender_and_writer(void)
@@ -375,6 +440,8 @@ int main(void)
         POINT_TEST(previous_versions_survive_a_kill),
         POINT_TEST(an_error_anywhere_is_mended_by_the_next_pass),
         POINT_TEST(a_job_may_go_on_after_a_killed_pass),
+        POINT_TEST(changes_in_place_survive_a_kill),
+        POINT_TEST(either_side_may_write_after_a_killed_change_in_place),
         POINT_TEST(appends_survive_a_kill_and_another_writer),
         POINT_TEST(a_kill_never_makes_a_merged_file_the_jobs_own),
         POINT_TEST(an_append_holds_its_lock_until_it_is_flushed),

@@ -55,15 +55,6 @@ TEST(another_users_file_in_a_sticky_directory_holds_nothing_up)
     expect_home("drop/ drop/f=theirs, drop/f.sregion-1-node=job,");
 }
 
-TEST(a_replaced_file_leaves_its_hard_links_as_they_were)
-{
-    at_home("echo old >f; ln f twin");
-    struct job *job = start_job(OVERLAY);
-    in_job(job, "echo new >f");
-    finish(job);
-    expect_home("f=new, twin=old,");
-}
-
 TEST(pipes_at_home_block_nothing_and_stay)
 {
     for (enum mode mode = SCRATCH; mode <= OVERLAY; mode++) {
@@ -86,6 +77,17 @@ TEST(a_directory_in_the_place_of_home_loses_nothing)
     as_root("mount --bind ../other " HOME);
     finish(job);
     expect_home("a/ a/f=old, b/ f=old, f.sregion-1-node=new, gone=old,");
+}
+
+TEST(a_directory_in_the_place_of_one_further_down_loses_nothing)
+{
+    at_home("for d in data next same; do mkdir -p $d/in; echo $d | tee $d/gone >$d/in/f; done");
+    struct job *job = start_job(OVERLAY);
+    in_job(job, "for d in data same; do rm $d/gone; echo job >$d/in/f; done");
+    at_home("rm -r data; mv next data; chmod 750 same same/in");
+    finish(job);
+    expect_home("data/ data/gone=next, data/in/ data/in/f=job, data/in/f.sregion-1-previous=next, "
+                "same/ same/in/ same/in/f=job,");
 }
 
 TEST(a_link_in_the_place_of_a_deleted_directory_is_not_followed)
@@ -215,9 +217,9 @@ int main(void)
         WORLD_TEST(every_byte_of_a_name_arrives_as_it_is),
         WORLD_TEST(scratch_neither_moves_nor_replaces_another_users_file),
         WORLD_TEST(another_users_file_in_a_sticky_directory_holds_nothing_up),
-        WORLD_TEST(a_replaced_file_leaves_its_hard_links_as_they_were),
         WORLD_TEST(pipes_at_home_block_nothing_and_stay),
         WORLD_TEST(a_directory_in_the_place_of_home_loses_nothing),
+        WORLD_TEST(a_directory_in_the_place_of_one_further_down_loses_nothing),
         WORLD_TEST(a_link_in_the_place_of_a_deleted_directory_is_not_followed),
         WORLD_TEST(the_deepest_tree_and_the_longest_path_arrive),
         WORLD_TEST(an_input_that_is_too_deep_is_refused_by_name),

@@ -65,6 +65,8 @@ static void run_beside_direct(enum mode mode)
     if (mode == OVERLAY && seed % 4 == 0 && stage_in(job, ".") < 0)
         job = prepare_job(mode);
     mount_job(job);
+    if (seed % 3)
+        watch_job(job);
     for (int round = 0; round < ROUNDS; round++) {
         work_randomly(job->view, DIRECT, 1 + (int)random_below(MOST_IN_A_ROUND));
         if (random_below(3))

@@ -281,19 +281,55 @@ TEST(globs_narrow_what_goes)
     in_job(job,
            "mkdir -p out/keep tmp; rm gone.csv stays; echo 1 | tee out/keep/a out/b tmp/c.csv >d");
     finish(job);
-    expect_home("out/ out/keep/ out/keep/a=1, stays=old, tmp/ tmp/c.csv=1,");
+    expect_home("gone.csv=old, out/ out/keep/ out/keep/a=1, stays=old, tmp/ tmp/c.csv=1,");
     expect_notice(job, "--stage-out=typo matches nothing");
 }
 
-TEST(a_file_renamed_out_of_the_globs_is_not_deleted)
+TEST(nothing_is_deleted_if_anything_is_left_out)
 {
-    at_home("echo only >a.csv");
+    at_home("echo only | tee moved.csv packed.csv >refilled.csv");
     struct job *job = start_job(OVERLAY);
     narrow(job, "*.csv");
-    in_job(job, "mv a.csv a.bak");
+    in_job(job, "mv packed.csv ../scratch-1; echo sent >sent.csv");
+    pass(job);
+    in_job(job, "gzip <../scratch-1/packed.csv >packed.gz; gzip sent.csv; mv moved.csv moved.bak;"
+                "mv refilled.csv refilled.bak; echo new >refilled.csv");
     finish(job);
-    expect_home("a.csv=only,");
+    expect_home("moved.csv=only, packed.csv=only, refilled.csv=new, "
+                "refilled.csv.sregion-1-previous=only, sent.csv=sent,");
     expect_notice(job, "so what it deleted stays");
+}
+
+TEST(deletions_under_globs_wait_for_the_end)
+{
+    at_home("mkdir d; echo old | tee d/f >gone.csv");
+    struct job *job = start_job(OVERLAY);
+    narrow(job, "*.csv,d");
+    in_job(job, "rm -r gone.csv d; mkdir d; echo 1 | tee new.csv >temporary");
+    pass(job);
+    expect_home("d/ d/f=old, gone.csv=old, new.csv=1,");
+    in_job(job, "rm temporary");
+    finish(job);
+    expect_home("d/ new.csv=1,");
+}
+
+TEST(globs_that_match_no_output_cost_none_of_it)
+{
+    for (enum mode mode = SCRATCH; mode <= OVERLAY; mode++) {
+        new_world(NULL);
+        at_home("echo old | tee input.csv gone.csv >both");
+        struct job *job = prepare_job(mode);
+        assert_int_equal(stage_in(job, "input.csv,gone.csv"), 0);
+        mount_job(job);
+        narrow(job, "*.csv,result");
+        in_job(job, "mkdir result results; echo job | tee both >results/out; rm gone.csv");
+        pass(job);
+        expect_home("both=old, gone.csv=old, input.csv=old, result/");
+        finish(job);
+        expect_home("both=job, both.sregion-1-previous=old, gone.csv=old, input.csv=old, result/ "
+                    "results/ results/out=job,");
+        expect_notice(job, "so all of it goes home");
+    }
 }
 
 TEST(a_tree_that_is_too_deep_fails_but_stops_nothing_else)
@@ -427,7 +463,9 @@ int main(void)
         WORLD_TEST(what_the_job_sent_and_then_removed_is_taken_back),
         WORLD_TEST(scratch_writes_through_homes_links_but_not_its_own),
         WORLD_TEST(globs_narrow_what_goes),
-        WORLD_TEST(a_file_renamed_out_of_the_globs_is_not_deleted),
+        WORLD_TEST(nothing_is_deleted_if_anything_is_left_out),
+        WORLD_TEST(deletions_under_globs_wait_for_the_end),
+        WORLD_TEST(globs_that_match_no_output_cost_none_of_it),
         WORLD_TEST(a_tree_that_is_too_deep_fails_but_stops_nothing_else),
         WORLD_TEST(holes_stay_holes_and_pipes_stay_behind),
         WORLD_TEST(appends_from_several_jobs_are_merged_once),

@@ -4,13 +4,16 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/hash.h"
+#include "plugin/node/job/append_watch.h"
 #include "plugin/node/job/overlay.h"
 #include "plugin/node/stage/ledger.h"
 #include "plugin/node/stage/path.h"
@@ -55,6 +58,8 @@ int end_world(void **unused)
     sr_act_as_user(false);
     for (; job_count > 0; job_count--) {
         struct job *job = &jobs[job_count - 1];
+        if (job->watcher > 0 && kill(job->watcher, SIGKILL) == 0)
+            waitpid(job->watcher, NULL, 0);
         close(job->plan.notices);
         sr_strv_clear(&job->selection);
         sr_strv_clear(&job->markers);
@@ -170,6 +175,30 @@ struct job *start_job(enum mode mode)
 {
     struct job *job = prepare_job(mode);
     mount_job(job);
+    return job;
+}
+
+/* Scratch is seen through a mount of its own, as in a job's namespace. */
+void watch_job(struct job *job)
+{
+    if (!job->plan.is_overlay) {
+        make_part(job, job->view, "view", USER);
+        assert_return_code(mount(job->scratch, job->view, NULL, MS_BIND, NULL), errno);
+    }
+    SR_CLOSE int view = open(job->view, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_CLOSE int watch = sr_open_watch_create(&job->error);
+    assert_return_code(sr_open_watch_mark(watch, view), errno);
+    if ((job->watcher = fork()) != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sr_open_watch_serve(watch, job->view, job->plan.tree, job->state, &job->error);
+    abort();
+}
+
+struct job *start_watched_job(enum mode mode)
+{
+    struct job *job = start_job(mode);
+    watch_job(job);
     return job;
 }
 

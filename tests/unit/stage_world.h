@@ -28,6 +28,7 @@ struct job {
     struct sr_error error;
     struct sr_route route;
     bool may_fall_back;
+    pid_t watcher;
     struct sr_strv selection, markers, logs;
     char id[16], state[64], layers[64], upper[64], scratch[64];
     char view[64]; /* where it works */
@@ -49,7 +50,11 @@ struct job *prepare_job(enum mode mode);
 int stage_in(struct job *job, const char *paths);
 void mount_job(struct job *job);
 
-/* Does what the append watch does before the job opens `path` with O_APPEND. */
+/* From now on the real watch sees how the job opens its files. */
+void watch_job(struct job *job);
+struct job *start_watched_job(enum mode mode);
+
+/* Without that, records no more than that the job opens `path` with O_APPEND. */
 void watch_appends(const struct job *job, const char *path);
 
 /* With STAGE_ROUTE=stream, passes and stage-in go through a real receiver, though without ssh. */

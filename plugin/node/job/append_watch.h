@@ -1,7 +1,5 @@
-/* Learns which files a job only appends to, and from what size.
- *
- * Nothing on disk tells `>>` from `>`, or a task's own line from a sibling's equal one. So each
- * open in the job's tree waits for us, through fanotify, and we look at its flags. */
+/* Learns how a job opens files for writing, for plugin/node/stage/opens.h. Each open in the job's
+ * tree waits for us, through fanotify, and we look at its flags. */
 #pragma once
 
 #include "plugin/node/job/run.h"
@@ -10,5 +8,12 @@
  * descriptor is closed. */
 int sr_append_watch_start(const struct sr_run *run, struct sr_error *err);
 
-/* Returns only on failure. */
+/* Takes over the descriptor, of which no copy may stay open; with -1 it starts a watch itself.
+ * While another step's process watches, it waits to succeed that one. Returns only on failure. */
 int sr_append_watch_run(const struct sr_run *run, int watch, struct sr_error *err);
+
+/* The same in parts, for a tree that the job sees at `view`. */
+int sr_open_watch_create(struct sr_error *err);
+int sr_open_watch_mark(int watch, int view);
+int sr_open_watch_serve(int watch, const char *view, const char *tree, const char *state_dir,
+                        struct sr_error *err);

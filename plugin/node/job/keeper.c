@@ -146,7 +146,9 @@ pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, 
 {
     if (keep_between_steps(config, run, err) < 0)
         return -1;
-    bool merges_appends = is_batch && run->is_array_task && run->mode != SR_WORKDIR_SHARED;
+    /* A script outlasts its steps, so on its node they need no watch of their own. */
+    bool merges_appends =
+        run->mode != SR_WORKDIR_SHARED && (is_batch || !sr_run_has_flag(run, SR_SCRIPT_FLAG));
     SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
     if (merges_appends && watch < 0)
         sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);

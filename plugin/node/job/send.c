@@ -18,6 +18,7 @@
 #include "plugin/node/job/rescue.h"
 #include "plugin/node/job/route.h"
 #include "plugin/node/job/story.h"
+#include "plugin/node/job/unmatched.h"
 #include "plugin/node/job/workdir.h"
 #include "plugin/node/stream/sender.h"
 
@@ -91,6 +92,8 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     if (sr_stream_deliver(&route, plan, &sent->own, err) < 0 && !sent->has_stopped_at_markers)
         return -1;
     sr_route_report(config, run, &route);
+    if (sent->sending->occasion == SR_AT_SCRIPT_END && sent->own.files + sent->others.files == 0)
+        return sr_declare_unmatched(run, err);
     return is_after_job ? sr_send_set_aside(config, run, err) : 0;
 }
 
@@ -113,6 +116,7 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .started = run->started,
         .home_mode = run->home_mode,
         .home_inode = run->home_inode,
+        .has_other_nodes = sr_may_match_elsewhere(run, sent->sending->occasion == SR_AFTER_JOB),
         .keeps_deleted = sr_may_have_cut_rename(run),
         .job = run->label,
         .node = config->self.name,

@@ -19,7 +19,13 @@
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stream/fetch.h"
 
-/* The tree is a mount of its own, so that it can be watched. */
+/* The watch on the job's opens covers a whole mount, which must not be the root file system. */
+static bool is_on_os_disk(const struct sr_run *run)
+{
+    struct stat data, root;
+    return stat(run->data_dir, &data) < 0 || stat("/", &root) < 0 || data.st_dev == root.st_dev;
+}
+
 static int mount_scratch(const struct sr_run *run, struct sr_error *err)
 {
     sr_act_as_user(true);
@@ -62,7 +68,7 @@ static int mount_directories(const struct sr_run *run, struct sr_error *err)
         return -1;
     if (run->mode == SR_WORKDIR_OVERLAY)
         return mount_overlay(run, err);
-    bool needs_mount = sr_works_in_tmp(run) || run->is_array_task;
+    bool needs_mount = sr_works_in_tmp(run) || is_on_os_disk(run);
     return run->mode == SR_WORKDIR_SCRATCH && needs_mount ? mount_scratch(run, err) : 0;
 }
 

@@ -3,10 +3,15 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "lib/util/clock.h"
 #include "lib/util/hash.h"
 #include "plugin/node/stage/copy.h"
+#include "plugin/node/stage/progress.h"
 
-enum { TAIL_BYTES = 256 };
+enum { TAIL_BYTES = 256, LOCK_WAIT_MS = 1000, LOCK_POLL_MS = 50 };
+
+/* Covers any file, and tells our locks, which end soon, from those of programs, which may not. */
+#define LOCK_LENGTH (INT64_C(1) << 62)
 
 static uint64_t hash_tail(int fd, int64_t offset)
 {
@@ -34,16 +39,53 @@ bool sr_continues_from_offset(const struct sr_entry *entry, int local)
 
 /* O_APPEND is not atomic on NFS: the client writes at the size that it knows. A new lock makes it
  * forget that size, but another process's reply from before the lock can bring an old one back. */
+static int refresh_size(int fd)
+{
+    struct statx fresh;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE | STATX_MTIME, &fresh);
+}
+
+static int set_lock(int fd, int command, short type)
+{
+    struct flock whole = {.l_type = type, .l_whence = SEEK_SET, .l_len = LOCK_LENGTH};
+    if (TEMP_FAILURE_RETRY(fcntl(fd, command, &whole)) < 0 && errno != ENOLCK && errno != ENOSYS &&
+        errno != EOPNOTSUPP)
+        return -1;
+    return type == F_UNLCK ? 0 : refresh_size(fd);
+}
+
 int sr_lock_whole_file(int fd, short type)
 {
-    struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
-    struct statx fresh;
-    if (TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &whole)) < 0 && errno != ENOLCK &&
-        errno != ENOSYS && errno != EOPNOTSUPP)
-        return -1;
-    if (type == F_UNLCK)
-        return 0;
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &fresh);
+    return set_lock(fd, F_OFD_SETLKW, type);
+}
+
+int sr_lock_briefly(int fd)
+{
+    for (int64_t end = sr_now_ms() + LOCK_WAIT_MS; set_lock(fd, F_OFD_SETLK, F_WRLCK) < 0;) {
+        if (errno != EAGAIN && errno != EACCES)
+            return -1;
+        if (sr_now_ms() > end)
+            return 1;
+        sr_sleep_ms(LOCK_POLL_MS);
+        sr_progress();
+    }
+    return 0;
+}
+
+bool sr_is_locked_by_program(int fd)
+{
+    struct flock found = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return fcntl(fd, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK &&
+           found.l_len != LOCK_LENGTH;
+}
+
+/* A program may hold its lock until the job has ended, and `>>` would not have waited for it. */
+static int lock_for_append(int fd)
+{
+    int is_held = sr_lock_briefly(fd);
+    if (is_held <= 0)
+        return is_held;
+    return sr_is_locked_by_program(fd) ? refresh_size(fd) : sr_lock_whole_file(fd, F_WRLCK);
 }
 
 static int settle_earlier_attempt(struct sr_entry *entry, int local, int home, int64_t home_size)
@@ -87,7 +129,7 @@ static int append_locked(struct sr_ledger *ledger, struct sr_entry *entry, int l
     int64_t length = MAX(end - entry->offset, 0);
     entry->attempt_at = status.st_size;
     entry->attempt_end = entry->offset + length;
-    if (sr_ledger_save(ledger, entry, err) < 0)
+    if (sr_ledger_save(ledger, entry, err) < 0 || sr_ledger_sync(ledger, err) < 0)
         return -1;
     if (sr_copy_range(local, entry->offset, length, home) < 0 || fsync(home) < 0)
         return fail_cleanly(ledger, entry, local, home, err);
@@ -100,7 +142,7 @@ static int append_locked(struct sr_ledger *ledger, struct sr_entry *entry, int l
 int sr_append_home(struct sr_ledger *ledger, struct sr_entry *entry, int local, int64_t end,
                    int home, struct sr_error *err)
 {
-    if (sr_lock_whole_file(home, F_WRLCK) < 0)
+    if (lock_for_append(home) < 0)
         return sr_fail(err, "cannot lock it: %m");
     int result = append_locked(ledger, entry, local, end, home, err);
     sr_lock_whole_file(home, F_UNLCK);

@@ -17,3 +17,9 @@ bool sr_continues_from_offset(const struct sr_entry *entry, int local);
 /* Waits for a lock of this type, or gives one up. A file system without locks counts as locked.
  * With the lock, the file's size is the server's. After an error, closing `fd` gives it up. */
 int sr_lock_whole_file(int fd, short type);
+
+/* Takes the write lock if it can be had within a second, and otherwise returns 1. */
+int sr_lock_briefly(int fd);
+
+/* Whether any program but sregion holds a lock on the file. */
+bool sr_is_locked_by_program(int fd);

@@ -11,9 +11,9 @@
 
 bool sr_is_as_written(const struct sr_stamp *written, const struct stat *status)
 {
-    struct stat by_mtime = *status;
-    by_mtime.st_ctim = status->st_mtim;
-    return sr_stamp_matches(written, &by_mtime);
+    struct sr_stamp now = sr_written_stamp(status);
+    return written->inode == now.inode && written->size == now.size &&
+           written->changed == now.changed;
 }
 
 int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_attempt *attempt,
@@ -25,7 +25,9 @@ int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_atte
         .home_path = attempt->target,
         .kind = SR_ENTRY_REMARK,
         .flags = attempt->creates ? SR_ENTRY_CREATED : 0,
+        .local = attempt->updated,
         .home = attempt->written,
+        .tail_hash = attempt->source,
         .offset = attempt->part.lane,
         .attempt_at = attempt->claimed,
         .attempt_end = attempt->part.shelf,
@@ -87,31 +89,60 @@ static int remove_litter(const struct sr_pass *pass, const struct sr_entry *atte
 }
 
 static int record_arrival(struct sr_pass *pass, const struct sr_entry *attempt, const char *path,
-                          const struct stat *there, struct sr_error *err)
+                          const struct stat *there, bool is_known, struct sr_error *err)
 {
     const struct sr_entry *earlier = sr_ledger_find(pass->ledger, path);
     const char *name = sr_path_name(attempt->home_path);
+    if (earlier && earlier->local.changed && !attempt->tail_hash &&
+        sr_stamp_matches(&earlier->home, there))
+        return 0;
     const struct sr_entry entry = {
         .path = path,
         .home_path = sr_equal(name, sr_path_name(path)) ? NULL : name,
         .kind = SR_ENTRY_FILE,
-        .flags = (attempt->flags | (earlier ? earlier->flags : 0)) & SR_ENTRY_CREATED,
-        .home = sr_stamp_of(there),
+        .flags = ((attempt->flags | (earlier ? earlier->flags : 0)) & SR_ENTRY_CREATED) |
+                 (is_known ? 0 : SR_ENTRY_UPDATING),
+        .local.inode = attempt->tail_hash,
+        .home = is_known ? sr_stamp_of(there) : (struct sr_stamp){.inode = there->st_ino},
+        .local_mode =
+            earlier && earlier->local.inode == attempt->tail_hash ? earlier->local_mode : 0,
     };
     pass->totals->has_replaced = true;
     return sr_ledger_save(pass->ledger, &entry, err);
+}
+
+/* Without a whole copy at home, only the job's own file can tell whose bytes are there. */
+static int settle_update(struct sr_pass *pass, const struct sr_entry *attempt, const char *path,
+                         struct sr_error *err)
+{
+    struct stat there, copy;
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, path);
+    SR_FREE char *claim = sr_home_claim(attempt->home_path, attempt->attempt_at);
+    if (!claim || sr_home_stat(pass, attempt->home_path, &there) < 0)
+        return claim && sr_is_out_of_reach(errno) ? 0 : -1;
+    if (there.st_ino != attempt->local.inode || (entry && sr_stamp_matches(&entry->home, &there)) ||
+        (sr_is_as_written(&attempt->local, &there) &&
+         sr_nanoseconds(there.st_ctim) == attempt->attempt_at))
+        return 0;
+    int is_known = sr_is_as_written(&attempt->local, &there);
+    if (!is_known && (is_known = find_written(pass, attempt, claim, &copy)) > 0)
+        is_known = sr_finish_update(pass, claim, attempt->home_path);
+    if (is_known < 0 || sr_home_stat(pass, attempt->home_path, &there) < 0)
+        return -1;
+    return record_arrival(pass, attempt, path, &there, is_known, err);
 }
 
 static int settle(struct sr_pass *pass, const struct sr_entry *attempt, struct sr_error *err)
 {
     const char *path = sr_after_prefix(attempt->path, PREFIX);
     struct stat there;
-    int arrived = remove_litter(pass, attempt) < 0
+    int arrived = (attempt->local.inode && settle_update(pass, attempt, path, err) < 0) ||
+                          remove_litter(pass, attempt) < 0
                       ? -1
                       : find_written(pass, attempt, attempt->home_path, &there);
     if (arrived < 0)
         return sr_fail(err, "cannot send \"%s\" to \"%s\": %m", path, pass->plan->home);
-    if (arrived && record_arrival(pass, attempt, path, &there, err) < 0)
+    if (arrived && record_arrival(pass, attempt, path, &there, true, err) < 0)
         return -1;
     return sr_attempt_end(pass, path, err);
 }

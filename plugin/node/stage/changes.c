@@ -155,6 +155,7 @@ void sr_changes_clear(struct sr_changes *changes)
         free(changes->items[i]->link_target);
         free(changes->items[i]->origin);
         free(changes->items[i]->home_path);
+        sr_attributes_clear(&changes->items[i]->attributes);
         free(changes->items[i]);
     }
     free(changes->items);

@@ -6,6 +6,7 @@
 
 #include "lib/util/cleanup.h"
 #include "lib/util/error.h"
+#include "plugin/node/stage/attributes.h"
 
 enum sr_change_kind {
     SR_CHANGE_DIRECTORY,
@@ -31,20 +32,24 @@ struct sr_change {
 
     /* Filled in by the delivery */
     char *home_path;
-    ino_t home_inode;     /* of a directory, once it is entered */
-    struct sr_turn *turn; /* while a lane has the file */
-    const char *spool;    /* a file at home that has its bytes already, and may be taken */
+    struct sr_change *first_name; /* of a file with several, unless this is that one */
+    struct sr_attributes attributes;
+    bool has_only_inherited; /* a new one at home gets the same from its directory */
+    ino_t home_inode;        /* of a directory, once it is entered */
+    struct sr_turn *turn;    /* while a lane has the file */
+    const char *spool;       /* a file at home that has its bytes already, and may be taken */
     bool is_selected;
     bool is_pending;
     bool is_marker;
     bool lacked_room; /* at home, while other files were being written */
     bool is_entered;  /* a directory that is ready at home */
     bool is_made;     /* a directory that this pass has made at home */
+    bool is_swapped;  /* a directory whose place at home another has taken */
     bool is_unseen;   /* a directory whose old files at home the job may never have seen */
 
     /* A directory in the queue of files */
     unsigned queued; /* its own files */
-    unsigned wave;   /* the latest in it and below */
+    unsigned wave;   /* the latest in it and below; of a file, its own */
     unsigned char first_shelf;
     unsigned char shelf_count;
 };

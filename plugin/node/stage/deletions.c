@@ -37,16 +37,17 @@ static enum result fail(const struct removal *removal, const char *home_path)
 static enum result keep(const struct removal *removal, const char *home_path)
 {
     if (removal->tell)
-        sr_notice(removal->pass, "the job deleted \"%s\", but it changed at home, and is kept",
+        sr_notice(removal->pass,
+                  SR_CONFLICT "the job deleted \"%s\", but it changed at home, and is kept",
                   home_path);
     return KEPT;
 }
 
-static enum result keep_for_rename(struct sr_pass *pass)
+static enum result keep_for_lack(struct sr_pass *pass)
 {
     if (sr_is_news(pass, "deletions", "kept"))
-        sr_notice(pass, "something that the job may have renamed is not in its place, so what it "
-                        "deleted stays");
+        sr_notice(pass,
+                  "not all that the job made goes to its place at home, so what it deleted stays");
     return KEPT;
 }
 
@@ -122,14 +123,26 @@ static enum result remove_entry(struct removal removal, const char *path, const 
     if (sr_home_stat(removal.pass, home_path, &there) < 0)
         return fail(&removal, home_path);
     if (removal.pass->keeps_deleted)
-        return keep_for_rename(removal.pass);
+        return keep_for_lack(removal.pass);
     if (S_ISDIR(there.st_mode))
         return remove_directory(removal, path, home_path, &there);
     bool is_ours = sr_is_ours(removal.pass, entry, &there) &&
                    (removal.pass->plan->is_overlay || (entry->flags & SR_ENTRY_CREATED));
     bool is_old = !removal.only_ours && !sr_changed_at_home(removal.pass, &there);
-    return is_ours || is_old ? unlink_entry(&removal, path, home_path, 0)
-                             : keep(&removal, home_path);
+    if (!is_ours && !is_old)
+        return keep(&removal, home_path);
+    if (sr_is_live_journal(removal.pass, home_path)) {
+        sr_notice(removal.pass,
+                  SR_CONFLICT
+                  "the job deleted \"%s\", but a program at home uses it, and it is kept",
+                  home_path);
+        return KEPT;
+    }
+    if (sr_linked_begin(removal.pass, &there, false, removal.err) < 0)
+        return FAILED;
+    enum result result = unlink_entry(&removal, path, home_path, 0);
+    sr_linked_left(removal.pass, &there, home_path);
+    return result;
 }
 
 int sr_remove_old(struct sr_pass *pass, const struct sr_change *change, struct sr_error *err)
@@ -165,7 +178,8 @@ static bool is_withdrawn(const struct sr_entry *entry)
 
 bool sr_has_withdrawn_files(const struct sr_pass *pass)
 {
-    for (size_t i = 0; !pass->has_deferred && i < sr_ledger_count(pass->ledger); i++)
+    for (size_t i = 0;
+         !pass->has_deferred && !pass->defers_deletions && i < sr_ledger_count(pass->ledger); i++)
         if (is_withdrawn(sr_ledger_at(pass->ledger, i)))
             return true;
     return false;

@@ -36,9 +36,9 @@ void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int re
 /* In the order that the job finished them, which also serves markers that nobody told us of. */
 static int oldest_first(const void *a, const void *b)
 {
-    int64_t a_time = sr_nanoseconds((*(struct sr_change *const *)a)->status.st_ctim);
-    int64_t b_time = sr_nanoseconds((*(struct sr_change *const *)b)->status.st_ctim);
-    return (a_time > b_time) - (a_time < b_time);
+    const struct sr_change *x = *(struct sr_change *const *)a, *y = *(struct sr_change *const *)b;
+    int64_t x_time = sr_nanoseconds(x->status.st_ctim), y_time = sr_nanoseconds(y->status.st_ctim);
+    return x_time == y_time ? !y->first_name - !x->first_name : x_time > y_time ? 1 : -1;
 }
 
 struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_t *count)
@@ -87,14 +87,14 @@ static int run_before_markers(const struct sr_delivery_plan *plan, struct sr_err
 
 static int send_changes(struct sr_pass *pass, struct sr_error *err)
 {
-    pass->keeps_deleted |= sr_leaves_renamed_file(pass);
+    pass->keeps_replaced |= sr_leaves_renamed_file(pass);
     if (sr_settle_attempts(pass, err) < 0 || sr_park_renamed(pass, err) < 0 ||
         sr_enter_directories(pass, err) < 0)
         return -1;
     sr_select_again(pass);
     if (place_files(pass, false, err) < 0 || report(pass, err) < 0)
         return -1;
-    if (!pass->has_deferred && sr_apply_deletions(pass, err) < 0)
+    if (!pass->has_deferred && !pass->defers_deletions && sr_apply_deletions(pass, err) < 0)
         return -1;
     if (run_before_markers(pass->plan, err) < 0)
         return -1;
@@ -155,7 +155,13 @@ int sr_pass_open(struct sr_pass *pass, struct sr_error *err)
         return -1;
     pass->keeps_deleted = plan->keeps_deleted;
     sr_select_changes(pass);
-    return 0;
+    for (size_t i = 0; i < pass->changes.count; i++, sr_progress()) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->kind == SR_CHANGE_DIRECTORY && change->is_pending && !change->is_too_deep &&
+            sr_read_attributes(pass, change, -1) < 0)
+            return sr_fail(err, "cannot read \"%s\" on local disk: %m", change->path);
+    }
+    return sr_group_links(pass, err) < 0 ? -1 : sr_find_swapped(pass, err);
 }
 
 int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err)
@@ -165,6 +171,8 @@ int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err)
     for (size_t i = 0; i < pass->changes.count; i++)
         pass->totals->is_too_deep |=
             pass->changes.items[i]->is_too_deep && pass->changes.items[i]->is_selected;
+    if (result == 0 && pass->totals->has_sent)
+        result = sr_ledger_sync(pass->ledger, err);
     /* After a final pass that succeeds, the tree is removed. */
     if (result == 0 && pass->plan->is_final && pass->has_deferred)
         return sr_fail(err, "the job's files were moved while they were being sent");

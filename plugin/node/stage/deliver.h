@@ -10,7 +10,10 @@
 
 /* The ledgers in a job's state directory. */
 #define SR_FILES_LEDGER "files"
-#define SR_APPENDS_LEDGER "appends" /* files that the job only added to, and from what offset */
+#define SR_APPENDS_LEDGER "appends" /* how the job opened the files that it wrote */
+
+/* Starts each notice of a second version, or of a deletion that a change at home has stopped. */
+#define SR_CONFLICT "conflict: "
 
 struct sr_delivery_plan {
     const char *tree;
@@ -30,7 +33,8 @@ struct sr_delivery_plan {
     /* While the job runs, files that are being written wait, and so do renamed directories. */
     bool is_final;
 
-    bool keeps_deleted; /* the tree may lack a directory that the job renamed */
+    bool has_other_nodes; /* on which the selection may match, though it does not here */
+    bool keeps_deleted;   /* the tree may lack a directory that the job renamed */
 
     /* Runs, as root, when all but the markers have gone. May be NULL. */
     int (*before_markers)(void *context, struct sr_error *err);

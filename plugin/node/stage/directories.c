@@ -1,7 +1,9 @@
 /* Directories at home: made before their files go, and given their modes and times after. */
 #include <fcntl.h>
 
+#include "lib/util/hash.h"
 #include "lib/util/text.h"
+#include "plugin/node/stage/opens.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/user.h"
@@ -64,7 +66,7 @@ int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struc
     char *name = usual ? sr_home_free_name(pass, usual, pass->plan->node) : NULL;
     if (!name)
         return sr_fail(err, "%m");
-    sr_notice(pass, "\"%s\" is taken at home; the directory from %s is \"%s\"", usual,
+    sr_notice(pass, SR_CONFLICT "\"%s\" is taken at home; the directory from %s is \"%s\"", usual,
               pass->plan->node, name);
     free(change->home_path);
     change->home_path = name;
@@ -79,8 +81,11 @@ static int make_directory(struct sr_pass *pass, struct sr_change *change, struct
                              SR_ENTRY_DIRECTORY, SR_ENTRY_CREATED, .local_mode = NO_MODE};
     if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return -1;
-    change->is_made =
-        mkdirat(pass->home, change->home_path, (change->status.st_mode & ALLPERMS) | S_IRWXU) == 0;
+    mode_t saved, requested = sr_begin_creating(pass, change, &saved);
+    mode_t mode = (requested ? requested : change->status.st_mode & ALLPERMS) | S_IRWXU;
+    change->is_made = mkdirat(pass->home, change->home_path, mode) == 0;
+    if (requested)
+        umask(saved);
     if (change->is_made)
         return 0;
     return errno == EEXIST ? sr_ledger_forget(pass->ledger, change->path, err) : sr_fail(err, "%m");
@@ -130,11 +135,29 @@ static mode_t first_mode(const struct sr_pass *pass, const struct sr_change *cha
 {
     mode_t local = change->status.st_mode & ALLPERMS;
     mode_t home = entry->home_mode;
+    if ((entry->flags & SR_ENTRY_CREATED) && sr_requested_mode(pass->appends, change) &&
+        (local & S_IRWXU) == S_IRWXU)
+        return home | (local & ~ACCESSPERMS);
     if (!pass->plan->is_overlay)
         return entry->flags & SR_ENTRY_CREATED ? local | (home & S_ISGID) : home;
     if (!change->parent)
         return local == pass->plan->home_mode ? home : local;
     return entry->flags & SR_ENTRY_CHANGED ? local & home : local;
+}
+
+/* An overlay's copy has the ACL that home had earlier, which must not undo a later one there. The
+ * top of scratch stands for no directory in particular. */
+static bool has_new_attributes(const struct sr_pass *pass, const struct sr_change *change,
+                               struct sr_entry *entry)
+{
+    const struct sr_attributes *own = &change->attributes;
+    uint64_t hash = own->length ? sr_hash_bytes(own->bytes, own->length) : 0;
+    bool is_made = entry->local_mode == NO_MODE && (entry->flags & SR_ENTRY_CREATED);
+    bool is_new = hash && hash != entry->tail_hash && !(is_made && change->has_only_inherited);
+    bool may_be_outdated = pass->plan->is_overlay && change->parent && !change->is_opaque &&
+                           entry->local_mode == NO_MODE && (entry->flags & SR_ENTRY_MAY_BE_MOVED);
+    entry->tail_hash = hash;
+    return is_new && !may_be_outdated && (change->parent || pass->plan->is_overlay);
 }
 
 static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
@@ -143,6 +166,7 @@ static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
     mode_t local = change->status.st_mode & ALLPERMS;
     gid_t group = change->status.st_gid;
     bool is_first = entry.local_mode == NO_MODE;
+    bool gives_attributes = has_new_attributes(pass, change, &entry);
     if (is_first)
         entry.home_mode = first_mode(pass, change, &entry);
     else if (local != entry.local_mode && (change->parent || pass->plan->is_overlay))
@@ -151,9 +175,13 @@ static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
     if (is_first && (entry.flags & SR_ENTRY_CREATED) && group != sr_user_gid() &&
         fchownat(pass->home, change->home_path, -1, group, 0) < 0)
         entry.home_mode &= ~S_ISGID;
+    SR_FREE char *path = sr_home_proc_path(pass, change->home_path);
+    if (gives_attributes && (!path || sr_give_attributes(pass, change, path, &change->attributes,
+                                                         &entry.home_mode) < 0))
+        return sr_fail(err, "%m");
     if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return -1;
-    if (((there->st_mode & ALLPERMS) | S_IRWXU) != (entry.home_mode | S_IRWXU))
+    if (gives_attributes || ((there->st_mode & ALLPERMS) | S_IRWXU) != (entry.home_mode | S_IRWXU))
         fchmodat(pass->home, change->home_path, entry.home_mode | S_IRWXU, 0);
     return 0;
 }
@@ -162,7 +190,8 @@ static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
  * files at home may be ones that it deleted, or ones that someone has brought there since. */
 static bool is_unseen(const struct sr_pass *pass, const struct sr_change *change, unsigned flags)
 {
-    if (!pass->plan->is_overlay || (flags & SR_ENTRY_CREATED))
+    if (!pass->plan->is_overlay || pass->keeps_replaced || change->is_swapped ||
+        (flags & SR_ENTRY_CREATED))
         return true;
     if (!change->is_opaque)
         return false;
@@ -211,7 +240,8 @@ int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, boo
     sr_close_directory(pass, &entry, change->home_path);
     if (!is_complete)
         return 0;
-    entry.flags = (entry.flags & ~SR_ENTRY_WAITS) | (pass->has_deferred ? SR_ENTRY_WAITS : 0);
+    entry.flags = (entry.flags & ~SR_ENTRY_WAITS) |
+                  (pass->has_deferred || pass->defers_deletions ? SR_ENTRY_WAITS : 0);
     entry.local = sr_stamp_of(&change->status);
     return sr_ledger_save(pass->ledger, &entry, err);
 }

@@ -6,6 +6,7 @@
 
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
+#include "plugin/node/stage/append.h"
 #include "plugin/node/stage/journal.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
@@ -34,7 +35,7 @@ void sr_notice(const struct sr_pass *pass, const char *format, ...)
 }
 
 /* NFS would otherwise answer from a cache that is up to a minute old. */
-int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *status)
+int sr_home_stat_plainly(const struct sr_pass *pass, const char *path, struct stat *status)
 {
     struct statx fresh;
     if (statx(pass->home, path, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
@@ -43,6 +44,7 @@ int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *stat
     *status = (struct stat){
         .st_ino = fresh.stx_ino,
         .st_mode = fresh.stx_mode,
+        .st_nlink = fresh.stx_nlink,
         .st_uid = fresh.stx_uid,
         .st_gid = fresh.stx_gid,
         .st_size = (off_t)fresh.stx_size,
@@ -50,6 +52,40 @@ int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *stat
         .st_ctim = {fresh.stx_ctime.tv_sec, fresh.stx_ctime.tv_nsec},
     };
     return 0;
+}
+
+int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *status)
+{
+    if (sr_home_stat_plainly(pass, path, status) < 0)
+        return -1;
+    sr_hide_own_changes(pass, status);
+    return 0;
+}
+
+/* If a name is taken in a directory that we made, the attempt to create it says so. */
+bool sr_seems_taken(const struct sr_pass *pass, const struct sr_change *change, const char *target,
+                    struct stat *there)
+{
+    const struct sr_entry *earlier = sr_ledger_find(pass->ledger, change->path);
+    const struct sr_entry *directory = sr_ledger_find(pass->ledger, change->parent->path);
+    if (!(earlier && earlier->kind == SR_ENTRY_FILE) && directory &&
+        (directory->flags & SR_ENTRY_CREATED))
+        return false;
+    return sr_home_stat(pass, target, there) == 0;
+}
+
+/* The job's SQLite met none of home's locks, took itself for the last user, and so has emptied or
+ * deleted these. Only the database itself is sure to be locked. */
+bool sr_is_live_journal(const struct sr_pass *pass, const char *path)
+{
+    const char *dash = strrchr(path, '-');
+    if (!sr_equal(dash, "-wal") && !sr_equal(dash, "-shm") && !sr_equal(dash, "-journal"))
+        return false;
+    SR_FREE char *database = strndup(path, dash - path);
+    SR_CLOSE int fd =
+        database ? openat(pass->home, database, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
+    return fd >= 0 && sr_is_locked_by_program(fd);
 }
 
 bool sr_changed_at_home(const struct sr_pass *pass, const struct stat *status)
@@ -68,7 +104,8 @@ bool sr_is_ours(const struct sr_pass *pass, const struct sr_entry *entry, const 
     /* With others' lines in it, a file is not this job's to replace or delete. */
     if (entry && (entry->flags & SR_ENTRY_APPENDS) && entry->home.size != entry->offset)
         return false;
-    SR_FREE char *key = entry && sr_stamp_matches(&entry->home, there) ? reliance_key(there) : NULL;
+    SR_FREE char *key =
+        entry && sr_is_changed_only_by_us(pass, &entry->home, there) ? reliance_key(there) : NULL;
     return key && !sr_ledger_find(pass->ledger, key);
 }
 
@@ -94,6 +131,12 @@ bool sr_is_out_of_reach(int cause)
 {
     return cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == ELOOP ||
            cause == ENAMETOOLONG;
+}
+
+bool sr_refuses_writes(int cause)
+{
+    return cause == ELOOP || cause == EISDIR || cause == EACCES || cause == EPERM ||
+           cause == ENXIO || cause == ETXTBSY;
 }
 
 /* NFS has no rename that refuses to replace, and takes a round trip to say so. But a link fails in

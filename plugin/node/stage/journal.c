@@ -94,6 +94,14 @@ static int take_from_home(struct sr_pass *pass, int home, const char *name, stru
     return take_as_root(pass, records, err);
 }
 
+bool sr_journal_is_taken(int journal)
+{
+    struct stat status;
+    char last = '\0';
+    return fstat(journal, &status) < 0 || status.st_nlink == 0 ||
+           (status.st_size > 0 && pread(journal, &last, 1, status.st_size - 1) == 1 && last);
+}
+
 int sr_journal_recover(struct sr_pass *pass, struct sr_error *err)
 {
     const struct sr_entry *remark = sr_ledger_find(pass->ledger, REMARK);

@@ -17,3 +17,7 @@ int sr_journal_end(struct sr_pass *pass, struct sr_error *err);
 
 /* Does the last three through the mount, if an earlier pass did not get that far. */
 int sr_journal_recover(struct sr_pass *pass, struct sr_error *err);
+
+/* For the receiver: whether the node has read the journal, which on a home without locks it does
+ * not wait to do. */
+bool sr_journal_is_taken(int journal);

@@ -30,12 +30,17 @@ struct sr_ledger {
 
 int64_t sr_nanoseconds(struct timespec time)
 {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+    return (int64_t)((uint64_t)time.tv_sec * SR_BILLION + time.tv_nsec);
 }
 
 struct sr_stamp sr_stamp_of(const struct stat *status)
 {
     return (struct sr_stamp){status->st_ino, status->st_size, sr_nanoseconds(status->st_ctim)};
+}
+
+struct sr_stamp sr_written_stamp(const struct stat *status)
+{
+    return (struct sr_stamp){status->st_ino, status->st_size, sr_nanoseconds(status->st_mtim)};
 }
 
 bool sr_stamp_matches(const struct sr_stamp *stamp, const struct stat *status)
@@ -300,6 +305,13 @@ int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struc
                       fflush(ledger->file) != 0 || apply(ledger, entry) < 0;
     pthread_mutex_unlock(&ledger->mutex);
     return has_failed ? sr_fail(err, "cannot write \"%s\": %m", ledger->path) : 0;
+}
+
+int sr_ledger_sync(struct sr_ledger *ledger, struct sr_error *err)
+{
+    if (fdatasync(fileno(ledger->file)) < 0 && errno != EINVAL)
+        return sr_fail(err, "cannot write \"%s\": %m", ledger->path);
+    return 0;
 }
 
 int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error *err)

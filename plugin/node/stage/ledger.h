@@ -18,6 +18,9 @@ struct sr_stamp {
 
 struct sr_stamp sr_stamp_of(const struct stat *status);
 bool sr_stamp_matches(const struct sr_stamp *stamp, const struct stat *status);
+/* With the mtime in place of the ctime: that survives a rename, and a new link. */
+struct sr_stamp sr_written_stamp(const struct stat *status);
+enum { SR_BILLION = 1000000000 };
 int64_t sr_nanoseconds(struct timespec time);
 
 enum sr_entry_kind {
@@ -39,6 +42,9 @@ enum {
     SR_ENTRY_MAY_BE_MOVED = 1 << 4, /* and its last change was not to its entries */
 
     SR_ENTRY_WAITS = 1 << 5, /* a directory whose deletions have been put off */
+
+    SR_ENTRY_TRUNCATED = 1 << 6, /* the job has opened it with O_TRUNC */
+    SR_ENTRY_UPDATING = 1 << 7,  /* a write into the file at home may have begun */
 };
 
 struct sr_entry {
@@ -56,8 +62,7 @@ struct sr_entry {
     int64_t attempt_at;  /* the size at home when an unconfirmed append began */
     int64_t attempt_end; /* the local offset that it was to reach, or 0 */
 
-    /* Directories */
-    unsigned local_mode;
+    unsigned local_mode; /* 0 for a file whose mode is not known */
     unsigned home_mode;
 
     bool is_seen; /* in memory only: the path is in the job's tree now */
@@ -79,6 +84,9 @@ struct sr_entry *sr_ledger_find(struct sr_ledger *ledger, const char *path);
 /* Records a copy of the entry in place of any for its path. */
 int sr_ledger_save(struct sr_ledger *ledger, const struct sr_entry *entry, struct sr_error *err);
 int sr_ledger_forget(struct sr_ledger *ledger, const char *path, struct sr_error *err);
+
+/* Before a deed that must not be repeated: makes the records outlast a loss of power. */
+int sr_ledger_sync(struct sr_ledger *ledger, struct sr_error *err);
 
 /* In one step, moves the entries at and below `from` to `to`, or forgets them if that is NULL. */
 int sr_ledger_move(struct sr_ledger *ledger, const char *from, const char *to,

@@ -15,10 +15,13 @@ struct sr_pass {
     struct sr_ledger *ledger;
     struct sr_ledger *appends;
     atomic_bool has_deferred;  /* something waits for a later pass */
-    bool keeps_deleted;        /* what the job deleted may be the only copy of what it renamed */
+    bool keeps_deleted;        /* what the job deleted may live on only in what does not go home */
+    bool keeps_replaced;       /* and so may what it replaced */
+    bool defers_deletions;     /* until it is known whether anything is left out */
     bool is_home_replaced;     /* by another directory, none of whose files the job has seen */
     bool has_aliases;          /* two of the job's directories are one at home */
     atomic_bool moves_by_link; /* home has refused a rename that replaces nothing */
+    atomic_bool has_lost_attributes;
     atomic_size_t failure_count;
     struct sr_error first_failure;
 
@@ -43,6 +46,13 @@ void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int re
 /* home.c */
 void sr_notice(const struct sr_pass *pass, const char *format, ...) SR_PRINTF(2);
 int sr_home_stat(const struct sr_pass *pass, const char *path, struct stat *status);
+/* With the true ctime, also where that is only our own doing through another hard link. */
+int sr_home_stat_plainly(const struct sr_pass *pass, const char *path, struct stat *status);
+/* False without a look, where a new name is not worth one. */
+bool sr_seems_taken(const struct sr_pass *pass, const struct sr_change *change, const char *target,
+                    struct stat *there);
+/* Whether the path is a journal of an SQLite database that a program at home has open. */
+bool sr_is_live_journal(const struct sr_pass *pass, const char *path);
 bool sr_changed_at_home(const struct sr_pass *pass, const struct stat *status);
 /* Whether the file at home is the one that the entry recorded, and stands for no other. */
 bool sr_is_ours(const struct sr_pass *pass, const struct sr_entry *entry, const struct stat *there);
@@ -57,6 +67,8 @@ int sr_home_move(struct sr_pass *pass, const char *from, const char *to);
 int sr_home_name(struct sr_pass *pass, const char *from, const char *to);
 /* Any other error may mean that home is down. */
 bool sr_is_out_of_reach(int cause);
+/* What has the name at home is no file that this user can write into. */
+bool sr_refuses_writes(int cause);
 /* A name like PATH.sregion-JOB-SUFFIX that nothing has yet. */
 char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix);
 /* A hidden name in the directory of `path` that no other job or node uses. */
@@ -86,6 +98,8 @@ void sr_turn_await(struct sr_turn *turn);
 void sr_turn_pass(struct sr_turn *turn);
 /* Also waits until the files before it have their last ctime, and are in the ledger. */
 void sr_turn_await_rest(struct sr_turn *turn);
+/* Waits until an older file is in the ledger, or has failed. */
+void sr_turn_await_file(struct sr_turn *turn, const struct sr_change *file);
 
 /* attempts.c: a file's way to its name is noted first, so that the next pass can tidy up. */
 struct sr_attempt {
@@ -94,11 +108,12 @@ struct sr_attempt {
     int64_t claimed;         /* the ctime of the version to replace, or 0 */
     bool creates;
     struct sr_part part;
+    struct sr_stamp updated; /* the file that is to be written into, with its mtime */
+    uint64_t source;         /* the inode of the job's file, if the one at home keeps its own */
 };
 int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_attempt *attempt,
                     struct sr_error *err);
 int sr_attempt_end(struct sr_pass *pass, const char *path, struct sr_error *err);
-/* Goes by the mtime, which unlike a ctime survives a rename. */
 bool sr_is_as_written(const struct sr_stamp *written, const struct stat *status);
 bool sr_has_open_attempts(const struct sr_pass *pass);
 int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err);
@@ -113,11 +128,73 @@ void sr_select_again(struct sr_pass *pass);
 bool sr_is_news(struct sr_pass *pass, const char *topic, const char *subject);
 
 /* version.c: the job's version of a file or link, as bytes at home. */
-char *sr_write_version(const struct sr_pass *pass, const struct sr_change *change, int local,
-                       const char *target, struct sr_part part);
+/* What it takes over from the file that it replaces. */
+struct sr_predecessor {
+    struct sr_attributes attributes;
+    bool is_rewritten; /* it takes the mode and group too */
+    mode_t mode;
+    gid_t group;
+    bool is_lost; /* set if home refuses it some of that */
+};
+/* `old` may be NULL. */
+char *sr_write_version(struct sr_pass *pass, const struct sr_change *change, int local,
+                       const char *target, struct sr_part part, struct sr_predecessor *old);
+/* Makes the change's spool, and opens it for reading and writing. */
+int sr_create_spool(const struct sr_pass *pass, const struct sr_change *change);
 bool sr_is_same_version(const struct sr_pass *pass, const struct sr_change *change, int local,
                         const char *path, const struct stat *status);
+
+/* metadata.c. Those that can fail return -1 with errno set. */
 mode_t sr_version_mode(const struct sr_change *change);
+/* The mode for the file at home that the job has written to: its own, unless the job set one. */
+mode_t sr_mode_after(const struct sr_pass *pass, const struct sr_change *change,
+                     const struct stat *there);
+/* To create something at home as the job did, so that a default ACL there has its usual effect:
+ * gives this thread the job's umask, and returns the mode that the job asked for. Or returns 0. */
+mode_t sr_begin_creating(const struct sr_pass *pass, const struct sr_change *change, mode_t *saved);
+/* Fills in the change's attributes. A directory has no descriptor, and comes after its parent. */
+int sr_read_attributes(const struct sr_pass *pass, struct sr_change *change, int local);
+/* Returns 1 if home refuses any, and narrows `mode` so that a missing ACL opens nothing. */
+int sr_give_attributes(struct sr_pass *pass, const struct sr_change *change, const char *path,
+                       const struct sr_attributes *attributes, mode_t *mode);
+/* A path at home, for calls that take no directory. */
+char *sr_home_proc_path(const struct sr_pass *pass, const char *path);
+enum { SR_SETS_TIMES = 1, SR_SETS_ACCESS = 2 /* the group, ACL and attributes */ };
+int sr_set_metadata(struct sr_pass *pass, const struct sr_change *change, const char *path,
+                    mode_t mode, unsigned parts);
+/* Some homes, such as SMB shares, refuse modes or times. The content matters more. */
+int sr_unless_unsupported(int result);
+
+/* links.c */
+/* Fills in the changes' first_name. */
+int sr_group_links(struct sr_pass *pass, struct sr_error *err);
+/* Where home has this very version under its first name, or NULL. */
+char *sr_find_first_name(const struct sr_pass *pass, const struct sr_change *change,
+                         struct stat *there);
+/* Comes before anything that we do to a file at home that has several names, or gains one. */
+int sr_linked_begin(struct sr_pass *pass, const struct stat *there, bool gains_name,
+                    struct sr_error *err);
+/* One of these follows: the file is at `path`, with new contents from `writer` unless that is NULL;
+ * or it has lost that name. */
+void sr_linked_changed(struct sr_pass *pass, const struct stat *before, const char *path,
+                       const struct sr_change *writer);
+void sr_linked_left(struct sr_pass *pass, const struct stat *before, const char *path);
+void sr_hide_own_changes(const struct sr_pass *pass, struct stat *there);
+bool sr_is_changed_only_by_us(const struct sr_pass *pass, const struct sr_stamp *stamp,
+                              const struct stat *there);
+/* Whether the file had this size and mtime, before we wrote to it under any name. */
+bool sr_was_version(const struct sr_pass *pass, const struct stat *there,
+                    const struct sr_stamp *version);
+/* The job has a copy for each name. These say that another of them has gone into the file, and that
+ * besides this one has only what the file held before. */
+bool sr_is_rewritten_by_another_name(const struct sr_pass *pass, const struct sr_change *change,
+                                     const struct stat *there);
+bool sr_is_stale_copy(const struct sr_pass *pass, const struct sr_change *change,
+                      const struct stat *there);
+
+/* update.c: ends a write into `target` that a kill has cut short, from the whole copy in `claim`.
+ * Returns 1, 0 if the file holds anything but a part of that copy, or -1 with errno set. */
+int sr_finish_update(const struct sr_pass *pass, const char *claim, const char *target);
 
 /* files.c */
 int sr_place_file(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
@@ -150,6 +227,9 @@ int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, boo
 int sr_enter_directories(struct sr_pass *pass, struct sr_error *err);
 int sr_leave_directories(struct sr_pass *pass, bool is_complete, struct sr_error *err);
 
+/* swaps.c: fills in the changes' is_swapped. */
+int sr_find_swapped(struct sr_pass *pass, struct sr_error *err);
+
 /* renames.c: first all sources are set aside, since one may be another's new name. */
 int sr_park_renamed(struct sr_pass *pass, struct sr_error *err);
 int sr_finish_rename(struct sr_pass *pass, struct sr_change *change, struct sr_error *err);
@@ -158,7 +238,7 @@ bool sr_is_rename_done(const struct sr_pass *pass, const struct sr_change *chang
 /* deletions.c */
 /* Removes what the job had or saw at the change's place. Returns 1 if something had to stay. */
 int sr_remove_old(struct sr_pass *pass, const struct sr_change *change, struct sr_error *err);
-/* A renamed file is a new one and a deletion, and --stage-out may have left out the new one. */
+/* Whether --stage-out leaves out the new name of a file from home that the job renamed. */
 bool sr_leaves_renamed_file(const struct sr_pass *pass);
 int sr_apply_deletions(struct sr_pass *pass, struct sr_error *err);
 bool sr_has_withdrawn_files(const struct sr_pass *pass);

@@ -71,7 +71,9 @@ static void arrange(struct queue *queue, struct sr_change **oldest_first)
         ticket->file = oldest_first[age];
         ticket->age = age;
         ticket->is_last = --parent->queued == 0;
-        ticket->wave = 1 + (waits_for_all(queue, ticket) ? age : parent->wave);
+        const struct sr_change *first = ticket->file->first_name;
+        ticket->wave = ticket->file->wave =
+            1 + (waits_for_all(queue, ticket) ? age : MAX(parent->wave, first ? first->wave : 0));
         for (; parent; parent = parent->parent)
             parent->wave = MAX(parent->wave, ticket->wave);
     }
@@ -136,6 +138,19 @@ void sr_turn_await_rest(struct sr_turn *turn)
     sr_turn_await(turn);
     turn->needs_rest = true;
     wait_for_those_ahead(turn);
+}
+
+void sr_turn_await_file(struct sr_turn *turn, const struct sr_change *file)
+{
+    if (!turn)
+        return;
+    struct queue *queue = turn->queue;
+    pthread_mutex_lock(&queue->lock);
+    for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_LANES; other++)
+        while (other->ticket && other->ticket->file == file &&
+               other->ticket->age < turn->ticket->age)
+            pthread_cond_wait(&other->changed, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 void sr_turn_pass(struct sr_turn *turn)

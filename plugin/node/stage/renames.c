@@ -66,7 +66,7 @@ static int open_way(struct sr_pass *pass, const char *path, char **parking, stru
 
 static int give_up(struct sr_pass *pass, const struct sr_change *change, struct sr_error *err)
 {
-    sr_notice(pass, "\"%s\" is gone from home, so \"%s\" has only what the job wrote",
+    sr_notice(pass, SR_CONFLICT "\"%s\" is gone from home, so \"%s\" has only what the job wrote",
               change->origin, change->path);
     if (sr_ledger_move(pass->ledger, change->origin, NULL, err) < 0 ||
         sr_ledger_move(pass->ledger, change->path, NULL, err) < 0)

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/opens.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
 #include "plugin/node/stage/progress.h"
@@ -85,7 +86,47 @@ static bool is_sent(const struct sr_pass *pass, const struct sr_change *change)
     const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
     if (change->kind == SR_CHANGE_DELETION)
         return entry && entry->kind == SR_ENTRY_DELETION;
-    return entry && sr_stamp_matches(&entry->local, &change->status);
+    return entry ? sr_stamp_matches(&entry->local, &change->status)
+                 : sr_is_untouched(pass->appends, change);
+}
+
+/* Something that the job made or changed, and that would be missed. */
+static bool is_output(const struct sr_pass *pass, const struct sr_change *change)
+{
+    const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
+    if (change->kind != SR_CHANGE_FILE && change->kind != SR_CHANGE_LINK)
+        return change->is_renamed || change->is_too_deep;
+    bool is_input = (!entry || (entry->flags & SR_ENTRY_STAGED_IN)) && is_sent(pass, change);
+    return !is_input && !is_followed_log(pass, change);
+}
+
+static void select_everything(struct sr_pass *pass)
+{
+    pass->keeps_replaced = true;
+    for (size_t i = 0; i < pass->changes.count; i++)
+        pass->changes.items[i]->is_selected |= pass->changes.items[i]->kind != SR_CHANGE_DELETION;
+    if (sr_is_news(pass, "glob", "/"))
+        sr_notice(pass, "--stage-out matches none of the job's output, so all of it goes home");
+}
+
+/* What the job deleted may live on in what is left out, as after gzip. And globs that match none of
+ * the output are a mistake, which must not cost all of it. */
+static void apply_selection(struct sr_pass *pass)
+{
+    const struct sr_delivery_plan *plan = pass->plan;
+    bool takes_any = false, leaves_any = false;
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        change->is_selected = !plan->selection || (change->parent && change->parent->is_selected) ||
+                              is_wanted(plan->selection, change);
+        if (plan->selection && is_output(pass, change))
+            *(change->is_selected ? &takes_any : &leaves_any) = true;
+    }
+    pass->defers_deletions = plan->selection && !plan->is_final;
+    pass->keeps_deleted |= leaves_any;
+    if (leaves_any && !takes_any && plan->is_final && plan->selection->count &&
+        !plan->has_other_nodes)
+        select_everything(pass);
 }
 
 static bool depends_on_rename(const struct sr_change *change, const struct sr_change *renamed)
@@ -134,9 +175,9 @@ static void select_last_steps(struct sr_pass *pass)
     for (size_t i = 0; i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
         const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
-        if (!pass->has_deferred)
+        if (!pass->has_deferred && !pass->defers_deletions)
             change->is_pending |= entry && (entry->flags & SR_ENTRY_WAITS);
-        else if (change->is_marker || change->kind == SR_CHANGE_DELETION)
+        else if (change->kind == SR_CHANGE_DELETION || (change->is_marker && pass->has_deferred))
             change->is_pending = false;
     }
 }
@@ -147,10 +188,7 @@ static bool select_renames(struct sr_pass *pass)
     bool moves = false;
     for (size_t i = 0; pass->plan->is_final && i < pass->changes.count; i++) {
         struct sr_change *change = pass->changes.items[i];
-        if (change->is_renamed && !change->is_selected) {
-            change->is_renamed = false;
-            pass->keeps_deleted = true;
-        }
+        change->is_renamed &= change->is_selected;
         moves |= change->is_renamed && !sr_is_rename_done(pass, change);
     }
     return moves;
@@ -180,11 +218,7 @@ void sr_select_changes(struct sr_pass *pass)
     const struct sr_delivery_plan *plan = pass->plan;
     sr_mark_seen(pass);
     pass->has_deferred = pass->changes.is_partial;
-    for (size_t i = 0; i < pass->changes.count; i++) {
-        struct sr_change *change = pass->changes.items[i];
-        change->is_selected = !plan->selection || (change->parent && change->parent->is_selected) ||
-                              is_wanted(plan->selection, change);
-    }
+    apply_selection(pass);
     /* Until the directories have moved, the ledger's paths are not the job's. */
     bool moves = select_renames(pass);
     for (size_t i = 0; i < pass->changes.count; i++) {

@@ -12,12 +12,36 @@ static const size_t flag_places[] = {
     offsetof(struct sr_change, is_renamed),   offsetof(struct sr_change, is_opaque),
     offsetof(struct sr_change, is_copied_up), offsetof(struct sr_change, is_too_deep),
     offsetof(struct sr_change, is_selected),  offsetof(struct sr_change, is_pending),
-    offsetof(struct sr_change, is_marker),
+    offsetof(struct sr_change, is_marker),    offsetof(struct sr_change, is_swapped),
 };
 
 static bool *flag_of(struct sr_change *change, size_t bit)
 {
     return (bool *)((char *)change + flag_places[bit]);
+}
+
+void sr_attributes_send(struct sr_wire *wire, const struct sr_change *change)
+{
+    const struct sr_attributes *own = &change->attributes;
+    if (own->length)
+        sr_wire_send(wire, &(struct sr_message){"attributes",
+                                                {change->index, change->has_only_inherited},
+                                                own->bytes,
+                                                own->length});
+}
+
+const struct sr_message *sr_attributes_receive(struct sr_wire *wire, struct sr_changes *changes)
+{
+    const struct sr_message *message = sr_wire_receive(wire);
+    if (!sr_equal(message->verb, "attributes"))
+        return message;
+    uint64_t index = message->numbers[0];
+    if (index >= changes->count ||
+        sr_attributes_copy(&changes->items[index]->attributes, message->body, message->length) < 0)
+        sr_wire_break(wire, NULL);
+    else
+        changes->items[index]->has_only_inherited = message->numbers[1];
+    return sr_wire_receive(wire);
 }
 
 void sr_manifest_send(struct sr_wire *wire, const struct sr_changes *changes)
@@ -33,6 +57,7 @@ void sr_manifest_send(struct sr_wire *wire, const struct sr_changes *changes)
                                change->link_target ? change->link_target : "", change->origin,
                                NULL};
         sr_wire_send_texts(wire, message, texts);
+        sr_attributes_send(wire, change);
     }
     sr_wire_say(wire, "whole", NULL);
 }
@@ -73,7 +98,7 @@ static int add_change(const struct sr_message *message, struct sr_changes *chang
 int sr_manifest_receive(struct sr_wire *wire, struct sr_changes *changes)
 {
     const struct sr_message *message;
-    while (sr_equal((message = sr_wire_receive(wire))->verb, "change")) {
+    while (sr_equal((message = sr_attributes_receive(wire, changes))->verb, "change")) {
         if (!is_well_formed(message, changes))
             return sr_wire_break(wire, "the stream has a name that is not inside the directory");
         if (add_change(message, changes) < 0)

@@ -39,8 +39,8 @@ static void require(const struct reception *reception, const struct sr_message *
 /* Reads the next file's heading. NULL after the last. */
 static struct sr_change *next_file(struct reception *reception)
 {
-    const struct sr_changes *changes = &reception->pass.changes;
-    const struct sr_message *message = sr_wire_receive(reception->wire);
+    struct sr_changes *changes = &reception->pass.changes;
+    const struct sr_message *message = sr_attributes_receive(reception->wire, changes);
     reception->has_files_coming = !sr_equal(message->verb, "done");
     if (!reception->has_files_coming)
         return NULL;
@@ -49,7 +49,10 @@ static struct sr_change *next_file(struct reception *reception)
     struct sr_change *change = index < changes->count ? changes->items[index] : NULL;
     if (!change || (change->kind != SR_CHANGE_FILE && change->kind != SR_CHANGE_LINK))
         sr_receiver_quit(reception->receiver, "the stream has a file that is not in its list");
+    uint64_t first = message->numbers[SR_STATUS_NUMBERS + 1];
+    change->first_name = first && first < changes->count ? changes->items[first] : NULL;
     change->status = sr_message_status(message);
+    change->status.st_nlink = message->numbers[SR_STATUS_NUMBERS + 2];
     return change;
 }
 
@@ -59,14 +62,16 @@ static void skip_file(const struct reception *reception, const struct sr_change 
 }
 
 /* Beside the file's place, so that it only needs renaming. */
-static int open_spool(struct reception *reception, const char *spool, struct sr_error *err)
+static int open_spool(struct reception *reception, const struct sr_change *change,
+                      struct sr_error *err)
 {
+    const char *spool = change->spool;
     const struct sr_pass *pass = &reception->pass;
     const struct sr_entry remark = {SR_SPOOL_REMARK, spool, .kind = SR_ENTRY_REMARK};
     if (sr_ledger_save(pass->ledger, &remark, err) < 0)
         return -1;
     unlinkat(pass->home, spool, 0);
-    int fd = openat(pass->home, spool, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = sr_create_spool(pass, change);
     /* The mount route may need no new file there, to append or to find that nothing changed. */
     if (fd < 0)
         sr_receiver_quit(reception->receiver, strerror(errno));
@@ -79,8 +84,8 @@ static int fill_and_place(struct reception *reception, struct sr_change *change,
     int failure = 0;
     SR_CLOSE int local = -1;
     if (change->kind == SR_CHANGE_FILE) {
-        local = change->spool ? open_spool(reception, change->spool, err)
-                              : memfd_create("file", MFD_CLOEXEC);
+        local =
+            change->spool ? open_spool(reception, change, err) : memfd_create("file", MFD_CLOEXEC);
         failure = local < 0 ? (errno ? errno : EIO) : 0;
     }
     const struct sr_message *end =
@@ -94,6 +99,8 @@ static int fill_and_place(struct reception *reception, struct sr_change *change,
     require(reception, end, "whole");
     if (failure)
         return sr_fail(err, "%s", strerror(failure));
+    if (sr_journal_is_taken(reception->receiver->journal))
+        sr_receiver_quit(reception->receiver, "the node has gone on without the stream");
     return sr_place_opened(&reception->pass, change, local, err);
 }
 
@@ -154,6 +161,8 @@ static void receive_plan(struct reception *reception)
     };
     reception->pass.has_deferred = message->numbers[4];
     reception->pass.keeps_deleted = message->numbers[5];
+    reception->pass.keeps_replaced = message->numbers[7];
+    reception->pass.defers_deletions = message->numbers[8];
 }
 
 static struct sr_ledger *receive_ledger(struct sr_wire *wire, FILE *journal)

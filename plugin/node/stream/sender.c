@@ -42,7 +42,8 @@ static void send_plan(struct sr_wire *wire, const struct sr_pass *pass, const ch
     const struct sr_delivery_plan *plan = pass->plan;
     const struct sr_message message = {
         "plan", .numbers = {plan->is_overlay, plan->is_final, plan->started, plan->home_mode,
-                            pass->has_deferred, pass->keeps_deleted, plan->home_inode}};
+                            pass->has_deferred, pass->keeps_deleted, plan->home_inode,
+                            pass->keeps_replaced, pass->defers_deletions}};
     sr_wire_send_texts(wire, message, (const char *[]){plan->job, plan->node, journal, NULL});
     send_ledger(wire, pass->ledger);
     send_ledger(wire, pass->appends);
@@ -56,6 +57,9 @@ static void send_file(struct sr_wire *wire, struct sr_pass *pass, struct sr_chan
     SR_CLOSE int local = is_link ? -1 : sr_open_finished(pass, change, &cause);
     struct sr_message message = sr_status_message("file", &change->status);
     message.numbers[SR_STATUS_NUMBERS] = change->index;
+    message.numbers[SR_STATUS_NUMBERS + 1] = change->first_name ? change->first_name->index : 0;
+    message.numbers[SR_STATUS_NUMBERS + 2] = (int64_t)change->status.st_nlink;
+    sr_attributes_send(wire, change);
     sr_wire_send(wire, &message);
     bool has_failed = !is_link && local == -1;
     if (local >= 0 && (has_failed = sr_content_send(wire, local, change->status.st_size) < 0))
