@@ -37,6 +37,13 @@ void sr_tell(const struct sr_run *run, const char *format, ...)
         dprintf(fd, PREFIX "%s\n", printable);
 }
 
+char *sr_notices_read(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    SR_CLOSE int fd = sr_notices_open(run, &ignored);
+    return fd < 0 ? NULL : sr_file_read_fd(fd, NOTICES_LIMIT, NULL);
+}
+
 void sr_notices_reply(const struct sr_run *run)
 {
     struct sr_error ignored;

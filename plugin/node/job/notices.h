@@ -9,6 +9,9 @@
 int sr_notices_open(const struct sr_run *run, struct sr_error *err);
 void sr_tell(const struct sr_run *run, const char *format, ...) SR_PRINTF(2);
 
+/* The waiting lines, or NULL. */
+char *sr_notices_read(const struct sr_run *run);
+
 /* For a node without the batch script: hands the waiting lines to the step's standard error. */
 void sr_notices_reply(const struct sr_run *run);
 

@@ -10,6 +10,7 @@
 #include "plugin/node/base/supervise.h"
 #include "plugin/node/job/collect.h"
 #include "plugin/node/job/commands.h"
+#include "plugin/node/job/conflicts.h"
 #include "plugin/node/job/depth.h"
 #include "plugin/node/job/destination.h"
 #include "plugin/node/job/logs.h"
@@ -198,6 +199,7 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
         return sr_notices_leave_at_home(run, sending->config->self.name, err);
     } else if (sending->occasion != SR_AT_INTERVAL) {
         sr_notices_reply(run);
+        sr_conflicts_report(run); /* if they were too many for the reply */
         if (sent->own.has_sent || (sending->occasion == SR_AT_LAST_STEP && sent->own.files))
             sr_reply(SR_REPLY_SAY, "%s", summary);
     }
@@ -219,6 +221,9 @@ int sr_send_home(void *context, struct sr_error *err)
     }
     if (!is_final(sent.sending) && sent.own.has_replaced)
         sr_workdir_refresh(run);
+    /* What a collected node replies, the script's node reports with its own. */
+    if (result < 0 || !run->is_batch || sent.sending->occasion != SR_AT_LAST_STEP)
+        sr_conflicts_report(run);
     if (result == 0)
         return tell_user(&sent, sr_now_ms() - began, err);
     /* The log may still get through, and say what is wrong. */
