@@ -36,7 +36,7 @@ struct sr_jumps sr_clock_jumps(const char *directory, int64_t memory)
                                   sr_json_integer(shared.value, "back")};
     if (imaxabs(jump) >= LEAST_JUMP_SECONDS) {
         sr_log(LOG_WARNING,
-               "this host's clock has jumped %jd s %s; no held output is given up early for that",
+               "this host's clock has jumped %jd s %s; held output is kept all the same",
                imaxabs(jump), jump > 0 ? "ahead" : "back");
         *(jump > 0 ? &jumps.ahead : &jumps.back) += imaxabs(jump);
         noticed = steady;

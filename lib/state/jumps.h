@@ -1,4 +1,4 @@
-/* Jumps of this host's clock, which must not end a hold on somebody's output before its time. */
+/* Jumps of this host's clock, which must not make a hold seem older than the VM that it keeps. */
 #pragma once
 
 #include <stdint.h>

@@ -20,15 +20,20 @@ is_unmarked() {
 }
 
 @test "cut off for long, a VM with a job's output stays and delivers, and one without goes" {
-    local job plain node=htc-westus2-1 other=htc-westus2-2
+    local job plain requeued node=htc-westus2-1 other=htc-westus2-2 third=htc-eastus-4
     job=$(remote --nodelist=$node --workdir-mode=overlay --no-requeue <<<'echo saved >result; pause')
     plain=$(remote --nodelist=$other --workdir-mode=shared --no-requeue <<<pause)
+    requeued=$(remote --region=eastus --nodelist=$third --workdir-mode=scratch <<<'echo first >run; pause')
     wait_until is_paused "$job"
     wait_until is_paused "$plain"
+    wait_until is_paused "$requeued"
     is_not_held "$job"
     is_unmarked $other
     cut_off add $node
     cut_off add $other
+    cut_off add $third
+    azsim fault home-down --node $third
+    proceed "$requeued"
     wait_until grep "node=$node .*keeping its VM.*output of job $job" /var/log/sregion/sregion.log
     wait_until has_no_vm $other
 
@@ -38,10 +43,21 @@ is_unmarked() {
     has_vm $node
     held_state_is "$job" unconfirmed
     sregion status | grep "$job .*user1 .*$node .*unconfirmed"
-    sregion metrics | grep -x 'sregion_held_outputs_by_state{.*state="unconfirmed"} 1'
+    sregion metrics | grep -x 'sregion_held_outputs_by_state{.*state="unconfirmed"} 2'
 
     # The script still runs there, and nothing but the node itself will end it.
     cut_off del $node
+
+    # This one has ended, and its step waits to fail a job that Slurm has since requeued.
+    wait_until grep "job $requeued cannot be failed yet" "/var/log/sandbox/vms/$third/slurm/slurmd.log"
+    job_is "$requeued" PENDING
+    azsim clear
+    cut_off del $third
+    wait_until is_not_held "$requeued"
+    has run first
+    job_is "$requeued" PENDING
+    scancel "$requeued"
+
     wait_until is_not_held "$job"
     has result saved
     POLL_SECONDS=2 wait_until is_reconciled_away $node
