@@ -52,3 +52,17 @@ was_told_of_reboot() {
     [[ $output == *'custom data:1: [cluster]: name is missing'* ]]
     on_node "$job" grep -qx '\[self\]' /etc/sregion/node.conf
 }
+
+@test "a VM joins after Key Vault and slurmctld were away while it booted" {
+    local node=a-westus2-2
+    local log=/var/log/sandbox/vms/$node/sregion-node.log
+    sed -i 's,^\(munge_key = .*/secrets/\).*,\1late,' /etc/slurm/sregion.conf
+    scontrol update nodename=$node state=power_up
+    wait_until grep 'will try again: cannot read the secret' $log
+    wait_until grep "node=$node .*VM created" /var/log/sregion/sregion.log
+    testbed stop
+    base64 -w0 /etc/munge/munge.key | azsim secret late
+    wait_until grep 'will try again: cannot ask slurmctld' $log
+    testbed restart 3>&-
+    wait_until slurmd_started_after $node 0
+}
