@@ -89,5 +89,5 @@ void sr_check_owner(struct sr_config *config, struct sr_findings *findings)
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_alone(config, &ignored);
     findings->out_of_memory |= !cloud;
     if (cloud)
-        sr_find_strangers(cloud, findings);
+        sr_find_strangers(config, cloud, findings);
 }

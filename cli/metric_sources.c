@@ -146,6 +146,9 @@ int sr_metrics_add_cloud(struct sr_metrics *metrics, struct sr_status *status, s
     sr_metrics_begin(metrics, "stray_vms",
                      "The cluster's VMs of no pool and region in the config.");
     sr_metrics_add(metrics, status->stray_vms, NULL);
+    sr_metrics_begin(metrics, "foreign_vms",
+                     "VMs with the cluster's name that are another controller's, or lack tags.");
+    sr_metrics_add(metrics, status->inventory.foreign_vms, NULL);
     sr_metrics_begin(metrics, "mismatched_nodes", "Nodes on which Slurm and the cloud differ.");
     if (status->knows_slurm)
         sr_metrics_add(metrics, status->mismatch_count, NULL);

@@ -124,7 +124,7 @@ static void refuse_strangers(struct setup *setup)
     if (sr_host_timer_is_on())
         return;
     sr_ticker_show("Looking for VMs with this cluster's name");
-    sr_find_strangers(setup->cloud, &findings);
+    sr_find_strangers(setup->config, setup->cloud, &findings);
     if (findings.out_of_memory || sr_findings_count(&findings, SR_VERDICT_FAILED))
         sr_findings_add(&setup->findings, &findings);
 }

@@ -63,6 +63,8 @@ static void add_admins_part(struct report *report, bool is_offline)
     if (!is_offline && sr_status_add_cloud(&report->status, &err) < 0)
         warn(report, "the cloud's view is missing: ", &err);
     sr_ticker_clear();
+    if (report->status.inventory.foreign_vms)
+        warn(report, NULL, &report->status.inventory.foreign_example);
     report->knows_spending = sr_spending_load(config, time(NULL), &report->spending, &err) == 0;
     if (!report->knows_spending)
         warn(report, "the spending is missing: ", &err);
@@ -123,6 +125,8 @@ static int print_json(const struct report *report, struct sr_error *err)
         sr_json_put_number_if(json, "unpriced_vms", knows_spending,
                               (double)report->spending.unpriced_vms) &&
         sr_json_put_number_if(json, "stray_vms", status->knows_cloud, (double)status->stray_vms) &&
+        sr_json_put_number_if(json, "foreign_vms", status->knows_cloud,
+                              (double)status->inventory.foreign_vms) &&
         sr_json_put_texts(json, "warnings", &report->warnings) &&
         (!flaw ||
          cJSON_AddItemToArray(cJSON_GetObjectItem(json, "warnings"), cJSON_CreateString(flaw)));

@@ -35,6 +35,13 @@ groups:
         annotations:
           summary: Slurm and Azure differ on which VMs exist. See sregion status.
 
+      - alert: SregionForeignVMs
+        expr: sregion_foreign_vms > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: VMs with this cluster's name are not proven its own, and are left running. See sregion status.
+
       - alert: SregionOutputHeld
         expr: sregion_held_outputs > 0
         for: 15m

@@ -14,7 +14,7 @@ enum { PATIENCE_MS = 15000, PARTS_INTERVAL_MS = 10 * 60 * 1000 };
 struct collector {
     struct sr_cloud *cloud;
     struct sr_inventory *inventory;
-    const char *cluster;
+    const struct sr_cluster_config *cluster;
     const char *part_type;
 };
 
@@ -76,8 +76,13 @@ static bool collect_vm(const cJSON *json, void *context)
     const struct collector *collector = context;
     struct sr_vm vm = {.name = sr_json_text(json, "name")};
     sr_azure_parse_vm(json, collector->cluster, &vm);
-    if (!vm.is_ours)
+    if (!vm.is_ours) {
+        struct sr_inventory *inventory = collector->inventory;
+        inventory->foreign_vms +=
+            vm.state != SR_VM_DELETING &&
+            sr_azure_vm_is_foreign(json, collector->cluster->name, &inventory->foreign_example);
         return true;
+    }
     struct sr_holding *holding = provide(collector->inventory, vm.name);
     if (!holding || (holding->vm.is_ours && holding->vm.created >= vm.created))
         return holding;
@@ -243,7 +248,7 @@ int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
                        struct sr_outcome *outcome)
 {
     const struct sr_config *config = cloud->config;
-    struct collector collector = {cloud, inventory, config->cluster.name, NULL};
+    struct collector collector = {cloud, inventory, &config->cluster, NULL};
     SR_STRV struct sr_strv groups = {0};
     if (sr_azure_known_groups(config, &groups) < 0)
         return sr_fail_no_memory(outcome);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 
+#include "lib/config/controllers.h"
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
@@ -16,9 +17,17 @@ bool sr_azure_put_marks(cJSON *tags, const struct sr_cluster_config *cluster, co
             sr_json_put_text(tags, SR_TAG_CONTROLLER, cluster->controller_ids));
 }
 
-static bool has_our_marks(const cJSON *tags, const char *cluster, const char *node)
+static bool has_our_names(const cJSON *tags, const char *cluster, const char *node)
 {
     return sr_json_is(tags, SR_TAG_CLUSTER, cluster) && sr_json_is(tags, SR_TAG_NODE, node);
+}
+
+static bool has_our_marks(const cJSON *tags, const struct sr_cluster_config *cluster,
+                          const char *node)
+{
+    const char *controllers = sr_json_text(tags, SR_TAG_CONTROLLER);
+    return has_our_names(tags, cluster->name, node) &&
+           (!controllers || sr_is_our_controller(cluster, controllers));
 }
 
 static enum sr_vm_state state_of(const cJSON *json)
@@ -36,10 +45,11 @@ static enum sr_vm_state state_of(const cJSON *json)
     return json ? SR_VM_CREATING : SR_VM_ABSENT;
 }
 
-void sr_azure_parse_vm(const cJSON *json, const char *cluster, struct sr_vm *vm)
+void sr_azure_parse_vm(const cJSON *json, const struct sr_cluster_config *cluster, struct sr_vm *vm)
 {
     vm->state = state_of(json);
     vm->is_ours = has_our_marks(sr_json_at(json, "tags"), cluster, vm->name);
+    vm->lacks_controller = vm->is_ours && !sr_json_text(json, "tags." SR_TAG_CONTROLLER);
     vm->created = sr_json_integer(json, "tags." SR_TAG_CREATED);
 }
 
@@ -71,7 +81,8 @@ bool sr_azure_nic_is_attached(const cJSON *nic)
     return sr_json_text(nic, "properties.virtualMachine.id") != NULL;
 }
 
-bool sr_azure_parse_record(const cJSON *json, const char *cluster, struct sr_record *record)
+bool sr_azure_parse_record(const cJSON *json, const struct sr_cluster_config *cluster,
+                           struct sr_record *record)
 {
     if (!json)
         record->owner = SR_RECORD_ABSENT;
@@ -193,6 +204,29 @@ static bool is_part_of(const cJSON *part, const char *cluster, const char *node,
         (stamp[STAMP_DIGITS] && !sr_json_at(part, "properties.ipConfigurations")))
         return false;
     *created = strtoll(stamp, NULL, 16);
+    return true;
+}
+
+bool sr_azure_vm_is_foreign(const cJSON *vm, const char *cluster, struct sr_error *why)
+{
+    time_t created;
+    const char *name = sr_json_text(vm, "name");
+    const char *controllers = sr_json_text(vm, "tags." SR_TAG_CONTROLLER);
+    if (controllers && has_our_names(sr_json_at(vm, "tags"), cluster, name)) {
+        sr_error_set(why,
+                     "%s has this cluster's name, but is the VM of the controller %s; if this is a "
+                     "copy of that one, change name in [cluster], and if that one has moved here, "
+                     "set former_controllers = %s",
+                     name, controllers, controllers);
+        return true;
+    }
+    if (!is_part_of(sr_json_at(vm, "properties.storageProfile.osDisk"), cluster, name, &created))
+        return false;
+    sr_error_set(
+        why,
+        "%s was made for this cluster, but has lost its tags; if nobody needs it, delete it "
+        "in Azure",
+        name);
     return true;
 }
 

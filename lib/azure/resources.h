@@ -14,16 +14,21 @@
 /* Adds the marks to a VM's tags or a record's metadata. */
 bool sr_azure_put_marks(cJSON *tags, const struct sr_cluster_config *cluster, const char *node);
 
-/* Sets state, is_ours and created from the JSON of a VM, or from NULL for none. */
-void sr_azure_parse_vm(const cJSON *json, const char *cluster, struct sr_vm *vm);
+/* Sets state, created and whose it is from the JSON of a VM, or from NULL for none. */
+void sr_azure_parse_vm(const cJSON *json, const struct sr_cluster_config *cluster,
+                       struct sr_vm *vm);
 const char *sr_azure_vm_nic_id(const cJSON *vm);
+
+/* Of a VM that is not ours: whether an admin of this cluster must know of it, and then why. */
+bool sr_azure_vm_is_foreign(const cJSON *vm, const char *cluster, struct sr_error *why);
 
 /* NULL unless the NIC has an IPv4 address yet. */
 const char *sr_azure_nic_address(const cJSON *nic);
 bool sr_azure_nic_is_attached(const cJSON *nic);
 
 /* Sets owner, address and version from a record set, or from NULL. False without memory. */
-bool sr_azure_parse_record(const cJSON *json, const char *cluster, struct sr_record *record);
+bool sr_azure_parse_record(const cJSON *json, const struct sr_cluster_config *cluster,
+                           struct sr_record *record);
 
 /* The id of a zone link's VNet if the link registers VMs, else NULL. */
 const char *sr_azure_link_registers(const cJSON *link);

@@ -52,21 +52,22 @@ static bool collect_vm(const cJSON *json, void *context)
 {
     const struct collector *collector = context;
     struct sr_vm vm = {.name = sr_json_text(json, "name")};
-    sr_azure_parse_vm(json, collector->config->cluster.name, &vm);
+    sr_azure_parse_vm(json, &collector->config->cluster, &vm);
     if (!vm.is_ours)
         return true;
     SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
     cJSON *entry = cJSON_AddObjectToObject(collector->entries, vm.name);
     return sr_json_put_integer(entry, "state", vm.state) &&
            sr_json_put_integer(entry, "created", vm.created) &&
-           sr_json_put_text(entry, "group", group);
+           sr_json_put_text(entry, "group", group) &&
+           (!vm.lacks_controller || sr_json_put_integer(entry, "lacks_controller", 1));
 }
 
 static bool collect_record(const cJSON *json, void *context)
 {
     const struct collector *collector = context;
     SR_RECORD struct sr_record record = {.name = sr_json_text(json, "name") ?: ""};
-    if (!sr_azure_parse_record(json, collector->config->cluster.name, &record))
+    if (!sr_azure_parse_record(json, &collector->config->cluster, &record))
         return false;
     cJSON *entry = cJSON_AddObjectToObject(collector->entries, record.name);
     return sr_json_put_integer(entry, "owner", record.owner) &&

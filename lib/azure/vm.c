@@ -87,7 +87,7 @@ static int read_vm(struct sr_cloud *cloud, struct sr_vm *vm, const char *query,
     vm->seen_ms = vm->read_ms = sr_now_ms();
     if (sr_arm_read(cloud, &(struct sr_request){.url = url}, reply, outcome) < 0)
         return sr_fail_within(&outcome->error, "cannot read the VM");
-    sr_azure_parse_vm(reply->json, cloud->config->cluster.name, vm);
+    sr_azure_parse_vm(reply->json, &cloud->config->cluster, vm);
     return 0;
 }
 
@@ -130,6 +130,7 @@ bool sr_cloud_vm_find_listed(struct sr_cloud *cloud, const struct sr_region *reg
     vm->state = state;
     vm->created = sr_json_integer(entry, "created");
     vm->seen_ms = sr_json_integer(summary, "began_ms");
+    vm->lacks_controller = sr_json_integer(entry, "lacks_controller");
     vm->is_ours = vm->is_from_listing = true;
     return true;
 }

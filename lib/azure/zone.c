@@ -76,7 +76,7 @@ int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
         .url = url, .meter = SR_METER_ZONE_READ, .is_urgent = record->is_urgent};
     if (sr_arm_read(cloud, &request, &reply, outcome) < 0)
         return -1;
-    if (!sr_azure_parse_record(reply.json, cloud->config->cluster.name, record))
+    if (!sr_azure_parse_record(reply.json, &cloud->config->cluster, record))
         return sr_fail_no_memory(outcome);
     return 0;
 }

@@ -35,8 +35,9 @@ enum sr_vm_state {
 struct sr_vm {
     const char *name;
     enum sr_vm_state state;
-    bool is_ours;                  /* it carries this cluster's and this node's tags */
-    time_t created;                /* by our clock; tells apart the VMs that have had this name */
+    bool is_ours;          /* its tags name this cluster, this node and no other controller */
+    bool lacks_controller; /* in its tags, as in format 1 */
+    time_t created;        /* by our clock; tells apart the VMs that have had this name */
     char address[INET_ADDRSTRLEN]; /* empty until known */
 
     /* Known only from an inspection or the inventory, and false otherwise. */

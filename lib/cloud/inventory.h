@@ -22,6 +22,10 @@ struct sr_inventory {
     bool has_subscription; /* its VMs were listed, and not only those of the config's groups */
     struct sr_strv names;
     void *holdings;
+
+    /* VMs that have to do with this cluster, but are not proven its own, and so are left alone. */
+    size_t foreign_vms;
+    struct sr_error foreign_example; /* CAUSE; FIX */
 };
 
 /* Fails unless every list was read to its end. */

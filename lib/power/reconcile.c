@@ -42,6 +42,9 @@ static int take_inventory(struct sr_survey *survey, struct sr_error *err)
     survey->inventory.is_periodic = !survey->reconcile->is_dry_run;
     if (sr_cloud_inventory(cloud, &survey->inventory, &outcome) < 0)
         return sr_fail(err, "%s; nothing was deleted", outcome.error.text);
+    if (survey->inventory.foreign_vms)
+        sr_log(LOG_WARNING, "VMs that are left alone: %zu. %s", survey->inventory.foreign_vms,
+               survey->inventory.foreign_example.text);
     return 0;
 }
 

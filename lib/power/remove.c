@@ -1,6 +1,7 @@
 #include "lib/power/remove.h"
 
 #include "lib/power/meter.h"
+#include "lib/power/owner.h"
 #include "lib/state/event.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
@@ -17,7 +18,8 @@ int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *o
         outcome->failure = is_kept < 0 ? SR_FAILURE_TRANSIENT : SR_FAILURE_CONFIG;
         return -1;
     }
-    if (sr_cloud_vm_delete(node->power->cloud, &node->vm, outcome) < 0)
+    if (sr_power_vm_require_own(node, outcome) < 0 ||
+        sr_cloud_vm_delete(node->power->cloud, &node->vm, outcome) < 0)
         return -1;
     if (node->vm.state == SR_VM_DELETING)
         sr_power_log(node, LOG_INFO, outcome, "deleting the VM");

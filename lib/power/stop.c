@@ -5,6 +5,7 @@
 #include "lib/power/failover.h"
 #include "lib/power/jobs.h"
 #include "lib/power/names.h"
+#include "lib/power/owner.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
 #include "lib/util/backoff.h"
@@ -121,6 +122,8 @@ static int stop_node(struct sr_power_node *node)
     int is_kept = is_found ? sr_power_keep(node) : 0;
     if (is_kept != 0)
         return failed || is_kept < 0 ? -1 : 0;
+    if (is_found && sr_power_vm_require_own(node, &outcome) < 0)
+        return sr_power_report(node, &outcome, "delete the VM, which may still be billing");
     /* The bill stops first, since the zone may keep us waiting. */
     if (is_found)
         begin_removal(node, &at_first);

@@ -10,6 +10,7 @@ tests:
       - {series: sregion_prices_timestamp_seconds, values: 0x60}
       - {series: 'sregion_source_up{source="cloud"}', values: 1x50 0x5 1x5}
       - {series: sregion_stray_vms, values: 0x60}
+      - {series: sregion_foreign_vms, values: 0x60}
       - {series: sregion_mismatched_nodes, values: 0x55 1x5}
       - {series: sregion_held_outputs, values: 0x60}
       - {series: 'sregion_held_outputs_by_state{state="overdue"}', values: 0x50 1x10}
@@ -31,6 +32,7 @@ tests:
       - {series: sregion_prices_timestamp_seconds, values: -200000x60}
       - {series: 'sregion_source_up{source="cloud"}', values: 0x60}
       - {series: sregion_stray_vms, values: 0x60}
+      - {series: sregion_foreign_vms, values: 1x60}
       - {series: sregion_mismatched_nodes, values: 1x60}
       - {series: sregion_held_outputs, values: 1x60}
       - {series: 'sregion_held_outputs_by_state{state="overdue"}', values: 1x60}
@@ -44,4 +46,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: '{}', value: 13}]
+        exp_samples: [{labels: '{}', value: 14}]

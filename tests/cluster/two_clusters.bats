@@ -4,33 +4,9 @@
 load common
 load jobs
 load power
+load second_controller
 
 export KEEP_IDLE_NODES=yes
-OTHER=/etc/slurm-other
-
-other() {
-    SLURM_CONF=$OTHER/slurm.conf "$@"
-}
-
-start_other_cluster() {
-    install --directory --owner=slurm /var/spool/other /var/lib/other /var/log/other
-    mkdir "$OTHER"
-    cp /etc/slurm/{cgroup,local}.conf "$OTHER"
-    sed -e 's/^ClusterName=.*/ClusterName=other\nSlurmctldPort=7817/' \
-        -e 's|/var/spool/slurmctld|/var/spool/other|; s|/run/slurmctld|/var/spool/other/slurmctld|' \
-        -e '/^SlurmctldLogFile\|^JobCompLoc/s|/var/log/slurm|/var/log/other|' \
-        /etc/slurm/slurm.conf >"$OTHER/slurm.conf"
-    sed -e '/^controller =\|^state_dir =\|^log_file =/d' \
-        -e 's|^name = sandbox|name = other\nstate_dir = /var/lib/other\nlog_file = /var/log/other/log|' \
-        "$CONF" >"$OTHER/sregion.conf"
-    other sregion slurm-conf --offline --write --force
-    other start_server slurmctld -D &>/var/log/other/out
-    wait_until other scontrol ping
-}
-
-submit_to_other() {
-    as_user env SLURM_CONF="$OTHER/slurm.conf" sbatch --parsable --region=westus2 "$@"
-}
 
 # belongs_to CLUSTER NODE: its VM does, and its name leads to that VM.
 belongs_to() {
@@ -42,7 +18,7 @@ belongs_to() {
 @test "two clusters run jobs side by side, and neither changes what is the other's" {
     local ours theirs
     azsim set autoregistration=no
-    start_other_cluster
+    start_other_cluster other
     ours=$(remote --nodelist=htc-westus2-1 <<<'echo ours >first; pause')
     wait_until is_paused "$ours"
     wait_until belongs_to sandbox htc-westus2-1

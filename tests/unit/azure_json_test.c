@@ -130,14 +130,53 @@ static void a_plain_vm_is_tagged_and_takes_its_parts_along(void **state)
     assert_null(sr_json_at(body, DISK "diskSizeGB"));
 
     struct sr_vm vm = {.name = "p-westus2-1"};
-    sr_azure_parse_vm(body, "c1", &vm);
+    sr_azure_parse_vm(body, &(struct sr_cluster_config){.name = "c1"}, &vm);
     assert_true(vm.is_ours);
     assert_int_equal(vm.created, 0x1234);
-    sr_azure_parse_vm(body, "c2", &vm);
+    sr_azure_parse_vm(body, &(struct sr_cluster_config){.name = "c2"}, &vm);
     assert_false(vm.is_ours);
     vm.name = "a-copy-with-the-same-tags";
-    sr_azure_parse_vm(body, "c1", &vm);
+    sr_azure_parse_vm(body, &(struct sr_cluster_config){.name = "c1"}, &vm);
     assert_false(vm.is_ours);
+}
+
+static void a_vm_is_ours_if_its_tags_share_a_controller_with_this_slurm(void **state)
+{
+    static const struct {
+        const char *tagged;
+        bool is_ours;
+    } cases[] = {
+        {"hpc@one:6817/10.0.0.4", true},
+        {"hpc@gone:6817/10.0.0.9,HPC@Two:6817/10.0.0.5", true},
+        {"hpc@one:6817", true},          /* there its name led to a loopback address */
+        {"hpc@old:6817/10.0.0.3", true}, /* a former one */
+        {"hpc@one:6817/10.0.0.40", false},
+        {"hpc@one:6817/10.0.0.", false},
+        {"hpc@one:68170/10.0.0.4", false},
+        {"hpc@clone:6817/10.0.0.4", false},
+        {"test@one:6817/10.0.0.4", false},
+        {"", false},
+    };
+    const struct sr_cluster_config cluster = {
+        .name = "c1",
+        .controller_ids = "hpc@one:6817/10.0.0.4,hpc@two:6817",
+        .former_controllers = {(char *[]){"hpc@old:6817", NULL}, 1}};
+    (void)state;
+    for (size_t i = 0; i < SR_COUNT(cases); i++) {
+        struct sr_vm vm = {.name = "n"};
+        SR_RECORD struct sr_record record = {.name = "n"};
+        SR_JSON cJSON *json = cJSON_CreateObject();
+        const struct sr_cluster_config maker = {.name = "c1",
+                                                .controller_ids = (char *)cases[i].tagged};
+        cJSON *properties = cJSON_AddObjectToObject(json, "properties");
+        assert_true(
+            sr_azure_put_marks(cJSON_AddObjectToObject(json, "tags"), &maker, "n") &&
+            sr_azure_put_marks(cJSON_AddObjectToObject(properties, "metadata"), &maker, "n"));
+        sr_azure_parse_vm(json, &cluster, &vm);
+        assert_true(sr_azure_parse_record(json, &cluster, &record));
+        if (vm.is_ours != cases[i].is_ours || (record.owner == SR_RECORD_OURS) != vm.is_ours)
+            fail_msg("wrong owner for \"%s\"", cases[i].tagged);
+    }
 }
 
 static void every_setting_reaches_the_vm(void **state)
@@ -219,6 +258,7 @@ int main(void)
         cmocka_unit_test(an_instance_view_gives_the_cause),
         cmocka_unit_test(tokens_are_renewed_before_they_expire),
         cmocka_unit_test(a_plain_vm_is_tagged_and_takes_its_parts_along),
+        cmocka_unit_test(a_vm_is_ours_if_its_tags_share_a_controller_with_this_slurm),
         cmocka_unit_test(every_setting_reaches_the_vm),
         cmocka_unit_test(gallery_images_have_their_own_fields_and_keys_are_random),
         cmocka_unit_test(part_names_tell_whose_they_are),

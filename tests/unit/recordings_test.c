@@ -76,7 +76,7 @@ static struct recorded load(const char *name, int index)
 static void assert_vm(const cJSON *json, enum sr_vm_state expected)
 {
     struct sr_vm vm = {.name = "testResource"};
-    sr_azure_parse_vm(json, "c1", &vm);
+    sr_azure_parse_vm(json, &(struct sr_cluster_config){.name = "c1"}, &vm);
     assert_int_equal(vm.state, expected);
     assert_false(vm.is_ours);
     assert_has(sr_azure_vm_nic_id(json), "/networkInterfaces/nic1");
@@ -164,7 +164,8 @@ static void records_of_others_with_one_two_and_no_addresses(void **state)
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         RECORDED reply = load(RECORD_FILE, cases[i].index);
         SR_RECORD struct sr_record record = {.name = sr_json_text(reply.body, "name")};
-        assert_true(sr_azure_parse_record(reply.body, "c1", &record));
+        assert_true(
+            sr_azure_parse_record(reply.body, &(struct sr_cluster_config){.name = "c1"}, &record));
         assert_int_equal(record.owner, SR_RECORD_FOREIGN);
         assert_string_equal(record.address, cases[i].address);
         assert_int_equal(strlen(record.version), 36);
