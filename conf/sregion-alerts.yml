@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: 'No metrics from {{ $labels.source }}. Run sregion metrics for the cause.'
 
+      - alert: SregionConfigBroken
+        expr: sregion_config_broken == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: sregion.conf is broken, and the last good config stands in. Run sregion check.
+
       - alert: SregionReconcileStopped
         expr: sregion_metrics_timestamp_seconds - sregion_reconcile_timestamp_seconds > 900
         labels: {severity: critical}
@@ -66,7 +73,7 @@ groups:
           summary: 'Pool {{ $labels.pool }} is closed in all of its regions.'
 
       - alert: SregionPoolNeedsAdmin
-        expr: sregion_closure_end_timestamp_seconds{class=~"quota|config|boot"}
+        expr: sregion_closure_end_timestamp_seconds{class=~"quota|config|boot|outage"}
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.pool }} is closed in {{ $labels.region }}: {{ $labels.cause }}'

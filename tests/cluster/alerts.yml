@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - {series: sregion_info, values: 1x60}
+      - {series: sregion_config_broken, values: 0x58 1x2}
       - {series: sregion_metrics_timestamp_seconds, values: 0+60x60}
       - {series: sregion_reconcile_timestamp_seconds, values: 0+60x60}
       - {series: sregion_prices_timestamp_seconds, values: 0x60}
@@ -28,6 +29,7 @@ tests:
     interval: 1m
     input_series:
       - {series: sregion_metrics_timestamp_seconds, values: 1000x60}
+      - {series: sregion_config_broken, values: 1x60}
       - {series: sregion_reconcile_timestamp_seconds, values: 0x60}
       - {series: sregion_prices_timestamp_seconds, values: -200000x60}
       - {series: 'sregion_source_up{source="cloud"}', values: 0x60}
@@ -46,4 +48,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 60m
-        exp_samples: [{labels: '{}', value: 14}]
+        exp_samples: [{labels: '{}', value: 15}]
