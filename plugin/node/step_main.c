@@ -2,10 +2,10 @@
  * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
 #include <signal.h>
 
+#include "lib/util/cgroups.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/program.h"
-#include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/commands.h"
 #include "plugin/node/job/keeper.h"
 

@@ -7,6 +7,7 @@
 
 #include "lib/job/step.h"
 #include "lib/slurm/version.h"
+#include "lib/util/cgroups.h"
 #include "lib/util/text.h"
 #include "plugin/spank/facts.h"
 #include "plugin/spank/helper.h"
@@ -266,8 +267,18 @@ static void fail_job(spank_t spank, int status)
     }
 }
 
+/* The tasks may have left the job's memory full, as with files in /dev/shm. Under that limit no
+ * helper could start, and slurmstepd would hang or be killed. */
+static void leave_memory_limit(void)
+{
+    struct sr_error err;
+    if (sr_leave_cgroups(&err) < 0)
+        slurm_info("sregion: %s", err.text);
+}
+
 static void finish(spank_t spank)
 {
+    leave_memory_limit();
     stop_keeper();
     if (step.must_release_stderr)
         sr_release_stderr();

@@ -7,6 +7,9 @@
 load common
 load jobs
 
+# Each look takes the emulated processor from the jobs.
+export POLL_SECONDS=3
+
 @test "the main job runs, and drains no node" {
     "$BATS_TEST_DIRNAME/main-job"
     wait_until -t 300 job_is_gone 1
@@ -28,20 +31,34 @@ load jobs
 }
 
 @test "checkpoints go on after the keeper's workers are killed and forks have failed" {
-    local job keeper ours=/run/sandbox/cgroup/sregion
-    job=$(remote --workdir-mode=scratch --stage-out-interval=1s <<<'pause; echo 1 >checkpoint; pause')
-    wait_until -t 300 is_paused "$job"
-    keeper=$(on_node "$job" pgrep --oldest --exact sregion-step)
-    wait_until prints 2 on_node "$job" pgrep --count --parent "$keeper"
+    local job keeper workers ours=/run/sandbox/cgroup/sregion
+    job=$(remote --workdir-mode=scratch --stage-out-interval=1s <<END
+await() { until [[ -e $PWD/\$1 ]]; do sleep 1; done; }
+touch $PWD/started; await go; echo 1 >checkpoint; await end
+END
+    )
+    wait_until -t 300 test -e started
+    keeper=$(pgrep --oldest --exact sregion-step)
+    wait_until prints 2 pgrep --count --parent "$keeper"
+    mapfile -t workers < <(pgrep --parent "$keeper")
     echo 1 >"$ours/pids.max"
-    on_node "$job" sh -c 'kill -KILL $(pgrep --parent "$0")' "$keeper"
-    run wait_until on_node "$job" grep 'at an interval: cannot fork' /var/log/sregion-node.log
+    kill -KILL "${workers[@]}"
+    run wait_until grep 'at an interval: cannot fork' /var/log/sandbox/vms/*/sregion-node.log
     echo max >"$ours/pids.max"
     ((status == 0))
-    proceed "$job"
-    wait_until -t 300 has checkpoint 1
+    touch go
+    wait_until has checkpoint 1
     wait_until grep 'at an interval: killed by signal 9; it will be started again' "slurm-$job.out"
-    proceed "$job"
+    touch end
     wait_until -t 300 job_is_gone "$job"
     job_is "$job" COMPLETED
+}
+
+@test "an srun that leaves its memory full ends as out of memory, with its output at home" {
+    sed -i 's/^SelectTypeParameters=.*/&_Memory/' /etc/slurm/slurm.conf
+    testbed restart 3>&-
+    run as_user timeout --kill-after=5 300 srun --region=westus2 --mem=40M --workdir-mode=scratch \
+        sh -c 'echo kept >result; head -c 200M /dev/zero >/dev/shm/full'
+    [[ $output == *'Out Of Memory'* ]]
+    has result kept
 }

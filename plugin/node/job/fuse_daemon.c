@@ -6,12 +6,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "lib/util/cgroups.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/mount.h"
-#include "plugin/node/job/cgroups.h"
 #include "plugin/node/job/mount_log.h"
 #include "plugin/node/job/presence.h"
 #include "plugin/node/stage/path.h"

@@ -5,11 +5,11 @@
 
 #include "lib/slurm/client.h"
 #include "lib/slurm/event.h"
+#include "lib/util/cgroups.h"
 #include "lib/util/detach.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "plugin/node/base/program.h"
-#include "plugin/node/job/cgroups.h"
 
 #define TELLER_FLAG "teller"
 

@@ -1,12 +1,12 @@
-#include "plugin/node/job/cgroups.h"
+#include "lib/util/cgroups.h"
 
 #include <fcntl.h>
 #include <mntent.h>
 #include <sys/stat.h>
 
+#include "lib/util/cleanup.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "plugin/node/stage/path.h"
 
 SR_DEFINE_CLEANUP(table_closep, FILE *, endmntent)
 
@@ -15,7 +15,7 @@ static int move_within(const struct mntent *hierarchy)
 {
     bool is_version_2 = sr_equal(hierarchy->mnt_type, "cgroup2");
     SR_FREE char *cgroup = sr_format("%s%s", hierarchy->mnt_dir, is_version_2 ? "/sregion" : "");
-    SR_FREE char *path = cgroup ? sr_path_join(cgroup, "cgroup.procs") : NULL;
+    SR_FREE char *path = cgroup ? sr_format("%s/cgroup.procs", cgroup) : NULL;
     if (!path || (is_version_2 && mkdir(cgroup, 0755) < 0 && errno != EEXIST))
         return -1;
     SR_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
