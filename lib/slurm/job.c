@@ -40,7 +40,6 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
         .uid = info->user_id,
         .gid = info->group_id,
         .is_batch = info->batch_flag != 0,
-        .is_array_task = info->array_task_id != NO_VAL,
         .is_running = state == JOB_RUNNING || state == JOB_SUSPENDED,
         .is_pending = state == JOB_PENDING,
         .is_configuring = info->job_state & JOB_CONFIGURING,

@@ -14,7 +14,6 @@ struct sr_job {
     uid_t uid;
     gid_t gid;
     bool is_batch;
-    bool is_array_task;
     bool is_running; /* also while its nodes boot; not once it is ending or requeued */
     bool is_pending;
     bool is_configuring; /* it has its nodes, and has not begun */

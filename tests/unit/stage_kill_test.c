@@ -165,12 +165,13 @@ TEST(a_job_may_go_on_after_a_killed_pass)
 static void prepare_updates(void)
 {
     at_home("mkdir d; seq 50000 | tee long short >read-only; echo old | tee touched d/a >small;"
-            "chmod 444 read-only; ln d/a d/b; for f in [lrst]*; do ln $f $f.twin; done");
+            "chmod 444 read-only; ln d/a d/b; echo moved >a; ln a b.twin; for f in [lrst]*; do ln "
+            "$f $f.twin; done");
     as_root("mkdir closed; seq 9 >closed/f; chmod 666 closed/f");
     first = start_watched_job(OVERLAY);
     in_job(first, "seq 2 60000 >long; echo 1 | tee short closed/f >new; echo newer >small; rm -r d;"
                   "chmod u+w read-only; echo 1 >read-only; chmod u-w read-only; ln new new.twin;"
-                  "touch -hd @1 touched; chmod 600 touched");
+                  "touch -hd @1 touched; chmod 600 touched; mv a b");
 }
 
 /* Even if the node is lost now, home has the old version or the new one, whole. */
@@ -182,7 +183,8 @@ static void expect_updates(void)
     at_home(
         "for f in *.twin; do test $f -ef ${f%.twin}; done; seq 2 60000 | cmp - long;"
         "test $(stat -c %a read-only) = 444 -a $(stat -c %a:%Y touched) = 600:1; rm long *.twin");
-    expect_home("closed/ closed/f=1, new=1, read-only=1, short=1, small=newer, touched=old,");
+    expect_home(
+        "b=moved, closed/ closed/f=1, new=1, read-only=1, short=1, small=newer, touched=old,");
     expect_no_notice(first);
 }
 

@@ -153,6 +153,33 @@ TEST(a_file_that_the_job_replaced_leaves_its_links_as_they_were)
     expect_no_notice(job);
 }
 
+TEST(a_renamed_file_stays_the_file_that_it_is)
+{
+    at_home("echo 1 >linked; echo 22 >log; echo 333 >theirs; echo 4444 >copied; ln linked twin");
+    as_root("chown 4343 theirs; chmod 666 theirs");
+    SR_CLOSE int log = open_at_home("log", O_WRONLY | O_APPEND);
+    struct job *job = start_watched_job(OVERLAY);
+    in_job(job, "mkdir d; mv linked theirs d; mv log log.1; echo new >log; cp -p copied copy");
+    finish(job);
+    dprintf(log, "late\n");
+    expect_home(
+        "copied=4444, copy=4444, d/ d/linked=1, d/theirs=333, log=new, log.1=22,late, twin=1,");
+    at_home("test d/linked -ef twin -a $(stat -c %u d/theirs) = 4343 -a ! copy -ef copied");
+    expect_no_notice(job);
+}
+
+TEST(the_second_version_of_a_renamed_file_is_not_taken_for_an_old_one)
+{
+    at_home("echo old >a");
+    struct job *job = start_watched_job(OVERLAY);
+    in_job(job, "mv a b");
+    at_home("echo home >b");
+    pass(job);
+    in_job(job, "rm b.sregion-1-node");
+    finish(job);
+    expect_home("b=home, b.sregion-1-node=old,");
+}
+
 TEST(our_own_work_on_one_name_is_no_change_to_the_others)
 {
     at_home("mkdir env; for f in env/f a c; do echo old >$f; ln $f $f.1; ln $f $f.2; done");
@@ -332,6 +359,8 @@ int main(void)
         WORLD_TEST(a_change_keeps_the_owner_the_links_the_acl_and_the_attributes),
         WORLD_TEST(scratch_keeps_the_same_for_a_file_that_it_never_saw),
         WORLD_TEST(a_file_that_the_job_replaced_leaves_its_links_as_they_were),
+        WORLD_TEST(a_renamed_file_stays_the_file_that_it_is),
+        WORLD_TEST(the_second_version_of_a_renamed_file_is_not_taken_for_an_old_one),
         WORLD_TEST(our_own_work_on_one_name_is_no_change_to_the_others),
         WORLD_TEST(two_names_of_one_file_that_get_different_contents_keep_both),
         WORLD_TEST(the_jobs_hard_links_arrive_as_links),

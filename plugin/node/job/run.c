@@ -26,10 +26,11 @@ static const struct field {
     size_t offset;
     bool is_text;
 } fields[] = {
-    NUMBER(job_id),     TEXT(label),       NUMBER(is_batch),   NUMBER(is_array_task),
-    NUMBER(node_count), NUMBER(mode),      TEXT(data_dir),     TEXT(home),
-    TEXT(work_dir),     TEXT(view),        NUMBER(started),    NUMBER(home_mode),
-    NUMBER(home_inode), NUMBER(tmp_bytes), TEXT(stage_out),    NUMBER(stage_out_interval),
+    NUMBER(job_id),     TEXT(label),       NUMBER(is_batch),
+    NUMBER(node_count), NUMBER(mode),      TEXT(data_dir),
+    TEXT(home),         TEXT(work_dir),    TEXT(view),
+    NUMBER(started),    NUMBER(home_mode), NUMBER(home_inode),
+    NUMBER(tmp_bytes),  TEXT(stage_out),   NUMBER(stage_out_interval),
     TEXT(mounts),       TEXT(hold_reason), NUMBER(hold_until),
 };
 

@@ -28,7 +28,6 @@ struct sr_run {
     char *label; /* the id, with ".N" after the Nth requeue */
     struct sr_user user;
     int64_t is_batch;
-    int64_t is_array_task;
     int64_t node_count;
 
     int64_t mode;    /* an sr_workdir_mode, never auto */

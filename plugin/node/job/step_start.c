@@ -70,7 +70,6 @@ static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_
         return sr_fail_memory(err);
     run->job_id = job->id;
     run->is_batch = job->is_batch;
-    run->is_array_task = job->is_array_task;
     run->node_count = job->node_count;
     run->tmp_bytes = strtoll(tmp, NULL, 10) * SR_MIB;
     run->label = job->restart_count ? sr_format("%u.%u", job->id, job->restart_count)

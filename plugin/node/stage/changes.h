@@ -33,6 +33,7 @@ struct sr_change {
     /* Filled in by the delivery */
     char *home_path;
     struct sr_change *first_name; /* of a file with several, unless this is that one */
+    struct sr_change *old_name;   /* of a file that the job seems to have renamed */
     struct sr_attributes attributes;
     bool has_only_inherited; /* a new one at home gets the same from its directory */
     ino_t home_inode;        /* of a directory, once it is entered */

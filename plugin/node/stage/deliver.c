@@ -92,7 +92,8 @@ static int send_changes(struct sr_pass *pass, struct sr_error *err)
         sr_enter_directories(pass, err) < 0)
         return -1;
     sr_select_again(pass);
-    if (place_files(pass, false, err) < 0 || report(pass, err) < 0)
+    if (sr_find_old_names(pass, err) < 0 || place_files(pass, false, err) < 0 ||
+        report(pass, err) < 0)
         return -1;
     if (!pass->has_deferred && !pass->defers_deletions && sr_apply_deletions(pass, err) < 0)
         return -1;

@@ -356,8 +356,9 @@ static enum sr_outcome give_name(struct sr_placing *placing, bool is_taken)
     enum sr_outcome outcome = is_taken ? SR_TRY_AGAIN : create(placing);
     for (int try = 0; try < MAX_TRIES && outcome == SR_TRY_AGAIN; try++)
         outcome = try_to_place(placing);
+    /* A second version must be a new file, which no job takes for an old one to delete. */
     if (outcome == SR_CLASHES || outcome == SR_TRY_AGAIN)
-        outcome = keep_both(placing);
+        outcome = placing->is_link ? SR_REFUSED : keep_both(placing);
     if (placing->temporary && !placing->claim)
         unlinkat(placing->pass->home, placing->temporary, 0);
     free(SR_TAKE(placing->temporary));
@@ -392,13 +393,21 @@ static enum sr_outcome place_link(struct sr_placing *placing, const char *first,
         return SR_FAILED;
     file->st_nlink++;
     enum sr_outcome outcome = SR_REFUSED;
-    if (temporary && linkat(pass->home, first, pass->home, temporary, 0) == 0) {
+    struct stat linked;
+    placing->written = sr_written_stamp(file);
+    bool is_linked = temporary && linkat(pass->home, first, pass->home, temporary, 0) == 0;
+    /* Another file may have taken the name since we looked. */
+    if (is_linked && (sr_home_stat(pass, temporary, &linked) < 0 ||
+                      !sr_is_as_written(&placing->written, &linked))) {
+        if (unlinkat(pass->home, temporary, 0) < 0)
+            return fail(placing);
+    } else if (is_linked) {
         placing->is_link = true;
         placing->temporary = SR_TAKE(temporary);
-        placing->written = sr_written_stamp(file);
         outcome = give_name(placing, there != NULL);
     }
-    sr_linked_changed(pass, file, first, NULL);
+    placing->is_link = false;
+    sr_linked_changed(pass, file, outcome == SR_PLACED ? placing->target : first, NULL);
     return outcome == SR_REFUSED ? place_copy(placing, there) : outcome;
 }
 
@@ -450,7 +459,7 @@ int sr_place_opened(struct sr_pass *pass, const struct sr_change *change, int lo
                     struct sr_error *err)
 {
     struct stat file;
-    SR_FREE char *first = sr_find_first_name(pass, change, &file);
+    SR_FREE char *first = sr_find_other_name(pass, change, local, &file);
     int merged = local < 0 || first ? 1 : sr_merge_appends(pass, change, local, err);
     return merged <= 0 ? merged : place(pass, change, local, first, &file, err);
 }

@@ -1,4 +1,4 @@
-/* Hard links: those that the job made, and those of files at home.
+/* Hard links: those that the job made, those of files at home, and those by which we rename a file.
  *
  * Whatever we do to one name of a file changes the ctime of all. So a remark keeps the ctime that
  * the file had before, and sr_home_stat() reports that one until somebody else changes the file. */
@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "lib/util/text.h"
+#include "plugin/node/stage/lanes.h"
 #include "plugin/node/stage/opens.h"
 #include "plugin/node/stage/pass.h"
 #include "plugin/node/stage/path.h"
@@ -143,12 +144,25 @@ void sr_linked_left(struct sr_pass *pass, const struct stat *before, const char 
     errno = cause;
 }
 
-char *sr_find_first_name(const struct sr_pass *pass, const struct sr_change *change,
+static char *find_old_name(const struct sr_pass *pass, const struct sr_change *change, int local,
+                           struct stat *there)
+{
+    const char *path = change->old_name->home_path;
+    const struct stat *own = &change->status;
+    bool is_it = sr_home_stat(pass, path, there) == 0 && !sr_changed_at_home(pass, there) &&
+                 sr_nanoseconds(there->st_mtim) == sr_nanoseconds(own->st_mtim) &&
+                 there->st_mode == own->st_mode && there->st_uid == own->st_uid &&
+                 there->st_gid == own->st_gid &&
+                 sr_is_same_version(pass, change, local, path, there);
+    return is_it ? strdup(path) : NULL;
+}
+
+char *sr_find_other_name(const struct sr_pass *pass, const struct sr_change *change, int local,
                          struct stat *there)
 {
     const struct sr_change *first = change->first_name;
     if (!first)
-        return NULL;
+        return change->old_name ? find_old_name(pass, change, local, there) : NULL;
     sr_turn_await_file(change->turn, first);
     const struct sr_entry *entry = sr_ledger_find(pass->ledger, first->path);
     if (!entry || entry->kind != SR_ENTRY_FILE || !sr_stamp_matches(&entry->local, &change->status))
@@ -223,4 +237,61 @@ int sr_group_links(struct sr_pass *pass, struct sr_error *err)
             choose_first_name(pass, files + start, end - start);
     }
     return 0;
+}
+
+/* An overlay shows a renamed file as a copy with its old mtime, and its old name as deleted or as
+ * another file. */
+struct renamed {
+    const struct sr_pass *pass;
+    struct sr_change **files; /* by mtime and size */
+    size_t count;
+};
+
+static int by_version(const void *a, const void *b)
+{
+    struct sr_stamp x = sr_written_stamp(&(*(struct sr_change *const *)a)->status);
+    struct sr_stamp y = sr_written_stamp(&(*(struct sr_change *const *)b)->status);
+    if (x.changed != y.changed)
+        return x.changed > y.changed ? 1 : -1;
+    return (x.size > y.size) - (x.size < y.size);
+}
+
+static int find_new_name(size_t index, void *context, struct sr_error *err)
+{
+    (void)err;
+    const struct renamed *renamed = context;
+    struct sr_change *name = renamed->pass->changes.items[index];
+    struct sr_change there = {0}, *wanted = &there;
+    bool is_vacated =
+        name->kind == SR_CHANGE_DELETION ||
+        (name->kind == SR_CHANGE_FILE && sr_is_made_by_job(renamed->pass->appends, name));
+    if (!is_vacated || !name->is_pending || name->parent->is_unseen ||
+        sr_home_stat(renamed->pass, name->home_path, &there.status) < 0)
+        return 0;
+    struct sr_change **found =
+        bsearch(&wanted, renamed->files, renamed->count, sizeof(void *), by_version);
+    pthread_mutex_lock(&remarks);
+    if (found)
+        (*found)->old_name = name;
+    pthread_mutex_unlock(&remarks);
+    return 0;
+}
+
+int sr_find_old_names(struct sr_pass *pass, struct sr_error *err)
+{
+    SR_FREE struct sr_change **files = calloc(pass->changes.count, sizeof(void *));
+    struct renamed renamed = {pass, files, 0};
+    if (!files)
+        return sr_fail_memory(err);
+    for (size_t i = 0; pass->plan->is_overlay && i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->kind == SR_CHANGE_FILE && change->is_pending &&
+            sr_nanoseconds(change->status.st_mtim) < pass->plan->started &&
+            !sr_is_made_by_job(pass->appends, change) &&
+            !sr_first_open(pass->appends, change->path))
+            files[renamed.count++] = change;
+    }
+    qsort(files, renamed.count, sizeof(void *), by_version);
+    return sr_lanes_run(renamed.count ? pass->changes.count : 0, sr_pass_width(pass), find_new_name,
+                        &renamed, err);
 }

@@ -168,8 +168,10 @@ int sr_unless_unsupported(int result);
 /* links.c */
 /* Fills in the changes' first_name. */
 int sr_group_links(struct sr_pass *pass, struct sr_error *err);
-/* Where home has this very version under its first name, or NULL. */
-char *sr_find_first_name(const struct sr_pass *pass, const struct sr_change *change,
+/* Fills in the changes' old_name, once they have their names at home. */
+int sr_find_old_names(struct sr_pass *pass, struct sr_error *err);
+/* Where home has this very file under its first name, or under its old one; or NULL. */
+char *sr_find_other_name(const struct sr_pass *pass, const struct sr_change *change, int local,
                          struct stat *there);
 /* Comes before anything that we do to a file at home that has several names, or gains one. */
 int sr_linked_begin(struct sr_pass *pass, const struct stat *there, bool gains_name,

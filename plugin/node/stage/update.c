@@ -198,6 +198,9 @@ enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat
     placing->is_torn = true;
     if (write_version(placing, fd, old, claim) < 0)
         return fail(placing);
+    /* Only the times are left to set, and the next file need not wait for those. */
+    if (old->st_nlink == 1 && mode == (old->st_mode & ALLPERMS))
+        sr_turn_pass(placing->change->turn);
     return conclude(placing, old, mode, true);
 }
 
