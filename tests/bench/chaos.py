@@ -110,7 +110,7 @@ def judge(jobs: list[Job], damage: Damage) -> list[str]:
     print("jobs:", dict(states))
     log = LOG.read_text()
     counted = {"VMs": "creating a", "moves": "moving it off", "closures": "is closed in",
-               "repairs": "reconcile will ", "addresses taken": "taking the address"}
+               "repairs": "reconcile will ", "addresses taken by resume": "taking the address"}
     print(", ".join(f"{log.count(words)} {name}" for name, words in counted.items()) + ",",
           SLURM_LOG.read_text().count("Unable to resolve"), "failed lookups")
     problems = [problem for job in jobs for problem in judgement.problems(job, table[job.id])]

@@ -33,7 +33,9 @@ nodes_at() {
     job=$(start_sleeper htc-westus2-1)
     address=$(vm_field htc-westus2-1 ip)
     vanish htc-westus2-1
-    power_up htc-westus2-2
+    azsim fault no-boot # or the VM might take the address first
+    ask_for htc-westus2-2
+    wait_until logged 'node=htc-westus2-2 .*record written'
     [[ $(vm_field htc-westus2-2 ip) == "$address" && $(nodes_at "$address") == htc-westus2-2 ]]
     cloud_is '[.records[].name] == ["htc-westus2-2"]'
     was_requeued "$job"
