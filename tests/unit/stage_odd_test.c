@@ -211,6 +211,18 @@ TEST(root_withholds_no_marker_through_a_link)
     as_root("rmdir ../roots");
 }
 
+/* Globs that match nothing make a pass treat old files as unseen, as a swapped directory does. */
+TEST(a_file_that_an_overlay_job_made_anew_is_not_added_to_the_old_one)
+{
+    at_home("echo old | tee anew >longer");
+    struct job *job = start_watched_job(OVERLAY);
+    sr_strv_add(&job->selection, "typo");
+    job->plan.selection = &job->selection;
+    in_job(job, "rm anew; echo job >>anew; echo job >>longer");
+    finish(job);
+    expect_home("anew=job, anew.sregion-1-previous=old, longer=old,job,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,6 +240,7 @@ int main(void)
         WORLD_TEST(pieces_of_a_deep_tree_fit_together_again),
         WORLD_TEST(a_directory_renamed_into_the_depth_stays_at_home),
         WORLD_TEST(root_withholds_no_marker_through_a_link),
+        WORLD_TEST(a_file_that_an_overlay_job_made_anew_is_not_added_to_the_old_one),
     };
     enter_namespace();
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,7 @@ static int create_whole(struct sr_pass *pass, const struct sr_change *change, in
 static bool continues(const struct sr_pass *pass, const struct sr_change *change,
                       const struct sr_entry *watched, const struct stat *there)
 {
-    bool has_seen = !change->parent->is_unseen || sr_ledger_find(pass->ledger, change->path);
+    bool has_seen = pass->plan->is_overlay || sr_ledger_find(pass->ledger, change->path);
     if (!watched->local.inode || (watched->flags & SR_ENTRY_STAGED_IN))
         return true;
     if (has_seen && !sr_changed_at_home(pass, there))
