@@ -104,3 +104,17 @@ END
     finish "$(remote -N2 --workdir-mode=scratch --stage-out=typo <<<"$script")"
     [[ $(names) == *'rank0 rank1'* ]]
 }
+
+@test "on several nodes, a job fails if output that matches no glob cannot go home" {
+    local job
+    as_user mkdir -m 755 out
+    chown root out
+    job=$(remote -N2 --workdir-mode=scratch --stage-out=typo <<'END'
+srun sh -c '[ $SLURM_NODEID = 0 ] || { mkdir out; echo saved >out/state; }'
+END
+    )
+    wait_until eval '! job_is "$job" PENDING && ! job_is "$job" CONFIGURING && ! job_is "$job" RUNNING'
+    chown user1 out
+    finish "$job" FAILED
+    wait_until has out/state saved
+}

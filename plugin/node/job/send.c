@@ -93,8 +93,13 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     if (sr_stream_deliver(&route, plan, &sent->own, err) < 0 && !sent->has_stopped_at_markers)
         return -1;
     sr_route_report(config, run, &route);
-    if (sent->sending->occasion == SR_AT_SCRIPT_END && sent->own.files + sent->others.files == 0)
-        return sr_declare_unmatched(run, err);
+    /* The epilog would be too late to keep the job from looking successful. */
+    if (sent->sending->occasion == SR_AT_SCRIPT_END && plan->has_other_nodes &&
+        sent->own.files + sent->others.files == 0) {
+        struct sr_delivery_plan unmatched = *plan;
+        unmatched.has_other_nodes = false;
+        return sr_declare_unmatched(run, err) < 0 ? -1 : deliver(sent, &unmatched, err);
+    }
     return is_after_job ? sr_send_set_aside(config, run, err) : 0;
 }
 
@@ -117,7 +122,7 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .started = run->started,
         .home_mode = run->home_mode,
         .home_inode = run->home_inode,
-        .has_other_nodes = sr_may_match_elsewhere(run, sent->sending->occasion == SR_AFTER_JOB),
+        .has_other_nodes = sr_may_match_elsewhere(run, sent->sending->occasion),
         .keeps_deleted = sr_may_have_cut_rename(run),
         .job = run->label,
         .node = config->self.name,

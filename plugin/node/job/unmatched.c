@@ -22,17 +22,19 @@ static int is_declared(const struct sr_run *run)
 
 int sr_declare_unmatched(const struct sr_run *run, struct sr_error *err)
 {
-    if (run->node_count == 1 || !run->stage_out || strcasecmp(run->stage_out, "none") == 0)
-        return 0;
     sr_comment_on_job(run->job_id, UNMATCHED);
     if (is_declared(run) <= 0)
         return sr_fail(err, UNMATCHED ", and the job's Comment cannot tell the nodes so");
     return 0;
 }
 
-/* Without a script, or without an answer, sending too much is the smaller harm. */
-bool sr_may_match_elsewhere(const struct sr_run *run, bool is_after_job)
+/* Without a script, or without an answer at the last, sending too much is the smaller harm. */
+bool sr_may_match_elsewhere(const struct sr_run *run, enum sr_occasion occasion)
 {
-    return run->stage_out && run->node_count > 1 && run->is_batch &&
-           (!is_after_job || is_declared(run) == 0);
+    if (!run->stage_out || strcasecmp(run->stage_out, "none") == 0 || run->node_count == 1 ||
+        !run->is_batch)
+        return false;
+    if (occasion == SR_AFTER_JOB)
+        return is_declared(run) == 0;
+    return occasion != SR_AT_LAST_STEP || is_declared(run) <= 0;
 }

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "plugin/node/job/run.h"
+#include "plugin/node/job/send.h"
 
 /* At the script's end, when no node has sent a file. */
 int sr_declare_unmatched(const struct sr_run *run, struct sr_error *err);
 
 /* Whether the globs may match on another node, so that this one can discard what they leave out. */
-bool sr_may_match_elsewhere(const struct sr_run *run, bool is_after_job);
+bool sr_may_match_elsewhere(const struct sr_run *run, enum sr_occasion occasion);
