@@ -74,7 +74,7 @@ int sr_slurm_time_limit_postpone(uint32_t job_id, struct sr_time_limit limit, ti
     return 0;
 }
 
-int sr_slurm_steps_kill(uint32_t job_id, const char *spared_name, bool spares_first,
+int sr_slurm_steps_kill(uint32_t job_id, sr_step_filter *is_spared, bool spares_first,
                         struct sr_error *err)
 {
     SR_CLEANUP(steps_freep) job_step_info_response_msg_t *list = NULL;
@@ -85,7 +85,7 @@ int sr_slurm_steps_kill(uint32_t job_id, const char *spared_name, bool spares_fi
         uint32_t number = step->step_id.step_id;
         /* An array's id brings the steps of all its tasks. */
         if (step->step_id.job_id != job_id || number > SLURM_MAX_NORMAL_STEP_ID ||
-            (spares_first && number == 0) || sr_equal(step->name, spared_name))
+            (spares_first && number == 0) || is_spared(step->name, (pid_t)step->srun_pid))
             continue;
         if (SR_SLURM_KILL_STEP(&step->step_id, SIGKILL) != SLURM_SUCCESS &&
             errno != ESLURM_ALREADY_DONE && errno != ESLURM_INVALID_JOB_ID)

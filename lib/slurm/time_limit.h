@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "lib/util/error.h"
@@ -23,6 +24,8 @@ int sr_slurm_time_limit_load(uint32_t job_id, time_t horizon, struct sr_time_lim
 int sr_slurm_time_limit_postpone(uint32_t job_id, struct sr_time_limit limit, time_t target,
                                  struct sr_error *err);
 
-/* Kills the job's numbered steps, but for those of this name, and perhaps the first. */
-int sr_slurm_steps_kill(uint32_t job_id, const char *spared_name, bool spares_first,
+typedef bool sr_step_filter(const char *name, pid_t srun);
+
+/* Kills the job's numbered steps, but for those that are spared, and perhaps the first. */
+int sr_slurm_steps_kill(uint32_t job_id, sr_step_filter *is_spared, bool spares_first,
                         struct sr_error *err);

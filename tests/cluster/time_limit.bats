@@ -12,14 +12,18 @@ end_of() {
 }
 
 steps_of() {
-    squeue --noheader --steps --jobs="$1" --format=%j | grep -v -x -e batch -e sregion-collect | xargs
+    squeue --noheader --steps --jobs="$1" --format=%i | sed 's/.*[.]//' | grep -v -x batch | xargs
 }
 
 @test "a script that ends in time is not stopped while it delivers, but all else is" {
     local script='mkdir -p out; echo saved >"out/state-$SLURM_JOB_ID"; pause' job one two late strays next step lone
     as_user mkdir -m 755 out
     one=$(remote --time=1 --mem=100 --workdir-mode=overlay <<<"$script")
-    two=$(remote --time=1 --mem=100 --nodes=2 --array=1 --workdir-mode=scratch <<<"srun touch node; $script")
+    two=$(remote --time=1 --mem=100 --nodes=2 --array=1 --workdir-mode=scratch <<'END'
+srun sh -c '[ $SLURM_NODEID = 0 ] || { mkdir out; echo saved >out/state-$SLURM_JOB_ID; }'
+pause
+END
+    )
     late=$(remote --time=1 --mem=100 --workdir-mode=overlay <<<"$script")
     next=$(remote --dependency="afterok:$one,aftercorr:$two" --array=1 --mem=100 \
         <<<"cat out/state-$one out/state-$two")
@@ -31,9 +35,9 @@ steps_of() {
     for job in "$one" "$two" "$late" "$lone"; do
         wait_until is_paused "$job"
     done
-    as_user srun --jobid="$one" --overlap --job-name=stray sleep inf 3>&- &
+    as_user srun --jobid="$one" --overlap --job-name=sregion-collect sleep inf 3>&- &
     strays=$!
-    wait_until prints stray steps_of "$one"
+    wait_until prints 0 steps_of "$one"
 
     chown root out
     # Less than half a minute leaves TimeLimit as it is. The job that overruns gets the latest end.
@@ -50,6 +54,8 @@ steps_of() {
     wait_until prints '' steps_of "$one"
     wait "$strays" || true
     job_is "$one" RUNNING
+    # The step that collects from the second node is still the first of its kind.
+    prints 1 steps_of "$two"
 
     chown user1 out
     finish "$late" TIMEOUT

@@ -15,16 +15,24 @@ struct process {
 };
 
 /* The line is "ID (NAME) STATE PARENT ...", and NAME may hold anything. */
-static pid_t parent_of(pid_t id)
+static pid_t parent_of(pid_t id, bool skips_ours)
 {
     struct sr_error ignored;
     SR_FREE char *path = sr_format("/proc/%d/stat", id);
     SR_FREE char *line = path ? sr_file_read(path, STAT_LIMIT, NULL, &ignored) : NULL;
     const char *name = line ? strchr(line, '(') : NULL;
     const char *rest = name ? strrchr(name, ')') : NULL;
-    if (!rest || strlen(rest) < strlen(") S ") || sr_after_prefix(name, "(sregion-"))
+    if (!rest || strlen(rest) < strlen(") S ") ||
+        (skips_ours && sr_after_prefix(name, "(sregion-")))
         return 0;
     return (pid_t)strtol(rest + strlen(") S "), NULL, 10);
+}
+
+bool sr_descends_from(pid_t id, pid_t ancestor)
+{
+    while (id > 1 && id != ancestor)
+        id = parent_of(id, false);
+    return id == ancestor;
 }
 
 /* Moves the descendants to the front, each after its parent, and returns their number. */
@@ -57,7 +65,7 @@ void sr_kill_tasks(pid_t stepd)
     sr_strv_foreach (name, &names) {
         pid_t id = (pid_t)strtol(name, NULL, 10);
         if (id > 1)
-            all[count++] = (struct process){id, parent_of(id)};
+            all[count++] = (struct process){id, parent_of(id, true)};
     }
     count = gather(all, count, stepd);
     /* Or a script would go on to its next line when its command dies. */

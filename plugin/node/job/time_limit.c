@@ -8,7 +8,9 @@
 #include "lib/slurm/time_limit.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
+#include "lib/util/text.h"
 #include "plugin/node/job/collect.h"
+#include "plugin/node/job/tasks.h"
 
 enum {
     MARGIN_SECONDS = 45, /* that slurmctld may be slow or away */
@@ -21,6 +23,12 @@ struct suspension {
     int64_t began_ms;
     time_t deadline; /* the job's own; 0 until it is near */
 };
+
+/* A user can give a step the same name, but ours is started by the process that started this. */
+static bool is_collecting(const char *name, pid_t srun)
+{
+    return sr_equal(name, SR_COLLECT_STEP) && sr_descends_from(srun, getppid());
+}
 
 /* Returns the seconds until the next look, 0 if there need be none, or -1. */
 static int look(struct suspension *suspension, struct sr_error *err)
@@ -41,7 +49,7 @@ static int look(struct suspension *suspension, struct sr_error *err)
     if (sr_slurm_time_limit_postpone(run->job_id, limit, limit.now + MARGIN_SECONDS, err) < 0)
         return -1;
     if (suspension->deadline && limit.now >= suspension->deadline &&
-        sr_slurm_steps_kill(run->job_id, SR_COLLECT_STEP, !run->is_batch, err) < 0)
+        sr_slurm_steps_kill(run->job_id, is_collecting, !run->is_batch, err) < 0)
         return -1;
     return (int)MIN(MAX(spare, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS);
 }
