@@ -6,7 +6,6 @@
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 
-#define MARK "sregion_unsent"
 #define PLAIN_TEXT "sregion_extra" /* an Extra that was no JSON object, while the mark is there */
 
 SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
@@ -15,7 +14,7 @@ SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
 char *sr_unsent_jobs_in(const char *extra)
 {
     SR_JSON cJSON *json = cJSON_Parse(extra);
-    return strdup(sr_json_text(json, MARK) ?: "");
+    return strdup(sr_json_text(json, SR_UNSENT_MARK) ?: "");
 }
 
 char *sr_unsent_put(const char *extra, const char *jobs)
@@ -27,9 +26,9 @@ char *sr_unsent_put(const char *extra, const char *jobs)
         if (!json || (extra && *extra && !sr_json_put_text(json, PLAIN_TEXT, extra)))
             return NULL;
     }
-    cJSON_DeleteItemFromObject(json, MARK);
+    cJSON_DeleteItemFromObject(json, SR_UNSENT_MARK);
     if (*jobs)
-        return sr_json_put_text(json, MARK, jobs) ? cJSON_PrintUnformatted(json) : NULL;
+        return sr_json_put_text(json, SR_UNSENT_MARK, jobs) ? cJSON_PrintUnformatted(json) : NULL;
     const char *plain = sr_json_text(json, PLAIN_TEXT);
     if (cJSON_GetArraySize(json) == (plain ? 1 : 0))
         return strdup(plain ?: "");

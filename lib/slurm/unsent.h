@@ -11,6 +11,8 @@
 
 #include "lib/util/error.h"
 
+#define SR_UNSENT_MARK "sregion_unsent"
+
 /* A copy of the list, which is empty without a mark. Extra may be NULL. NULL without memory. */
 char *sr_unsent_jobs_in(const char *extra);
 

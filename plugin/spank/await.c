@@ -5,9 +5,12 @@
 #include <sys/wait.h>
 
 #include "lib/job/step.h"
+#include "lib/slurm/unsent.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
 #include "lib/util/signals.h"
+#include "lib/util/text.h"
+#include "plugin/spank/options.h"
 
 enum {
     SBATCH_FIRST_LOOK_MS = 2000, /* with --wait, it sleeps so long before it first asks */
@@ -33,17 +36,33 @@ void sr_await_prepare(void)
     outer_job = job_in_environment();
 }
 
-/* A login node may have no sregion.conf. With PrivateData=nodes, any node may be ours. */
-static bool may_be_in_pool(const slurm_job_info_t *job)
+static bool has_marked_node(sr_hostlist hosts, const char *names)
 {
     SR_CLEANUP(node_list_freep) node_info_msg_t *list = NULL;
+    int result = slurm_hostlist_count(hosts) == 1
+                     ? slurm_load_node_single(&list, (char *)names, SHOW_ALL)
+                     : slurm_load_node(0, &list, SHOW_ALL);
+    if (result != SLURM_SUCCESS || !list->record_count)
+        return true;
+    for (uint32_t i = 0; i < list->record_count; i++) {
+        const node_info_t *node = &list->node_array[i];
+        if (node->name && node->extra && strstr(node->extra, SR_UNSENT_MARK) &&
+            slurm_hostlist_find(hosts, node->name) >= 0)
+            return true;
+    }
+    return false;
+}
+
+/* A node has its mark before a job can leave output there, but may list the job only later. With
+ * PrivateData=nodes, any node may have one. */
+static bool may_have_unsent_output(const slurm_job_info_t *job)
+{
     sr_hostlist hosts = slurm_hostlist_create(job->nodes);
     if (!hosts)
         return false;
-    SR_FREE char *name = slurm_hostlist_shift(hosts);
+    bool result = slurm_hostlist_count(hosts) > 0 && has_marked_node(hosts, job->nodes);
     slurm_hostlist_destroy(hosts);
-    return name && (slurm_load_node_single(&list, name, SHOW_ALL) != SLURM_SUCCESS ||
-                    !list->record_count || (list->node_array->node_state & NODE_STATE_CLOUD));
+    return result;
 }
 
 /* True if slurmctld does not answer. */
@@ -68,7 +87,7 @@ static void let_user_interrupt(void)
 
 static void await_epilog(const slurm_job_info_t *job)
 {
-    if (!(job->job_state & JOB_COMPLETING) || !may_be_in_pool(job))
+    if (!(job->job_state & JOB_COMPLETING) || !may_have_unsent_output(job))
         return;
     fflush(NULL);
     let_user_interrupt();
@@ -104,20 +123,30 @@ static void await_allocation(uint32_t id)
         await_epilog(list->job_array);
 }
 
-/* sbatch tells a plugin neither of --wait nor the job's id. So this takes the jobs that were
- * submitted from its session since it began, which may include those of another sbatch. */
+/* NULL stands for any name. */
+static bool is_from_session(const slurm_job_info_t *job, time_t earliest, const char *name)
+{
+    return job->batch_flag && job->alloc_sid == (uint32_t)getsid(0) &&
+           job->submit_time >= earliest && (!name || sr_equal(job->name, name));
+}
+
+/* sbatch does not tell a plugin the job's id. So this takes the jobs of its name that were
+ * submitted from its session since it began; or those of any name, if its own has been renamed. */
 static void await_scripts(void)
 {
     SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
-    if (slurm_load_job_user(&list, getuid(), SHOW_ALL) != SLURM_SUCCESS)
+    SR_FREE char *waits = sr_slurm_option("wait");
+    SR_FREE char *name = sr_slurm_option("job-name");
+    if ((waits && !sr_equal(waits, "set")) ||
+        slurm_load_job_user(&list, getuid(), SHOW_ALL) != SLURM_SUCCESS)
         return;
     time_t earliest = list->last_update - (sr_now_ms() - submitted_ms) / 1000 - 1;
-    for (uint32_t i = 0; i < list->record_count; i++) {
-        const slurm_job_info_t *job = &list->job_array[i];
-        if (job->batch_flag && job->alloc_sid == (uint32_t)getsid(0) &&
-            job->submit_time >= earliest)
-            sr_await_job(job);
-    }
+    bool has_name = false;
+    for (uint32_t i = 0; i < list->record_count; i++)
+        has_name |= is_from_session(&list->job_array[i], earliest, name);
+    for (uint32_t i = 0; i < list->record_count; i++)
+        if (is_from_session(&list->job_array[i], earliest, has_name ? name : NULL))
+            sr_await_job(&list->job_array[i]);
 }
 
 void sr_await_submitted_job(void)

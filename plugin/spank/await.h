@@ -9,5 +9,5 @@
 void sr_await_prepare(void);
 void sr_await_submitted_job(void);
 
-/* Returns at once unless the job is on cloud nodes, and its epilog may have output to send. */
+/* Returns at once unless the job's epilog may have output to send. */
 void sr_await_job(const slurm_job_info_t *job);

@@ -113,17 +113,18 @@ void sr_send_absent_inputs(spank_t spank)
     spank_job_control_setenv(spank, SR_ABSENT_FROM_VARIABLE, here, 1);
 }
 
-static void free_slurm_text(char **text)
+char *sr_slurm_option(const char *name)
 {
-    slurm_xfree((void **)text);
+    char *text = opt && slurm_option_get ? slurm_option_get(opt, name) : NULL;
+    char *copy = text ? strdup(text) : NULL;
+    slurm_xfree((void **)&text);
+    return copy;
 }
 
 void sr_send_reserved_partition(spank_t spank)
 {
-    if (!opt || !slurm_option_get)
-        return;
-    SR_CLEANUP(free_slurm_text) char *name = slurm_option_get(opt, "reservation");
-    SR_CLEANUP(free_slurm_text) char *named = slurm_option_get(opt, "partition");
+    SR_FREE char *name = sr_slurm_option("reservation");
+    SR_FREE char *named = sr_slurm_option("partition");
     reserve_info_msg_t *all;
     if (!name || named || slurm_load_reservations(0, &all) != SLURM_SUCCESS)
         return;

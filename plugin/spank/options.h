@@ -25,3 +25,6 @@ void sr_send_absent_inputs(spank_t spank);
 
 /* Tells the submit plugin which partition a job will get from its reservation. */
 void sr_send_reserved_partition(spank_t spank);
+
+/* In sbatch, srun and salloc: one of Slurm's own options, or NULL if it is unset or unknown. */
+char *sr_slurm_option(const char *name);

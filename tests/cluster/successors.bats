@@ -5,6 +5,10 @@ load jobs
 
 setup_file() {
     sed -i 's/^deliver_retry = .*/deliver_retry = 5m/' /etc/slurm/sregion.conf
+    printf '%s\n' '#!/bin/sh' 'while [ -e /home/slow-epilog ]; do sleep 0.1; done' >/home/epilog
+    chmod 755 /home/epilog
+    echo Epilog=/home/epilog >>/etc/slurm/local.conf
+    scontrol reconfigure
     testbed add-node lab1 3>&-
 }
 
@@ -109,6 +113,39 @@ END
     for kind in sbatch srun salloc; do
         has "$BATS_TEST_TMPDIR/seen-$kind" saved
     done
+}
+
+@test "sbatch --wait does not wait for the output of another job from its shell" {
+    local shell job
+    as_user bash <<'END' 3>&- &
+(sbatch --wait --job-name=bystander --partition=onprem --wrap='sleep inf'; touch returned) &
+sbatch --wait --job-name=sender --region=westus2 --workdir-mode=overlay \
+    --wrap='touch out/state /dev/shm/paused-$SLURM_JOB_ID; sleep inf'
+wait
+END
+    shell=$!
+    wait_until eval '[[ $(squeue --noheader --name=sender,bystander --format=%T) == RUNNING?RUNNING ]]'
+    job=$(squeue --noheader --name=sender --format=%i)
+    wait_until is_paused "$job"
+    refuse_output
+    scancel --user=user1
+    wait_until test -e returned
+    job_is "$job" COMPLETING
+    accept_output
+    wait "$shell"
+    [[ -e out/state ]]
+}
+
+@test "salloc does not wait for the epilog of a job that has nothing to send" {
+    local nodes failed=0
+    touch /home/slow-epilog
+    for nodes in 1 2; do
+        as_user timeout 90 salloc --region=southcentralus --workdir-mode=shared --nodes=$nodes \
+            --job-name=plain srun true || failed=1
+    done
+    run squeue --noheader --name=plain --format=%T
+    rm /home/slow-epilog
+    [[ $failed == 0 && $output == $'COMPLETING\nCOMPLETING' ]]
 }
 
 @test "a step that joins an allocation by --jobid is not taken for the whole job" {
