@@ -52,6 +52,17 @@ END
     done
 }
 
+@test "a scratch job is told when it adds to an old file that it could not see" {
+    local job
+    write old before
+    write staged before
+    job=$(remote --workdir-mode=scratch --stage-in=staged <<<'echo line | tee -a old staged >>new')
+    finish "$job"
+    has old before line
+    has staged before line
+    prints '"old" was at home before the job' grep -o '"[a-z]*" was at home before the job' "slurm-$job.out"
+}
+
 @test "a writer at home loses no line to a script, an srun or steps side by side" {
     local mode options
     for mode in overlay scratch; do

@@ -161,5 +161,14 @@ int sr_merge_appends(struct sr_pass *pass, const struct sr_change *change, int l
     }
     if (home < 0)
         return sr_refuses_writes(errno) ? NOT_TO_MERGE : sr_fail(err, "%m");
-    return add_to(pass, change, local, home, &entry, err);
+    /* An `rm -f` in scratch finds nothing to remove, and so leaves no trace. */
+    bool may_be_unwanted = !pass->plan->is_overlay && !earlier && is_taken && there.st_size > 0 &&
+                           !sr_changed_at_home(pass, &there);
+    int result = add_to(pass, change, local, home, &entry, err);
+    if (result == 0 && may_be_unwanted)
+        sr_notice(pass,
+                  "\"%s\" was at home before the job, whose lines were added to it; to begin it "
+                  "anew in scratch, write to it with > first",
+                  change->home_path);
+    return result;
 }
