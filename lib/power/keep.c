@@ -158,7 +158,8 @@ static int keep_jobs_off(const struct sr_power_node *node)
 int sr_power_keep(struct sr_power_node *node)
 {
     struct sr_error why;
-    if (!has_vm(node))
+    /* A foreign VM may be ours from before the controller moved, and still have the output. */
+    if (!has_vm(node) && !node->has_foreign_vm)
         forget_mark(node);
     int is_kept = await_mark(node, &why);
     if (is_kept == 0)

@@ -21,6 +21,7 @@ struct sr_power_node {
     bool awaits_slurm;
     int64_t locked_ms;
     struct sr_vm vm;
+    bool has_foreign_vm;               /* a stop has found one with its name that is not ours */
     const struct sr_direction *course; /* which a repair has taken */
 
     /* Only while it starts. */

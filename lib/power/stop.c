@@ -52,7 +52,8 @@ static int find_vm(struct sr_power_node *node, struct sr_outcome *outcome)
         return -1;
     if (vm->is_ours)
         return 0;
-    if (vm->state != SR_VM_ABSENT)
+    node->has_foreign_vm = vm->state != SR_VM_ABSENT;
+    if (node->has_foreign_vm)
         sr_power_log(node, LOG_WARNING, outcome, "leaving a VM that is not this cluster's");
     vm->state = SR_VM_ABSENT;
     if (sr_cloud_vm_search(cloud, vm, outcome) < 0)

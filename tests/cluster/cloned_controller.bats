@@ -2,6 +2,7 @@
 
 load common
 load jobs
+load held
 load power
 load second_controller
 
@@ -86,6 +87,25 @@ clone_changes_nothing() {
     set_key cluster former_controllers sandbox@head:6817/10.0.0.99
     sregion reconcile
     cloud_is_empty
+}
+
+@test "a controller that has moved keeps the mark of a VM with unsent output" {
+    local job
+    azsim set autoregistration=no
+    job=$(remote --nodelist=$NODE --workdir-mode=scratch --no-requeue <<<pause)
+    wait_until is_paused "$job"
+    wait_until programs_are_done
+    azsim stop $NODE
+    retag $NODE '.sregion_controller = "sandbox@head:6817/10.0.0.98"'
+    scontrol update nodename=$NODE state=down reason='Not responding'
+    power_down $NODE
+    set_key cluster former_controllers sandbox@head:6817/10.0.0.98
+    sregion reconcile
+    has_vm $NODE
+    held_state_is "$job" unconfirmed
+    sregion held --release "$job"
+    POLL_SECONDS=1 wait_until is_reconciled_away $NODE
+    wait_until cloud_is_empty
 }
 
 @test "a VM that has lost its tags is left, and reported" {
