@@ -26,6 +26,26 @@ static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
     return vm.state == SR_VM_ABSENT;
 }
 
+/* A VM that was started in Azure says so itself, but only if it gets as far as slurmctld. */
+static int notice_start(const struct sr_reconcile *reconcile, const struct sr_node *place,
+                        const struct sr_held *held, struct sr_error *err)
+{
+    struct sr_outcome outcome = {0};
+    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
+    SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(reconcile->config, err);
+    if (!cloud)
+        return -1;
+    if (sr_cloud_vm_inspect(cloud, place->region, &(struct sr_vm){0}, &vm, &outcome) < 0)
+        return sr_fail(err, "%s", outcome.error.text);
+    if (!vm.is_ours || !vm.is_running ||
+        !sr_reconcile_announce(reconcile, held->node, "renew its hold, since its VM was started"))
+        return 0;
+    struct sr_held renewed = *held;
+    renewed.is_deallocated = false;
+    renewed.until = time(NULL) + reconcile->config->node.hold_time;
+    return sr_slurm_held_update(&renewed, err);
+}
+
 static int forget(const struct sr_reconcile *reconcile, const struct sr_held *held,
                   struct sr_error *err)
 {
@@ -55,6 +75,8 @@ static int review_hold(const struct sr_held *held, void *context, struct sr_erro
     int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &place, err);
     if (is_orphaned)
         return is_orphaned < 0 ? -1 : forget(reconcile, held, err);
+    if (held->is_deallocated)
+        return notice_start(reconcile, &place, held, err);
     if (is_overdue && held->is_saved && sr_strv_add_unique(&review->saved, held->node) < 0)
         return sr_fail_memory(err);
     return 0;

@@ -63,6 +63,22 @@ stays_because() {
     POLL_SECONDS=1 wait_until reconciled no_node_is_drained
 }
 
+@test "a VM that is started in Azure, and never reaches slurmctld, is deallocated again" {
+    local job node=htc-westus2-2 program=/usr/local/libexec/sregion/sregion-node
+    job=$(remote --nodelist=$node --workdir-mode=overlay <<<'echo saved >result; pause')
+    wait_until is_paused "$job"
+    azsim exec $node mv $program $program.away
+    chown root .
+    proceed "$job"
+    POLL_SECONDS=1 wait_until reconciled held_state_is "$job" deallocated
+    azsim request POST "Microsoft.Compute/virtualMachines/$node/start"
+    wait_until vm_is $node running
+    POLL_SECONDS=1 wait_until reconciled vm_is $node deallocated
+    wait_until held_state_is "$job" deallocated
+    sregion held --release "$job"
+    POLL_SECONDS=1 wait_until is_reconciled_away $node
+}
+
 @test "a VM stays if its OS disk is ephemeral or too small, says why, and still delivers" {
     local ephemeral large
     ephemeral=$(remote -p hpc --workdir-mode=scratch <<<'echo saved >one; pause')
