@@ -3,12 +3,17 @@
 load common
 load jobs
 load held
+load mounts
 
 setup_file() {
     sed -i 's/^deliver_retry = .*/deliver_retry = 1s/; s/^idle_time = .*/idle_time = 5s/' \
         /etc/slurm/sregion.conf
     echo SlurmdTimeout=10 >>/etc/slurm/local.conf
+    mkdir -p "$SHARES/store"
+    printf '%s\n' '[mount never]' 'type = rclone' "source = $(webdav_source 8080)" \
+        'options = vfs-write-back=1h' >>/etc/slurm/sregion.conf
     testbed configure
+    serve_webdav "$SHARES/store" 8080
 }
 
 is_marked() {
@@ -60,6 +65,30 @@ is_unmarked() {
 
     wait_until is_not_held "$job"
     has result saved
+    POLL_SECONDS=2 wait_until is_reconciled_away $node
+}
+
+@test "a writable FUSE mount keeps a silent VM, and its daemon's death fails no requeued job" {
+    local job watcher node=htc-eastus-4
+    job=$(remote --region=eastus --nodelist=$node --workdir-mode=shared --mount=never \
+        <<<'[ "$SLURM_RESTART_COUNT" ] || echo saved >"$SREGION_MOUNTS/never/result"; pause')
+    wait_until is_paused "$job"
+    is_marked $node
+    # The watcher would end the run as well, so it is paused until the keeper has decided.
+    watcher=$(azsim exec $node pgrep --oldest --full 'sregion-node watch-holds')
+    azsim exec $node kill -STOP "$watcher"
+    cut_off add $node
+    wait_until grep "node=$node .*keeping its VM.*output of job $job" /var/log/sregion/sregion.log
+    scontrol update jobid="$job" reqnodelist=htc-eastus-3 starttime=now
+    wait_until job_is "$job" RUNNING
+    azsim exec $node kill -KILL "$(azsim exec $node pgrep --full '^rclone mount ')"
+    cut_off del $node
+    wait_until azsim exec $node test -e "/var/lib/sregion-node/jobs/$job/failed"
+    azsim exec $node kill -CONT "$watcher"
+    wait_until has "sregion-$job-$node-unsent/never/result" saved
+    job_is "$job" RUNNING
+    proceed "$job"
+    finish "$job"
     POLL_SECONDS=2 wait_until is_reconciled_away $node
 }
 
