@@ -11,6 +11,7 @@
 #include "lib/power/ceiling.h"
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/unsent.h"
 #include "lib/state/topic.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
@@ -131,6 +132,22 @@ static int find_obstacles(struct report *report, struct sr_error *err)
     return sr_ceiling_is_set(config) ? add_ceilings(report, config, &partitions, err) : 0;
 }
 
+/* No event tells of this, since the node has not been heard from. */
+static int find_unconfirmed(struct report *report, struct sr_error *err)
+{
+    SR_CLEANUP(sr_unsent_list_clear) struct sr_unsent_list marks = {0};
+    if (sr_slurm_unsent_load(&marks, err) < 0)
+        return -1;
+    for (const struct sr_unsent *mark = marks.items; mark < marks.items + marks.count; mark++)
+        if (mark->job_id == report->id && !mark->is_in_service &&
+            sr_strv_take(&report->obstacles,
+                         sr_format("its output is unconfirmed: Slurm gave %s up before that had "
+                                   "sent it home, so the VM is kept; see `sregion held`",
+                                   mark->node)) < 0)
+            return sr_fail_memory(err);
+    return 0;
+}
+
 static const char *owner(const struct report *report)
 {
     return sr_user_name(report->job.id ? report->job.uid
@@ -204,7 +221,7 @@ int sr_command_why(int argc, char **argv, struct sr_error *err)
     if (parse_id(argv[optind], &report.id, err) < 0 || load_job(&report, err) < 0 ||
         load_story(&report, err) < 0)
         return -1;
-    if (find_obstacles(&report, err) < 0)
+    if (find_unconfirmed(&report, err) < 0 || find_obstacles(&report, err) < 0)
         fprintf(stderr, "sregion: warning: cannot tell what is in the job's way: %s\n", err->text);
     return as_json ? print_json(&report, err) : print_story(&report, err);
 }

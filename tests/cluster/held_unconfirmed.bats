@@ -34,6 +34,7 @@ is_unmarked() {
     wait_until is_paused "$requeued"
     is_not_held "$job"
     is_unmarked $other
+    as_user sregion why --json "$job" | jq --exit-status '.obstacles == []'
     cut_off add $node
     cut_off add $other
     cut_off add $third
@@ -48,6 +49,8 @@ is_unmarked() {
     has_vm $node
     held_state_is "$job" unconfirmed
     sregion status | grep "$job .*user1 .*$node .*unconfirmed"
+    as_user sregion why "$job" | grep "Now: its output is unconfirmed: .*$node"
+    as_user sregion why --json "$plain" | jq --exit-status '.obstacles == []'
     sregion metrics | grep -x 'sregion_held_outputs_by_state{.*state="unconfirmed"} 2'
 
     # The script still runs there, and nothing but the node itself will end it.
