@@ -64,7 +64,8 @@ int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_err
     static char *environment[] = {SR_SYSTEM_PATH, NULL};
     submit_response_msg_t *response = NULL;
     job_desc_msg_t job;
-    SR_FREE char *name = sr_format("%s-%u", held->is_stand_in ? "kept" : "held", held->job_id);
+    SR_FREE char *name =
+        sr_format("%s%u", held->is_stand_in ? SR_STAND_IN_PREFIX : "held-", held->job_id);
     SR_FREE char *description = describe(held);
     SR_FREE char *printable = sr_printable(held->reason);
     SR_FREE char *reason = printable ? strndup(printable, REASON_LIMIT) : NULL;

@@ -16,6 +16,9 @@
 /* Asks a holder to try once more, and then to give the output up. */
 #define SR_RELEASE_SIGNAL SIGUSR1
 
+/* Of a stand-in's name, before the id of the job whose output it is. */
+#define SR_STAND_IN_PREFIX "kept-"
+
 /* How long a holder may outlast hold_time, for a copy that is under way. */
 enum { SR_HOLD_GRACE_SECONDS = 3600 };
 

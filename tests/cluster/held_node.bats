@@ -23,6 +23,25 @@ setup_file() {
     [[ ! -e result ]]
 }
 
+@test "only a cancel of the job that keeps a VM releases the output, and not any other end of it" {
+    local job first
+    job=$(refused_job)
+    queued() { squeue --noheader --partition=sregion-held --name="kept-$job" --states=pending --format=%i | grep .; }
+    first=$(queued)
+    scontrol release "$first"
+    script() {
+        on_node "$job" pgrep --parent "$(on_node "$job" pgrep --oldest --full "^slurmstepd: .$first.batch")" \
+            --full "hold job=$job "
+    }
+    wait_until script
+    on_node "$job" kill -KILL "$(script)"
+    finish "$first" FAILED
+    wait_until queued
+    chown user1 .
+    wait_until is_not_held "$job"
+    has result saved
+}
+
 @test "a drained node keeps its held output" {
     local job node
     job=$(remote <<<'echo saved >result; pause')

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
@@ -141,14 +142,38 @@ static int update_record(const struct sr_held *held, void *context, struct sr_er
     return is_news ? sr_slurm_held_update(&now, err) : 0;
 }
 
-/* One that slurmctld has forgotten, as after a start without its state, is submitted anew. */
+enum fate {
+    QUEUED,
+    CANCELLED, /* by a person, which releases the output */
+    LOST,      /* Slurm has ended it, or has started without its state and may have reused its id */
+};
+
+/* Of the run's known stand-in; or -1. */
+static int find_fate(const struct sr_run *run, struct sr_error *err)
+{
+    SR_JOB_INFO struct sr_job job = {0};
+    SR_FREE char *name = sr_format(SR_STAND_IN_PREFIX "%" PRId64, run->job_id);
+    uint32_t id = recall_id(run);
+    if (!name)
+        return sr_fail_memory(err);
+    if (!id || sr_slurm_job_load(id, &job, err) < 0)
+        return !id || errno == ENOENT ? LOST : -1;
+    if (job.uid != 0 || !sr_equal(job.name, name))
+        return LOST;
+    if (job.is_pending || job.is_running)
+        return QUEUED;
+    return sr_equal(job.state, "CANCELLED") ? CANCELLED : LOST;
+}
+
 static int provide_stand_in(void *context, struct sr_error *err)
 {
     struct request *request = context;
-    uint32_t known = recall_id(request->run);
-    if (known && sr_slurm_held_visit(known, update_record, request, err) == 0)
+    int fate = find_fate(request->run, err);
+    if (fate == QUEUED)
+        return sr_slurm_held_visit(recall_id(request->run), update_record, request, err);
+    if (fate == CANCELLED)
         return 0;
-    if ((known && errno != ENOENT) || sr_slurm_held_list_jobs(find_stand_in, request, err) < 0)
+    if (fate < 0 || sr_slurm_held_list_jobs(find_stand_in, request, err) < 0)
         return -1;
     int result = request->id ? sr_slurm_held_visit(request->id, update_record, request, err)
                              : submit(request, true, err);
@@ -161,37 +186,35 @@ int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run
     return in_child(provide_stand_in, (struct request){config, run, .stays = stays}, err);
 }
 
-static int confirm_ended(void *context, struct sr_error *err)
+static int confirm_cancelled(void *context, struct sr_error *err)
 {
     const struct request *request = context;
-    SR_JOB_INFO struct sr_job job = {0};
-    if (sr_slurm_job_load(request->id, &job, err) < 0)
-        return -1;
-    return job.is_pending || job.is_running ? sr_fail(err, "job %u has not ended", job.id) : 0;
+    return find_fate(request->run, err) == CANCELLED ? 0 : sr_fail(err, "it is not cancelled");
 }
 
 bool sr_stand_in_is_cancelled(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
-    uint32_t id = recall_id(run);
-    return id && in_child(confirm_ended, (struct request){config, .id = id}, &ignored) == 0;
+    return sr_has_stand_in(run) &&
+           in_child(confirm_cancelled, (struct request){config, .run = run}, &ignored) == 0;
 }
 
 static int cancel(void *context, struct sr_error *err)
 {
     const struct request *request = context;
-    return sr_slurm_job_cancel(request->id, err);
+    int fate = find_fate(request->run, err);
+    return fate == QUEUED ? sr_slurm_job_cancel(recall_id(request->run), err) : MIN(fate, 0);
 }
 
 void sr_stand_in_end(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
-    uint32_t id = recall_id(run);
     SR_FREE char *path = sr_path_join(IDS_DIR, run->label);
+    if (sr_has_stand_in(run) &&
+        in_child(cancel, (struct request){config, .run = run}, &ignored) < 0)
+        raise_has_held();
     if (path)
         unlink(path);
-    if (id && in_child(cancel, (struct request){config, .id = id}, &ignored) < 0)
-        raise_has_held();
 }
 
 static int cancel_if_replaced(const struct sr_held *held, void *context, struct sr_error *err)
