@@ -10,6 +10,13 @@ load jobs
 # Each look takes the emulated processor from the jobs.
 export POLL_SECONDS=3
 
+# The nodes stay, since the main job looks for its VMs afterwards, and that is slow here.
+setup_file() {
+    sed -i 's/^idle_time = .*/idle_time = 1h/' /etc/slurm/sregion.conf
+    sed -i 's/^SelectTypeParameters=.*/&_Memory/' /etc/slurm/slurm.conf
+    testbed configure 3>&-
+}
+
 @test "the main job runs, and drains no node" {
     "$BATS_TEST_DIRNAME/main-job"
     wait_until -t 300 job_is_gone 1
@@ -38,8 +45,14 @@ touch $PWD/started; await go; echo 1 >checkpoint; await end
 END
     )
     wait_until -t 300 test -e started
-    keeper=$(pgrep --oldest --exact sregion-step)
-    wait_until prints 2 pgrep --count --parent "$keeper"
+    # Its children follow the logs, send at intervals and watch for appends.
+    find_keeper() {
+        for keeper in $(pgrep --exact sregion-step); do
+            prints 3 pgrep --count --parent "$keeper" && return
+        done
+        false
+    }
+    wait_until find_keeper
     mapfile -t workers < <(pgrep --parent "$keeper")
     echo 1 >"$ours/pids.max"
     kill -KILL "${workers[@]}"
@@ -55,8 +68,6 @@ END
 }
 
 @test "an srun that leaves its memory full ends as out of memory, with its output at home" {
-    sed -i 's/^SelectTypeParameters=.*/&_Memory/' /etc/slurm/slurm.conf
-    testbed restart 3>&-
     run as_user timeout --kill-after=5 300 srun --region=westus2 --mem=40M --workdir-mode=scratch \
         sh -c 'echo kept >result; head -c 200M /dev/zero >/dev/shm/full'
     [[ $output == *'Out Of Memory'* ]]
