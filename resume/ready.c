@@ -19,6 +19,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "lib/util/usage.h"
+#include "resume/placeholder.h"
 #include "resume/singleton.h"
 #include "resume/story.h"
 
@@ -140,6 +141,9 @@ static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct
         if (sr_slurm_job_readiness(job->id, &job->nodes, &laggard, readiness, err) == 0 &&
             *readiness != SR_JOB_WAITS)
             return 0;
+        struct sr_error failure;
+        if (!job->interval_ms && sr_give_placeholders(job->config, &job->nodes, &failure) < 0)
+            sr_log(LOG_WARNING, "job=%u: %s", job->id, failure.text);
     }
     return -1;
 }

@@ -111,7 +111,7 @@ static int complete_open(const struct sr_config *config, struct sr_error *err)
             return sr_fail_memory(err);
     if (members.names.count == 0)
         return 0;
-    SR_CLOSE int locks = sr_state_open_file(config->cluster.state_dir, "nodes.lock", err);
+    SR_CLOSE int locks = sr_state_open_file(config->cluster.state_dir, SR_NODE_LOCKS, err);
     if (locks < 0 || sr_members_ask(&members, err) < 0)
         return -1;
     for (size_t i = 0; i < members.names.count; i++) {

@@ -293,7 +293,7 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(power->config, err);
     if (!resolver)
         sr_log(LOG_WARNING, "%s; names will not be checked", err->text);
-    SR_CLOSE int lock_fd = sr_state_open_file(power->config->cluster.state_dir, "nodes.lock", err);
+    SR_CLOSE int lock_fd = sr_state_open_file(power->config->cluster.state_dir, SR_NODE_LOCKS, err);
     if (lock_fd < 0)
         sr_log(LOG_WARNING, "%s; working without locks or a shared request budget", err->text);
     power->cloud = cloud;

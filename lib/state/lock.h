@@ -7,6 +7,9 @@
 
 #include "lib/util/error.h"
 
+/* Has a lock for each node, with the hash of its name as the key. */
+#define SR_NODE_LOCKS "nodes.lock"
+
 /* Makes the directory and the file if need be. Refuses a file that is not private to this user. */
 int sr_state_open_file(const char *directory, const char *name, struct sr_error *err);
 

@@ -111,6 +111,20 @@ nodes_at() {
     run ! grep 'Unable to resolve' $log
 }
 
+@test "a job's nodes have the placeholder before Slurm powers them up" {
+    local job early=no
+    cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
+    echo SlurmctldParameters=enable_configless,power_save_min_interval=3600 >>/etc/slurm/local.conf
+    testbed restart 3>&-
+    job=$(submit --workdir-mode=shared --nodelist='htc-eastus-[2-3]' --wrap=true)
+    wait_until eval '[[ $(nodes_at $PLACEHOLDER) == *"htc-eastus-2 htc-eastus-3"* ]]' &&
+        nodes_are '.*POWERED_DOWN.*' 'htc-eastus-[2-3]' && early=yes
+    cp "$BATS_TEST_TMPDIR/local.conf" /etc/slurm
+    testbed restart 3>&-
+    [[ $early == yes ]]
+    finish "$job"
+}
+
 @test "a node that reconcile powers down again has the placeholder until it is suspended" {
     cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
     echo SlurmctldParameters=enable_configless,power_save_interval=3600 >>/etc/slurm/local.conf
