@@ -12,7 +12,7 @@
 
 /* A larger file that the job wrote anew is replaced if that loses nothing else: it then crosses the
  * link once, and no reader sees half of it. */
-enum { SMALL_FILE = 1 << 20, ONE_WRITE = 1 << 16 };
+enum { SMALL_FILE = 1 << 20 };
 
 static enum sr_outcome fail(const struct sr_placing *placing)
 {
@@ -61,16 +61,14 @@ static int open_despite_mode(int home, const char *path, int flags, const struct
     return fd;
 }
 
-/* Whatever stops this leaves the old contents or a beginning of the new, which the next pass can
- * tell from anybody else's work. */
-static int write_into(int fd, int64_t old_size, int source, int64_t size)
+/* Whatever stops this leaves the file untouched or with a beginning of the new contents, which the
+ * next pass can tell from anybody else's work. A write over the old ones would not: killed, it may
+ * have changed the times and nothing else. */
+static int write_into(int fd, int source, int64_t size)
 {
-    char block[ONE_WRITE];
-    if (lseek(fd, 0, SEEK_SET) < 0)
+    if (lseek(fd, 0, SEEK_SET) < 0 || ftruncate(fd, 0) < 0 || sr_copy_content(source, fd, size) < 0)
         return -1;
-    if (size >= old_size && size <= ONE_WRITE && pread(source, block, size, 0) == size)
-        return sr_write_all(fd, block, size) < 0 ? -1 : fsync(fd);
-    return ftruncate(fd, 0) < 0 || sr_copy_content(source, fd, size) < 0 ? -1 : fsync(fd);
+    return fsync(fd);
 }
 
 bool sr_is_half_updated(const struct sr_placing *placing, const struct stat *there)
@@ -97,7 +95,7 @@ int sr_finish_update(const struct sr_pass *pass, const char *claim, const char *
         return sr_is_out_of_reach(errno) ? 0 : -1;
     if (is_held || !sr_ends_with_part_of(fd, 0, source, 0, whole.st_size))
         return 0;
-    return write_into(fd, there.st_size, source, whole.st_size) < 0 ? -1 : 1;
+    return write_into(fd, source, whole.st_size) < 0 ? -1 : 1;
 }
 
 /* Only the user may read the copy, since it has neither the owner nor the ACL of the original. */
@@ -132,20 +130,19 @@ static int note_update(const struct sr_placing *placing, const struct stat *old)
 
 /* A job that still runs may write to its file again at any moment. If home has room for only one
  * copy, the node's has to do as the spare. */
-static int write_version(const struct sr_placing *placing, int fd, const struct stat *old,
-                         const char *claim)
+static int write_version(const struct sr_placing *placing, int fd, const char *claim)
 {
     const struct sr_pass *pass = placing->pass;
     int64_t size = placing->change->status.st_size;
     SR_CLOSE int copy = claim && !pass->plan->is_final
                             ? openat(pass->home, claim, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
-    if (write_into(fd, old->st_size, copy < 0 ? placing->local : copy, size) == 0)
+    if (write_into(fd, copy < 0 ? placing->local : copy, size) == 0)
         return 0;
     sr_closep(&copy);
     if (!claim || (errno != ENOSPC && errno != EDQUOT) || unlinkat(pass->home, claim, 0) < 0)
         return -1;
-    return write_into(fd, INT64_MAX, placing->local, size);
+    return write_into(fd, placing->local, size);
 }
 
 static enum sr_outcome conclude(struct sr_placing *placing, const struct stat *old, mode_t mode,
@@ -196,7 +193,7 @@ enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat
     if (sr_linked_begin(pass, old, false, placing->err) < 0)
         return SR_FAILED;
     placing->is_torn = true;
-    if (write_version(placing, fd, old, claim) < 0)
+    if (write_version(placing, fd, claim) < 0)
         return fail(placing);
     /* Only the times are left to set, and the next file need not wait for those. */
     if (old->st_nlink == 1 && mode == (old->st_mode & ALLPERMS))
