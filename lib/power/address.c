@@ -4,37 +4,17 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
-static bool needs_placeholder(const struct sr_slurm_node *node)
-{
-    return node->is_cloud && node->phase == SR_PHASE_STARTING && !*node->address &&
-           !node->has_placeholder;
-}
-
-static int reserve(const struct sr_strv *names, struct sr_error *err)
-{
-    SR_STRV struct sr_strv bare = {0};
-    SR_FREE struct sr_slurm_node *nodes = calloc(names->count + 1, sizeof(*nodes));
-    if (!nodes)
-        return sr_fail_memory(err);
-    if (sr_slurm_nodes_load(names, nodes, err) < 0)
-        return -1;
-    for (size_t i = 0; i < names->count; i++)
-        if (needs_placeholder(&nodes[i]) && sr_strv_add(&bare, names->items[i]) < 0)
-            return sr_fail_memory(err);
-    return sr_slurm_nodes_set_placeholder(&bare, err);
-}
-
 void sr_power_addresses_reserve(const struct sr_strv *names)
 {
     struct sr_error err;
-    if (reserve(names, &err) < 0)
+    if (sr_slurm_nodes_fill_addresses(names, SR_PHASE_STARTING, &err) < 0)
         sr_log(LOG_WARNING, "%s", err.text);
 }
 
 void sr_power_address_reserve(const struct sr_power_node *node)
 {
     struct sr_error err;
-    if (needs_placeholder(&node->slurm) &&
+    if (sr_slurm_node_lacks_address(&node->slurm, SR_PHASE_STARTING) &&
         sr_slurm_node_set_placeholder(node->place.name, &err) < 0)
         sr_power_log(node, LOG_WARNING, NULL, "%s", err.text);
 }

@@ -202,6 +202,27 @@ int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error 
     return 0;
 }
 
+bool sr_slurm_node_lacks_address(const struct sr_slurm_node *node, enum sr_phase phase)
+{
+    return node->is_cloud && node->phase == phase && !*node->address && !node->has_placeholder;
+}
+
+int sr_slurm_nodes_fill_addresses(const struct sr_strv *names, enum sr_phase phase,
+                                  struct sr_error *err)
+{
+    SR_STRV struct sr_strv bare = {0};
+    SR_FREE struct sr_slurm_node *nodes = calloc(names->count + 1, sizeof(*nodes));
+    if (!nodes)
+        return sr_fail_memory(err);
+    if (sr_slurm_nodes_load(names, nodes, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names->count; i++)
+        if (sr_slurm_node_lacks_address(&nodes[i], phase) &&
+            sr_strv_add(&bare, names->items[i]) < 0)
+            return sr_fail_memory(err);
+    return sr_slurm_nodes_set_placeholder(&bare, err);
+}
+
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err)
 {
     NODE_LIST node_info_msg_t *list = NULL;

@@ -62,6 +62,13 @@ int sr_slurm_node_set_address(const char *name, const char *address, struct sr_e
 int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err);
 int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err);
 
+/* Whether it is a cloud node in that phase, with neither an address nor the placeholder. */
+bool sr_slurm_node_lacks_address(const struct sr_slurm_node *node, enum sr_phase phase);
+
+/* Gives the placeholder to each such node among these. */
+int sr_slurm_nodes_fill_addresses(const struct sr_strv *names, enum sr_phase phase,
+                                  struct sr_error *err);
+
 /* Sets NodeAddr and NodeHostname back to the name; NodeAddr to the placeholder if Slurm has yet to
  * suspend the node. A node that Slurm lacks is no failure. */
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err);
