@@ -25,11 +25,12 @@ include lib/state/Makemodule.am
 include resume/Makemodule.am
 include suspend/Makemodule.am
 include plugin/Makemodule.am
+include node/Makemodule.am
+include node/image/Makemodule.am
 include cli/Makemodule.am
 include conf/Makemodule.am
 include docs/Makemodule.am
 include tests/Makemodule.am
-include image/Makemodule.am
 include tests/cli/Makemodule.am
 include tests/fuzz/Makemodule.am
 include tests/sim/Makemodule.am

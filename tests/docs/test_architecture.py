@@ -7,7 +7,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 PAGE = (TOP / "docs/architecture.md").read_text()
-ROOTS = ["cli", "image", "lib", "plugin", "resume", "suspend"]
+ROOTS = ["cli", "lib", "node", "plugin", "resume", "suspend"]
 SOURCES = [path for root in ROOTS for path in (TOP / root).rglob("*")
            if path.suffix in (".c", ".h", ".in")]
 RANKS = {directory: rank for rank, cell in enumerate(re.findall(r"^\| (`.*?/`) \|", PAGE, re.M))

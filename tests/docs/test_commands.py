@@ -70,7 +70,7 @@ class ManPages(unittest.TestCase):
                          {f"--{name}" for name in re.findall(r'\{"([a-z-]+)"', table[1])})
 
     def test_the_page_of_the_image_script_has_just_its_options(self) -> None:
-        usage = output(BUILD / "image/sregion-prepare-image", "--help")
+        usage = output(BUILD / "node/image/sregion-prepare-image", "--help")
         self.assertEqual(described(page("sregion-prepare-image.8")), set(re.findall(OPTION, usage)))
 
     def test_each_page_of_the_manual_is_installed(self) -> None:

@@ -22,7 +22,7 @@ def is_among(message: str, texts: list[str]) -> bool:
 
 class Troubleshooting(unittest.TestCase):
     def test_each_quoted_message_is_in_the_source(self) -> None:
-        texts = [text for part in ("cli", "lib", "plugin", "resume", "suspend")
+        texts = [text for part in ("cli", "lib", "node", "plugin", "resume", "suspend")
                  for path in (TOP / part).rglob("*.c") for text in texts_in(path.read_text())]
         tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)",
                             (TOP / "docs/troubleshooting.md").read_text(), re.M)

@@ -3,7 +3,7 @@
  * stands for a NUL. */
 #pragma once
 
-#include "plugin/node/stream/wire.h"
+#include "node/stream/wire.h"
 
 /* Makes each tab a NUL. */
 void tabs_to_nuls(char *text, size_t length);

@@ -1,7 +1,7 @@
 /* A job's directories in the scratch directory, beside others that no input may change. */
 #pragma once
 
-#include "plugin/node/stage/deliver.h"
+#include "node/stage/deliver.h"
 
 enum { USER = 4242 };
 

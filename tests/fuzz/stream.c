@@ -1,11 +1,11 @@
 /* The staging stream: its framing, and each side against a script (script.h) of the other. */
 #include <setjmp.h>
 
-#include "plugin/node/stage/stage_in.h"
-#include "plugin/node/stage/user.h"
-#include "plugin/node/stream/fetch.h"
-#include "plugin/node/stream/receiver.h"
-#include "plugin/node/stream/sender.h"
+#include "node/stage/stage_in.h"
+#include "node/stage/user.h"
+#include "node/stream/fetch.h"
+#include "node/stream/receiver.h"
+#include "node/stream/sender.h"
 #include "tests/fuzz/fakes.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/script.h"

@@ -1,7 +1,7 @@
 /* A held run's copy on the OS disk, and its delivery after the scratch disk is wiped. */
 #include <sys/mount.h>
 
-#include "plugin/node/job/archive.h"
+#include "node/job/archive.h"
 #include "tests/unit/stage_world.h"
 
 #define DISK "/mnt" /* a scratch root cannot be in /tmp */

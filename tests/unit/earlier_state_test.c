@@ -1,8 +1,8 @@
 /* Files that commit 417b6e5 wrote in the sandbox, but for the token's text. They never change.
  * tests/cluster/state.bats runs the programs on the controller's. */
 #include "lib/state/durable.h"
-#include "plugin/node/job/run.h"
-#include "plugin/node/stage/ledger.h"
+#include "node/job/run.h"
+#include "node/stage/ledger.h"
 #include "tests/unit/cloud_support.h"
 
 static char *path_of(const char *name)

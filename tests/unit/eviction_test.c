@@ -1,5 +1,5 @@
 /* How a spot VM's last seconds are shared between its jobs and their files. */
-#include "plugin/node/base/eviction_notice.h"
+#include "node/base/eviction_notice.h"
 #include "tests/unit/cloud_support.h"
 
 static void files_get_the_last_twenty_seconds(void **state)

@@ -1,5 +1,5 @@
 /* The search domain in a node's resolv.conf. */
-#include "plugin/node/boot/parts.h"
+#include "node/boot/parts.h"
 #include "tests/unit/cloud_support.h"
 
 static void the_zone_comes_first_and_once(void **state)

@@ -6,8 +6,8 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
-#include "plugin/node/share/bounded.h"
-#include "plugin/node/share/kind.h"
+#include "node/share/bounded.h"
+#include "node/share/kind.h"
 #include "tests/unit/cloud_support.h"
 
 #define KEY "c2VjcmV0+2tleQ/+x=="

@@ -5,7 +5,7 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
-#include "plugin/node/stage/download.h"
+#include "node/stage/download.h"
 #include "tests/unit/stage_world.h"
 
 #define SHARE WORLD "/share"

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "lib/util/file.h"
-#include "plugin/node/stage/lanes.h"
-#include "plugin/node/stage/ledger.h"
-#include "plugin/node/stage/path.h"
+#include "node/stage/lanes.h"
+#include "node/stage/ledger.h"
+#include "node/stage/path.h"
 #include "tests/unit/stage_interrupt.h"
 
 /* Each file gets a later ctime than the one before. */

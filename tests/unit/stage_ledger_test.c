@@ -1,4 +1,4 @@
-#include "plugin/node/stage/ledger.h"
+#include "node/stage/ledger.h"
 #include "tests/unit/stage_world.h"
 
 #define FILE_PATH WORLD "/test.ledger"

@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 
 #include "lib/util/file.h"
-#include "plugin/node/stage/path.h"
+#include "node/stage/path.h"
 #include "tests/unit/stage_world.h"
 
 #define ACCESS "system.posix_acl_access"

@@ -1,8 +1,8 @@
 /* Staging among other users' files, odd names, replaced directories and very deep ones. */
-#include "plugin/node/job/depth.h"
-#include "plugin/node/job/markers.h"
-#include "plugin/node/job/rescue.h"
-#include "plugin/node/stage/path.h"
+#include "node/job/depth.h"
+#include "node/job/markers.h"
+#include "node/job/rescue.h"
+#include "node/stage/path.h"
 #include "tests/unit/caps.h"
 #include "tests/unit/stage_world.h"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "plugin/node/stage/path.h"
+#include "node/stage/path.h"
 #include "tests/unit/stage_world.h"
 
 enum { HOLE = 20000, FILLING = 30 };

@@ -4,7 +4,7 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#include "plugin/node/stage/path.h"
+#include "node/stage/path.h"
 #include "tests/unit/stage_world.h"
 
 static int watch_home(void)

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 
 #include "lib/util/file.h"
-#include "plugin/node/stage/ledger.h"
-#include "plugin/node/stream/content.h"
-#include "plugin/node/stream/manifest.h"
+#include "node/stage/ledger.h"
+#include "node/stream/content.h"
+#include "node/stream/manifest.h"
 #include "tests/unit/stage_world.h"
 
 struct cut {

@@ -13,11 +13,11 @@
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/hash.h"
-#include "plugin/node/job/append_watch.h"
-#include "plugin/node/job/overlay.h"
-#include "plugin/node/stage/ledger.h"
-#include "plugin/node/stage/path.h"
-#include "plugin/node/stream/fetch.h"
+#include "node/job/append_watch.h"
+#include "node/job/overlay.h"
+#include "node/stage/ledger.h"
+#include "node/stage/path.h"
+#include "node/stream/fetch.h"
 
 enum { SKIPPED = 77, MAX_JOBS = 16, FILE_LIMIT = 64 << 20 };
 
@@ -29,7 +29,7 @@ static void cover_tmp(void)
 {
     struct sr_error err;
     size_t length;
-    SR_FREE char *program = sr_file_read("plugin/node/sregion-receive", FILE_LIMIT, &length, &err);
+    SR_FREE char *program = sr_file_read("node/sregion-receive", FILE_LIMIT, &length, &err);
     assert_non_null(program);
     assert_return_code(mount("tmpfs", "/tmp", "tmpfs", 0, "mode=755"), errno);
     assert_return_code(sr_file_replace(RECEIVER, program, length, 0755, &err), errno);

@@ -11,9 +11,9 @@
 #include <cmocka.h>
 
 #include "lib/util/text.h"
-#include "plugin/node/stage/deliver.h"
-#include "plugin/node/stage/user.h"
-#include "plugin/node/stream/sender.h"
+#include "node/stage/deliver.h"
+#include "node/stage/user.h"
+#include "node/stream/sender.h"
 
 #define WORLD "/tmp/world"
 #define HOME WORLD "/home"

@@ -1,6 +1,6 @@
 /* When a daemon's reading and writing count as an upload that gets on. */
 #include "lib/util/units.h"
-#include "plugin/node/job/upload_watch.h"
+#include "node/job/upload_watch.h"
 #include "tests/unit/cloud_support.h"
 
 #define STEP (100 * (int64_t)SR_MIB)

@@ -1,0 +1,177 @@
+/* slurmd comes last, so a node that fails takes no job. */
+#include "node/boot/boot.h"
+
+#include <sys/param.h>
+
+#include "lib/power/plan.h"
+#include "lib/power/repair_plan.h"
+#include "lib/slurm/client.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "node/base/mount.h"
+#include "node/base/supervise.h"
+#include "node/boot/parts.h"
+#include "node/health/checks.h"
+#include "node/health/retire.h"
+#include "node/job/hold.h"
+#include "node/job/scratch.h"
+
+enum { MOUNT_TIMEOUT_MS = 90000, REGISTER_SECONDS = 60, REGISTER_POLL_MS = 250 };
+
+static int save_settings(const char *text, struct sr_error *err)
+{
+    if (sr_make_directories(SR_NODE_CONF_DIR, 0755, err) < 0)
+        return -1;
+    return sr_file_replace(SR_NODE_CONF, text, strlen(text), 0644, err);
+}
+
+static int mount_home_once(void *context, struct sr_error *err)
+{
+    const struct sr_node_config *node = context;
+    if (sr_is_mount_point(node->home_path))
+        return 0;
+    if (sr_make_directories(node->home_path, 0755, err) < 0)
+        return -1;
+    return sr_mount(&(struct sr_mount_call){node->home_source, node->home_path, node->home_type,
+                                            node->home_options},
+                    err);
+}
+
+/* A node with output to deliver has no deadline. */
+static int mount_home(const struct sr_config *config, int64_t deadline, struct sr_fault *fault)
+{
+    if (!config->node.home_source)
+        return 0;
+    for (;;) {
+        bool has_output = sr_has_held_runs();
+        const struct sr_supervision limits = {
+            .stall_ms =
+                has_output ? MOUNT_TIMEOUT_MS : MIN(MOUNT_TIMEOUT_MS, deadline - sr_now_ms())};
+        if (sr_supervise(mount_home_once, (void *)&config->node, limits, &fault->error) == 0)
+            return 0;
+        if (sr_now_ms() + SR_HEALTH_RETRY_MS >= deadline && !has_output) {
+            fault->scope = SR_FAULT_OF_SERVICE;
+            return sr_fail_within(&fault->error,
+                                  "no home at \"%s\"; check home_source and the peering",
+                                  config->node.home_path);
+        }
+        sr_log(LOG_WARNING, "will try again: %s", fault->error.text);
+        sr_sleep_ms(SR_HEALTH_RETRY_MS);
+    }
+}
+
+static int install_munge_key(void *config, struct sr_error *err)
+{
+    return sr_install_munge_key(config, err);
+}
+
+/* Without the key the node cannot tell Slurm of its trouble, so it may as well go on trying. */
+static int obtain_munge_key(const struct sr_config *config, struct sr_error *err)
+{
+    return sr_supervise_with_retries(
+        install_munge_key, (void *)config, (struct sr_supervision){.stall_ms = INT64_MAX},
+        config->node.munge_key ? config->cluster.resume_timeout : 0, err);
+}
+
+static int reach_controller(void *context, struct sr_error *err)
+{
+    const struct sr_self_config *self = context;
+    struct sr_slurm_node node;
+    if (sr_slurm_start_bare(self->controller, err) < 0)
+        return -1;
+    return sr_slurm_node_load(self->name, &node, err);
+}
+
+/* slurmd ends if slurmctld is away when it asks for slurm.conf. */
+static int start_slurmd(const struct sr_config *config, struct sr_error *err)
+{
+    if (sr_start_slurmd(config, err) == 0)
+        return 0;
+    sr_log(LOG_WARNING, "will try again when slurmctld answers: %s", err->text);
+    if (sr_supervise_with_retries(reach_controller, (void *)&config->self,
+                                  (struct sr_supervision){.stall_ms = INT64_MAX},
+                                  config->cluster.resume_timeout, err) < 0)
+        return -1;
+    return sr_start_slurmd(config, err);
+}
+
+/* A node with output on it must join whatever its health, so as to deliver that. An outage gets
+ * half of the time after which the controller would take the node's silence for a bad image. */
+static int join(const struct sr_config *config, enum sr_health_occasion occasion,
+                struct sr_fault *fault)
+{
+    struct sr_error *err = &fault->error;
+    int64_t outage_deadline =
+        sr_now_ms() + sr_plan_boot_patience(config->cluster.resume_timeout) * 1000 / 2;
+    if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
+        sr_scratch_set_up(config, err) < 0)
+        return -1;
+    if (sr_has_runs())
+        sr_lift_own_drain(config);
+    else if (sr_health_check(config, occasion, outage_deadline, fault) < 0)
+        return -1;
+    fault->scope = SR_FAULT_OF_NODE;
+    if (sr_start_watcher("watch-health", err) < 0 ||
+        (config->pools->spot && sr_start_watcher("watch-eviction", err) < 0))
+        return -1;
+    return start_slurmd(config, err);
+}
+
+struct reboot {
+    const struct sr_self_config *self;
+    time_t began;
+};
+
+/* Unless the site has ReturnToService=2, Slurm sets a node down when it registers after a reboot.
+ */
+static int return_to_service(void *context, struct sr_error *err)
+{
+    const struct reboot *reboot = context;
+    struct sr_slurm_node node;
+    if (sr_slurm_start_bare(reboot->self->controller, err) < 0)
+        return -1;
+    for (time_t end = time(NULL) + REGISTER_SECONDS;; sr_sleep_ms(REGISTER_POLL_MS)) {
+        if (sr_slurm_node_load(reboot->self->name, &node, err) == 0 &&
+            node.slurmd_started >= reboot->began)
+            break;
+        if (time(NULL) >= end)
+            return sr_fail(err, "slurmd has not registered within %d s", REGISTER_SECONDS);
+    }
+    if (!sr_plan_may_return(&node))
+        return 0;
+    return sr_slurm_node_request(reboot->self->name, SR_NODE_REVIVE, err);
+}
+
+int sr_boot(const struct sr_config *config, const char *settings, struct sr_error *err)
+{
+    struct reboot reboot = {&config->self, time(NULL)};
+    sr_log(LOG_INFO, "booting %s in %s", config->self.name, config->regions[0].section.name);
+    if ((settings && save_settings(settings, err) < 0) ||
+        sr_set_host_name(config->self.name, err) < 0 ||
+        sr_add_search_domain(config->cluster.dns_zone, err) < 0 ||
+        obtain_munge_key(config, err) < 0 || sr_start_munged(err) < 0)
+        return -1;
+    /* Output must be looked after even if the node cannot join. */
+    sr_set_aside_interrupted_jobs(config);
+    if (sr_start_watcher("watch-holds", err) < 0)
+        return -1;
+    struct sr_fault fault = {.scope = SR_FAULT_OF_NODE};
+    if (join(config, settings ? SR_BEFORE_WORK : SR_AFTER_REBOOT, &fault) < 0) {
+        *err = fault.error;
+        /* Now, since the report may end this VM at once. */
+        sr_log(LOG_ERR, "unhealthy: %s", err->text);
+        if (!sr_has_runs())
+            sr_give_up_at_boot(config, &fault);
+        return -1;
+    }
+    sr_log(LOG_INFO, "slurmd is started");
+    if (!settings) {
+        const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
+        if (sr_supervise(return_to_service, &reboot, unhurried, err) < 0)
+            sr_log(LOG_WARNING, "cannot return to service: %s", err->text);
+        sr_resume_holds(config);
+    }
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* sregion-step: keeps a job's working directory and mounts. It runs four times for each job, so it
+ * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
+#include <signal.h>
+
+#include "lib/util/cgroups.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "node/base/program.h"
+#include "node/job/commands.h"
+#include "node/job/keeper.h"
+
+static int finish_step(const struct sr_call *call, struct sr_error *err)
+{
+    int result = sr_step_finish(call, err);
+    sr_await_requeue(call->job_id);
+    return result;
+}
+
+static const struct {
+    const char *name;
+    int (*run)(const struct sr_call *call, struct sr_error *err);
+    bool is_task; /* a job's own script, and not the plugin's helper */
+} commands[] = {
+    {"step-start", .run = sr_step_start},      {"step-output", .run = sr_step_output},
+    {"step-finish", .run = finish_step},       {"job-end", .run = sr_job_end},
+    {"hold", .run = sr_hold, .is_task = true},
+};
+
+/* Signals meant for the job reach us too, as children of its slurmstepd. */
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+}
+
+static int dispatch(char **words, struct sr_error *err)
+{
+    SR_CONFIG struct sr_config *config = sr_config_load(SR_NODE_CONF, SR_CONFIG_NODE, err);
+    if (!config)
+        return -1;
+    struct sr_call call = {.config = config, .arguments = words + 1};
+    call.job_id = sr_number_argument(&call, "job");
+    for (size_t i = 0; call.job_id && i < SR_COUNT(commands); i++) {
+        if (sr_equal(words[0], commands[i].name)) {
+            block_signals();
+            if (!commands[i].is_task && sr_leave_cgroups(err) < 0)
+                sr_log(LOG_WARNING, "job %u: %s", call.job_id, err->text);
+            return commands[i].run(&call, err);
+        }
+    }
+    return sr_fail(err, "unknown command \"%s\"", words[0]);
+}
+
+static const char usage[] =
+    "Usage: sregion-step COMMAND [KEY=VALUE...]\n"
+    "Keeps a job's working directory and mounts. sregion's SPANK plugin runs this.\n";
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return sr_node_main("sregion-step", usage, argv, dispatch);
+}

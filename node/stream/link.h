@@ -1,0 +1,46 @@
+/* A node's connection to the receiver. What comes back on it is the user's word, and no more. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "node/stream/wire.h"
+
+struct sr_route {
+    /* In a child that is the user, becomes ssh. NULL for the mount route. */
+    void (*exec)(const void *context);
+    const void *context;
+    char directory[PATH_MAX]; /* where it starts, if the user can enter it */
+    /* Work on the mount, for a child process to do beside the login and the files. It ends before
+     * the markers. Gets the plan's context; may be NULL. */
+    void (*meanwhile)(void *context);
+    bool has_failed; /* so the mount was used */
+    struct sr_error failure;
+};
+
+struct sr_link {
+    struct sr_wire *wire;
+    pid_t child;
+    int socket;
+    int complaints; /* its standard error */
+    off_t complained;
+    int64_t deadline; /* for the receiver's first answer, or 0 */
+};
+
+#define SR_NO_LINK                     \
+    {                                  \
+        .socket = -1, .complaints = -1 \
+    }
+
+/* Starts the route's command, unless it runs already. */
+int sr_link_start(struct sr_link *link, struct sr_route *route);
+/* Also names the directory to work in. Returns -1 if that cannot be seen through the mount, or
+ * with the route's failure set. */
+int sr_link_open(struct sr_link *link, struct sr_route *route, const char *request,
+                 const char *home);
+/* Waits for the receiver to accept the request. */
+bool sr_link_is_ready(struct sr_link *link);
+/* Sets the route's failure from the wire's problem, or from what the command printed. */
+void sr_link_blame(struct sr_link *link, struct sr_route *route);
+void sr_link_close(struct sr_link *link);
+#define SR_LINK SR_CLEANUP(sr_link_close)
