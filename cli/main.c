@@ -1,6 +1,6 @@
 /* sregion: the command for admins and users. */
 #include "cli/commands.h"
-#include "cli/ticker.h"
+#include "cli/output/progress_line.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
 

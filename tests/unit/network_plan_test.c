@@ -1,5 +1,5 @@
 /* The plan of sregion setup, for networks that the simulator does not easily make. */
-#include "cli/network_plan.h"
+#include "cli/plan/network.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* How pools are sized, and the lines that Slurm is given for them. */
-#include "cli/slurm_lines.h"
+#include "cli/plan/slurm_lines.h"
 #include "lib/config/check.h"
 #include "lib/config/known_sizes.h"
 #include "lib/slurm/version.h"

@@ -1,4 +1,4 @@
-#include "cli/story.h"
+#include "cli/report/timeline.h"
 
 #include "tests/unit/cloud_support.h"
 

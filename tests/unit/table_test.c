@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "cli/table.h"
+#include "cli/output/table.h"
 #include "lib/util/text.h"
 
 static void assert_prints(const struct sr_table *table, const char *expected)

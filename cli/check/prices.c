@@ -1,0 +1,94 @@
+/* sregion check: prices, and whether the spending ceilings let a VM start. */
+#include "cli/check/check.h"
+#include "cli/output/progress_line.h"
+#include "lib/cloud/price_list.h"
+#include "lib/cost/spending.h"
+#include "lib/power/ceiling.h"
+#include "lib/util/task.h"
+#include "lib/util/text.h"
+
+struct survey {
+    const struct sr_config *config;
+    struct sr_cloud *cloud;
+    struct sr_prices prices; /* the stored ones, and what the list has added; never written */
+    bool out_of_memory;
+};
+
+static void read_region(size_t index, void *context)
+{
+    struct survey *survey = context;
+    struct sr_outcome outcome = {0};
+    SR_STRV struct sr_strv sizes = {0};
+    const struct sr_price_query query = {.endpoint = sr_prices_endpoint(survey->config),
+                                         .region = survey->config->regions[index].section.name,
+                                         .currency = survey->config->cluster.currency,
+                                         .sizes = &sizes};
+    survey->out_of_memory |= sr_prices_wanted(survey->config, query.region, &sizes) < 0;
+    if (!query.endpoint || !sr_prices_are_due(&survey->prices, query.region, &sizes, time(NULL)))
+        return;
+    cJSON *list = sr_cloud_prices_read(survey->cloud, &query, &outcome);
+    if ((list ? sr_prices_note_list(&survey->prices, query.region, list, time(NULL))
+              : sr_prices_note_try(&survey->prices, query.region, outcome.error.text, time(NULL))) <
+        0)
+        survey->out_of_memory = true;
+}
+
+static void check_price(const struct survey *survey, const struct sr_pool *pool, const char *region,
+                        struct sr_findings *findings)
+{
+    const struct sr_cluster_config *cluster = &survey->config->cluster;
+    const struct sr_matter matter =
+        sr_matter(findings, "price", "%s in %s", pool->section.name, region);
+    const struct sr_price price = sr_price_of(&survey->prices, pool, region);
+    if (!price.source) {
+        bool stops_jobs = sr_ceiling_is_set(survey->config);
+        SR_FREE char *missing =
+            sr_price_explain_missing(survey->config, &survey->prices, pool, region);
+        SR_FREE char *message = sr_format(
+            "%s, since %s", stops_jobs ? "the ceiling lets no VM start" : "its VMs count as free",
+            missing ?: "no price is known");
+        sr_find_message(&matter, stops_jobs ? SR_VERDICT_FAILED : SR_VERDICT_WARNING,
+                        message ?: "no price is known", "set price in the pool");
+    } else if (cluster->hourly_ceiling && price.per_hour > strtod(cluster->hourly_ceiling, NULL)) {
+        sr_find(&matter, SR_VERDICT_FAILED, "one VM costs %g %s an hour, and hourly_ceiling is %s",
+                price.per_hour, cluster->currency, cluster->hourly_ceiling);
+        sr_advise(&matter, "raise hourly_ceiling, or choose a smaller size");
+    } else {
+        sr_find(&matter, SR_VERDICT_OK, "%g %s an hour", price.per_hour, cluster->currency);
+    }
+}
+
+static void check_month(const struct sr_config *config, struct sr_findings *findings)
+{
+    const struct sr_cluster_config *cluster = &config->cluster;
+    const struct sr_matter matter = {findings, "price", "monthly_ceiling"};
+    struct sr_error err;
+    SR_SPENDING struct sr_spending spending = {0};
+    if (sr_spending_load(config, time(NULL), &spending, &err) < 0) {
+        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "let Slurm's user read the ledger");
+        return;
+    }
+    bool is_reached = spending.this_month >= strtod(cluster->monthly_ceiling, NULL);
+    sr_find(&matter, is_reached ? SR_VERDICT_FAILED : SR_VERDICT_OK, "%.2f of %s %s is spent",
+            spending.this_month, cluster->monthly_ceiling, cluster->currency);
+    if (is_reached)
+        sr_advise(&matter, "raise monthly_ceiling, or wait for the next month in UTC");
+}
+
+void sr_check_prices(const struct sr_config *config, struct sr_cloud *cloud,
+                     struct sr_findings *findings)
+{
+    struct sr_error ignored;
+    struct survey survey = {.config = config, .cloud = cloud};
+    sr_ticker_show("Checking: prices");
+    sr_prices_load(config, &survey.prices);
+    if (sr_tasks_run(config->region_count, read_region, &survey, &ignored) < 0 ||
+        survey.out_of_memory)
+        findings->out_of_memory = true;
+    for (size_t i = 0; i < config->pool_count; i++)
+        sr_strv_foreach (region, &config->pools[i].regions)
+            check_price(&survey, &config->pools[i], region, findings);
+    sr_prices_clear(&survey.prices);
+    if (config->cluster.monthly_ceiling)
+        check_month(config, findings);
+}

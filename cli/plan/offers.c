@@ -1,0 +1,136 @@
+/* Holds each pool against the sizes that its regions offer. */
+#include "cli/plan/offers.h"
+
+#include <sys/param.h>
+
+#include "lib/cloud/catalog.h"
+#include "lib/config/check.h"
+#include "lib/config/known_sizes.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+enum { PATIENCE_SECONDS = 10 };
+
+struct catalog {
+    struct sr_catalog_entry *entries;
+    size_t count;
+};
+
+static void clear_catalog(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        sr_sizes_clear(&catalog->entries[i].sizes);
+    free(catalog->entries);
+}
+
+static bool has_pool(const struct sr_config *config, const char *region)
+{
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_strv_has(&config->pools[i].regions, region))
+            return true;
+    return false;
+}
+
+static int check_region(struct sr_config *config, const struct sr_catalog_entry *entry,
+                        struct sr_error *err)
+{
+    const struct sr_checker checker = {config, err};
+    for (size_t i = 0; i < config->pool_count; i++) {
+        const struct sr_pool *pool = &config->pools[i];
+        if (!sr_strv_has(&pool->regions, entry->region))
+            continue;
+        const char *name = sr_regional_value(&pool->size, entry->region);
+        const struct sr_size *size = sr_sizes_find(&entry->sizes, name);
+        if (sr_check_pool_offer(&checker, pool, entry->region, size) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A stored list that refuses is asked for again: the admin may just have had a size opened. */
+static void fill_catalog(struct sr_config *config, struct catalog *catalog)
+{
+    struct sr_error err;
+    bool must_ask = false;
+    for (size_t i = 0; i < config->region_count; i++) {
+        if (!has_pool(config, config->regions[i].section.name))
+            continue;
+        struct sr_catalog_entry *entry = &catalog->entries[catalog->count++];
+        entry->region = config->regions[i].section.name;
+        entry->is_wanted =
+            !sr_catalog_load(config, entry, time(NULL)) || check_region(config, entry, &err) < 0;
+        must_ask |= entry->is_wanted;
+    }
+    if (must_ask &&
+        sr_catalog_refresh(config, catalog->entries, catalog->count, PATIENCE_SECONDS, &err) < 0)
+        for (size_t i = 0; i < catalog->count; i++)
+            catalog->entries[i].error = err;
+}
+
+static int learn_sizes(struct sr_config *config, const struct sr_catalog_entry *entry)
+{
+    for (size_t i = 0; i < config->pool_count; i++) {
+        const struct sr_pool *pool = &config->pools[i];
+        if (!sr_strv_has(&pool->regions, entry->region))
+            continue;
+        const struct sr_size *size =
+            sr_sizes_find(&entry->sizes, sr_regional_value(&pool->size, entry->region));
+        if (!size || !size->billed_cpus)
+            continue;
+        const struct sr_known_size known = {
+            .name = size->name,
+            .billed_cpus = size->billed_cpus,
+            .cpus = size->cpus,
+            .threads_per_core = size->threads_per_core,
+            .memory = size->memory / SR_MIB * SR_MIB, /* as it will be read back */
+            .gpus = size->gpus,
+            .local_disk = MAX(size->temp_disk.bytes, size->nvme_disk.bytes),
+        };
+        if (sr_known_size_put(config, &known) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int warn_of_unchecked(const struct catalog *catalog)
+{
+    SR_FREE char *regions = NULL;
+    SR_FREE char *cause = NULL;
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct sr_catalog_entry *entry = &catalog->entries[i];
+        if (entry->sizes.count)
+            continue;
+        if (sr_append(&regions, "%s%s", regions ? ", " : "", entry->region) < 0 ||
+            (!cause && !(cause = sr_printable(entry->error.text))))
+            return -1;
+    }
+    if (regions)
+        fprintf(stderr,
+                "sregion: warning: the pools' sizes, zones, spot, ephemeral disks and networking "
+                "were not checked against what is offered in %s: %s\n",
+                regions, cause);
+    return 0;
+}
+
+int sr_check_offers(struct sr_config *config, bool is_offline, struct sr_error *err)
+{
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_check_size_names(&(struct sr_checker){config, err}, &config->pools[i]) < 0)
+            return -1;
+    if (is_offline)
+        return 0;
+    SR_CLEANUP(clear_catalog)
+    struct catalog catalog = {calloc(config->region_count, sizeof(*catalog.entries)), 0};
+    if (!catalog.entries)
+        return sr_fail_memory(err);
+    fill_catalog(config, &catalog);
+    for (size_t i = 0; i < catalog.count; i++) {
+        if (catalog.entries[i].sizes.count && check_region(config, &catalog.entries[i], err) < 0)
+            return -1;
+        if (learn_sizes(config, &catalog.entries[i]) < 0)
+            return sr_fail_memory(err);
+    }
+    if (sr_config_size_pools(config, err) < 0)
+        return -1;
+    return warn_of_unchecked(&catalog) < 0 ? sr_fail_memory(err) : 0;
+}

@@ -1,0 +1,278 @@
+#include "cli/plan/slurm_files.h"
+
+#include <inttypes.h>
+
+#include "cli/plan/offers.h"
+#include "cli/plan/slurm_lines.h"
+#include "lib/config/check.h"
+#include "lib/config/known_sizes.h"
+#include "lib/config/nodes.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/slurm/held.h"
+#include "lib/slurm/node.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+
+#define warn(plan, err, ...) \
+    (sr_strv_take(&(plan)->warnings, sr_format(__VA_ARGS__)) < 0 ? sr_fail_memory(err) : 0)
+
+static int add_change(struct sr_slurm_plan *plan, const char *path, const char *text,
+                      bool is_appended, struct sr_error *err)
+{
+    struct sr_slurm_change *change = &plan->changes[plan->change_count++];
+    *change = (struct sr_slurm_change){strdup(path), strdup(text), is_appended};
+    return change->path && change->text ? 0 : sr_fail_memory(err);
+}
+
+static int want_file(struct sr_slurm_plan *plan, const char *path, const char *text,
+                     struct sr_error *err)
+{
+    if (!path || !text)
+        return sr_fail_memory(err);
+    SR_FREE char *present = sr_file_read(path, SR_MAX_SLURM_FILE_BYTES, NULL, err);
+    if (!present && errno != ENOENT)
+        return -1;
+    return sr_equal(present, text) ? 0 : add_change(plan, path, text, false, err);
+}
+
+/* Unless a line of the file, or of one that it includes, has the word already. */
+static int want_line(struct sr_slurm_plan *plan, const char *name, const char *word,
+                     const char *wanted, struct sr_error *err)
+{
+    SR_STRV struct sr_strv lines = {0};
+    SR_FREE char *path = name ? sr_slurm_conf_beside(name) : strdup(sr_slurm_conf_path());
+    if (!path)
+        return sr_fail_memory(err);
+    if (sr_slurm_conf_read(path, SR_SLURM_FRAGMENT, &lines, err) < 0)
+        return -1;
+    sr_strv_foreach (line, &lines)
+        if (strstr(line, word))
+            return 0;
+    return add_change(plan, path, wanted, true, err);
+}
+
+static int plan_sizes(const struct sr_config *config, struct sr_slurm_plan *plan,
+                      struct sr_error *err)
+{
+    SR_FREE char *path = sr_known_sizes_path(config->path);
+    SR_FREE char *text = sr_known_sizes_format(config);
+    return config->known_size_count ? want_file(plan, path, text, err) : 0;
+}
+
+/* Once it is there it stays, since gres.conf includes it. */
+static int plan_gres(const struct sr_config *config, struct sr_slurm_plan *plan,
+                     struct sr_error *err)
+{
+    SR_FREE char *path = sr_slurm_conf_beside(SR_GRES_FRAGMENT);
+    SR_FREE char *text = sr_gres_lines(config);
+    size_t before = plan->change_count;
+    if (!sr_has_gres(config))
+        return path && access(path, F_OK) < 0 ? 0 : want_file(plan, path, text, err);
+    if (want_file(plan, path, text, err) < 0 ||
+        want_line(plan, "gres.conf", SR_GRES_FRAGMENT, "Include " SR_GRES_FRAGMENT, err) < 0)
+        return -1;
+    plan->needs_writing |= plan->change_count > before;
+    return 0;
+}
+
+/* Includes have no directory, or configless nodes would not be sent them. */
+static int plan_files(const struct sr_config *config, const struct sr_strv *site,
+                      struct sr_slurm_plan *plan, struct sr_error *err)
+{
+    SR_FREE char *path = sr_slurm_conf_beside(SR_SLURM_FRAGMENT);
+    SR_FREE char *plugstack = sr_slurm_conf_value(site, 0, "PlugStackConfig");
+    if (!plugstack)
+        return sr_fail_memory(err);
+    if (plan_sizes(config, plan, err) < 0 || plan_gres(config, plan, err) < 0 ||
+        want_file(plan, path, plan->fragment, err) < 0 ||
+        want_line(plan, *plugstack ? plugstack : "plugstack.conf", SR_SPANK_PLUGIN,
+                  SR_PLUGSTACK_LINE, err) < 0)
+        return -1;
+    return want_line(plan, NULL, SR_SLURM_FRAGMENT, "Include " SR_SLURM_FRAGMENT, err);
+}
+
+static bool includes_fragment(const struct sr_strv *site)
+{
+    sr_strv_foreach (line, site)
+        if (sr_slurm_conf_includes(line, SR_SLURM_FRAGMENT))
+            return true;
+    return false;
+}
+
+/* The nodes of the last fragment. slurmctld still knows them when a shell's > has emptied it. */
+static int find_present(struct sr_strv *names, struct sr_slurm_plan *plan, struct sr_error *err)
+{
+    SR_STRV struct sr_strv lines = {0};
+    SR_FREE char *path = sr_slurm_conf_beside(SR_SLURM_FRAGMENT);
+    if (!path)
+        return sr_fail_memory(err);
+    if (sr_slurm_conf_read(path, NULL, &lines, err) < 0)
+        return -1;
+    sr_strv_foreach (line, &lines) {
+        const char *hostlist = sr_after_prefix(line, "NodeName=");
+        line[strcspn(line, " \t")] = '\0';
+        if (hostlist && sr_slurm_expand_hosts(hostlist, names, err) < 0)
+            return sr_fail_within(err, "%s", path);
+    }
+    if (lines.count || access(path, R_OK) < 0)
+        return 0;
+    sr_slurm_start();
+    if (sr_slurm_partition_nodes(SR_HELD_PARTITION, names, err) < 0)
+        return warn(plan, err, "this may drop nodes that are in use: %s", err->text);
+    return 0;
+}
+
+static int find_dropped(const struct sr_config *config, struct sr_strv *dropped,
+                        struct sr_slurm_plan *plan, struct sr_error *err)
+{
+    SR_STRV struct sr_strv names = {0};
+    if (find_present(&names, plan, err) < 0)
+        return -1;
+    sr_strv_foreach (name, &names) {
+        struct sr_node node;
+        bool stays = sr_node_find(config, name, &node) && node.number <= node.pool->max_nodes &&
+                     sr_strv_has(&node.pool->regions, node.region->section.name);
+        if (!stays && sr_strv_add(dropped, name) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+static int note_holder(const struct sr_held *held, void *nodes, struct sr_error *err)
+{
+    return sr_strv_add_unique(nodes, held->node) < 0 ? sr_fail_memory(err) : 0;
+}
+
+/* A VM that holds output may be powered down, as Slurm sees it. Its job would go with the node. */
+static int find_busy_nodes(const struct sr_config *config, struct sr_slurm_plan *plan,
+                           struct sr_error *err)
+{
+    SR_STRV struct sr_strv dropped = {0};
+    SR_STRV struct sr_strv busy = {0};
+    SR_STRV struct sr_strv holding = {0};
+    if (find_dropped(config, &dropped, plan, err) < 0)
+        return -1;
+    if (!dropped.count)
+        return 0;
+    SR_FREE struct sr_slurm_node *nodes = calloc(dropped.count, sizeof(*nodes));
+    if (!nodes)
+        return sr_fail_memory(err);
+    sr_slurm_start();
+    if (sr_slurm_nodes_load(&dropped, nodes, err) < 0 ||
+        sr_slurm_held_list(note_holder, &holding, err) < 0)
+        return warn(plan, err, "this drops %zu nodes, which may be in use: %s", dropped.count,
+                    err->text);
+    for (size_t i = 0; i < dropped.count; i++) {
+        bool has_vm = nodes[i].phase == SR_PHASE_STARTING || nodes[i].phase == SR_PHASE_UP ||
+                      sr_strv_has(&holding, dropped.items[i]);
+        if ((has_vm || nodes[i].has_job) && sr_strv_add(&busy, dropped.items[i]) < 0)
+            return sr_fail_memory(err);
+    }
+    SR_FREE char *names = sr_strv_join(&busy, ",");
+    if (!names || (busy.count && !(plan->busy_nodes = sr_slurm_fold_hosts(names))))
+        return sr_fail_memory(err);
+    return 0;
+}
+
+static int64_t count_nodes(const struct sr_config *config)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        count += config->pools[i].max_nodes * (int64_t)config->pools[i].regions.count;
+    return count;
+}
+
+static int check_gpu_devices(struct sr_config *config, struct sr_error *err)
+{
+    for (size_t i = 0; i < config->pool_count; i++) {
+        const struct sr_pool *pool = &config->pools[i];
+        SR_STRV struct sr_strv files = {0};
+        if (pool->gpu_devices && (sr_slurm_expand_hosts(pool->gpu_devices, &files, err) < 0 ||
+                                  (int64_t)files.count != pool->gpus))
+            return sr_refuse(&(struct sr_checker){config, err}, &pool->section, "gpu_devices",
+                             "gpu_devices names %zu files for %" PRId64
+                             " GPUs; name one for each, or set gpus",
+                             files.count, pool->gpus);
+    }
+    return 0;
+}
+
+/* Whether the site has put printed lines into a file of its own. */
+static bool is_pasted(const struct sr_strv *site)
+{
+    sr_strv_foreach (line, site)
+        if (sr_after_prefix(line, "PartitionName=" SR_HELD_PARTITION " "))
+            return true;
+    return false;
+}
+
+/* Slurm would merge the two, and power the site's nodes down with ours. */
+static int check_partition_names(struct sr_config *config, const struct sr_strv *site,
+                                 struct sr_error *err)
+{
+    sr_strv_foreach (line, site) {
+        SR_FREE char *name = sr_slurm_line_value(line, "PartitionName");
+        if (!name)
+            return sr_fail_memory(err);
+        const struct sr_pool *pool = sr_config_pool(config, name);
+        if (pool)
+            return sr_refuse(&(struct sr_checker){config, err}, &pool->section, NULL,
+                             "%s has a partition of this name; remove it, or rename the pool",
+                             sr_slurm_conf_path());
+    }
+    return 0;
+}
+
+int sr_slurm_plan_make(struct sr_config *config, bool is_offline, struct sr_slurm_plan *plan,
+                       struct sr_error *err)
+{
+    SR_STRV struct sr_strv site = {0};
+    int64_t nodes_for_others = count_nodes(config);
+    const struct sr_checker checker = {config, err};
+    if (sr_check_strictly(&checker) < 0 || sr_check_offers(config, is_offline, err) < 0 ||
+        check_gpu_devices(config, err) < 0 ||
+        sr_slurm_conf_read(sr_slurm_conf_path(), SR_SLURM_FRAGMENT, &site, err) < 0)
+        return -1;
+    plan->is_pasted = is_pasted(&site);
+    if (!plan->is_pasted && check_partition_names(config, &site, err) < 0)
+        return -1;
+    plan->needs_writing = count_nodes(config) != nodes_for_others;
+    if (!(plan->fragment = sr_slurm_lines(config, &site, &plan->warnings)))
+        return sr_fail_memory(err);
+    if (plan_files(config, &site, plan, err) < 0)
+        return -1;
+    return includes_fragment(&site) ? find_busy_nodes(config, plan, err) : 0;
+}
+
+int sr_slurm_plan_apply(const struct sr_slurm_plan *plan, struct sr_error *err)
+{
+    if (access(sr_slurm_conf_path(), R_OK) < 0)
+        return sr_fail(err, "cannot read \"%s\": %m; run this on the controller, or set SLURM_CONF",
+                       sr_slurm_conf_path());
+    if (plan->is_pasted)
+        return sr_fail(err,
+                       "nothing was written: \"%s\" has sregion's lines already, and Slurm refuses "
+                       "nodes that are defined twice; remove those lines first",
+                       sr_slurm_conf_path());
+    for (size_t i = 0; i < plan->change_count; i++) {
+        const struct sr_slurm_change *change = &plan->changes[i];
+        if ((change->is_appended ? sr_slurm_conf_append(change->path, change->text, err)
+                                 : sr_file_replace(change->path, change->text, strlen(change->text),
+                                                   0644, err)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void sr_slurm_plan_clear(struct sr_slurm_plan *plan)
+{
+    for (size_t i = 0; i < plan->change_count; i++) {
+        free(plan->changes[i].path);
+        free(plan->changes[i].text);
+    }
+    free(plan->fragment);
+    free(plan->busy_nodes);
+    sr_strv_clear(&plan->warnings);
+    *plan = (struct sr_slurm_plan){0};
+}

@@ -1,0 +1,45 @@
+#include "cli/plan/slurmctld.h"
+
+#include <sys/stat.h>
+
+#include "cli/plan/slurm_lines.h"
+#include "lib/power/members.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/conf_file.h"
+#include "lib/util/text.h"
+
+static int require_nodes(const struct sr_config *config, struct sr_error *err)
+{
+    SR_MEMBERS struct sr_members all = {0};
+    if (sr_members_add_all(&all, config, err) < 0 || sr_members_ask(&all, err) < 0)
+        return -1;
+    for (size_t i = 0; i < all.names.count; i++)
+        if (all.nodes[i].phase == SR_PHASE_UNKNOWN)
+            return sr_fail(err, "it has no node %s", all.names.items[i]);
+    return 0;
+}
+
+static int require_restart(time_t started, struct sr_error *err)
+{
+    struct stat status;
+    SR_FREE char *path = sr_slurm_conf_beside(SR_SLURM_FRAGMENT);
+    if (path && stat(path, &status) == 0 && status.st_mtime > started)
+        return sr_fail(err, SR_SLURM_FRAGMENT " has changed since it started");
+    return 0;
+}
+
+int sr_slurmctld_require_current(const struct sr_config *config,
+                                 const struct sr_controller *controller, struct sr_error *err)
+{
+    return require_nodes(config, err) < 0 ? -1 : require_restart(controller->started, err);
+}
+
+int sr_slurmctld_require_ready(const struct sr_config *config, struct sr_error *err)
+{
+    struct sr_controller controller;
+    sr_slurm_start();
+    if (sr_slurm_controller_load(&controller, err) < 0)
+        return sr_fail(err, "it does not answer");
+    free(controller.servers);
+    return sr_slurmctld_require_current(config, &controller, err);
+}

@@ -1,0 +1,10 @@
+/* What keeps new jobs from a pool in a region, in the words of the reports. */
+#pragma once
+
+#include "cli/output/table.h"
+#include "lib/power/status.h"
+
+char *sr_describe_ceiling(const struct sr_place_status *place);
+
+/* Under the place's row: its closure, or else that it is at the ceiling. */
+void sr_note_obstacle(struct sr_table *table, const struct sr_place_status *place);

@@ -1,0 +1,189 @@
+/* sregion regions: where a job can run now. For any user, so the cloud is not asked. */
+#include <getopt.h>
+#include <inttypes.h>
+
+#include "cli/caller.h"
+#include "cli/commands.h"
+#include "cli/output/table.h"
+#include "cli/report/blocker.h"
+#include "cli/report/history.h"
+#include "lib/power/by_hand.h"
+#include "lib/power/status.h"
+#include "lib/slurm/client.h"
+#include "lib/state/topic.h"
+#include "lib/util/text.h"
+
+enum { RECENT_STARTS = 9, RECENT_SECONDS = 7 * 24 * 3600 };
+
+struct offer {
+    const struct sr_place_status *place;
+    const char *state;
+    size_t idle;
+    size_t startable;
+    bool has_price;
+    double price;
+    size_t starts;
+    int64_t start_ms; /* their median */
+};
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void add_history(struct offer *offer, const struct sr_event_list *events, time_t now)
+{
+    int64_t waits[RECENT_STARTS];
+    for (const struct sr_event *event = events->items; event < events->items + events->count;
+         event++) {
+        if (!sr_event_is_at(event, offer->place->pool, offer->place->region))
+            continue;
+        if (sr_equal(event->kind, SR_TOPIC_PRICES) && event->text) {
+            offer->has_price = true;
+            offer->price = strtod(event->text, NULL);
+        } else if (now - event->time < RECENT_SECONDS && offer->starts < RECENT_STARTS) {
+            waits[offer->starts++] = event->took_ms;
+        }
+    }
+    qsort(waits, offer->starts, sizeof(*waits), compare_numbers);
+    offer->start_ms = offer->starts ? waits[offer->starts / 2] : 0;
+}
+
+/* Also false where slurmctld has yet to learn of the nodes. */
+static bool has_fit_nodes(const struct sr_place_status *place)
+{
+    for (size_t use = 0; use < SR_USE_COUNT; use++)
+        if (use != SR_USE_DOWN && place->nodes[use])
+            return true;
+    return false;
+}
+
+static struct offer offer_of(const struct sr_place_status *place,
+                             const struct sr_strv *stopped_partitions)
+{
+    if (sr_strv_has(stopped_partitions, place->pool->section.name) || !has_fit_nodes(place))
+        return (struct offer){.place = place, .state = place->closure ? "closed" : "down"};
+    struct offer offer = {
+        .place = place,
+        .idle = place->nodes[SR_USE_IDLE] - place->reserved[SR_USE_IDLE],
+        .startable = place->nodes[SR_USE_OFF] - place->reserved[SR_USE_OFF],
+    };
+    bool is_reserved = place->reserved[SR_USE_IDLE] || place->reserved[SR_USE_OFF];
+    offer.state = place->closure                  ? "closed"
+                  : offer.idle || offer.startable ? "open"
+                  : is_reserved                   ? "reserved"
+                                                  : "full";
+    return offer;
+}
+
+static bool put_offer(cJSON *list, const struct offer *offer)
+{
+    const struct sr_place_status *place = offer->place;
+    cJSON *json = cJSON_CreateObject();
+    return cJSON_AddItemToArray(list, json) &&
+           sr_json_put_text(json, "pool", place->pool->section.name) &&
+           sr_json_put_text(json, "region", place->region) &&
+           sr_json_put_text(json, "state", offer->state) &&
+           sr_json_put_text(json, "size", place->size) &&
+           cJSON_AddBoolToObject(json, "spot", place->pool->spot) &&
+           sr_json_put_integer(json, "cpus", place->cpus) &&
+           sr_json_put_integer(json, "memory_mib", (int64_t)place->memory_mib) &&
+           sr_json_put_number_if(json, "price_per_hour", offer->has_price, offer->price) &&
+           sr_json_put_integer(json, "idle_nodes", (int64_t)offer->idle) &&
+           sr_json_put_integer(json, "startable_nodes", (int64_t)offer->startable) &&
+           sr_json_put_integer(json, "recent_starts", (int64_t)offer->starts) &&
+           sr_json_put_number_if(json, "start_seconds", offer->starts,
+                                 (double)offer->start_ms / 1000) &&
+           sr_json_put(json, "closure", sr_closure_to_json(place->closure));
+}
+
+static void add_row(struct sr_table *table, const struct offer *offer)
+{
+    const struct sr_place_status *place = offer->place;
+    sr_table_add(table, "%s%s", place->pool->section.name, place->pool->is_default ? "*" : "");
+    sr_table_add(table, "%s", place->region);
+    sr_table_add(table, "%s", offer->state);
+    sr_table_add(table, "%s%s", sr_after_prefix(place->size, "Standard_") ?: place->size,
+                 place->pool->spot ? " spot" : "");
+    sr_table_add(table, "%u", place->cpus);
+    sr_table_add(table, "%" PRIu64, place->memory_mib);
+    sr_table_add(table, "%zu", offer->idle);
+    sr_table_add(table, "%zu", offer->startable);
+    sr_table_add_duration(table, offer->starts ? (offer->start_ms + 500) / 1000 : -1);
+    if (offer->has_price)
+        sr_table_add(table, "%.4f", offer->price);
+    else
+        sr_table_add(table, "-");
+    sr_note_obstacle(table, place);
+}
+
+static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
+{
+    SR_STRV struct sr_strv topics = {0};
+    if (sr_strv_add(&topics, SR_TOPIC_PRICES) < 0)
+        return sr_fail_memory(err);
+    for (size_t i = 0; i < status->place_count; i++)
+        if (sr_strv_take(&topics, sr_format(SR_TOPIC_STARTS, status->places[i].pool->section.name,
+                                            status->places[i].region)) < 0)
+            return sr_fail_memory(err);
+    if (sr_inquire(&topics, RECENT_STARTS, events, err) < 0)
+        return -1;
+    return sr_inquire_causes(&status->closures, err);
+}
+
+static int report(const struct sr_config *config, const struct sr_pool *pool, bool as_json,
+                  struct sr_error *err)
+{
+    SR_STATUS struct sr_status status = {0};
+    SR_EVENT_LIST struct sr_event_list events = {0};
+    SR_STRV struct sr_strv stopped = {0};
+    struct sr_viewer viewer;
+    if (sr_viewer_load(&viewer, err) < 0 || sr_status_gather(config, &status, err) < 0 ||
+        sr_slurm_stopped_partitions(&stopped, err) < 0)
+        return -1;
+    if (viewer.misses_closures)
+        fputs("sregion: warning: " SR_CLOSURES_HIDDEN "\n", stderr);
+    if (ask_history(&status, &events, err) < 0)
+        fprintf(stderr, "sregion: warning: no prices, start times or causes: %s\n", err->text);
+    SR_FREE char *headings =
+        sr_format("POOL REGION STATE SIZE >CPUS >MEMORY >IDLE >STARTABLE >START >%s/H",
+                  config->cluster.currency);
+    SR_TABLE struct sr_table table = {.headings = headings};
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    bool ok = headings && sr_json_put_text(json, "currency", config->cluster.currency);
+    cJSON *list = cJSON_AddArrayToObject(json, "regions");
+    for (size_t i = 0; ok && i < status.place_count; i++) {
+        if (pool && status.places[i].pool != pool)
+            continue;
+        struct offer offer = offer_of(&status.places[i], &stopped);
+        add_history(&offer, &events, status.time);
+        add_row(&table, &offer);
+        ok = put_offer(list, &offer);
+    }
+    if (!ok)
+        return sr_fail_memory(err);
+    return as_json ? sr_print_json(json, err) : sr_table_print(&table, stdout, err);
+}
+
+int sr_command_regions(int argc, char **argv, struct sr_error *err)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"pool", required_argument, NULL, 'p'}, {0}};
+    struct sr_places places = {0};
+    const char *pool = NULL;
+    bool as_json = false;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == '?')
+            return SR_BAD_USAGE;
+        as_json |= option == 'j';
+        pool = option == 'p' ? optarg : pool;
+    }
+    if (optind < argc)
+        return SR_BAD_USAGE;
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
+    if (!config || sr_places_select(config, pool, NULL, &places, err) < 0)
+        return -1;
+    sr_slurm_start();
+    return report(config, places.pool, as_json, err);
+}

@@ -1,0 +1,227 @@
+/* sregion why: a job's story, and what it waits for now. */
+#include <getopt.h>
+#include <sys/param.h>
+
+#include "cli/caller.h"
+#include "cli/commands.h"
+#include "cli/output/table.h"
+#include "cli/report/blocker.h"
+#include "cli/report/timeline.h"
+#include "lib/job/notes.h"
+#include "lib/power/ceiling.h"
+#include "lib/power/plan.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/unsent.h"
+#include "lib/state/topic.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+
+struct report {
+    uint32_t id;
+    struct sr_job job; /* all zeroes if Slurm no longer has it */
+    struct sr_event_list of_job;
+    struct sr_event_list of_nodes;
+    struct sr_story story;
+    struct sr_strv obstacles;
+};
+
+static void clear_report(struct report *report)
+{
+    sr_job_clear(&report->job);
+    sr_event_list_clear(&report->of_job);
+    sr_event_list_clear(&report->of_nodes);
+    sr_story_clear(&report->story);
+    sr_strv_clear(&report->obstacles);
+}
+
+static int parse_id(const char *word, uint32_t *id, struct sr_error *err)
+{
+    int64_t job, task = 0;
+    const char *mark = strchr(word, '_');
+    SR_FREE char *head = strndup(word, strcspn(word, "_"));
+    if (!head || sr_parse_count(head, &job, err) < 0 || !job || job > UINT32_MAX ||
+        (mark && sr_parse_count(mark + 1, &task, err) < 0) || task > UINT32_MAX)
+        return sr_fail(err, "\"%.64s\" is not a job id, like 1234 or 1234_5", word);
+    *id = job;
+    return mark ? sr_slurm_job_find_task(job, task, id, err) : 0;
+}
+
+static int load_job(struct report *report, struct sr_error *err)
+{
+    struct sr_viewer viewer;
+    if (sr_slurm_job_load(report->id, &report->job, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (report->job.uid == geteuid())
+        return 0;
+    if (sr_viewer_load(&viewer, err) < 0)
+        return -1;
+    return viewer.is_admin ? 0 : sr_fail(err, "job %u is another user's", report->id);
+}
+
+static int load_story(struct report *report, struct sr_error *err)
+{
+    SR_STRV struct sr_strv job = {0};
+    SR_STRV struct sr_strv nodes = {0};
+    if (sr_strv_take(&job, sr_format(SR_TOPIC_JOB, report->id)) < 0)
+        return sr_fail_memory(err);
+    if (sr_inquire(&job, SR_TOPIC_EVENTS, &report->of_job, err) < 0 ||
+        sr_story_node_topics(&report->of_job, &nodes, err) < 0 ||
+        sr_inquire(&nodes, SR_TOPIC_EVENTS, &report->of_nodes, err) < 0)
+        return -1;
+    if (!report->job.id && !report->of_job.count)
+        return sr_fail(err, "neither Slurm nor the recent history has a job %u that you may see",
+                       report->id);
+    return sr_story_make(report->job.id ? &report->job : NULL, &report->of_job, &report->of_nodes,
+                         &report->story, err);
+}
+
+static bool may_use(const struct sr_job *job, const struct sr_strv *partitions,
+                    const struct sr_pool *pool, const char *region)
+{
+    return sr_strv_has(partitions, pool->section.name) &&
+           sr_plan_may_use(job->features, job->required_nodes, region);
+}
+
+static int add_closures(struct report *report, const struct sr_config *config,
+                        const struct sr_strv *partitions, struct sr_error *err)
+{
+    SR_CLOSURES struct sr_closures closures = {0};
+    if (sr_closures_load(config, &closures, err) < 0 || sr_inquire_causes(&closures, err) < 0)
+        return -1;
+    for (size_t i = 0; i < closures.count; i++) {
+        const struct sr_closure *closure = &closures.items[i];
+        if (may_use(&report->job, partitions, closure->pool, closure->region) &&
+            sr_strv_take(&report->obstacles, sr_closure_describe(closure)) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+static int add_ceilings(struct report *report, const struct sr_config *config,
+                        const struct sr_strv *partitions, struct sr_error *err)
+{
+    SR_STATUS struct sr_status status = {0};
+    if (sr_status_gather(config, &status, err) < 0)
+        return -1;
+    for (size_t i = 0; i < status.place_count; i++) {
+        const struct sr_place_status *place = &status.places[i];
+        if (!place->closure && may_use(&report->job, partitions, place->pool, place->region) &&
+            sr_place_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
+            sr_strv_take(&report->obstacles, sr_describe_ceiling(place)) < 0)
+            return sr_fail_memory(err);
+    }
+    return 0;
+}
+
+/* The job's note comes only once it has nowhere to go, and up to a minute late. */
+static int find_obstacles(struct report *report, struct sr_error *err)
+{
+    const struct sr_job *job = &report->job;
+    SR_STRV struct sr_strv partitions = {0};
+    if (!job->is_pending)
+        return 0;
+    if (sr_notes_status(job->admin_comment) == SR_STATUS_WAITING) {
+        char *reason = sr_notes_reason(job->admin_comment);
+        return sr_strv_take(&report->obstacles, reason) < 0 ? sr_fail_memory(err) : 0;
+    }
+    if (sr_strv_split(&partitions, job->partition, ',') < 0)
+        return sr_fail_memory(err);
+    SR_CONFIG struct sr_config *config = sr_load_users_config(err);
+    if (!config || add_closures(report, config, &partitions, err) < 0)
+        return -1;
+    return sr_ceiling_is_set(config) ? add_ceilings(report, config, &partitions, err) : 0;
+}
+
+/* No event tells of this, since the node has not been heard from. */
+static int find_unconfirmed(struct report *report, struct sr_error *err)
+{
+    SR_CLEANUP(sr_unsent_list_clear) struct sr_unsent_list marks = {0};
+    if (sr_slurm_unsent_load(&marks, err) < 0)
+        return -1;
+    for (const struct sr_unsent *mark = marks.items; mark < marks.items + marks.count; mark++)
+        if (mark->job_id == report->id && !mark->is_in_service &&
+            sr_strv_take(&report->obstacles,
+                         sr_format("its output is unconfirmed: Slurm gave %s up before that had "
+                                   "sent it home, so the VM is kept; see `sregion held`",
+                                   mark->node)) < 0)
+            return sr_fail_memory(err);
+    return 0;
+}
+
+static const char *owner(const struct report *report)
+{
+    return sr_user_name(report->job.id ? report->job.uid
+                                       : report->of_job.items[report->of_job.count - 1].uid);
+}
+
+static bool put_events(cJSON *list, const struct sr_story *story)
+{
+    for (size_t i = 0; i < story->count; i++) {
+        cJSON *json = sr_event_to_json(&story->events[i]);
+        if (!cJSON_AddItemToArray(list, json))
+            return false;
+    }
+    return list;
+}
+
+static int print_json(const struct report *report, struct sr_error *err)
+{
+    const struct sr_job *job = &report->job;
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    bool ok = sr_json_put_integer(json, "job", report->id) &&
+              sr_json_put_text(json, "user", owner(report)) &&
+              sr_json_put_text_or_null(json, "state", job->state) &&
+              sr_json_put_text_or_null(json, "reason", job->is_pending ? job->reason : NULL) &&
+              sr_json_put_texts(json, "obstacles", &report->obstacles) &&
+              put_events(cJSON_AddArrayToObject(json, "events"), &report->story);
+    return sr_print_json(ok ? json : NULL, err);
+}
+
+static int print_story(const struct report *report, struct sr_error *err)
+{
+    const struct sr_job *job = &report->job;
+    const struct sr_story *story = &report->story;
+    const char *region = ""; /* nodes leave it out */
+    SR_TABLE struct sr_table table = {.headings = "TIME >ELAPSED REGION EVENT"};
+    for (const struct sr_event *event = story->events; event < story->events + story->count;
+         event++) {
+        SR_FREE char *sentence = sr_story_sentence(event);
+        if (!sentence)
+            return sr_fail_memory(err);
+        region = event->region ?: event->node ? region : "";
+        sr_table_add_time(&table, event->time);
+        sr_table_add_duration(&table, event->time - story->events->time);
+        sr_table_add(&table, "%s", region);
+        sr_table_add(&table, "%s", sentence);
+    }
+    if (job->id)
+        sr_print_paragraph("Job %u of %s is %s%s%s.", job->id, owner(report), job->state,
+                           job->is_pending ? "; Slurm's reason is " : "",
+                           job->is_pending ? job->reason : "");
+    else
+        sr_print_paragraph("Job %u of %s has left the queue; sacct knows how it ended.", report->id,
+                           owner(report));
+    sr_strv_foreach (obstacle, &report->obstacles)
+        sr_print_paragraph("Now: %s", obstacle);
+    putchar('\n');
+    return sr_table_print(&table, stdout, err);
+}
+
+int sr_command_why(int argc, char **argv, struct sr_error *err)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    SR_CLEANUP(clear_report) struct report report = {0};
+    bool as_json = false;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1; as_json = true)
+        if (option == '?')
+            return SR_BAD_USAGE;
+    if (optind + 1 != argc)
+        return SR_BAD_USAGE;
+    sr_slurm_start();
+    if (parse_id(argv[optind], &report.id, err) < 0 || load_job(&report, err) < 0 ||
+        load_story(&report, err) < 0)
+        return -1;
+    if (find_unconfirmed(&report, err) < 0 || find_obstacles(&report, err) < 0)
+        fprintf(stderr, "sregion: warning: cannot tell what is in the job's way: %s\n", err->text);
+    return as_json ? print_json(&report, err) : print_story(&report, err);
+}

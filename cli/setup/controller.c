@@ -1,0 +1,178 @@
+#include "cli/setup/controller.h"
+
+#include <sys/stat.h>
+
+#include "cli/check/check.h"
+#include "cli/output/progress_line.h"
+#include "cli/plan/host.h"
+#include "cli/plan/slurmctld.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/systemd.h"
+#include "lib/util/text.h"
+
+#define AS_ROOT "run this as root on the controller"
+#define SLURMCTLD "slurmctld.service"
+
+enum { START_PATIENCE_MS = 120000, START_POLL_MS = 1000 };
+
+struct job {
+    struct sr_findings *findings;
+    bool applies; /* ends with the first failure */
+    struct sr_error err;
+};
+
+static void fail(struct job *job, const struct sr_matter *matter, const char *fix)
+{
+    sr_find_message(matter, SR_VERDICT_FAILED, job->err.text, fix);
+    job->applies = false;
+}
+
+static enum sr_verdict verdict_of(const struct job *job)
+{
+    return job->applies ? SR_VERDICT_DONE : SR_VERDICT_TODO;
+}
+
+static int make_directory(const char *path, const struct passwd *user, struct sr_error *err)
+{
+    if (sr_make_directories(path, 0755, err) < 0)
+        return -1;
+    if (lchown(path, user->pw_uid, user->pw_gid) == 0)
+        return 0;
+    sr_error_set(err, "cannot give \"%s\" to %s: %m", path, user->pw_name);
+    rmdir(path);
+    return -1;
+}
+
+/* One that exists may be the site's, such as /var/log, and stays as it is. */
+static void provide_directories(struct job *job, const struct sr_config *config)
+{
+    SR_STRV struct sr_strv paths = {0};
+    const struct passwd *user = sr_host_slurm_user(&job->err);
+    job->findings->out_of_memory |= sr_host_directories(config, &paths) < 0;
+    if (!user)
+        fail(job, &(struct sr_matter){job->findings, "slurm.conf", "SlurmUser"}, AS_ROOT);
+    sr_strv_foreach (path, &paths) {
+        const struct sr_matter matter = sr_matter(job->findings, "directory", "%s", path);
+        if (!user || access(path, F_OK) == 0)
+            continue;
+        if (job->applies && make_directory(path, user, &job->err) < 0)
+            fail(job, &matter, AS_ROOT);
+        else
+            sr_find(&matter, verdict_of(job), "make it, for the user %s", user->pw_name);
+    }
+}
+
+static void write_files(struct job *job, const struct sr_slurm_plan *files)
+{
+    const struct sr_matter all = {job->findings, "slurm.conf", "files"};
+    sr_strv_foreach (warning, &files->warnings)
+        sr_find_message(&all, SR_VERDICT_WARNING, warning, "see docs/install.md");
+    if (files->is_pasted) {
+        sr_find_message(&all, SR_VERDICT_WARNING, SR_PASTED_LINES, "");
+        return;
+    }
+    if (files->busy_nodes) {
+        sr_error_set(&job->err, "the config drops %s, which Slurm is using; first " SR_RETIRE_NODES,
+                     files->busy_nodes, files->busy_nodes);
+        fail(job, &all, "");
+    }
+    if (!files->change_count)
+        sr_find(&all, SR_VERDICT_OK, "follow from sregion.conf");
+    else if (job->applies && sr_slurm_plan_apply(files, &job->err) < 0)
+        fail(job, &all, AS_ROOT);
+    for (size_t i = 0; i < files->change_count; i++) {
+        const struct sr_slurm_change *change = &files->changes[i];
+        const struct sr_matter matter =
+            sr_matter(job->findings, "slurm.conf", "%s", basename(change->path));
+        if (change->is_appended)
+            sr_find(&matter, verdict_of(job), "add \"%s\"", change->text);
+        else
+            sr_find(&matter, verdict_of(job), "write %s", change->path);
+    }
+}
+
+/* With a plugin that it cannot load, slurmctld would not come back. */
+static void try_plugin(struct job *job)
+{
+    struct sr_error ignored; /* the directories' step has told of it */
+    SR_STRV struct sr_strv lines = {0};
+    SR_FINDINGS struct sr_findings findings = {0};
+    if (sr_host_slurm_lines(&lines, &ignored) < 0)
+        return;
+    sr_check_submit_plugin(&lines, &findings);
+    if (!findings.out_of_memory && !sr_findings_count(&findings, SR_VERDICT_FAILED))
+        return;
+    sr_findings_add(job->findings, &findings);
+    job->applies = false;
+}
+
+/* systemd calls it started before it has read its files. */
+static int restart_and_await(const struct sr_config *config, struct sr_error *err)
+{
+    struct sr_error ignored;
+    sr_ticker_show("Restarting slurmctld");
+    if (sr_systemctl("restart", SLURMCTLD, err) < 0)
+        return -1;
+    for (int64_t deadline = sr_now_ms() + START_PATIENCE_MS;; sr_sleep_ms(START_POLL_MS)) {
+        if (sr_slurmctld_require_ready(config, err) == 0)
+            return 0;
+        if (sr_systemctl("is-active", SLURMCTLD, &ignored) < 0)
+            return sr_fail(err, "it ended after its restart");
+        if (sr_now_ms() > deadline)
+            return sr_fail_within(err, "after its restart");
+    }
+}
+
+static void restart_slurmctld(struct job *job, const struct sr_config *config)
+{
+    const struct sr_matter matter = {job->findings, "service", "slurmctld"};
+    if (!sr_has_systemd()) {
+        sr_find(&matter, SR_VERDICT_WARNING, "it must read the new files, and there is no systemd");
+        sr_advise(&matter, "restart slurmctld once they are written");
+        return;
+    }
+    if (job->applies && restart_and_await(config, &job->err) < 0)
+        fail(job, &matter, "mend what slurmctld's log names, and run this again");
+    else
+        sr_find(&matter, verdict_of(job), "restart it; running jobs go on");
+}
+
+static void start_timer(struct job *job)
+{
+    const struct sr_matter matter = {job->findings, "service", "reconcile"};
+    if (!sr_has_systemd()) {
+        sr_find(&matter, SR_VERDICT_WARNING, "there is no systemd to run its timer");
+        sr_advise(&matter, "have cron run `sregion reconcile` every minute");
+    } else if (sr_host_timer_is_on()) {
+        sr_find(&matter, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
+    } else if (job->applies && (sr_systemctl("enable", SR_RECONCILE_TIMER, &job->err) < 0 ||
+                                sr_systemctl("start", SR_RECONCILE_TIMER, &job->err) < 0)) {
+        fail(job, &matter, "see that systemd finds sregion's units, and " AS_ROOT);
+    } else {
+        sr_find(&matter, verdict_of(job), "enable and start " SR_RECONCILE_TIMER);
+    }
+}
+
+/* An earlier run may have ended between the files and the restart. */
+int sr_host_plan_make(struct sr_config *config, struct sr_host_plan *plan, struct sr_error *err)
+{
+    struct sr_error ignored;
+    if (sr_slurm_plan_make(config, false, &plan->files, err) < 0)
+        return -1;
+    plan->restarts = !plan->files.is_pasted &&
+                     (plan->files.change_count || sr_slurmctld_require_ready(config, &ignored) < 0);
+    return 0;
+}
+
+void sr_setup_host(const struct sr_config *config, const struct sr_host_plan *plan, bool applies,
+                   struct sr_findings *findings)
+{
+    struct job job = {.findings = findings, .applies = applies};
+    try_plugin(&job);
+    provide_directories(&job, config);
+    write_files(&job, &plan->files);
+    if (plan->restarts)
+        restart_slurmctld(&job, config);
+    start_timer(&job);
+}

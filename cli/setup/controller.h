@@ -1,0 +1,16 @@
+/* The part of sregion setup that is on the controller: directories, Slurm's files and units. */
+#pragma once
+
+#include "cli/output/findings.h"
+#include "cli/plan/slurm_files.h"
+
+struct sr_host_plan {
+    struct sr_slurm_plan files;
+    bool restarts; /* slurmctld */
+};
+
+int sr_host_plan_make(struct sr_config *config, struct sr_host_plan *plan, struct sr_error *err);
+
+/* Adds a finding for each thing, and with `applies` also does what is to do, up to a failure. */
+void sr_setup_host(const struct sr_config *config, const struct sr_host_plan *plan, bool applies,
+                   struct sr_findings *findings);
