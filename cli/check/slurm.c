@@ -166,7 +166,7 @@ void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings
     if (plan.is_pasted || !plan.change_count)
         check_overrides(&lines, findings);
     sr_strv_foreach (warning, &plan.warnings)
-        sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/install.md");
+        sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/admin/install.md");
     check_guesses(config, findings);
     check_hazards(&lines, findings);
     check_options(&lines, findings);

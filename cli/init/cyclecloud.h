@@ -1,4 +1,4 @@
-/* From CycleCloud's parameters to a draft. docs/cyclecloud.md has the rules. */
+/* From CycleCloud's parameters to a draft. docs/admin/cyclecloud.md has the rules. */
 #pragma once
 
 #include "cli/init/draft.h"

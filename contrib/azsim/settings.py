@@ -18,7 +18,7 @@ MAY_BE_ZERO = re.compile(r".*_(delay|lag|quota|rate)|poll_retry_after|subnet_siz
 
 @dataclass
 class Settings:
-    """Times are in seconds. docs/sandbox.md describes each setting."""
+    """Times are in seconds. docs/dev/sandbox.md describes each setting."""
 
     token_lifetime: int = 3600
     boot_delay: float = 1.0

@@ -1,4 +1,4 @@
-# Makes sregion.conf(5) from docs/configuration.md, so that the keys are described once.
+# Makes sregion.conf(5) from docs/admin/configuration.md, so that the keys are described once.
 
 function replace(text, from, to,    done, at) {
     while ((at = index(text, from))) {

@@ -1,4 +1,4 @@
-/* sregion.conf, parsed and checked. docs/configuration.md describes each key. */
+/* sregion.conf, parsed and checked. docs/admin/configuration.md describes each key. */
 #pragma once
 
 #include <stdbool.h>

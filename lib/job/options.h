@@ -1,4 +1,4 @@
-/* The options that sregion adds to sbatch, srun and salloc. docs/user-guide.md explains them. */
+/* The options that sregion adds to sbatch, srun and salloc. docs/user/README.md explains them. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,4 +1,4 @@
-/* Sends a job's tree home. docs/staging.md gives the rules. */
+/* Sends a job's tree home. docs/dev/staging.md gives the rules. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,5 +1,5 @@
 #!/usr/bin/python3 -B
-"""The limits of docs/limits.md: each holds to the unit, under the harness's caps."""
+"""The limits of docs/admin/limits.md: each holds to the unit, under the harness's caps."""
 
 import json
 import unittest

@@ -1,7 +1,7 @@
 #!/usr/bin/python3 -B
 """CycleCloud's parameters as people save them: the same result, or the cause.
 
-tests/unit/config_saved_test.c does the same for sregion.conf.
+tests/unit/lib/config/saved_files_test.c does the same for sregion.conf.
 """
 
 import json

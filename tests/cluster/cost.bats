@@ -100,7 +100,7 @@ cheapest() {
         grep -q "^# TYPE $name " "$file"
     done < <(grep -o 'sregion_[a-z_]*' "$SOURCE/conf/sregion-alerts.yml")
     while read -r name; do
-        grep -q "\`$name\`" "$SOURCE/docs/metrics.md"
+        grep -q "\`$name\`" "$SOURCE/docs/admin/metrics.md"
     done < <(sed -n 's/^# TYPE sregion_\([^ ]*\).*/\1/p' "$file")
 }
 

@@ -1,12 +1,12 @@
 #!/usr/bin/python3
-"""docs/architecture.md agrees with the tree, and the manual's links lead somewhere."""
+"""docs/dev/architecture.md agrees with the tree, and the manual's links lead somewhere."""
 
 import re
 import unittest
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
-PAGE = (TOP / "docs/architecture.md").read_text()
+PAGE = (TOP / "docs/dev/architecture.md").read_text()
 ROOTS = ["cli", "lib", "node", "plugin", "resume", "suspend"]
 SOURCES = [path for root in ROOTS for path in (TOP / root).rglob("*")
            if path.suffix in (".c", ".h", ".in")]
@@ -45,7 +45,7 @@ class Architecture(unittest.TestCase):
         self.assertEqual({name for name in names if f"`{name}`" not in PAGE}, set())
 
     def test_each_link_leads_to_a_file_and_a_heading(self) -> None:
-        for page in [TOP / "README.md", *(TOP / "docs").glob("*.md")]:
+        for page in [TOP / "README.md", *(TOP / "docs").rglob("*.md")]:
             for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
                 with self.subTest(page=page.name, link=f"{name}#{anchor}"):
                     target = page.parent / name if name else page

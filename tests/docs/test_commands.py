@@ -57,7 +57,7 @@ class ManPages(unittest.TestCase):
         self.assertEqual({name: described(text) for name, text in parts}, commands())
 
     def test_each_option_that_a_command_takes_is_in_the_help(self) -> None:
-        taken = {f"--{name}" for path in (TOP / "cli").glob("*.c") for name in
+        taken = {f"--{name}" for path in (TOP / "cli").rglob("*.c") for name in
                  re.findall(r'\{"([a-z-]+)", (?:no|required)_argument', path.read_text())}
         self.assertIn("--json", taken)
         self.assertEqual(taken - set().union(*commands().values()), set())
@@ -74,11 +74,12 @@ class ManPages(unittest.TestCase):
         self.assertEqual(described(page("sregion-prepare-image.8")), set(re.findall(OPTION, usage)))
 
     def test_each_page_of_the_manual_is_installed(self) -> None:
-        pages = {f"docs/{path.name}" for path in TOP.glob("docs/*.md")}
-        self.assertEqual(pages | {"NEWS.md", "README.md"}, set(listed("$(dist_doc_DATA)")))
+        pages = {str(path.relative_to(TOP)) for path in TOP.glob("docs/**/*.md")}
+        self.assertEqual(pages | {"NEWS.md", "README.md"}, set(listed("$(nobase_dist_doc_DATA)")))
 
     def test_each_key_reaches_the_page_of_the_config(self) -> None:
-        keys = re.findall(r"^\| `(\w+)`", (TOP / "docs/configuration.md").read_text(), re.M)
+        table = (TOP / "docs/admin/configuration.md").read_text()
+        keys = re.findall(r"^\| `(\w+)`", table, re.M)
         made = (BUILD / "docs/man/sregion.conf.5").read_text()
         self.assertIn("home_region", keys)
         self.assertEqual(re.findall(r"^\.TP\n\\fB(\w+)\\fR", made, re.M), keys)

@@ -1,12 +1,13 @@
 #!/usr/bin/python3
-"""Each test that docs/promises.md names exists, and `make check` runs its file."""
+"""Each test that docs/admin/promises.md names exists, and `make check` runs its file."""
 
 import re
 import unittest
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
-PROMISES = re.findall(r"^## \d\..*?(?=^## )", (TOP / "docs/promises.md").read_text(), re.M | re.S)
+PAGE = (TOP / "docs/admin/promises.md").read_text()
+PROMISES = re.findall(r"^## \d\..*?(?=^## )", PAGE, re.M | re.S)
 
 
 def named_in(promise: str) -> list[tuple[str, str]]:
@@ -18,7 +19,8 @@ def tests_in(file: str) -> list[str]:
     """A unit test counts only if its file's main function lists it."""
     if file.endswith(".bats"):
         return re.findall(r'^@test "(.*)" \{$', (TOP / "tests/cluster" / file).read_text(), re.M)
-    return re.findall(r"\w+", (TOP / "tests/unit" / file).read_text().split("int main(")[1])
+    source = next((TOP / "tests/unit").rglob(file)).read_text()
+    return re.findall(r"\w+", source.split("int main(")[1])
 
 
 class Promises(unittest.TestCase):

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Each message that docs/troubleshooting.md quotes is still in the source."""
+"""Each message that docs/admin/troubleshooting.md quotes is still in the source."""
 
 import re
 import unittest
@@ -25,7 +25,7 @@ class Troubleshooting(unittest.TestCase):
         texts = [text for part in ("cli", "lib", "node", "plugin", "resume", "suspend")
                  for path in (TOP / part).rglob("*.c") for text in texts_in(path.read_text())]
         tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)",
-                            (TOP / "docs/troubleshooting.md").read_text(), re.M)
+                            (TOP / "docs/admin/troubleshooting.md").read_text(), re.M)
         messages = [row.split(" | ")[0].strip("| `") for row in "".join(tables).splitlines()]
         self.assertGreater(len(messages), 40)
         self.assertEqual([message for message in messages if not is_among(message, texts)], [])

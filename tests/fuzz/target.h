@@ -1,4 +1,5 @@
-/* The fuzz targets. Each takes any bytes, and aborts if a property fails. See docs/fuzzing.md. */
+/* The fuzz targets. Each takes any bytes, and aborts if a property fails. See docs/dev/fuzzing.md.
+ */
 #pragma once
 
 #include "lib/config/config.h"

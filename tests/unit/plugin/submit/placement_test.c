@@ -1,0 +1,175 @@
+/* From a job's request to its constraint. tests/cluster/region.bats shows what Slurm makes of it.
+ */
+#include "lib/util/units.h"
+#include "plugin/submit/placement.h"
+#include "tests/unit/support/cloud_support.h"
+
+#define POOL(name, regions, rest)         \
+    "[pool " name "]\nregions = " regions \
+    "\nsize = Standard_F2s_v2\nmax_nodes = 4\nimage = a:b:c:d\n" rest
+
+static const char config_text[] =
+    "[cluster]\nname = c\nhome_region = a\ndns_zone = z.example\n"
+    "[azure]\nsubscription = 00000000-0000-0000-0000-000000000000\nresource_group = g\n"
+    "auth = managed-identity\nprices_endpoint = none\n"
+    "[region a]\nsubnet = g/v/s\n[region b]\nsubnet = g/v/s\n[region c]\nsubnet = g/v/s\n" POOL(
+        "htc", "a, b, c", "local_disk = 11G\n") POOL("hpc", "c, b", "local_disk = 101G\n");
+
+static int set_up(void **state)
+{
+    struct sr_error err;
+    *state = sr_config_parse(config_text, strlen(config_text), "f", SR_CONFIG_CLUSTER, &err);
+    return *state ? 0 : -1;
+}
+
+static int tear_down(void **state)
+{
+    sr_config_free(*state);
+    return 0;
+}
+
+static struct sr_placement placed(void **state, struct sr_submission job)
+{
+    struct sr_error err;
+    struct sr_placement placement = {0};
+    if (sr_place(*state, &job, &placement, &err) < 0)
+        fail_msg("%s", err.text);
+    return placement;
+}
+
+static void assert_refused(void **state, struct sr_submission job, const char *message)
+{
+    struct sr_error err;
+    SR_PLACEMENT struct sr_placement placement = {0};
+    assert_int_equal(sr_place(*state, &job, &placement, &err), -1);
+    assert_has(err.text, message);
+}
+
+#define JOB(...) ((struct sr_submission){.partitions = __VA_ARGS__})
+
+static void cheapest_orders_the_regions_by_price(void **state)
+{
+    SR_JSON cJSON *list = parse_json("{'b':{'sizes':{'standard_f2s_v2':{'regular':2}}},"
+                                     "'c':{'sizes':{'standard_f2s_v2':{'regular':1}}}}");
+    const struct sr_prices prices = {list};
+    SR_PLACEMENT struct sr_placement some =
+        placed(state, JOB("htc", .region = "cheapest", .prices = &prices));
+    assert_string_equal(some.constraint, "[c|b|a]");
+    assert_has(some.warning, "knows no price in a, and puts it last");
+    SR_PLACEMENT struct sr_placement all =
+        placed(state, JOB("hpc", .region = "cheapest", .constraint = "x", .prices = &prices));
+    assert_string_equal(all.constraint, "x&[c|b]");
+    assert_null(all.warning);
+    assert_refused(state, JOB("htc", .region = "a,cheapest"), "cannot be part of a list");
+}
+
+static void regions_and_constraints_combine(void **state)
+{
+    static const char *const cases[][4] = {
+        {"htc", NULL, NULL, "[a|b|c]"},
+        {"hpc", "ANY", NULL, "[c|b]"},
+        {"hpc,htc", NULL, NULL, "[c|b|a]"},
+        {"htc", "C, a,c", NULL, "[c|a]"},
+        {"htc", "b", NULL, "b"},
+        {"htc", "b", "x", "x&b"},
+        {"htc", "b", "x|y", "(x|y)&b"},
+        {"htc", "b,a", "x,y", "x,y&[b|a]"},
+        {"htc", "b,a", "z&[x|y]", "z&(x|y)&[b|a]"},
+        {"htc", "b,a", "[(x&y)|z]&w", "(x&y)|z&w&[b|a]"},
+        {"htc", NULL, "[c|b]", "(c|b)&[c|b|a]"},
+    };
+    for (size_t i = 0; i < SR_COUNT(cases); i++) {
+        SR_PLACEMENT struct sr_placement placement =
+            placed(state, JOB(cases[i][0], .region = cases[i][1], .constraint = cases[i][2]));
+        assert_string_equal(placement.constraint, cases[i][3]);
+    }
+}
+
+static void counts_become_a_number_of_nodes(void **state)
+{
+    SR_PLACEMENT struct sr_placement apart =
+        placed(state, JOB("htc", .region = "a", .constraint = "[x*2&y*1]"));
+    SR_PLACEMENT struct sr_placement alike =
+        placed(state, JOB("htc", .region = "a", .constraint = "x*2&y*1"));
+    assert_string_equal(apart.constraint, "(x&y)&a");
+    assert_int_equal(apart.min_nodes, 3);
+    assert_int_equal(alike.min_nodes, 2);
+}
+
+static void pools_that_cannot_serve_are_dropped(void **state)
+{
+    SR_PLACEMENT struct sr_placement by_region = placed(state, JOB("hpc,htc", .region = "a"));
+    SR_PLACEMENT struct sr_placement by_disk =
+        placed(state, JOB("htc,hpc", .tmp_bytes = 11 * SR_GIB));
+    assert_string_equal(by_region.partitions, "htc");
+    assert_string_equal(by_disk.partitions, "hpc");
+    assert_true(by_disk.takes_over_tmp);
+}
+
+static void run_in_job_is_refused_for_pools_only(void **state)
+{
+    assert_refused(state, JOB("htc", .runs_epilog_in_job = true), "PrologFlags=RunInJob");
+    assert_refused(state, JOB("lab,htc", .runs_epilog_in_job = true), "PrologFlags=RunInJob");
+    SR_PLACEMENT struct sr_placement other = placed(state, JOB("lab", .runs_epilog_in_job = true));
+    assert_null(other.constraint);
+}
+
+static void other_partitions_stay_possible(void **state)
+{
+    SR_PLACEMENT struct sr_placement alone =
+        placed(state, JOB("lab", .is_heterogeneous = true, .constraint = "[["));
+    SR_PLACEMENT struct sr_placement one =
+        placed(state, JOB("lab,htc", .region = "c,b", .is_single_node = true));
+    SR_PLACEMENT struct sr_placement wide = placed(state, JOB("lab,htc", .region = "c,b"));
+    SR_PLACEMENT struct sr_placement reserved =
+        placed(state, JOB("hpc", .may_change_partition = true));
+    assert_true(!alone.constraint && !alone.excluded_nodes && !alone.partitions && !alone.warning);
+    assert_true(!one.constraint && !wide.constraint && !reserved.constraint);
+    assert_string_equal(one.excluded_nodes, "htc-a-[1-4]");
+    assert_string_equal(wide.excluded_nodes, "htc-a-[1-4],htc-b-[1-4]");
+    assert_string_equal(reserved.excluded_nodes, "hpc-b-[1-4]");
+    assert_string_equal(wide.burst_regions, "c,b");
+    assert_true(!one.burst_regions && !reserved.burst_regions && !wide.warning);
+
+    SR_PLACEMENT struct sr_placement plain =
+        placed(state, JOB("lab,htc", .excluded_nodes = "lab1,htc-b-[1,3-4]"));
+    SR_PLACEMENT struct sr_placement odd =
+        placed(state, JOB("lab,htc", .excluded_nodes = "lab1 sregion:tmp=1"));
+    assert_string_equal(plain.burst_regions, "a,b,c");
+    assert_null(odd.burst_regions);
+    assert_has(odd.warning, "cannot fail over");
+}
+
+static void named_nodes_decide_the_region(void **state)
+{
+    SR_PLACEMENT struct sr_placement placement =
+        placed(state, JOB("htc", .required_nodes = "htc-b-[1,3],xhtc-c-1"));
+    assert_string_equal(placement.constraint, "b");
+    assert_refused(state, JOB("htc", .required_nodes = "htc-a-1,htc-c-1"), "nodes in a and c");
+    assert_refused(state, JOB("htc", .region = "a,b", .required_nodes = "htc-c-1"), "rules out");
+}
+
+static void refusals_say_what_would_do(void **state)
+{
+    assert_refused(state, JOB("hpc", .region = "b,a"), "choose from c, b, or use --partition=htc");
+    assert_refused(state, JOB("htc", .region = "a|b]"), "unknown region \"a|b]\"");
+    assert_refused(state, JOB("htc", .tmp_bytes = 11 * SR_GIB), "more than the 10240M");
+    assert_refused(state, JOB("htc", .constraint = "[x|y]&[z|w]"), "one pair of brackets");
+    assert_refused(state, JOB("htc", .constraint = "w&[(x&y)|z]"), "put the brackets first");
+    assert_refused(state, JOB("htc", .constraint = "x*"), "number of nodes");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cheapest_orders_the_regions_by_price),
+        cmocka_unit_test(regions_and_constraints_combine),
+        cmocka_unit_test(counts_become_a_number_of_nodes),
+        cmocka_unit_test(pools_that_cannot_serve_are_dropped),
+        cmocka_unit_test(other_partitions_stay_possible),
+        cmocka_unit_test(run_in_job_is_refused_for_pools_only),
+        cmocka_unit_test(named_nodes_decide_the_region),
+        cmocka_unit_test(refusals_say_what_would_do),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
