@@ -1,12 +1,12 @@
 #!/usr/bin/python3
-"""Each test that docs/admin/promises.md names exists, and `make check` runs its file."""
+"""Each test that docs/dev/coverage.md names for a promise exists, and `make check` runs its file."""
 
 import re
 import unittest
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
-PAGE = (TOP / "docs/admin/promises.md").read_text()
+PAGE = (TOP / "docs/dev/coverage.md").read_text()
 PROMISES = re.findall(r"^## \d\..*?(?=^## )", PAGE, re.M | re.S)
 
 
