@@ -1,6 +1,6 @@
 # Helpers for the tests on a real NFS home. The head node's /home is the server's own disk.
 
-load common
+load "${BASH_SOURCE[0]%/*}/common"
 
 # shellcheck disable=SC2034
 ONE=htc-westus2-1 TWO=htc-westus2-2

@@ -17,9 +17,9 @@ def named_in(promise: str) -> list[tuple[str, str]]:
 
 def tests_in(file: str) -> list[str]:
     """A unit test counts only if its file's main function lists it."""
+    source = next((TOP / "tests").rglob(file)).read_text()
     if file.endswith(".bats"):
-        return re.findall(r'^@test "(.*)" \{$', (TOP / "tests/cluster" / file).read_text(), re.M)
-    source = next((TOP / "tests/unit").rglob(file)).read_text()
+        return re.findall(r'^@test "(.*)" \{$', source, re.M)
     return re.findall(r"\w+", source.split("int main(")[1])
 
 

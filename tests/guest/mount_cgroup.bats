@@ -3,9 +3,9 @@
 # sandbox: --home nfs4
 # shellcheck disable=SC2016
 
-load common
-load jobs
-load mounts
+load ../cluster/common
+load ../cluster/jobs
+load ../cluster/mounts
 
 setup_file() {
     track_steps_by_cgroups

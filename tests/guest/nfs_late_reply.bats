@@ -4,7 +4,7 @@
 # sandbox: --home nfs3
 # shellcheck disable=SC2016
 
-load nfs
+load ../cluster/nfs
 
 NFS_PORT=2049
 

@@ -3,7 +3,7 @@
 # sandbox: --home nfs3
 # sandbox: --home nfs4
 
-load nfs
+load ../cluster/nfs
 
 setup_file() {
     use_overlay

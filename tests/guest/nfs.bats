@@ -5,7 +5,7 @@
 # Commands for the user's shell expand their own variables.
 # shellcheck disable=SC2016
 
-load nfs
+load ../cluster/nfs
 
 setup_file() {
     use_overlay

@@ -3,7 +3,7 @@
 # sandbox: --home nfs3 --conf tests/cluster/mount_kinds.conf
 # shellcheck disable=SC2016
 
-load mount_kinds
+load ../cluster/mount_kinds
 
 setup_file() {
     use_overlay

@@ -3,7 +3,7 @@
 # sandbox: --home nfs3 --conf tests/cluster/mount_kinds.conf
 # shellcheck disable=SC2016
 
-load mount_kinds
+load ../cluster/mount_kinds
 
 KEY='bm90IGEgcmVhbCBrZXk+Pz8/IQ=='
 SMB=//acct.file.azure.test
@@ -18,7 +18,7 @@ start_samba() {
 interfaces = $SERVER/32
 bind interfaces only = yes
 server min protocol = SMB3_11
-load printers = no
+load ../cluster/printers = no
 $(printf "%s directory = $state\n" lock state cache)
 private dir = $state
 [data]

@@ -4,8 +4,8 @@
 # sandbox: --cgroups
 # shellcheck disable=SC2016
 
-load common
-load jobs
+load ../cluster/common
+load ../cluster/jobs
 
 # Each look takes the emulated processor from the jobs.
 export POLL_SECONDS=3
@@ -18,7 +18,7 @@ setup_file() {
 }
 
 @test "the main job runs, and drains no node" {
-    "$BATS_TEST_DIRNAME/main-job"
+    "$BATS_TEST_DIRNAME/../cluster/main-job"
     wait_until -t 300 job_is_gone 1
     job_is 1 COMPLETED
     run ! grep -iE 'giving up|not ending with signals' /var/log/sandbox/vms/*/slurm/slurmd.log
