@@ -90,7 +90,7 @@ static int run(const struct command *command, int argc, char **argv)
     }
     argv[0] = (char *)"sregion"; /* for getopt's messages */
     int result = command->run(argc, argv, &err);
-    sr_ticker_clear();
+    sr_progress_line_clear();
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         result = sr_fail(&err, "cannot write the output: %m");
     if (result == SR_BAD_USAGE) {

@@ -12,7 +12,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
-enum { USUAL_PATIENCE_SECONDS = 600, LONGEST_PATIENCE_SECONDS = 7 * 24 * 3600 };
+enum { USUAL_TIMEOUT_SECONDS = 600, LONGEST_TIMEOUT_SECONDS = 7 * 24 * 3600 };
 
 static char *fold(const struct sr_strv *names)
 {
@@ -23,10 +23,10 @@ static char *fold(const struct sr_strv *names)
 static int print_plan(const struct sr_teardown *teardown, struct sr_error *err)
 {
     SR_REMAINS struct sr_remains remains = {0};
-    sr_ticker_show("Asking the cloud for the cluster's VMs");
+    sr_progress_line_show("Asking the cloud for the cluster's VMs");
     if (sr_remains_survey(teardown->config, &remains, err) < 0)
         return sr_fail_within(err, "nothing was removed");
-    sr_ticker_clear();
+    sr_progress_line_clear();
     SR_FREE char *vms = fold(&remains.vms);
     SR_FREE char *held = fold(&remains.with_held);
     if (!vms || !held)
@@ -56,9 +56,9 @@ static int confirm(const char *cluster, struct sr_error *err)
 static void show(const char *stage, size_t left)
 {
     if (stage)
-        sr_ticker_show("%s: %zu", stage, left);
+        sr_progress_line_show("%s: %zu", stage, left);
     else
-        sr_ticker_clear();
+        sr_progress_line_clear();
 }
 
 static int remove_all(struct sr_teardown *teardown, struct sr_error *err)
@@ -95,7 +95,7 @@ int sr_command_remove(int argc, char **argv, struct sr_error *err)
                                             {"wait", required_argument, NULL, 'w'},
                                             {0}};
     SR_PROGRAM struct sr_program program = {0};
-    SR_TEARDOWN struct sr_teardown teardown = {.patience = USUAL_PATIENCE_SECONDS, .show = show};
+    SR_TEARDOWN struct sr_teardown teardown = {.patience = USUAL_TIMEOUT_SECONDS, .show = show};
     bool is_dry_run = false, is_confirmed = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?')
@@ -111,7 +111,7 @@ int sr_command_remove(int argc, char **argv, struct sr_error *err)
     }
     if (optind < argc)
         return SR_BAD_USAGE;
-    if (teardown.patience > LONGEST_PATIENCE_SECONDS)
+    if (teardown.patience > LONGEST_TIMEOUT_SECONDS)
         return sr_fail(err, "--wait takes at most 7d");
     sr_log_start("sregion");
     if (sr_start_as_admin(&program, err) < 0)

@@ -57,20 +57,20 @@ static _Noreturn void run_as_child(const struct part *part, struct sr_config *co
         _exit(EXIT_FAILURE);
     }
     part->run(config, &findings);
-    sr_ticker_clear();
+    sr_progress_line_clear();
     const char *text = cJSON_PrintUnformatted(sr_findings_to_json(&findings));
     _exit(!text || sr_write_all(answer_fd, text, strlen(text)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static void find_early_end(const struct part *part, int errors_fd, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, part->topic, ""};
+    const struct sr_subject subject = {findings, part->topic, ""};
     SR_FREE char *errors = sr_file_read_back(errors_fd, MAX_OUTPUT_BYTES, NULL);
     for (char *c = errors; c && (c = strchr(c, '\n'));)
         *c = c[1] ? ' ' : '\0';
-    sr_find(&matter, SR_VERDICT_FAILED, "%.1000s",
+    sr_find(&subject, SR_VERDICT_FAILED, "%.1000s",
             errors && *errors ? errors : "the check ended early");
-    sr_advise(&matter, "%s",
+    sr_advise(&subject, "%s",
               part->uses_libslurm ? "mend slurm.conf until `scontrol ping` can read it"
                                   : "try again");
 }
@@ -80,7 +80,7 @@ static int run_part(const struct part *part, struct sr_config *config, struct sr
 {
     SR_CLOSE int answer_fd = memfd_create("findings", MFD_CLOEXEC);
     SR_CLOSE int errors_fd = memfd_create("errors", MFD_CLOEXEC);
-    sr_ticker_show("Checking: %s", part->topic);
+    sr_progress_line_show("Checking: %s", part->topic);
     pid_t child = answer_fd < 0 || errors_fd < 0 ? -1 : fork();
     if (child < 0)
         return sr_fail(err, "cannot start a process: %m");
@@ -116,23 +116,23 @@ static int check_rules(struct sr_config *config, struct sr_error *err)
 
 static int check_all(struct sr_findings *findings, struct sr_error *err)
 {
-    const struct sr_matter matter = {findings, "config", "sregion.conf"};
+    const struct sr_subject subject = {findings, "config", "sregion.conf"};
     SR_FREE char *path = sr_config_default_path();
     bool is_stood_in_for = path && sr_last_good_stands_in(path, sr_slurm_conf_path(), err);
     SR_CONFIG struct sr_config *config = is_stood_in_for ? NULL : sr_config_load_default(err);
     if (!config || check_rules(config, err) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err->text,
+        sr_find_message(&subject, SR_VERDICT_FAILED, err->text,
                         "correct the file, or write one with `sregion init`");
-        sr_find(&(struct sr_matter){findings, "all else", ""}, SR_VERDICT_SKIPPED,
+        sr_find(&(struct sr_subject){findings, "all else", ""}, SR_VERDICT_SKIPPED,
                 "it takes a sound config");
         return 0;
     }
-    sr_find(&matter, SR_VERDICT_OK, "%s", config->path);
+    sr_find(&subject, SR_VERDICT_OK, "%s", config->path);
     for (size_t i = 0; i < SR_COUNT(parts); i++)
         if ((!parts[i].needs_token || has_token(findings)) &&
             run_part(&parts[i], config, findings, err) < 0)
             return -1;
-    sr_ticker_clear();
+    sr_progress_line_clear();
     return 0;
 }
 

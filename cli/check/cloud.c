@@ -8,19 +8,19 @@
 
 static void tell_rights(const struct sr_rights *rights, void *context)
 {
-    const struct sr_matter matter = sr_matter(context, "rights", "%s", rights->kind);
+    const struct sr_subject subject = sr_subject(context, "rights", "%s", rights->kind);
     const char *name = strcasestr(rights->id, "/virtualNetworks/");
     name = name ? name + strlen("/virtualNetworks/") : basename(rights->id);
     if (rights->missing) {
-        sr_find(&matter, SR_VERDICT_FAILED, "on %s, the identity lacks %s", name, rights->missing);
-        sr_advise(&matter, "give the controller's identity the role in azure-role.json there");
+        sr_find(&subject, SR_VERDICT_FAILED, "on %s, the identity lacks %s", name, rights->missing);
+        sr_advise(&subject, "give the controller's identity the role in azure-role.json there");
     } else if (rights->failure) {
         struct sr_outcome outcome = *rights->failure;
         sr_error_prefix(&outcome.error, "cannot read those on %s", name);
-        sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome,
+        sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome,
                         "see that it exists, and that sregion.conf names it rightly");
     } else {
-        sr_find(&matter, SR_VERDICT_OK, "%s", name);
+        sr_find(&subject, SR_VERDICT_OK, "%s", name);
     }
 }
 
@@ -43,39 +43,39 @@ static void check_networks(const struct sr_config *config, const struct sr_topol
 static void check_proxy(const struct sr_config *config, struct sr_findings *findings)
 {
     static const char *const variables[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
-    const struct sr_matter matter = {findings, "token", "proxy"};
+    const struct sr_subject subject = {findings, "token", "proxy"};
     for (size_t i = 0; !config->azure.proxy && i < SR_COUNT(variables); i++) {
         if (!*(getenv(variables[i]) ?: ""))
             continue;
-        sr_find(&matter, SR_VERDICT_WARNING, "%s is set here, but not for what slurmctld runs",
+        sr_find(&subject, SR_VERDICT_WARNING, "%s is set here, but not for what slurmctld runs",
                 variables[i]);
-        sr_advise(&matter, "if Azure is reached through it, set proxy in [azure]");
+        sr_advise(&subject, "if Azure is reached through it, set proxy in [azure]");
         return;
     }
 }
 
 void sr_check_cloud(struct sr_config *config, struct sr_findings *findings)
 {
-    const struct sr_matter token = {findings, "token", "[azure]"};
+    const struct sr_subject token = {findings, "token", "[azure]"};
     struct sr_outcome outcome = {.failure = SR_FAILURE_CONFIG};
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_alone(config, &outcome.error);
     SR_TOPOLOGY struct sr_topology topology = {0};
-    sr_ticker_show("Checking: token");
+    sr_progress_line_show("Checking: token");
     check_proxy(config, findings);
     if (!cloud || sr_cloud_log_in(cloud, &outcome) < 0) {
         sr_find_outcome(&token, SR_VERDICT_FAILED, &outcome, "check the settings in [azure]");
-        sr_find(&(struct sr_matter){findings, "cloud", ""}, SR_VERDICT_SKIPPED,
+        sr_find(&(struct sr_subject){findings, "cloud", ""}, SR_VERDICT_SKIPPED,
                 "rights, networks, sizes, images, quota, addresses and prices take a token");
         return;
     }
     sr_find(&token, SR_VERDICT_OK, "good for %s", config->azure.subscription);
-    sr_ticker_show("Checking: rights");
+    sr_progress_line_show("Checking: rights");
     findings->out_of_memory |= sr_cloud_rights_review(cloud, tell_rights, findings) < 0;
-    sr_ticker_show("Checking: networks");
+    sr_progress_line_show("Checking: networks");
     if (sr_cloud_topology_read(cloud, &topology, &outcome) == 0) {
         check_networks(config, &topology, findings);
     } else {
-        sr_find_outcome(&(struct sr_matter){findings, "network", ""}, SR_VERDICT_FAILED, &outcome,
+        sr_find_outcome(&(struct sr_subject){findings, "network", ""}, SR_VERDICT_FAILED, &outcome,
                         "check each region's subnet, and dns_resource_group");
         sr_topology_clear(&topology);
     }
@@ -89,5 +89,5 @@ void sr_check_owner(struct sr_config *config, struct sr_findings *findings)
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open_alone(config, &ignored);
     findings->out_of_memory |= !cloud;
     if (cloud)
-        sr_find_strangers(config, cloud, findings);
+        sr_find_foreign_vms(config, cloud, findings);
 }

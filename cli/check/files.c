@@ -17,31 +17,31 @@
 /* Slurm holds any other plugin to its very own version. */
 enum { SPANK_MASK = 0xffff00, EXACT_MASK = 0xffffff };
 
-static bool may(const struct sr_matter *matter, const char *user, const char *verb,
+static bool may(const struct sr_subject *subject, const char *user, const char *verb,
                 const char *path, int mode)
 {
     if (faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0)
         return true;
-    sr_find(matter, SR_VERDICT_FAILED, "the user %s cannot %s \"%s\": %m", user, verb, path);
+    sr_find(subject, SR_VERDICT_FAILED, "the user %s cannot %s \"%s\": %m", user, verb, path);
     return false;
 }
 
 static void check_directories(const struct sr_config *config, const char *user,
-                              const struct sr_matter *matter)
+                              const struct sr_subject *subject)
 {
     SR_STRV struct sr_strv paths = {0};
     struct sr_error err;
     const char *log_file = config->cluster.log_file, *state_dir = config->cluster.state_dir;
     bool has_log = access(log_file, F_OK) == 0;
-    matter->findings->out_of_memory |= sr_host_directories(config, &paths) < 0;
-    if (has_log && !may(matter, user, "write", log_file, W_OK))
-        sr_advise(matter, "chown %s %s", user, log_file);
+    subject->findings->out_of_memory |= sr_host_directories(config, &paths) < 0;
+    if (has_log && !may(subject, user, "write", log_file, W_OK))
+        sr_advise(subject, "chown %s %s", user, log_file);
     sr_strv_foreach (path, &paths)
         if ((!has_log || sr_equal(path, state_dir)) &&
-            !may(matter, user, "write in", path, W_OK | X_OK))
-            sr_advise(matter, "give it a directory of its own, as with `install -d -o %s`", user);
+            !may(subject, user, "write in", path, W_OK | X_OK))
+            sr_advise(subject, "give it a directory of its own, as with `install -d -o %s`", user);
     if (access(state_dir, W_OK) == 0 && sr_state_check(state_dir, &err) < 0)
-        sr_find_message(matter, SR_VERDICT_FAILED, err.text, "make room there");
+        sr_find_message(subject, SR_VERDICT_FAILED, err.text, "make room there");
 }
 
 void sr_check_access(struct sr_config *config, struct sr_findings *findings)
@@ -49,69 +49,69 @@ void sr_check_access(struct sr_config *config, struct sr_findings *findings)
     static const char *const programs[] = {SR_PKGLIBEXECDIR "/sregion-resume",
                                            SR_PKGLIBEXECDIR "/sregion-suspend",
                                            SR_PKGLIBEXECDIR "/sregion-ready"};
-    const struct sr_matter matter = {findings, "access", "SlurmUser"};
+    const struct sr_subject subject = {findings, "access", "SlurmUser"};
     struct sr_error err;
     const struct passwd *user = sr_host_slurm_user(&err);
     if (!user) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend slurm.conf");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "mend slurm.conf");
         return;
     }
     if (user->pw_uid != geteuid()) {
-        sr_find(&matter, SR_VERDICT_SKIPPED, "it takes root, or the user %s", user->pw_name);
+        sr_find(&subject, SR_VERDICT_SKIPPED, "it takes root, or the user %s", user->pw_name);
         return;
     }
-    if (!may(&matter, user->pw_name, "read", config->path, R_OK))
-        sr_advise(&matter, "chmod a+r %s", config->path);
-    check_directories(config, user->pw_name, &matter);
+    if (!may(&subject, user->pw_name, "read", config->path, R_OK))
+        sr_advise(&subject, "chmod a+r %s", config->path);
+    check_directories(config, user->pw_name, &subject);
     for (size_t i = 0; i < SR_COUNT(programs); i++)
-        if (!may(&matter, user->pw_name, "run", programs[i], X_OK))
-            sr_advise(&matter, "install sregion again");
+        if (!may(&subject, user->pw_name, "run", programs[i], X_OK))
+            sr_advise(&subject, "install sregion again");
     if (!sr_findings_count(findings, SR_VERDICT_FAILED))
-        sr_find(&matter, SR_VERDICT_OK, "%s can use the config, programs, state and log",
+        sr_find(&subject, SR_VERDICT_OK, "%s can use the config, programs, state and log",
                 user->pw_name);
 }
 
-static void check_version(const struct sr_matter *matter, const char *path, uint32_t slurm,
+static void check_version(const struct sr_subject *subject, const char *path, uint32_t slurm,
                           uint32_t mask)
 {
     struct sr_error err;
     uint32_t built;
     if (sr_slurm_plugin_version(path, &built, &err) < 0) {
-        sr_find_message(matter, SR_VERDICT_FAILED, err.text, REINSTALL);
+        sr_find_message(subject, SR_VERDICT_FAILED, err.text, REINSTALL);
     } else if ((built ^ slurm) & mask) {
-        sr_find(matter, SR_VERDICT_FAILED,
+        sr_find(subject, SR_VERDICT_FAILED,
                 "%s is built for Slurm " VERSION_FORMAT ", and this is " VERSION_FORMAT, path,
                 VERSION_PARTS(built), VERSION_PARTS(slurm));
-        sr_advise(matter, REINSTALL);
+        sr_advise(subject, REINSTALL);
     } else {
-        sr_find(matter, SR_VERDICT_OK, "built for Slurm " VERSION_FORMAT, VERSION_PARTS(built));
+        sr_find(subject, SR_VERDICT_OK, "built for Slurm " VERSION_FORMAT, VERSION_PARTS(built));
     }
 }
 
 static void check_spank(const struct sr_strv *settings, uint32_t slurm,
                         struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "plugin", "spank"};
+    const struct sr_subject subject = {findings, "plugin", "spank"};
     struct sr_error err;
     SR_STRV struct sr_strv lines = {0};
     SR_FREE char *path = sr_plugstack_path(sr_slurm_conf_path(), settings);
     if ((path ? sr_slurm_conf_read(path, NULL, &lines, &err) : sr_fail_memory(&err))) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend plugstack.conf");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "mend plugstack.conf");
         return;
     }
     const char *line = sr_plugstack_find(&lines, SR_SPANK_PLUGIN);
     if (!sr_plugstack_requires(line)) {
-        sr_find(&matter, SR_VERDICT_FAILED, "\"%s\" does not require it", path);
-        sr_advise(&matter, "make its line \"" SR_PLUGSTACK_LINE "\"");
+        sr_find(&subject, SR_VERDICT_FAILED, "\"%s\" does not require it", path);
+        sr_advise(&subject, "make its line \"" SR_PLUGSTACK_LINE "\"");
         return;
     }
     SR_FREE char *supplement = sr_plugstack_supplement(sr_slurm_conf_path(), &err);
     SR_FREE char *name = sr_plugstack_operand(line);
     SR_FREE char *found = sr_slurm_find_plugin(settings, SR_SPANK_PLUGIN, SR_SLURM_PLUGINDIR);
     if (!supplement)
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend that file");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "mend that file");
     else if (name && found)
-        check_version(&matter, *name == '/' ? name : found, slurm, SPANK_MASK);
+        check_version(&subject, *name == '/' ? name : found, slurm, SPANK_MASK);
     else
         findings->out_of_memory = true;
 }
@@ -119,17 +119,17 @@ static void check_spank(const struct sr_strv *settings, uint32_t slurm,
 /* One of Slurm's own plugins tells its version, also when ours keeps slurmctld from starting. */
 uint32_t sr_check_submit_plugin(const struct sr_strv *lines, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "plugin", "job_submit"};
+    const struct sr_subject subject = {findings, "plugin", "job_submit"};
     struct sr_error err;
     uint32_t slurm;
     SR_FREE char *own = sr_slurm_find_plugin(lines, "select_cons_tres.so", SR_SLURM_PLUGINDIR);
     SR_FREE char *ours = sr_slurm_find_plugin(lines, "job_submit_sregion.so", SR_PKGLIBDIR);
     if ((own && ours ? sr_slurm_plugin_version(own, &slurm, &err) : sr_fail_memory(&err)) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text,
                         "put the directory of Slurm's own plugins first in PluginDir");
         return 0;
     }
-    check_version(&matter, ours, slurm, EXACT_MASK);
+    check_version(&subject, ours, slurm, EXACT_MASK);
     return slurm;
 }
 
@@ -139,7 +139,7 @@ void sr_check_plugins(struct sr_config *config, struct sr_findings *findings)
     SR_STRV struct sr_strv lines = {0};
     (void)config;
     if (sr_host_slurm_lines(&lines, &err) < 0) {
-        sr_find(&(struct sr_matter){findings, "plugin", ""}, SR_VERDICT_SKIPPED,
+        sr_find(&(struct sr_subject){findings, "plugin", ""}, SR_VERDICT_SKIPPED,
                 "it takes a slurm.conf");
         return;
     }

@@ -11,24 +11,25 @@
 
 static void check_zone(const struct sr_config *config, struct sr_findings *findings)
 {
-    const struct sr_matter matter = sr_matter(findings, "names", "%s", config->cluster.dns_zone);
+    const struct sr_subject subject = sr_subject(findings, "names", "%s", config->cluster.dns_zone);
     struct sr_error err;
     SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(config, &err);
     if (!resolver) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "check /etc/resolv.conf");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "check /etc/resolv.conf");
         return;
     }
     enum sr_dns_answer answer = sr_resolver_find_zone(resolver);
     if (answer == SR_DNS_RIGHT) {
-        sr_find(&matter, SR_VERDICT_OK, "this host's DNS server has the zone");
+        sr_find(&subject, SR_VERDICT_OK, "this host's DNS server has the zone");
     } else if (answer == SR_DNS_SILENT) {
-        sr_find(&matter, SR_VERDICT_FAILED, "the DNS server gives no answer");
-        sr_advise(&matter, "check %s",
+        sr_find(&subject, SR_VERDICT_FAILED, "the DNS server gives no answer");
+        sr_advise(&subject, "check %s",
                   config->azure.dns_server ? "dns_server" : "/etc/resolv.conf");
     } else {
-        sr_find(&matter, SR_VERDICT_FAILED, "this host's DNS server does not have the zone");
-        sr_advise(&matter, SR_RUN_SETUP ". If this host is outside the regions' networks, link its "
-                                        "own to the zone, or forward the zone to one that is.");
+        sr_find(&subject, SR_VERDICT_FAILED, "this host's DNS server does not have the zone");
+        sr_advise(&subject,
+                  SR_RUN_SETUP ". If this host is outside the regions' networks, link its "
+                               "own to the zone, or forward the zone to one that is.");
     }
 }
 
@@ -49,17 +50,17 @@ static bool is_searched(const char *zone)
 
 void sr_check_names(struct sr_config *config, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "names", "search domain"};
+    const struct sr_subject subject = {findings, "names", "search domain"};
     const char *zone = config->cluster.dns_zone;
     check_zone(config, findings);
     if (is_searched(zone)) {
-        sr_find(&matter, SR_VERDICT_OK, "nodes' short names resolve here");
+        sr_find(&subject, SR_VERDICT_OK, "nodes' short names resolve here");
         return;
     }
-    sr_find(&matter,
+    sr_find(&subject,
             SR_SLURM_NEEDS_DNS(config->cluster.tree_width) ? SR_VERDICT_FAILED : SR_VERDICT_WARNING,
             "nodes' short names do not resolve here");
-    sr_advise(&matter,
+    sr_advise(&subject,
               "add %s to the search line of /etc/resolv.conf, or to Domains= in "
               "/etc/systemd/resolved.conf, here and on the login nodes",
               zone);
@@ -69,7 +70,7 @@ void sr_check_names(struct sr_config *config, struct sr_findings *findings)
 static void check_controller(const struct sr_config *config, const char *host,
                              struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "names", "controller"};
+    const struct sr_subject subject = {findings, "names", "controller"};
     struct sr_error ignored;
     struct in_addr address;
     SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(config, &ignored);
@@ -77,14 +78,14 @@ static void check_controller(const struct sr_config *config, const char *host,
         strchr(host, '.') ? strdup(host) : sr_format("%s.%s", host, config->cluster.dns_zone);
     if (inet_pton(AF_INET, host, &address) != 1 &&
         (!resolver || !name || !sr_resolver_find(resolver, name, &address))) {
-        sr_find(&matter, SR_VERDICT_FAILED, "new VMs will look for %s, which DNS does not have",
+        sr_find(&subject, SR_VERDICT_FAILED, "new VMs will look for %s, which DNS does not have",
                 name ?: host);
-        sr_advise(&matter, GIVE_ADDRESS);
+        sr_advise(&subject, GIVE_ADDRESS);
     } else if (ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s is a loopback address", inet_ntoa(address));
-        sr_advise(&matter, GIVE_ADDRESS);
+        sr_find(&subject, SR_VERDICT_FAILED, "%s is a loopback address", inet_ntoa(address));
+        sr_advise(&subject, GIVE_ADDRESS);
     } else {
-        sr_find(&matter, SR_VERDICT_OK, "new VMs will call %s", inet_ntoa(address));
+        sr_find(&subject, SR_VERDICT_OK, "new VMs will call %s", inet_ntoa(address));
     }
 }
 

@@ -43,24 +43,25 @@ static int64_t count_vms(const struct place *place, const struct sr_pool *pool)
 }
 
 /* Jobs run without the rights that only these checks take. */
-static void find_unchecked(const struct sr_matter *matter, const struct sr_outcome *outcome)
+static void find_unchecked(const struct sr_subject *subject, const struct sr_outcome *outcome)
 {
     struct sr_outcome cause = *outcome;
     sr_error_prefix(&cause.error, "not checked");
-    sr_find_outcome(matter, SR_VERDICT_WARNING, &cause, "look it up with the az command");
-    if (strstr(cause.error.text, "AuthorizationFailed") && !sr_equal(matter->topic, "addresses"))
-        sr_advise(matter, GRANT_READER);
+    sr_find_outcome(subject, SR_VERDICT_WARNING, &cause, "look it up with the az command");
+    if (strstr(cause.error.text, "AuthorizationFailed") && !sr_equal(subject->topic, "addresses"))
+        sr_advise(subject, GRANT_READER);
 }
 
 /* Returns whether there is room for all. */
-static bool judge_room(const struct sr_matter *matter, const struct sr_allowance *allowance,
+static bool judge_room(const struct sr_subject *subject, const struct sr_allowance *allowance,
                        int64_t running, int64_t wanted)
 {
     int64_t room = running + sr_allowance_room(allowance);
     if (room >= wanted)
-        sr_find(matter, SR_VERDICT_OK, "room for %" PRId64 " of %" PRId64 " nodes", wanted, wanted);
+        sr_find(subject, SR_VERDICT_OK, "room for %" PRId64 " of %" PRId64 " nodes", wanted,
+                wanted);
     else
-        sr_find(matter, room ? SR_VERDICT_WARNING : SR_VERDICT_FAILED,
+        sr_find(subject, room ? SR_VERDICT_WARNING : SR_VERDICT_FAILED,
                 "room for %" PRId64 " of %" PRId64 " nodes (%s: %" PRId64 " of %" PRId64 " used)",
                 room, wanted, allowance->name, allowance->used, allowance->limit);
     return room >= wanted;
@@ -69,53 +70,54 @@ static bool judge_room(const struct sr_matter *matter, const struct sr_allowance
 static void check_quota(const struct place *place, const struct sr_pool *pool,
                         const struct sr_size *size)
 {
-    const struct sr_matter matter =
-        sr_matter(place->findings, "quota", "%s in %s", pool->section.name, place->name);
+    const struct sr_subject subject =
+        sr_subject(place->findings, "quota", "%s in %s", pool->section.name, place->name);
     struct sr_outcome outcome;
     struct sr_allowance quota;
     int64_t running = count_vms(place, pool);
     if (!size)
-        sr_find(&matter, SR_VERDICT_SKIPPED, "it takes the size");
+        sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the size");
     else if (sr_cloud_quota_read(place->survey->cloud, place->name, size, pool->spot, &quota,
                                  &outcome) < 0)
-        find_unchecked(&matter, &outcome);
-    else if (!judge_room(&matter, &quota, running, pool->max_nodes))
-        sr_advise(&matter,
+        find_unchecked(&subject, &outcome);
+    else if (!judge_room(&subject, &quota, running, pool->max_nodes))
+        sr_advise(&subject,
                   "ask Azure to raise \"%s\" in %s to %" PRId64 ", or lower the pool's limit",
                   quota.name, place->name, quota.used + (pool->max_nodes - running) * quota.each);
 }
 
 static void check_image(const struct place *place, const struct sr_pool *pool)
 {
-    const struct sr_matter matter =
-        sr_matter(place->findings, "image", "%s in %s", pool->section.name, place->name);
+    const struct sr_subject subject =
+        sr_subject(place->findings, "image", "%s in %s", pool->section.name, place->name);
     const char *image = sr_regional_value(&pool->image, place->name);
     const char *short_name = strcasestr(image, "/images/");
     struct sr_outcome outcome;
     /* Making a VM of an image in a resource group takes the same right as reading it. */
     if (sr_cloud_image_find(place->survey->cloud, image, place->name, pool, &outcome) == 0)
-        sr_find(&matter, SR_VERDICT_OK, "%s", short_name ? short_name + strlen("/images/") : image);
+        sr_find(&subject, SR_VERDICT_OK, "%s",
+                short_name ? short_name + strlen("/images/") : image);
     else if (outcome.failure == SR_FAILURE_ABSENT || strcasestr(image, "/resourceGroups/"))
-        sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome, "check the pool's image");
+        sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome, "check the pool's image");
     else
-        find_unchecked(&matter, &outcome);
+        find_unchecked(&subject, &outcome);
 }
 
 /* `refusal` is why there are no sizes, or NULL. */
 static void check_pool(const struct place *place, const struct sr_pool *pool,
                        const struct sr_sizes *sizes, const struct sr_outcome *refusal)
 {
-    const struct sr_matter matter =
-        sr_matter(place->findings, "size", "%s in %s", pool->section.name, place->name);
+    const struct sr_subject subject =
+        sr_subject(place->findings, "size", "%s in %s", pool->section.name, place->name);
     const struct sr_size *size = sr_sizes_find(sizes, sr_regional_value(&pool->size, place->name));
     struct sr_error err;
     const struct sr_checker checker = {place->survey->config, &err};
     if (refusal)
-        find_unchecked(&matter, refusal);
+        find_unchecked(&subject, refusal);
     else if (sr_check_pool_offer(&checker, pool, place->name, size) < 0)
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "choose another size");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "choose another size");
     else
-        sr_find(&matter, SR_VERDICT_OK, "%s", sr_regional_value(&pool->size, place->name));
+        sr_find(&subject, SR_VERDICT_OK, "%s", sr_regional_value(&pool->size, place->name));
     check_image(place, pool);
     check_quota(place, pool, size);
 }
@@ -123,15 +125,15 @@ static void check_pool(const struct place *place, const struct sr_pool *pool,
 static void check_addresses(const struct place *place, const struct sr_network *network,
                             int64_t wanted)
 {
-    const struct sr_matter matter = sr_matter(place->findings, "addresses", "%s", place->name);
+    const struct sr_subject subject = sr_subject(place->findings, "addresses", "%s", place->name);
     struct sr_outcome outcome;
     struct sr_allowance addresses;
     if (!network || !network->has_subnet)
-        sr_find(&matter, SR_VERDICT_SKIPPED, "it takes the subnet");
+        sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the subnet");
     else if (sr_cloud_addresses_read(place->survey->cloud, network, &addresses, &outcome) < 0)
-        find_unchecked(&matter, &outcome);
-    else if (!judge_room(&matter, &addresses, count_vms(place, NULL), wanted))
-        sr_advise(&matter, "give [region %s] a larger subnet, or lower the pools' limits",
+        find_unchecked(&subject, &outcome);
+    else if (!judge_room(&subject, &addresses, count_vms(place, NULL), wanted))
+        sr_advise(&subject, "give [region %s] a larger subnet, or lower the pools' limits",
                   place->name);
 }
 
@@ -156,7 +158,8 @@ static void check_region(size_t index, void *context)
     if (wanted)
         check_addresses(&place, survey->topology->count ? &survey->topology->networks[index] : NULL,
                         wanted);
-    sr_ticker_show("Checking: pools, %zu of %zu regions", ++survey->finished, config->region_count);
+    sr_progress_line_show("Checking: pools, %zu of %zu regions", ++survey->finished,
+                          config->region_count);
 }
 
 void sr_check_pools(struct sr_config *config, struct sr_cloud *cloud,
@@ -165,7 +168,7 @@ void sr_check_pools(struct sr_config *config, struct sr_cloud *cloud,
     struct sr_outcome outcome;
     SR_FREE struct sr_findings *by_region = calloc(config->region_count, sizeof(*by_region));
     struct survey survey = {config, cloud, topology, .by_region = by_region};
-    sr_ticker_show("Checking: pools");
+    sr_progress_line_show("Checking: pools");
     sr_cloud_inventory(cloud, &survey.inventory, &outcome);
     findings->out_of_memory |=
         !by_region || sr_tasks_run(config->region_count, check_region, &survey, &outcome.error) < 0;

@@ -37,8 +37,8 @@ static void check_price(const struct survey *survey, const struct sr_pool *pool,
                         struct sr_findings *findings)
 {
     const struct sr_cluster_config *cluster = &survey->config->cluster;
-    const struct sr_matter matter =
-        sr_matter(findings, "price", "%s in %s", pool->section.name, region);
+    const struct sr_subject subject =
+        sr_subject(findings, "price", "%s in %s", pool->section.name, region);
     const struct sr_price price = sr_price_of(&survey->prices, pool, region);
     if (!price.source) {
         bool stops_jobs = sr_ceiling_is_set(survey->config);
@@ -47,32 +47,32 @@ static void check_price(const struct survey *survey, const struct sr_pool *pool,
         SR_FREE char *message = sr_format(
             "%s, since %s", stops_jobs ? "the ceiling lets no VM start" : "its VMs count as free",
             missing ?: "no price is known");
-        sr_find_message(&matter, stops_jobs ? SR_VERDICT_FAILED : SR_VERDICT_WARNING,
+        sr_find_message(&subject, stops_jobs ? SR_VERDICT_FAILED : SR_VERDICT_WARNING,
                         message ?: "no price is known", "set price in the pool");
     } else if (cluster->hourly_ceiling && price.per_hour > strtod(cluster->hourly_ceiling, NULL)) {
-        sr_find(&matter, SR_VERDICT_FAILED, "one VM costs %g %s an hour, and hourly_ceiling is %s",
+        sr_find(&subject, SR_VERDICT_FAILED, "one VM costs %g %s an hour, and hourly_ceiling is %s",
                 price.per_hour, cluster->currency, cluster->hourly_ceiling);
-        sr_advise(&matter, "raise hourly_ceiling, or choose a smaller size");
+        sr_advise(&subject, "raise hourly_ceiling, or choose a smaller size");
     } else {
-        sr_find(&matter, SR_VERDICT_OK, "%g %s an hour", price.per_hour, cluster->currency);
+        sr_find(&subject, SR_VERDICT_OK, "%g %s an hour", price.per_hour, cluster->currency);
     }
 }
 
 static void check_month(const struct sr_config *config, struct sr_findings *findings)
 {
     const struct sr_cluster_config *cluster = &config->cluster;
-    const struct sr_matter matter = {findings, "price", "monthly_ceiling"};
+    const struct sr_subject subject = {findings, "price", "monthly_ceiling"};
     struct sr_error err;
     SR_SPENDING struct sr_spending spending = {0};
     if (sr_spending_load(config, time(NULL), &spending, &err) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "let Slurm's user read the ledger");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "let Slurm's user read the ledger");
         return;
     }
     bool is_reached = spending.this_month >= strtod(cluster->monthly_ceiling, NULL);
-    sr_find(&matter, is_reached ? SR_VERDICT_FAILED : SR_VERDICT_OK, "%.2f of %s %s is spent",
+    sr_find(&subject, is_reached ? SR_VERDICT_FAILED : SR_VERDICT_OK, "%.2f of %s %s is spent",
             spending.this_month, cluster->monthly_ceiling, cluster->currency);
     if (is_reached)
-        sr_advise(&matter, "raise monthly_ceiling, or wait for the next month in UTC");
+        sr_advise(&subject, "raise monthly_ceiling, or wait for the next month in UTC");
 }
 
 void sr_check_prices(const struct sr_config *config, struct sr_cloud *cloud,
@@ -80,7 +80,7 @@ void sr_check_prices(const struct sr_config *config, struct sr_cloud *cloud,
 {
     struct sr_error ignored;
     struct survey survey = {.config = config, .cloud = cloud};
-    sr_ticker_show("Checking: prices");
+    sr_progress_line_show("Checking: prices");
     sr_prices_load(config, &survey.prices);
     if (sr_tasks_run(config->region_count, read_region, &survey, &ignored) < 0 ||
         survey.out_of_memory)

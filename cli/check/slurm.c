@@ -37,14 +37,14 @@ static const struct hazard {
 static void check_hazards(const struct sr_strv *lines, struct sr_findings *findings)
 {
     for (const struct hazard *hazard = hazards; hazard < hazards + SR_COUNT(hazards); hazard++) {
-        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", hazard->key);
+        const struct sr_subject subject = sr_subject(findings, "slurm.conf", "%s", hazard->key);
         SR_FREE char *value = sr_slurm_conf_value(lines, 0, hazard->key);
         SR_FREE char *word = value ? sr_format(" %s ", value) : NULL;
         findings->out_of_memory |= !word;
         if (!word || !*value || strcasestr(hazard->harmless, word))
             continue;
-        sr_find(&matter, hazard->verdict, "%s %s", value, hazard->harm);
-        sr_advise(&matter, "remove that line, and restart slurmctld");
+        sr_find(&subject, hazard->verdict, "%s %s", value, hazard->harm);
+        sr_advise(&subject, "remove that line, and restart slurmctld");
     }
 }
 
@@ -57,12 +57,12 @@ static void check_options(const struct sr_strv *lines, struct sr_findings *findi
          "skips the plugin's epilog, which saves a job's output, so the pools refuse all jobs"},
     };
     for (size_t i = 0; i < SR_COUNT(harmful); i++) {
-        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", harmful[i][0]);
+        const struct sr_subject subject = sr_subject(findings, "slurm.conf", "%s", harmful[i][0]);
         SR_FREE char *value = sr_slurm_conf_value(lines, 0, harmful[i][0]);
         if (!value || !strcasestr(value, harmful[i][1]))
             continue;
-        sr_find(&matter, SR_VERDICT_FAILED, "%s %s", harmful[i][1], harmful[i][2]);
-        sr_advise(&matter, "remove that option, and restart slurmctld");
+        sr_find(&subject, SR_VERDICT_FAILED, "%s %s", harmful[i][1], harmful[i][2]);
+        sr_advise(&subject, "remove that option, and restart slurmctld");
     }
 }
 
@@ -77,7 +77,7 @@ static bool is_at_home(const struct sr_config *config, const char *path)
 static void check_includes(const struct sr_config *config, const char *name,
                            struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "slurm.conf", "Include"};
+    const struct sr_subject subject = {findings, "slurm.conf", "Include"};
     struct sr_error ignored; /* then slurmctld cannot read it either */
     SR_STRV struct sr_strv lines = {0};
     SR_FREE char *path = name ? sr_slurm_conf_beside(name) : strdup(sr_slurm_conf_path());
@@ -87,10 +87,10 @@ static void check_includes(const struct sr_config *config, const char *name,
         const char *file = sr_slurm_conf_included(line);
         if (!file || !strchr(file, '/') || is_at_home(config, file))
             continue;
-        sr_find(&matter, SR_VERDICT_FAILED,
+        sr_find(&subject, SR_VERDICT_FAILED,
                 "%s has \"%s\", but Slurm sends nodes no file that is named with a directory", path,
                 line);
-        sr_advise(&matter, "write \"Include %s\", with the file or a link to it beside slurm.conf",
+        sr_advise(&subject, "write \"Include %s\", with the file or a link to it beside slurm.conf",
                   basename(file));
     }
 }
@@ -118,55 +118,55 @@ static void check_overrides(const struct sr_strv *lines, struct sr_findings *fin
         {"CommunicationParameters", SR_SLURM_FORWARDS_ADDRESSES ? "" : "NoAddrCache"},
     };
     for (size_t i = 0; i < SR_COUNT(needs); i++) {
-        const struct sr_matter matter = sr_matter(findings, "slurm.conf", "%s", needs[i][0]);
+        const struct sr_subject subject = sr_subject(findings, "slurm.conf", "%s", needs[i][0]);
         SR_FREE char *value = sr_slurm_conf_value(lines, 0, needs[i][0]);
         if (value && strcasestr(value, needs[i][1]))
             continue;
-        sr_find(&matter, SR_VERDICT_FAILED, "\"%s\" lacks %s", value ?: "", needs[i][1]);
-        sr_advise(&matter, "make \"Include " SR_SLURM_FRAGMENT "\" the last line of slurm.conf, "
-                           "and " SR_RUN_SETUP);
+        sr_find(&subject, SR_VERDICT_FAILED, "\"%s\" lacks %s", value ?: "", needs[i][1]);
+        sr_advise(&subject, "make \"Include " SR_SLURM_FRAGMENT "\" the last line of slurm.conf, "
+                            "and " SR_RUN_SETUP);
     }
 }
 
 static void check_guesses(const struct sr_config *config, struct sr_findings *findings)
 {
     for (size_t i = 0; i < config->pool_count; i++) {
-        const struct sr_matter matter =
-            sr_matter(findings, "slurm.conf", "%s", config->pools[i].section.name);
+        const struct sr_subject subject =
+            sr_subject(findings, "slurm.conf", "%s", config->pools[i].section.name);
         if (!config->pools[i].is_guessed)
             continue;
-        sr_find(&matter, SR_VERDICT_WARNING, "its nodes are defined by their size's name alone");
-        sr_advise(&matter, SR_RUN_SETUP ", which reads Azure's list of sizes");
+        sr_find(&subject, SR_VERDICT_WARNING, "its nodes are defined by their size's name alone");
+        sr_advise(&subject, SR_RUN_SETUP ", which reads Azure's list of sizes");
     }
 }
 
 void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "slurm.conf", "files"};
+    const struct sr_subject subject = {findings, "slurm.conf", "files"};
     struct sr_error err;
     SR_STRV struct sr_strv lines = {0};
     SR_SLURM_PLAN struct sr_slurm_plan plan = {0};
     if (sr_host_slurm_lines(&lines, &err) < 0 ||
         sr_slurm_plan_make(config, true, &plan, &err) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, "mend that file");
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "mend that file");
         return;
     }
     for (size_t i = 0; !plan.is_pasted && i < plan.change_count; i++) {
         const struct sr_slurm_change *change = &plan.changes[i];
         if (change->is_appended)
-            sr_find(&matter, SR_VERDICT_FAILED, "%s lacks \"%s\"", change->path, change->text);
+            sr_find(&subject, SR_VERDICT_FAILED, "%s lacks \"%s\"", change->path, change->text);
         else
-            sr_find(&matter, SR_VERDICT_FAILED, "%s is missing or out of date", change->path);
-        sr_advise(&matter, SR_RUN_SETUP);
+            sr_find(&subject, SR_VERDICT_FAILED, "%s is missing or out of date", change->path);
+        sr_advise(&subject, SR_RUN_SETUP);
     }
     if (plan.is_pasted)
-        sr_find_message(&matter, SR_VERDICT_WARNING, SR_PASTED_LINES, "");
+        sr_find_message(&subject, SR_VERDICT_WARNING, SR_PASTED_LINES, "");
     else if (!plan.change_count)
-        sr_find(&matter, SR_VERDICT_OK, "follow from sregion.conf");
+        sr_find(&subject, SR_VERDICT_OK, "follow from sregion.conf");
     if (plan.is_pasted || !plan.change_count)
         check_overrides(&lines, findings);
     sr_strv_foreach (warning, &plan.warnings)
-        sr_find_message(&matter, SR_VERDICT_WARNING, warning, "see docs/admin/install.md");
+        sr_find_message(&subject, SR_VERDICT_WARNING, warning, "see docs/admin/install.md");
     check_guesses(config, findings);
     check_hazards(&lines, findings);
     check_options(&lines, findings);
@@ -175,14 +175,14 @@ void sr_check_slurm_files(struct sr_config *config, struct sr_findings *findings
 
 static void check_timer(struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "service", "reconcile"};
+    const struct sr_subject subject = {findings, "service", "reconcile"};
     if (!sr_has_systemd()) {
-        sr_find(&matter, SR_VERDICT_SKIPPED, "no systemd, so have cron run `sregion reconcile`");
+        sr_find(&subject, SR_VERDICT_SKIPPED, "no systemd, so have cron run `sregion reconcile`");
     } else if (sr_host_timer_is_on()) {
-        sr_find(&matter, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
+        sr_find(&subject, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
     } else {
-        sr_find(&matter, SR_VERDICT_FAILED, "without its timer, a stray VM would bill unnoticed");
-        sr_advise(&matter, "systemctl enable --now " SR_RECONCILE_TIMER);
+        sr_find(&subject, SR_VERDICT_FAILED, "without its timer, a stray VM would bill unnoticed");
+        sr_advise(&subject, "systemctl enable --now " SR_RECONCILE_TIMER);
     }
 }
 
@@ -194,37 +194,37 @@ static void check_closures(const struct sr_config *config, struct sr_findings *f
     for (size_t i = 0; i < closures.count; i++) {
         const struct sr_closure *closure = &closures.items[i];
         const char *pool = closure->pool->section.name;
-        const struct sr_matter matter =
-            sr_matter(findings, "closed", "%s in %s", pool, closure->region);
+        const struct sr_subject subject =
+            sr_subject(findings, "closed", "%s in %s", pool, closure->region);
         SR_FREE char *description = sr_closure_describe(closure);
-        sr_find(&matter, SR_VERDICT_WARNING, "%s", description ?: "it is closed");
-        sr_advise(&matter, "once the cause is gone: sregion reopen %s --pool %s", closure->region,
+        sr_find(&subject, SR_VERDICT_WARNING, "%s", description ?: "it is closed");
+        sr_advise(&subject, "once the cause is gone: sregion reopen %s --pool %s", closure->region,
                   pool);
     }
 }
 
 void sr_check_slurmctld(struct sr_config *config, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "service", "slurmctld"};
+    const struct sr_subject subject = {findings, "service", "slurmctld"};
     struct sr_error err;
     struct sr_controller controller;
     check_timer(findings);
     /* libslurm would look for a controller in DNS. */
     if (access(sr_slurm_conf_path(), R_OK) < 0) {
-        sr_find(&matter, SR_VERDICT_SKIPPED, "it takes a slurm.conf");
+        sr_find(&subject, SR_VERDICT_SKIPPED, "it takes a slurm.conf");
         return;
     }
     sr_slurm_start();
     if (sr_slurm_controller_load(&controller, &err) < 0) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text,
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text,
                         "start munged and slurmctld, and read slurmctld's log if it ends");
         return;
     }
     SR_FREE char *servers = controller.servers;
     if (sr_slurmctld_require_current(config, &controller, &err) < 0)
-        sr_find_message(&matter, SR_VERDICT_FAILED, err.text, RESTART);
+        sr_find_message(&subject, SR_VERDICT_FAILED, err.text, RESTART);
     else
-        sr_find(&matter, SR_VERDICT_OK, "it answers, and has the pools' nodes");
+        sr_find(&subject, SR_VERDICT_OK, "it answers, and has the pools' nodes");
     check_closures(config, findings);
     sr_check_controller_names(config, config->cluster.controller ?: servers, findings);
 }

@@ -18,36 +18,36 @@ void sr_findings_clear(struct sr_findings *findings)
     *findings = (struct sr_findings){0};
 }
 
-struct sr_matter sr_matter(struct sr_findings *findings, const char *topic,
-                           const char *subject_format, ...)
+struct sr_subject sr_subject(struct sr_findings *findings, const char *topic,
+                             const char *subject_format, ...)
 {
-    struct sr_matter matter = {.findings = findings, .topic = topic};
+    struct sr_subject subject = {.findings = findings, .topic = topic};
     va_list args;
     va_start(args, subject_format);
-    vsnprintf(matter.subject, sizeof(matter.subject), subject_format, args);
+    vsnprintf(subject.name, sizeof(subject.name), subject_format, args);
     va_end(args);
-    return matter;
+    return subject;
 }
 
-void sr_find(const struct sr_matter *matter, enum sr_verdict verdict, const char *format, ...)
+void sr_find(const struct sr_subject *subject, enum sr_verdict verdict, const char *format, ...)
 {
-    struct sr_findings *findings = matter->findings;
+    struct sr_findings *findings = subject->findings;
     va_list args;
     va_start(args, format);
     SR_FREE char *detail = sr_vformat(format, args);
     va_end(args);
-    SR_FREE char *topic = strdup(matter->topic);
-    SR_FREE char *subject = strdup(matter->subject);
-    struct sr_finding *finding = detail && topic && subject ? SR_GROW(findings) : NULL;
+    SR_FREE char *topic = strdup(subject->topic);
+    SR_FREE char *name = strdup(subject->name);
+    struct sr_finding *finding = detail && topic && name ? SR_GROW(findings) : NULL;
     findings->out_of_memory |= !finding;
     if (finding)
         *finding =
-            (struct sr_finding){verdict, SR_TAKE(topic), SR_TAKE(subject), SR_TAKE(detail), NULL};
+            (struct sr_finding){verdict, SR_TAKE(topic), SR_TAKE(name), SR_TAKE(detail), NULL};
 }
 
-void sr_advise(const struct sr_matter *matter, const char *format, ...)
+void sr_advise(const struct sr_subject *subject, const char *format, ...)
 {
-    struct sr_findings *findings = matter->findings;
+    struct sr_findings *findings = subject->findings;
     if (findings->out_of_memory)
         return;
     struct sr_finding *last = &findings->items[findings->count - 1];
@@ -59,7 +59,7 @@ void sr_advise(const struct sr_matter *matter, const char *format, ...)
     findings->out_of_memory = !last->fix;
 }
 
-void sr_find_message(const struct sr_matter *matter, enum sr_verdict verdict, const char *message,
+void sr_find_message(const struct sr_subject *subject, enum sr_verdict verdict, const char *message,
                      const char *fix)
 {
     size_t length = strlen(message);
@@ -67,16 +67,16 @@ void sr_find_message(const struct sr_matter *matter, enum sr_verdict verdict, co
         length = at - message;
         fix = at + strlen("; ");
     }
-    sr_find(matter, verdict, "%.*s", (int)length, message);
-    sr_advise(matter, "%s", fix);
+    sr_find(subject, verdict, "%.*s", (int)length, message);
+    sr_advise(subject, "%s", fix);
 }
 
-void sr_find_outcome(const struct sr_matter *matter, enum sr_verdict verdict,
+void sr_find_outcome(const struct sr_subject *subject, enum sr_verdict verdict,
                      const struct sr_outcome *outcome, const char *fix)
 {
     if (outcome->failure == SR_FAILURE_TRANSIENT)
         fix = "try again, and if it stays, see that this host can reach the endpoints in [azure]";
-    sr_find_message(matter, verdict, outcome->error.text, fix);
+    sr_find_message(subject, verdict, outcome->error.text, fix);
 }
 
 size_t sr_findings_count(const struct sr_findings *findings, enum sr_verdict verdict)
@@ -109,15 +109,15 @@ void sr_findings_add_json(struct sr_findings *findings, const cJSON *array)
 {
     const cJSON *item;
     cJSON_ArrayForEach (item, array) {
-        const struct sr_matter matter = sr_matter(findings, sr_json_text(item, "topic") ?: "", "%s",
-                                                  sr_json_text(item, "subject") ?: "");
+        const struct sr_subject subject = sr_subject(findings, sr_json_text(item, "topic") ?: "",
+                                                     "%s", sr_json_text(item, "subject") ?: "");
         enum sr_verdict verdict = SR_VERDICT_FAILED;
         for (size_t i = 0; i < SR_COUNT(verdict_names); i++)
             if (sr_json_is(item, "status", verdict_names[i]))
                 verdict = i;
-        sr_find(&matter, verdict, "%s", sr_json_text(item, "detail") ?: "");
+        sr_find(&subject, verdict, "%s", sr_json_text(item, "detail") ?: "");
         if (sr_json_text(item, "fix"))
-            sr_advise(&matter, "%s", sr_json_text(item, "fix"));
+            sr_advise(&subject, "%s", sr_json_text(item, "fix"));
     }
 }
 

@@ -1,4 +1,4 @@
-/* What sregion check and sregion setup report: a verdict on each thing, and how to mend it. */
+/* What sregion check and sregion setup report: a verdict on each thing, and how to fix it. */
 #pragma once
 
 #include "lib/cloud/outcome.h"
@@ -31,25 +31,25 @@ struct sr_findings {
 void sr_findings_clear(struct sr_findings *findings);
 #define SR_FINDINGS SR_CLEANUP(sr_findings_clear)
 
-/* What is being looked at. */
-struct sr_matter {
+/* What the next findings are about. */
+struct sr_subject {
     struct sr_findings *findings;
     const char *topic;
-    char subject[160];
+    char name[160];
 };
 
-struct sr_matter sr_matter(struct sr_findings *findings, const char *topic,
-                           const char *subject_format, ...) SR_PRINTF(3);
+struct sr_subject sr_subject(struct sr_findings *findings, const char *topic,
+                             const char *subject_format, ...) SR_PRINTF(3);
 
-void sr_find(const struct sr_matter *matter, enum sr_verdict verdict, const char *format, ...)
+void sr_find(const struct sr_subject *subject, enum sr_verdict verdict, const char *format, ...)
     SR_PRINTF(3);
 /* Sets the fix of the finding that was just added. */
-void sr_advise(const struct sr_matter *matter, const char *format, ...) SR_PRINTF(2);
+void sr_advise(const struct sr_subject *subject, const char *format, ...) SR_PRINTF(2);
 
 /* From a message of the form "CAUSE; FIX". `fix` serves where it names none. */
-void sr_find_message(const struct sr_matter *matter, enum sr_verdict verdict, const char *message,
+void sr_find_message(const struct sr_subject *subject, enum sr_verdict verdict, const char *message,
                      const char *fix);
-void sr_find_outcome(const struct sr_matter *matter, enum sr_verdict verdict,
+void sr_find_outcome(const struct sr_subject *subject, enum sr_verdict verdict,
                      const struct sr_outcome *outcome, const char *fix);
 
 void sr_findings_add(struct sr_findings *findings, const struct sr_findings *more);

@@ -11,7 +11,7 @@ enum { USUAL_COLUMNS = 80 };
 
 static bool is_shown;
 
-void sr_ticker_show(const char *format, ...)
+void sr_progress_line_show(const char *format, ...)
 {
     struct winsize terminal;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) < 0)
@@ -28,7 +28,7 @@ void sr_ticker_show(const char *format, ...)
     is_shown = true;
 }
 
-void sr_ticker_clear(void)
+void sr_progress_line_clear(void)
 {
     if (is_shown)
         fputs(CLEAR_LINE, stderr);

@@ -3,8 +3,8 @@
 
 #include "lib/util/error.h"
 
-/* Replaces the line, as in sr_ticker_show("Deleting VMs: %zu of %zu", done, count). */
-void sr_ticker_show(const char *format, ...) SR_PRINTF(1);
+/* Replaces the line, as in sr_progress_line_show("Deleting VMs: %zu of %zu", done, count). */
+void sr_progress_line_show(const char *format, ...) SR_PRINTF(1);
 
 /* Takes the line away. Call it before other output; main() does before an error. */
-void sr_ticker_clear(void);
+void sr_progress_line_clear(void);

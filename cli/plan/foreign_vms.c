@@ -40,7 +40,7 @@ static int list_doubtful(const struct sr_config *config, const struct sr_invento
     return 0;
 }
 
-static int find_never_started(const struct sr_strv *vms, struct sr_strv *strangers,
+static int find_never_started(const struct sr_strv *vms, struct sr_strv *foreign_vms,
                               struct sr_error *err)
 {
     SR_FREE struct sr_slurm_node *nodes = calloc(vms->count + 1, sizeof(*nodes));
@@ -49,7 +49,7 @@ static int find_never_started(const struct sr_strv *vms, struct sr_strv *strange
     if (vms->count && sr_slurm_nodes_load(vms, nodes, err) < 0)
         return -1;
     for (size_t i = 0; i < vms->count; i++)
-        if (was_never_started(&nodes[i]) && sr_strv_add(strangers, vms->items[i]) < 0)
+        if (was_never_started(&nodes[i]) && sr_strv_add(foreign_vms, vms->items[i]) < 0)
             return sr_fail_memory(err);
     return 0;
 }
@@ -57,14 +57,14 @@ static int find_never_started(const struct sr_strv *vms, struct sr_strv *strange
 /* True if it has only learnt which controller this is, and so must look again. */
 static bool look(struct sr_config *config, struct sr_cloud *cloud, struct sr_findings *findings)
 {
-    const struct sr_matter matter = {findings, "owner", "VMs"};
+    const struct sr_subject subject = {findings, "owner", "VMs"};
     SR_CLEANUP(sr_inventory_clear) struct sr_inventory inventory = {0};
     SR_STRV struct sr_strv vms = {0};
-    SR_STRV struct sr_strv strangers = {0};
+    SR_STRV struct sr_strv foreign_vms = {0};
     struct sr_outcome outcome;
     struct sr_error err;
     if (sr_cloud_inventory(cloud, &inventory, &outcome) < 0) {
-        sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome,
+        sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome,
                         "remove that cause, since `sregion reconcile` needs this list too");
         return false;
     }
@@ -72,28 +72,29 @@ static bool look(struct sr_config *config, struct sr_cloud *cloud, struct sr_fin
     /* slurmctld is needed only now, since a new site has neither it nor VMs. */
     bool needs_ids = vms.count && !config->cluster.controller_ids;
     if (needs_ids ? identify_controller(config, &err) < 0
-                  : find_never_started(&vms, &strangers, &err) < 0) {
-        sr_find(&matter, SR_VERDICT_FAILED, "cannot tell whose VM %s is: %s",
+                  : find_never_started(&vms, &foreign_vms, &err) < 0) {
+        sr_find(&subject, SR_VERDICT_FAILED, "cannot tell whose VM %s is: %s",
                 vms.count ? vms.items[0] : "one", err.text);
-        sr_advise(&matter, "start slurmctld, or give a new cluster a name of its own in [cluster]");
+        sr_advise(&subject,
+                  "start slurmctld, or give a new cluster a name of its own in [cluster]");
     } else if (needs_ids) {
         return true;
     } else if (inventory.foreign_vms) {
-        sr_find_message(&matter, SR_VERDICT_FAILED, inventory.foreign_example.text, NULL);
-    } else if (strangers.count) {
-        sr_find(&matter, SR_VERDICT_FAILED,
+        sr_find_message(&subject, SR_VERDICT_FAILED, inventory.foreign_example.text, NULL);
+    } else if (foreign_vms.count) {
+        sr_find(&subject, SR_VERDICT_FAILED,
                 "%zu with this cluster's name, such as %s, were not started by this Slurm",
-                strangers.count, strangers.items[0]);
-        sr_advise(&matter, "if they are another controller's, change name in [cluster]; if they "
-                           "are strays, `sregion reconcile` deletes them");
+                foreign_vms.count, foreign_vms.items[0]);
+        sr_advise(&subject, "if they are another controller's, change name in [cluster]; if they "
+                            "are strays, `sregion reconcile` deletes them");
     } else {
-        sr_find(&matter, SR_VERDICT_OK, "no other controller's have this cluster's name");
+        sr_find(&subject, SR_VERDICT_OK, "no other controller's have this cluster's name");
     }
     return false;
 }
 
-void sr_find_strangers(struct sr_config *config, struct sr_cloud *cloud,
-                       struct sr_findings *findings)
+void sr_find_foreign_vms(struct sr_config *config, struct sr_cloud *cloud,
+                         struct sr_findings *findings)
 {
     if (look(config, cloud, findings))
         look(config, cloud, findings);

@@ -75,34 +75,34 @@ static void add_step(struct planner *planner, struct sr_network_step step)
     planner->plan.steps[planner->plan.count++] = step;
 }
 
-static void find_unfinished(struct planner *planner, const struct sr_matter *matter)
+static void find_unfinished(struct planner *planner, const struct sr_subject *subject)
 {
-    sr_find(matter, SR_VERDICT_FAILED, "Azure has not finished it");
-    sr_advise(matter, "wait a minute, and try again");
+    sr_find(subject, SR_VERDICT_FAILED, "Azure has not finished it");
+    sr_advise(subject, "wait a minute, and try again");
     planner->plan.must_wait = true;
 }
 
 static void plan_network(struct planner *planner, const struct sr_network *network)
 {
-    const struct sr_matter matter = sr_matter(planner->findings, "network", "%s", NAME(network));
+    const struct sr_subject subject = sr_subject(planner->findings, "network", "%s", NAME(network));
     SR_FREE char *ranges = sr_strv_join(&network->ranges, ", ");
     if (!network->location) {
-        sr_find(&matter, SR_VERDICT_FAILED, "there is no network %s", network->name);
+        sr_find(&subject, SR_VERDICT_FAILED, "there is no network %s", network->name);
     } else if (!is_usable(network)) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s is in %s", network->name, network->location);
+        sr_find(&subject, SR_VERDICT_FAILED, "%s is in %s", network->name, network->location);
     } else if (!network->has_subnet) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s has no subnet %s", network->name,
+        sr_find(&subject, SR_VERDICT_FAILED, "%s has no subnet %s", network->name,
                 basename(network->region->subnet));
     } else if (network->has_own_dns) {
-        sr_find(&matter, SR_VERDICT_WARNING, "%s has DNS servers of its own", network->name);
-        sr_advise(&matter, "see that they forward %s to Azure's resolver in a linked network",
+        sr_find(&subject, SR_VERDICT_WARNING, "%s has DNS servers of its own", network->name);
+        sr_advise(&subject, "see that they forward %s to Azure's resolver in a linked network",
                   planner->config->cluster.dns_zone);
         return;
     } else {
-        sr_find(&matter, SR_VERDICT_OK, "%s, %s", network->name, ranges ?: "");
+        sr_find(&subject, SR_VERDICT_OK, "%s, %s", network->name, ranges ?: "");
         return;
     }
-    sr_advise(&matter,
+    sr_advise(&subject,
               "make it there with `az network vnet create`, or correct subnet in [region %s]",
               NAME(network));
 }
@@ -110,14 +110,14 @@ static void plan_network(struct planner *planner, const struct sr_network *netwo
 static bool refuse_overlap(struct planner *planner, const struct sr_network *network,
                            const struct sr_strv *ranges, const char *owner)
 {
-    const struct sr_matter matter = sr_matter(planner->findings, "ranges", "%s", NAME(network));
+    const struct sr_subject subject = sr_subject(planner->findings, "ranges", "%s", NAME(network));
     sr_strv_foreach (own, &network->ranges)
         sr_strv_foreach (range, ranges)
             if (sr_ranges_overlap(own, range)) {
-                sr_find(&matter, SR_VERDICT_FAILED, "%s of %s overlaps %s of %s", own,
+                sr_find(&subject, SR_VERDICT_FAILED, "%s of %s overlaps %s of %s", own,
                         network->name, range, owner);
-                sr_advise(&matter, "give one of the two another address range, or name a subnet "
-                                   "of another network; Azure cannot peer these");
+                sr_advise(&subject, "give one of the two another address range, or name a subnet "
+                                    "of another network; Azure cannot peer these");
                 return true;
             }
     return false;
@@ -168,79 +168,79 @@ static bool needs_making(const struct sr_peering *peering)
 static void plan_peering(struct planner *planner, const struct sr_network *from,
                          const struct sr_network *to)
 {
-    const struct sr_matter matter =
-        sr_matter(planner->findings, "peering", "%s to %s", NAME(from), NAME(to));
+    const struct sr_subject subject =
+        sr_subject(planner->findings, "peering", "%s to %s", NAME(from), NAME(to));
     const struct sr_peering *peering = sr_network_peering(from, to);
     const struct sr_peering *back = sr_network_peering(to, from);
     if (needs_making(peering)) {
-        sr_find(&matter, SR_VERDICT_TODO, "peer %s with %s", from->name, to->name);
+        sr_find(&subject, SR_VERDICT_TODO, "peer %s with %s", from->name, to->name);
         add_step(planner, (struct sr_network_step){SR_MAKE_PEERING, from, to, 0});
     } else if (peering->state == SR_JOINT_SEVERED || peering->state == SR_JOINT_FAILED) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s %s", peering->name,
+        sr_find(&subject, SR_VERDICT_FAILED, "%s %s", peering->name,
                 peering->state == SR_JOINT_FAILED ? "has failed" : "is disconnected");
-        sr_advise(&matter,
+        sr_advise(&subject,
                   "delete it, and run `sregion setup --apply`: az network vnet peering "
                   "delete %s",
                   peering->selector);
     } else if (peering->blocks_traffic) {
-        sr_find(&matter, SR_VERDICT_FAILED, "%s lets no traffic through", peering->name);
-        sr_advise(&matter,
+        sr_find(&subject, SR_VERDICT_FAILED, "%s lets no traffic through", peering->name);
+        sr_advise(&subject,
                   "az network vnet peering update --set allowVirtualNetworkAccess=true "
                   "%s",
                   peering->selector);
     } else if (peering->is_stale) {
-        sr_find(&matter, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
+        sr_find(&subject, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
                 peering->name, to->name);
-        sr_advise(&matter, "az network vnet peering sync %s", peering->selector);
+        sr_advise(&subject, "az network vnet peering sync %s", peering->selector);
     } else if (peering->state == SR_JOINT_READY && peering->is_partial) {
-        sr_find(&matter, SR_VERDICT_WARNING, "%s joins only parts of the networks", peering->name);
-        sr_advise(&matter,
+        sr_find(&subject, SR_VERDICT_WARNING, "%s joins only parts of the networks", peering->name);
+        sr_advise(&subject,
                   "see that it carries IPv4 between the nodes' subnet and those of the controller "
                   "and home: az network vnet peering show %s",
                   peering->selector);
     } else if (peering->state == SR_JOINT_READY) {
-        sr_find(&matter, SR_VERDICT_OK, "connected");
+        sr_find(&subject, SR_VERDICT_OK, "connected");
     } else if (!back || back->state == SR_JOINT_FAILED) {
-        sr_find(&matter, SR_VERDICT_OK, "waits for the other direction");
+        sr_find(&subject, SR_VERDICT_OK, "waits for the other direction");
     } else {
-        find_unfinished(planner, &matter);
+        find_unfinished(planner, &subject);
     }
 }
 
 static void plan_zone(struct planner *planner)
 {
     const struct sr_config *config = planner->config;
-    const struct sr_matter matter =
-        sr_matter(planner->findings, "zone", "%s", config->cluster.dns_zone);
+    const struct sr_subject subject =
+        sr_subject(planner->findings, "zone", "%s", config->cluster.dns_zone);
     if (planner->topology->has_zone) {
-        sr_find(&matter, SR_VERDICT_OK, "in the group %s", config->azure.dns_resource_group);
+        sr_find(&subject, SR_VERDICT_OK, "in the group %s", config->azure.dns_resource_group);
         return;
     }
-    sr_find(&matter, SR_VERDICT_TODO, "make it in the group %s", config->azure.dns_resource_group);
+    sr_find(&subject, SR_VERDICT_TODO, "make it in the group %s", config->azure.dns_resource_group);
     add_step(planner, (struct sr_network_step){.kind = SR_MAKE_ZONE});
 }
 
 static void plan_link(struct planner *planner, const struct sr_network *network)
 {
-    const struct sr_matter matter = sr_matter(planner->findings, "link", "%s", NAME(network));
+    const struct sr_subject subject = sr_subject(planner->findings, "link", "%s", NAME(network));
     if (network->link == SR_JOINT_ABSENT ||
         (network->link == SR_JOINT_FAILED && network->link_is_ours)) {
-        sr_find(&matter, SR_VERDICT_TODO, "link %s to the zone, and register its VMs",
+        sr_find(&subject, SR_VERDICT_TODO, "link %s to the zone, and register its VMs",
                 network->name);
         add_step(planner, (struct sr_network_step){.kind = SR_MAKE_LINK, .from = network});
     } else if (network->link == SR_JOINT_PENDING) {
-        find_unfinished(planner, &matter);
+        find_unfinished(planner, &subject);
     } else if (network->link != SR_JOINT_READY) {
-        sr_find(&matter, SR_VERDICT_FAILED, "the zone's link to %s has failed", network->name);
-        sr_advise(&matter, "delete it with `az network private-dns link vnet delete`, and run "
-                           "`sregion setup --apply`");
+        sr_find(&subject, SR_VERDICT_FAILED, "the zone's link to %s has failed", network->name);
+        sr_advise(&subject, "delete it with `az network private-dns link vnet delete`, and run "
+                            "`sregion setup --apply`");
     } else if (network->link_registers) {
-        sr_find(&matter, SR_VERDICT_OK, "registers the VMs of %s", network->name);
+        sr_find(&subject, SR_VERDICT_OK, "registers the VMs of %s", network->name);
     } else {
-        sr_find(&matter, SR_VERDICT_WARNING,
+        sr_find(&subject, SR_VERDICT_WARNING,
                 "does not register VMs, so sregion writes their names, 60 a minute");
-        sr_advise(&matter, "for large bursts, turn the link's autoregistration on; a network can "
-                           "have that in only one zone");
+        sr_advise(&subject, "for large bursts, turn the link's autoregistration on; a network can "
+                            "have that in only one zone");
     }
 }
 
@@ -252,9 +252,9 @@ static void plan_peerings(struct planner *planner, const struct sr_network *netw
         plan_peering(planner, home, network);
         plan_peering(planner, network, home);
     } else if (network != home) {
-        const struct sr_matter matter =
-            sr_matter(planner->findings, "peering", "%s", NAME(network));
-        sr_find(&matter, SR_VERDICT_SKIPPED, "%s",
+        const struct sr_subject subject =
+            sr_subject(planner->findings, "peering", "%s", NAME(network));
+        sr_find(&subject, SR_VERDICT_SKIPPED, "%s",
                 is_usable(network) && is_usable(home) ? "the config says peering = no"
                                                       : "it takes both networks");
     }

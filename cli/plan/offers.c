@@ -9,7 +9,7 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
-enum { PATIENCE_SECONDS = 10 };
+enum { TIMEOUT_SECONDS = 10 };
 
 struct catalog {
     struct sr_catalog_entry *entries;
@@ -62,7 +62,7 @@ static void fill_catalog(struct sr_config *config, struct catalog *catalog)
         must_ask |= entry->is_wanted;
     }
     if (must_ask &&
-        sr_catalog_refresh(config, catalog->entries, catalog->count, PATIENCE_SECONDS, &err) < 0)
+        sr_catalog_refresh(config, catalog->entries, catalog->count, TIMEOUT_SECONDS, &err) < 0)
         for (size_t i = 0; i < catalog->count; i++)
             catalog->entries[i].error = err;
 }

@@ -8,7 +8,7 @@ char *sr_describe_ceiling(const struct sr_place_status *place)
                      place->pool->section.name, place->region);
 }
 
-void sr_note_obstacle(struct sr_table *table, const struct sr_place_status *place)
+void sr_note_blocker(struct sr_table *table, const struct sr_place_status *place)
 {
     if (!place->closure && !sr_place_is_at_ceiling(place, 1))
         return;

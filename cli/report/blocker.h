@@ -7,4 +7,4 @@
 char *sr_describe_ceiling(const struct sr_place_status *place);
 
 /* Under the place's row: its closure, or else that it is at the ceiling. */
-void sr_note_obstacle(struct sr_table *table, const struct sr_place_status *place);
+void sr_note_blocker(struct sr_table *table, const struct sr_place_status *place);

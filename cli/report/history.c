@@ -26,8 +26,8 @@ int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
     return 0;
 }
 
-int sr_inquire(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
-               struct sr_error *err)
+int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
+                     struct sr_error *err)
 {
     SR_STRV struct sr_strv lines = {0};
     if (sr_events_ask(topics, latest, &lines, err) < 0)
@@ -50,7 +50,7 @@ static bool tells_of(const struct sr_event *event, const struct sr_closure *clos
            sr_cool_off_trial_end(&closure->config->cluster, end) >= closure->until;
 }
 
-int sr_inquire_causes(struct sr_closures *closures, struct sr_error *err)
+int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)
 {
     SR_STRV struct sr_strv topics = {0};
     SR_EVENT_LIST struct sr_event_list events = {0};
@@ -60,7 +60,7 @@ int sr_inquire_causes(struct sr_closures *closures, struct sr_error *err)
             sr_strv_take(&topics, sr_format(SR_TOPIC_PLACE, closure->pool->section.name,
                                             closure->region)) < 0)
             return sr_fail_memory(err);
-    if (sr_inquire(&topics, 1, &events, err) < 0)
+    if (sr_history_query(&topics, 1, &events, err) < 0)
         return -1;
     for (struct sr_closure *closure = closures->items; closure < end; closure++)
         for (size_t i = 0; i < events.count; i++)

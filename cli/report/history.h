@@ -18,13 +18,13 @@ int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
                         struct sr_error *err);
 
 /* So many latest events of each topic (lib/state/topic.h). */
-int sr_inquire(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
-               struct sr_error *err);
+int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
+                     struct sr_error *err);
 
 bool sr_event_is_at(const struct sr_event *event, const struct sr_pool *pool, const char *region);
 
 /* Finds the causes that the caller could not read from the closures' own files. */
-int sr_inquire_causes(struct sr_closures *closures, struct sr_error *err);
+int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err);
 
 /* Its class, cause and end. NULL without memory; JSON's null for NULL. */
 cJSON *sr_closure_to_json(const struct sr_closure *closure);

@@ -115,7 +115,7 @@ static void add_row(struct sr_table *table, const struct offer *offer)
         sr_table_add(table, "%.4f", offer->price);
     else
         sr_table_add(table, "-");
-    sr_note_obstacle(table, place);
+    sr_note_blocker(table, place);
 }
 
 static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
@@ -127,9 +127,9 @@ static int ask_history(struct sr_status *status, struct sr_event_list *events, s
         if (sr_strv_take(&topics, sr_format(SR_TOPIC_STARTS, status->places[i].pool->section.name,
                                             status->places[i].region)) < 0)
             return sr_fail_memory(err);
-    if (sr_inquire(&topics, RECENT_STARTS, events, err) < 0)
+    if (sr_history_query(&topics, RECENT_STARTS, events, err) < 0)
         return -1;
-    return sr_inquire_causes(&status->closures, err);
+    return sr_history_query_causes(&status->closures, err);
 }
 
 static int report(const struct sr_config *config, const struct sr_pool *pool, bool as_json,

@@ -59,10 +59,10 @@ static void add_admins_part(struct report *report, bool is_offline)
         warn(report, NULL, &err);
     if (sr_job_sample_load(&sample, &err) < 0 || sr_job_sample_check_age(&sample, &err) < 0)
         warn(report, NULL, &err);
-    sr_ticker_show("Asking the cloud for the cluster's VMs");
+    sr_progress_line_show("Asking the cloud for the cluster's VMs");
     if (!is_offline && sr_status_add_cloud(&report->status, &err) < 0)
         warn(report, "the cloud's view is missing: ", &err);
-    sr_ticker_clear();
+    sr_progress_line_clear();
     if (report->status.inventory.foreign_vms)
         warn(report, NULL, &report->status.inventory.foreign_example);
     report->knows_spending = sr_spending_load(config, time(NULL), &report->spending, &err) == 0;
@@ -159,7 +159,7 @@ static void add_row(struct sr_table *table, const struct report *report,
     else
         sr_table_add(table, "-");
     sr_table_add(table, "%s", !report->status.knows_cloud ? "" : vms ?: "none");
-    sr_note_obstacle(table, place);
+    sr_note_blocker(table, place);
 }
 
 static void print_amount(const char *label, double amount, const char *ceiling,
@@ -231,7 +231,7 @@ static int add_slurms_part(struct report *report, struct sr_program *program, st
     }
     if (sr_status_gather(program->config, &report->status, err) < 0)
         return -1;
-    if (sr_inquire_causes(&report->status.closures, err) < 0)
+    if (sr_history_query_causes(&report->status.closures, err) < 0)
         warn(report, NULL, err);
     if (report->viewer.misses_holds && !report->status.held_count)
         warn(report, NULL, &(struct sr_error){SR_HOLDS_HIDDEN});

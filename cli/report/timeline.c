@@ -42,7 +42,7 @@ static const struct wording *wording_of(const struct sr_event *event)
     return &plain;
 }
 
-char *sr_story_sentence(const struct sr_event *event)
+char *sr_timeline_sentence(const struct sr_event *event)
 {
     const struct wording *wording = wording_of(event);
     SR_FREE char *text =
@@ -53,10 +53,10 @@ char *sr_story_sentence(const struct sr_event *event)
     return SR_TAKE(text);
 }
 
-void sr_story_clear(struct sr_story *story)
+void sr_timeline_clear(struct sr_timeline *timeline)
 {
-    free(story->events);
-    *story = (struct sr_story){0};
+    free(timeline->events);
+    *timeline = (struct sr_timeline){0};
 }
 
 static bool is(const struct sr_event *event, const char *kind)
@@ -64,8 +64,8 @@ static bool is(const struct sr_event *event, const char *kind)
     return sr_equal(event->kind, kind);
 }
 
-int sr_story_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
-                         struct sr_error *err)
+int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
+                            struct sr_error *err)
 {
     for (size_t i = of_job->count, allocations = 0; i-- > 0 && allocations < ALLOCATIONS_TOLD;) {
         SR_STRV struct sr_strv nodes = {0};
@@ -115,68 +115,69 @@ static bool repeats(const struct sr_event *event, const struct sr_event *last)
            sr_equal(event->text, last->text);
 }
 
-static void append(struct sr_story *story, const struct sr_event *event)
+static void append(struct sr_timeline *timeline, const struct sr_event *event)
 {
-    size_t at = story->count;
+    size_t at = timeline->count;
     int step = wording_of(event)->step;
-    if (at > 0 && repeats(event, &story->events[at - 1]))
+    if (at > 0 && repeats(event, &timeline->events[at - 1]))
         return;
-    for (; step && at > 0 && wording_of(&story->events[at - 1])->step > step; at--)
-        story->events[at] = story->events[at - 1];
-    story->events[at] = *event;
-    story->count++;
+    for (; step && at > 0 && wording_of(&timeline->events[at - 1])->step > step; at--)
+        timeline->events[at] = timeline->events[at - 1];
+    timeline->events[at] = *event;
+    timeline->count++;
 }
 
 /* After all from `first` on that are no later. */
-static void insert_by_time(struct sr_story *story, size_t first, const struct sr_event *event)
+static void insert_by_time(struct sr_timeline *timeline, size_t first, const struct sr_event *event)
 {
-    size_t at = story->count++;
-    for (; at > first && story->events[at - 1].time > event->time; at--)
-        story->events[at] = story->events[at - 1];
-    story->events[at] = *event;
+    size_t at = timeline->count++;
+    for (; at > first && timeline->events[at - 1].time > event->time; at--)
+        timeline->events[at] = timeline->events[at - 1];
+    timeline->events[at] = *event;
 }
 
 /* What became of the VMs from the allocation to the job's next event, which ends its wait. */
-static void add_vms(struct sr_story *story, const struct sr_event *allocation,
+static void add_vms(struct sr_timeline *timeline, const struct sr_event *allocation,
                     const struct sr_event *next, time_t end, const struct sr_event_list *of_nodes,
-                    bool *is_told)
+                    bool *is_added)
 {
     struct sr_error ignored;
-    size_t first = story->count;
+    size_t first = timeline->count;
     for (size_t i = 0; i < of_nodes->count; i++) {
         const struct sr_event *event = &of_nodes->items[i];
         bool is_refusal = is(event, SR_EVENT_VM_FAILED) && next && is(next, SR_EVENT_REFUSED);
-        if (is_told[i] || is_refusal || is(event, SR_EVENT_VM_DELETED) || !event->node ||
+        if (is_added[i] || is_refusal || is(event, SR_EVENT_VM_DELETED) || !event->node ||
             event->time < allocation->time || event->time > (next ? next->time : end) ||
             sr_slurm_hosts_cover(allocation->text ?: "", event->node, &ignored) != 1)
             continue;
-        is_told[i] = true;
-        insert_by_time(story, first, event);
+        is_added[i] = true;
+        insert_by_time(timeline, first, event);
     }
 }
 
-int sr_story_make(const struct sr_job *job, const struct sr_event_list *of_job,
-                  const struct sr_event_list *of_nodes, struct sr_story *story,
-                  struct sr_error *err)
+int sr_timeline_make(const struct sr_job *job, const struct sr_event_list *of_job,
+                     const struct sr_event_list *of_nodes, struct sr_timeline *timeline,
+                     struct sr_error *err)
 {
-    SR_FREE bool *is_told = calloc(of_nodes->count + 1, sizeof(*is_told));
-    story->events = calloc(of_job->count + of_nodes->count + 2, sizeof(*story->events));
-    if (!is_told || !story->events)
+    SR_FREE bool *is_added = calloc(of_nodes->count + 1, sizeof(*is_added));
+    timeline->events = calloc(of_job->count + of_nodes->count + 2, sizeof(*timeline->events));
+    if (!is_added || !timeline->events)
         return sr_fail_memory(err);
     bool has_ended = job && !job->is_pending && !job->is_running;
     time_t end = has_ended ? job->end_time : job && job->is_running ? INT64_MAX : 0;
     size_t first = first_of_job(job, of_job);
     if (job && job->restart_count == 0 &&
         !(first < of_job->count && is(&of_job->items[first], SR_EVENT_SUBMITTED)))
-        append(story, &(struct sr_event){.kind = SR_EVENT_SUBMITTED, .time = job->submit_time});
+        append(timeline, &(struct sr_event){.kind = SR_EVENT_SUBMITTED, .time = job->submit_time});
     for (size_t i = first; i < of_job->count; i++) {
         const struct sr_event *event = &of_job->items[i];
-        append(story, event);
+        append(timeline, event);
         if (is(event, SR_EVENT_ALLOCATED))
-            add_vms(story, event, i + 1 < of_job->count ? event + 1 : NULL, end, of_nodes, is_told);
+            add_vms(timeline, event, i + 1 < of_job->count ? event + 1 : NULL, end, of_nodes,
+                    is_added);
     }
     if (has_ended)
-        insert_by_time(story, 0,
+        insert_by_time(timeline, 0,
                        &(struct sr_event){.kind = SR_EVENT_ENDED, .time = end, .text = job->state});
     return 0;
 }

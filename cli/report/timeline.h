@@ -1,4 +1,4 @@
-/* A job's story, put together from its events and its nodes'. Pure. */
+/* A job's timeline, put together from its events and its nodes'. Pure. */
 #pragma once
 
 #include "cli/report/history.h"
@@ -6,22 +6,22 @@
 
 #define SR_EVENT_ENDED "ended" /* from Slurm, and never stored; the text is the job's state */
 
-struct sr_story {
+struct sr_timeline {
     struct sr_event *events; /* which point into what it was made from */
     size_t count;
 };
 
-void sr_story_clear(struct sr_story *story);
-#define SR_STORY SR_CLEANUP(sr_story_clear)
+void sr_timeline_clear(struct sr_timeline *timeline);
+#define SR_TIMELINE SR_CLEANUP(sr_timeline_clear)
 
-/* Adds the topics of the nodes whose events belong in the story: a few of each allocation. */
-int sr_story_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
-                         struct sr_error *err);
+/* Adds the topics of the nodes whose events belong in the timeline: a few of each allocation. */
+int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
+                            struct sr_error *err);
 
 /* `job` is NULL if Slurm no longer has it. */
-int sr_story_make(const struct sr_job *job, const struct sr_event_list *of_job,
-                  const struct sr_event_list *of_nodes, struct sr_story *story,
-                  struct sr_error *err);
+int sr_timeline_make(const struct sr_job *job, const struct sr_event_list *of_job,
+                     const struct sr_event_list *of_nodes, struct sr_timeline *timeline,
+                     struct sr_error *err);
 
 /* The event in words. NULL without memory. */
-char *sr_story_sentence(const struct sr_event *event);
+char *sr_timeline_sentence(const struct sr_event *event);

@@ -1,4 +1,4 @@
-/* sregion why: a job's story, and what it waits for now. */
+/* sregion why: a job's timeline, and what it waits for now. */
 #include <getopt.h>
 #include <sys/param.h>
 
@@ -21,8 +21,8 @@ struct report {
     struct sr_job job; /* all zeroes if Slurm no longer has it */
     struct sr_event_list of_job;
     struct sr_event_list of_nodes;
-    struct sr_story story;
-    struct sr_strv obstacles;
+    struct sr_timeline timeline;
+    struct sr_strv blockers;
 };
 
 static void clear_report(struct report *report)
@@ -30,8 +30,8 @@ static void clear_report(struct report *report)
     sr_job_clear(&report->job);
     sr_event_list_clear(&report->of_job);
     sr_event_list_clear(&report->of_nodes);
-    sr_story_clear(&report->story);
-    sr_strv_clear(&report->obstacles);
+    sr_timeline_clear(&report->timeline);
+    sr_strv_clear(&report->blockers);
 }
 
 static int parse_id(const char *word, uint32_t *id, struct sr_error *err)
@@ -58,21 +58,21 @@ static int load_job(struct report *report, struct sr_error *err)
     return viewer.is_admin ? 0 : sr_fail(err, "job %u is another user's", report->id);
 }
 
-static int load_story(struct report *report, struct sr_error *err)
+static int load_timeline(struct report *report, struct sr_error *err)
 {
     SR_STRV struct sr_strv job = {0};
     SR_STRV struct sr_strv nodes = {0};
     if (sr_strv_take(&job, sr_format(SR_TOPIC_JOB, report->id)) < 0)
         return sr_fail_memory(err);
-    if (sr_inquire(&job, SR_TOPIC_EVENTS, &report->of_job, err) < 0 ||
-        sr_story_node_topics(&report->of_job, &nodes, err) < 0 ||
-        sr_inquire(&nodes, SR_TOPIC_EVENTS, &report->of_nodes, err) < 0)
+    if (sr_history_query(&job, SR_TOPIC_EVENTS, &report->of_job, err) < 0 ||
+        sr_timeline_node_topics(&report->of_job, &nodes, err) < 0 ||
+        sr_history_query(&nodes, SR_TOPIC_EVENTS, &report->of_nodes, err) < 0)
         return -1;
     if (!report->job.id && !report->of_job.count)
         return sr_fail(err, "neither Slurm nor the recent history has a job %u that you may see",
                        report->id);
-    return sr_story_make(report->job.id ? &report->job : NULL, &report->of_job, &report->of_nodes,
-                         &report->story, err);
+    return sr_timeline_make(report->job.id ? &report->job : NULL, &report->of_job,
+                            &report->of_nodes, &report->timeline, err);
 }
 
 static bool may_use(const struct sr_job *job, const struct sr_strv *partitions,
@@ -86,12 +86,12 @@ static int add_closures(struct report *report, const struct sr_config *config,
                         const struct sr_strv *partitions, struct sr_error *err)
 {
     SR_CLOSURES struct sr_closures closures = {0};
-    if (sr_closures_load(config, &closures, err) < 0 || sr_inquire_causes(&closures, err) < 0)
+    if (sr_closures_load(config, &closures, err) < 0 || sr_history_query_causes(&closures, err) < 0)
         return -1;
     for (size_t i = 0; i < closures.count; i++) {
         const struct sr_closure *closure = &closures.items[i];
         if (may_use(&report->job, partitions, closure->pool, closure->region) &&
-            sr_strv_take(&report->obstacles, sr_closure_describe(closure)) < 0)
+            sr_strv_take(&report->blockers, sr_closure_describe(closure)) < 0)
             return sr_fail_memory(err);
     }
     return 0;
@@ -107,14 +107,14 @@ static int add_ceilings(struct report *report, const struct sr_config *config,
         const struct sr_place_status *place = &status.places[i];
         if (!place->closure && may_use(&report->job, partitions, place->pool, place->region) &&
             sr_place_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
-            sr_strv_take(&report->obstacles, sr_describe_ceiling(place)) < 0)
+            sr_strv_take(&report->blockers, sr_describe_ceiling(place)) < 0)
             return sr_fail_memory(err);
     }
     return 0;
 }
 
 /* The job's note comes only once it has nowhere to go, and up to a minute late. */
-static int find_obstacles(struct report *report, struct sr_error *err)
+static int find_blockers(struct report *report, struct sr_error *err)
 {
     const struct sr_job *job = &report->job;
     SR_STRV struct sr_strv partitions = {0};
@@ -122,7 +122,7 @@ static int find_obstacles(struct report *report, struct sr_error *err)
         return 0;
     if (sr_notes_status(job->admin_comment) == SR_STATUS_WAITING) {
         char *reason = sr_notes_reason(job->admin_comment);
-        return sr_strv_take(&report->obstacles, reason) < 0 ? sr_fail_memory(err) : 0;
+        return sr_strv_take(&report->blockers, reason) < 0 ? sr_fail_memory(err) : 0;
     }
     if (sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
@@ -140,7 +140,7 @@ static int find_unconfirmed(struct report *report, struct sr_error *err)
         return -1;
     for (const struct sr_unsent *mark = marks.items; mark < marks.items + marks.count; mark++)
         if (mark->job_id == report->id && !mark->is_in_service &&
-            sr_strv_take(&report->obstacles,
+            sr_strv_take(&report->blockers,
                          sr_format("its output is unconfirmed: Slurm gave %s up before that had "
                                    "sent it home, so the VM is kept; see `sregion held`",
                                    mark->node)) < 0)
@@ -154,10 +154,10 @@ static const char *owner(const struct report *report)
                                        : report->of_job.items[report->of_job.count - 1].uid);
 }
 
-static bool put_events(cJSON *list, const struct sr_story *story)
+static bool put_events(cJSON *list, const struct sr_timeline *timeline)
 {
-    for (size_t i = 0; i < story->count; i++) {
-        cJSON *json = sr_event_to_json(&story->events[i]);
+    for (size_t i = 0; i < timeline->count; i++) {
+        cJSON *json = sr_event_to_json(&timeline->events[i]);
         if (!cJSON_AddItemToArray(list, json))
             return false;
     }
@@ -172,25 +172,25 @@ static int print_json(const struct report *report, struct sr_error *err)
               sr_json_put_text(json, "user", owner(report)) &&
               sr_json_put_text_or_null(json, "state", job->state) &&
               sr_json_put_text_or_null(json, "reason", job->is_pending ? job->reason : NULL) &&
-              sr_json_put_texts(json, "obstacles", &report->obstacles) &&
-              put_events(cJSON_AddArrayToObject(json, "events"), &report->story);
+              sr_json_put_texts(json, "obstacles", &report->blockers) &&
+              put_events(cJSON_AddArrayToObject(json, "events"), &report->timeline);
     return sr_print_json(ok ? json : NULL, err);
 }
 
-static int print_story(const struct report *report, struct sr_error *err)
+static int print_timeline(const struct report *report, struct sr_error *err)
 {
     const struct sr_job *job = &report->job;
-    const struct sr_story *story = &report->story;
+    const struct sr_timeline *timeline = &report->timeline;
     const char *region = ""; /* nodes leave it out */
     SR_TABLE struct sr_table table = {.headings = "TIME >ELAPSED REGION EVENT"};
-    for (const struct sr_event *event = story->events; event < story->events + story->count;
-         event++) {
-        SR_FREE char *sentence = sr_story_sentence(event);
+    for (const struct sr_event *event = timeline->events;
+         event < timeline->events + timeline->count; event++) {
+        SR_FREE char *sentence = sr_timeline_sentence(event);
         if (!sentence)
             return sr_fail_memory(err);
         region = event->region ?: event->node ? region : "";
         sr_table_add_time(&table, event->time);
-        sr_table_add_duration(&table, event->time - story->events->time);
+        sr_table_add_duration(&table, event->time - timeline->events->time);
         sr_table_add(&table, "%s", region);
         sr_table_add(&table, "%s", sentence);
     }
@@ -201,8 +201,8 @@ static int print_story(const struct report *report, struct sr_error *err)
     else
         sr_print_paragraph("Job %u of %s has left the queue; sacct knows how it ended.", report->id,
                            owner(report));
-    sr_strv_foreach (obstacle, &report->obstacles)
-        sr_print_paragraph("Now: %s", obstacle);
+    sr_strv_foreach (blocker, &report->blockers)
+        sr_print_paragraph("Now: %s", blocker);
     putchar('\n');
     return sr_table_print(&table, stdout, err);
 }
@@ -219,9 +219,9 @@ int sr_command_why(int argc, char **argv, struct sr_error *err)
         return SR_BAD_USAGE;
     sr_slurm_start();
     if (parse_id(argv[optind], &report.id, err) < 0 || load_job(&report, err) < 0 ||
-        load_story(&report, err) < 0)
+        load_timeline(&report, err) < 0)
         return -1;
-    if (find_unconfirmed(&report, err) < 0 || find_obstacles(&report, err) < 0)
+    if (find_unconfirmed(&report, err) < 0 || find_blockers(&report, err) < 0)
         fprintf(stderr, "sregion: warning: cannot tell what is in the job's way: %s\n", err->text);
-    return as_json ? print_json(&report, err) : print_story(&report, err);
+    return as_json ? print_json(&report, err) : print_timeline(&report, err);
 }

@@ -14,7 +14,7 @@
 #define AS_ROOT "run this as root on the controller"
 #define SLURMCTLD "slurmctld.service"
 
-enum { START_PATIENCE_MS = 120000, START_POLL_MS = 1000 };
+enum { START_TIMEOUT_MS = 120000, START_POLL_MS = 1000 };
 
 struct job {
     struct sr_findings *findings;
@@ -22,9 +22,9 @@ struct job {
     struct sr_error err;
 };
 
-static void fail(struct job *job, const struct sr_matter *matter, const char *fix)
+static void fail(struct job *job, const struct sr_subject *subject, const char *fix)
 {
-    sr_find_message(matter, SR_VERDICT_FAILED, job->err.text, fix);
+    sr_find_message(subject, SR_VERDICT_FAILED, job->err.text, fix);
     job->applies = false;
 }
 
@@ -51,21 +51,21 @@ static void provide_directories(struct job *job, const struct sr_config *config)
     const struct passwd *user = sr_host_slurm_user(&job->err);
     job->findings->out_of_memory |= sr_host_directories(config, &paths) < 0;
     if (!user)
-        fail(job, &(struct sr_matter){job->findings, "slurm.conf", "SlurmUser"}, AS_ROOT);
+        fail(job, &(struct sr_subject){job->findings, "slurm.conf", "SlurmUser"}, AS_ROOT);
     sr_strv_foreach (path, &paths) {
-        const struct sr_matter matter = sr_matter(job->findings, "directory", "%s", path);
+        const struct sr_subject subject = sr_subject(job->findings, "directory", "%s", path);
         if (!user || access(path, F_OK) == 0)
             continue;
         if (job->applies && make_directory(path, user, &job->err) < 0)
-            fail(job, &matter, AS_ROOT);
+            fail(job, &subject, AS_ROOT);
         else
-            sr_find(&matter, verdict_of(job), "make it, for the user %s", user->pw_name);
+            sr_find(&subject, verdict_of(job), "make it, for the user %s", user->pw_name);
     }
 }
 
 static void write_files(struct job *job, const struct sr_slurm_plan *files)
 {
-    const struct sr_matter all = {job->findings, "slurm.conf", "files"};
+    const struct sr_subject all = {job->findings, "slurm.conf", "files"};
     sr_strv_foreach (warning, &files->warnings)
         sr_find_message(&all, SR_VERDICT_WARNING, warning, "see docs/admin/install.md");
     if (files->is_pasted) {
@@ -83,12 +83,12 @@ static void write_files(struct job *job, const struct sr_slurm_plan *files)
         fail(job, &all, AS_ROOT);
     for (size_t i = 0; i < files->change_count; i++) {
         const struct sr_slurm_change *change = &files->changes[i];
-        const struct sr_matter matter =
-            sr_matter(job->findings, "slurm.conf", "%s", basename(change->path));
+        const struct sr_subject subject =
+            sr_subject(job->findings, "slurm.conf", "%s", basename(change->path));
         if (change->is_appended)
-            sr_find(&matter, verdict_of(job), "add \"%s\"", change->text);
+            sr_find(&subject, verdict_of(job), "add \"%s\"", change->text);
         else
-            sr_find(&matter, verdict_of(job), "write %s", change->path);
+            sr_find(&subject, verdict_of(job), "write %s", change->path);
     }
 }
 
@@ -111,10 +111,10 @@ static void try_plugin(struct job *job)
 static int restart_and_await(const struct sr_config *config, struct sr_error *err)
 {
     struct sr_error ignored;
-    sr_ticker_show("Restarting slurmctld");
+    sr_progress_line_show("Restarting slurmctld");
     if (sr_systemctl("restart", SLURMCTLD, err) < 0)
         return -1;
-    for (int64_t deadline = sr_now_ms() + START_PATIENCE_MS;; sr_sleep_ms(START_POLL_MS)) {
+    for (int64_t deadline = sr_now_ms() + START_TIMEOUT_MS;; sr_sleep_ms(START_POLL_MS)) {
         if (sr_slurmctld_require_ready(config, err) == 0)
             return 0;
         if (sr_systemctl("is-active", SLURMCTLD, &ignored) < 0)
@@ -126,31 +126,32 @@ static int restart_and_await(const struct sr_config *config, struct sr_error *er
 
 static void restart_slurmctld(struct job *job, const struct sr_config *config)
 {
-    const struct sr_matter matter = {job->findings, "service", "slurmctld"};
+    const struct sr_subject subject = {job->findings, "service", "slurmctld"};
     if (!sr_has_systemd()) {
-        sr_find(&matter, SR_VERDICT_WARNING, "it must read the new files, and there is no systemd");
-        sr_advise(&matter, "restart slurmctld once they are written");
+        sr_find(&subject, SR_VERDICT_WARNING,
+                "it must read the new files, and there is no systemd");
+        sr_advise(&subject, "restart slurmctld once they are written");
         return;
     }
     if (job->applies && restart_and_await(config, &job->err) < 0)
-        fail(job, &matter, "mend what slurmctld's log names, and run this again");
+        fail(job, &subject, "mend what slurmctld's log names, and run this again");
     else
-        sr_find(&matter, verdict_of(job), "restart it; running jobs go on");
+        sr_find(&subject, verdict_of(job), "restart it; running jobs go on");
 }
 
 static void start_timer(struct job *job)
 {
-    const struct sr_matter matter = {job->findings, "service", "reconcile"};
+    const struct sr_subject subject = {job->findings, "service", "reconcile"};
     if (!sr_has_systemd()) {
-        sr_find(&matter, SR_VERDICT_WARNING, "there is no systemd to run its timer");
-        sr_advise(&matter, "have cron run `sregion reconcile` every minute");
+        sr_find(&subject, SR_VERDICT_WARNING, "there is no systemd to run its timer");
+        sr_advise(&subject, "have cron run `sregion reconcile` every minute");
     } else if (sr_host_timer_is_on()) {
-        sr_find(&matter, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
+        sr_find(&subject, SR_VERDICT_OK, SR_RECONCILE_TIMER " is on");
     } else if (job->applies && (sr_systemctl("enable", SR_RECONCILE_TIMER, &job->err) < 0 ||
                                 sr_systemctl("start", SR_RECONCILE_TIMER, &job->err) < 0)) {
-        fail(job, &matter, "see that systemd finds sregion's units, and " AS_ROOT);
+        fail(job, &subject, "see that systemd finds sregion's units, and " AS_ROOT);
     } else {
-        sr_find(&matter, verdict_of(job), "enable and start " SR_RECONCILE_TIMER);
+        sr_find(&subject, verdict_of(job), "enable and start " SR_RECONCILE_TIMER);
     }
 }
 

@@ -42,7 +42,7 @@ static bool has_failed(const struct setup *setup)
 static int survey(struct setup *setup, struct sr_network_plan *plan, struct sr_error *err)
 {
     struct sr_outcome outcome;
-    sr_ticker_show("Reading the networks and the zone");
+    sr_progress_line_show("Reading the networks and the zone");
     if (sr_cloud_topology_read(setup->cloud, &setup->topology, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     sr_findings_clear(&setup->findings);
@@ -67,19 +67,19 @@ static void take_steps(struct setup *setup, const struct sr_network_plan *plan)
     for (size_t i = 0; i < plan->count; i++) {
         struct sr_outcome outcome;
         struct sr_finding *finding = &setup->findings.items[plan->steps[i].finding];
-        sr_ticker_show("Step %zu of %zu: %s %s", i + 1, plan->count, finding->topic,
-                       finding->subject);
+        sr_progress_line_show("Step %zu of %zu: %s %s", i + 1, plan->count, finding->topic,
+                              finding->subject);
         if (take_step(setup->cloud, &plan->steps[i], &outcome) < 0) {
-            const struct sr_matter matter =
-                sr_matter(&setup->findings, finding->topic, "%s", finding->subject);
-            sr_find_outcome(&matter, SR_VERDICT_FAILED, &outcome,
+            const struct sr_subject subject =
+                sr_subject(&setup->findings, finding->topic, "%s", finding->subject);
+            sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome,
                             "remove that cause, and run this again");
             return;
         }
         finding->verdict = SR_VERDICT_DONE;
-        const struct sr_matter matter =
-            sr_matter(&setup->done, finding->topic, "%s", finding->subject);
-        sr_find(&matter, SR_VERDICT_DONE, "%s", finding->detail);
+        const struct sr_subject subject =
+            sr_subject(&setup->done, finding->topic, "%s", finding->subject);
+        sr_find(&subject, SR_VERDICT_DONE, "%s", finding->detail);
     }
 }
 
@@ -110,7 +110,7 @@ static int confirm_steps(struct setup *setup, struct sr_network_plan *plan, stru
                        : 0;
 }
 
-static bool host_has_obstacle(const struct setup *setup)
+static bool host_has_blocker(const struct setup *setup)
 {
     SR_FINDINGS struct sr_findings findings = {0};
     sr_setup_host(setup->config, &setup->host, false, &findings);
@@ -118,13 +118,13 @@ static bool host_has_obstacle(const struct setup *setup)
 }
 
 /* Once the timer is on, such VMs are strays that it is about to delete. */
-static void refuse_strangers(struct setup *setup)
+static void refuse_foreign_vms(struct setup *setup)
 {
     SR_FINDINGS struct sr_findings findings = {0};
     if (sr_host_timer_is_on())
         return;
-    sr_ticker_show("Looking for VMs with this cluster's name");
-    sr_find_strangers(setup->config, setup->cloud, &findings);
+    sr_progress_line_show("Looking for VMs with this cluster's name");
+    sr_find_foreign_vms(setup->config, setup->cloud, &findings);
     if (findings.out_of_memory || sr_findings_count(&findings, SR_VERDICT_FAILED))
         sr_findings_add(&setup->findings, &findings);
 }
@@ -137,8 +137,8 @@ static int set_up(struct setup *setup, bool applies, struct sr_error *err)
         sr_host_plan_make(setup->config, &setup->host, err) < 0 ||
         !(setup->cloud = sr_cloud_open_alone(setup->config, err)) || survey(setup, &plan, err) < 0)
         return -1;
-    refuse_strangers(setup);
-    setup->has_begun = applies && !has_failed(setup) && !host_has_obstacle(setup);
+    refuse_foreign_vms(setup);
+    setup->has_begun = applies && !has_failed(setup) && !host_has_blocker(setup);
     if (setup->has_begun && plan.count) {
         take_steps(setup, &plan);
         if (!has_failed(setup) && confirm_steps(setup, &plan, err) < 0)
@@ -146,7 +146,7 @@ static int set_up(struct setup *setup, bool applies, struct sr_error *err)
     }
     sr_setup_host(setup->config, &setup->host, setup->has_begun && !has_failed(setup),
                   &setup->findings);
-    sr_ticker_clear();
+    sr_progress_line_clear();
     return 0;
 }
 

@@ -25,13 +25,14 @@ static void expect(const struct sr_job *job, const char *job_events, const char 
     struct sr_error err;
     SR_EVENT_LIST struct sr_event_list of_job = {0};
     SR_EVENT_LIST struct sr_event_list of_nodes = {0};
-    SR_STORY struct sr_story story = {0};
+    SR_TIMELINE struct sr_timeline timeline = {0};
     SR_FREE char *told = NULL;
     parse(job_events, "text", &of_job);
     parse(node_events, "node", &of_nodes);
-    assert_int_equal(sr_story_make(job, &of_job, &of_nodes, &story, &err), 0);
-    for (size_t i = 0; i < story.count; i++)
-        sr_append(&told, "%s%d %s", i ? ", " : "", (int)story.events[i].time, story.events[i].kind);
+    assert_int_equal(sr_timeline_make(job, &of_job, &of_nodes, &timeline, &err), 0);
+    for (size_t i = 0; i < timeline.count; i++)
+        sr_append(&told, "%s%d %s", i ? ", " : "", (int)timeline.events[i].time,
+                  timeline.events[i].kind);
     assert_string_equal(told, expected);
 }
 
