@@ -1,3 +1,5 @@
+/* Finds out who runs a command, and what Slurm's PrivateData hides from that user. It also loads
+ * the config, for users and for admins. */
 #include "cli/caller.h"
 
 #include <pwd.h>

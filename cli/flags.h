@@ -1,3 +1,4 @@
+/* Parses the command line of a command whose options take no value. */
 #pragma once
 
 #include <getopt.h>

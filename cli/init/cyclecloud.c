@@ -1,3 +1,5 @@
+/* Converts each CycleCloud parameter that sregion knows into keys of a draft config, and records
+ * why the others were left out. */
 #include "cli/init/cyclecloud.h"
 
 #include <fnmatch.h>

@@ -1,3 +1,5 @@
+/* Keeps a draft config as JSON, with an object for each section. Each value is checked as it is
+ * set. */
 #include "cli/init/draft.h"
 
 #include <ctype.h>

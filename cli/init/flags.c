@@ -1,3 +1,5 @@
+/* Parses the flags of sregion init, and applies them to a draft. Defaults come last, some of them
+ * from slurm.conf. */
 #include "cli/init/flags.h"
 
 #include <getopt.h>

@@ -1,3 +1,4 @@
+/* Parses the JSON of a CycleCloud parameters file, and names the line of any error in it. */
 #include "cli/init/parameters.h"
 
 #include <ctype.h>

@@ -1,3 +1,5 @@
+/* Writes a draft as sregion.conf, with comments on the main keys, and lists the keys that still
+ * need a value. */
 #include "cli/init/render.h"
 
 #include "lib/config/check.h"

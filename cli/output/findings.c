@@ -1,3 +1,5 @@
+/* Collects the findings of sregion check and sregion setup, and prints them as a table or as JSON.
+ * */
 #include "cli/output/findings.h"
 
 #include "cli/output/table.h"

@@ -1,3 +1,4 @@
+/* Draws and erases the progress line, if standard error is a terminal. */
 #include "cli/output/progress_line.h"
 
 #include <sys/ioctl.h>

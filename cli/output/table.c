@@ -1,3 +1,4 @@
+/* Lays out tables and wraps paragraphs for a terminal. Widths count UTF-8 characters, not bytes. */
 #include "cli/output/table.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Compares the VMs that carry this cluster's name with what this slurmctld has started. */
 #include "cli/plan/foreign_vms.h"
 
 #include "lib/cloud/inventory.h"

@@ -1,3 +1,5 @@
+/* Detects a second controller that uses the same cluster name. Each would delete the other's VMs.
+ * */
 #pragma once
 
 #include "cli/output/findings.h"

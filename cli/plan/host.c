@@ -1,3 +1,5 @@
+/* Reads what is installed on the controller: slurm.conf, Slurm's user, and the state of the
+ * reconcile timer. */
 #include "cli/plan/host.h"
 
 #include <libgen.h>

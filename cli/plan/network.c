@@ -1,3 +1,5 @@
+/* Compares the networks, peerings and DNS zone links that exist with those that the config needs.
+ * The result is a list of steps and findings. */
 #include "cli/plan/network.h"
 
 #include <arpa/inet.h>

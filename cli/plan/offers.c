@@ -1,4 +1,4 @@
-/* Holds each pool against the sizes that its regions offer. */
+/* Gets the lists of sizes within a timeout, and compares each pool with them. */
 #include "cli/plan/offers.h"
 
 #include <sys/param.h>

@@ -1,3 +1,5 @@
+/* Checks the pools against the VM sizes that their regions offer, before Slurm's files are written.
+ * */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,3 +1,5 @@
+/* Compares Slurm's files with those that the config calls for, and lists the changes. It also finds
+ * the nodes that a change would drop. */
 #include "cli/plan/slurm_files.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Generates the settings, node lines and partition lines that sregion adds to Slurm's files. Lists
+ * that the site has set keep their items. */
 #include "cli/plan/slurm_lines.h"
 
 #include <inttypes.h>

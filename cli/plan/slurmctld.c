@@ -1,3 +1,5 @@
+/* Asks the running slurmctld for its nodes and its start time, to tell whether it needs a restart.
+ * */
 #include "cli/plan/slurmctld.h"
 
 #include <sys/stat.h>

@@ -1,3 +1,5 @@
+/* Words the reason why a pool takes no new jobs in a region: it is closed, or at the spending
+ * ceiling. */
 #include "cli/report/blocker.h"
 
 #include "lib/util/text.h"

@@ -1,3 +1,4 @@
+/* Prints a cost report as a table, as CSV or as JSON. */
 #include "cli/report/cost_output.h"
 
 #include "cli/caller.h"

@@ -1,3 +1,5 @@
+/* Asks slurmctld for recent events and parses its answer, since most users cannot read the state
+ * directory. */
 #include "cli/report/history.h"
 
 #include "lib/slurm/event.h"

@@ -1,4 +1,4 @@
-/* What any user, on any host of the cluster, can learn from the controller's state directory. */
+/* The part of the event history that any user can read, on any host of the cluster. */
 #pragma once
 
 #include "lib/power/closure.h"

@@ -1,3 +1,4 @@
+/* Stores metrics with their labels, and prints them as JSON or in Prometheus's text format. */
 #include "cli/report/metric_list.h"
 
 #include "cli/output/table.h"

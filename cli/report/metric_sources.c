@@ -1,3 +1,5 @@
+/* Defines each metric, and computes it from the cluster's status, the spending and the usage
+ * ledger. */
 #include "cli/report/metric_sources.h"
 
 #include "lib/cost/job_runs.h"

@@ -1,3 +1,5 @@
+/* Merges the events of a job and of its nodes into the order in which they happened, and gives each
+ * a sentence for sregion why. */
 #include "cli/report/timeline.h"
 
 #include <sys/param.h>

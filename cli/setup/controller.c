@@ -1,3 +1,5 @@
+/* Makes the directories, writes Slurm's files, restarts slurmctld and starts the reconcile timer.
+ * Without --apply it only reports those steps. */
 #include "cli/setup/controller.h"
 
 #include <sys/stat.h>
