@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Each message that docs/admin/troubleshooting.md quotes is still in the source."""
+"""Each message that a troubleshooting page quotes is still in the source."""
 
 import re
 import unittest
@@ -24,8 +24,9 @@ class Troubleshooting(unittest.TestCase):
     def test_each_quoted_message_is_in_the_source(self) -> None:
         texts = [text for part in ("cli", "lib", "node", "plugin", "resume", "suspend")
                  for path in (TOP / part).rglob("*.c") for text in texts_in(path.read_text())]
-        tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)",
-                            (TOP / "docs/admin/troubleshooting.md").read_text(), re.M)
+        pages = "\n".join((TOP / "docs" / reader / "troubleshooting.md").read_text()
+                          for reader in ("admin", "user"))
+        tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)", pages, re.M)
         messages = [row.split(" | ")[0].strip("| `") for row in "".join(tables).splitlines()]
         self.assertGreater(len(messages), 40)
         self.assertEqual([message for message in messages if not is_among(message, texts)], [])
