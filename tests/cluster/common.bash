@@ -117,6 +117,18 @@ validate_traffic() {
     azsim validate || (($? == 77))
 }
 
+# set_key SECTION KEY VALUE: in sregion.conf. A running VM keeps the values that it started with.
+set_key() {
+    sed -i -e "/^\[$1\]/,/^\[/{/^$2 =/d}" /etc/slurm/sregion.conf
+    sed -i -e "/^\[$1\]/a $2 = $3" /etc/slurm/sregion.conf
+}
+
+# So that a test finds the VM of the job before, however slow the machine is. Restarts slurmctld.
+keep_idle_nodes() {
+    sed -i 's/^idle_time = .*/idle_time = 1h/' /etc/slurm/sregion.conf
+    testbed configure 3>&-
+}
+
 # For the VMs that start from now on.
 use_mount_route() {
     sed -i '/^stream_host/d' /etc/slurm/sregion.conf

@@ -37,10 +37,6 @@ setup() {
     node=htc-westus2-$BATS_TEST_NUMBER
 }
 
-set_key() {
-    sed -i "/^\[node\]/a close_metadata = $1" "$CONF"
-}
-
 a_job_finds_it() {
     [[ $(as_user srun --nodelist="$node" /home/ask) == "$1"$'\n'"$1" ]]
 }
@@ -69,12 +65,12 @@ a_job_finds_it() {
 
 @test "close_metadata = yes closes it with no such mount" {
     sed -i '/^credentials = /d' "$CONF"
-    set_key yes
+    set_key node close_metadata yes
     a_job_finds_it closed
 }
 
 @test "close_metadata = no leaves it open" {
-    set_key no
+    set_key node close_metadata no
     a_job_finds_it open
 }
 

@@ -117,12 +117,6 @@ as_slurmctld() {
         SLURM_CONF=/etc/slurm/slurm.conf "$LIBEXEC/sregion-$1" "$2" <&- >&- 2>&- 3>&-
 }
 
-# set_key SECTION KEY VALUE
-set_key() {
-    sed -i -e "/^\[$1\]/,/^\[/{/^$2 =/d}" "$CONF"
-    sed -i -e "/^\[$1\]/a $2 = $3" "$CONF"
-}
-
 logged() {
     grep --extended-regexp --quiet "$1" "$LOG"
 }
