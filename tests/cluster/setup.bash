@@ -8,7 +8,7 @@ ROLES=$BATS_TEST_DIRNAME/../../conf
 LIBDIR=$(dirname "$(cut -d' ' -f2 /etc/slurm/plugstack.conf)")
 export ZONE CONF LIBDIR
 
-# grant_roles [DIRECTORY]: as docs/admin/install.md says, but without the role for setup.
+# grant_roles [DIRECTORY]: as docs/admin/README.md says, but without the role for setup.
 grant_roles() {
     local from=${1:-$ROLES}
     azsim roles "$from/azure-role.json="{main,net} "$from/azure-reader-role.json=$SUBSCRIPTION" \
