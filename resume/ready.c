@@ -21,7 +21,7 @@
 #include "lib/util/usage.h"
 #include "resume/placeholder.h"
 #include "resume/singleton.h"
-#include "resume/story.h"
+#include "resume/timeline.h"
 
 enum {
     SHORTEST_INTERVAL_MS = 250,
@@ -117,7 +117,7 @@ static int refuse_job(const struct job *job, const char *where, struct sr_error 
 
 /* Each waiter holds the lowest free lock in a file, and so learns how many others wait. The more
  * there are, the less often it asks slurmctld. */
-static void wait_a_turn(struct job *job)
+static void sleep_between_polls(struct job *job)
 {
     if (!job->interval_ms) {
         struct sr_error ignored;
@@ -136,7 +136,7 @@ static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct
 {
     int64_t deadline =
         sr_now_ms() + (job->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
-    for (size_t laggard = 0; sr_now_ms() < deadline; wait_a_turn(job)) {
+    for (size_t laggard = 0; sr_now_ms() < deadline; sleep_between_polls(job)) {
         sr_error_set(err, "its nodes are not up after resume_timeout");
         if (sr_slurm_job_readiness(job->id, &job->nodes, &laggard, readiness, err) == 0 &&
             *readiness != SR_JOB_WAITS)
@@ -196,7 +196,7 @@ static int await_names(struct job *job, struct sr_error *err)
         const bool *wrong = memchr(is_right, false, count);
         if (!wrong)
             return 0;
-        wait_a_turn(job);
+        sleep_between_polls(job);
         if (time(NULL) >= deadline)
             return sr_fail(err,
                            "%s does not resolve to its address after dns_wait; starting anyway",
@@ -224,12 +224,12 @@ static int hold_job(struct job *job, struct sr_error *err)
         return -1;
     if (is_in_wrong_region(job, &info))
         return refuse_job(job, "a region that it had not asked for", err);
-    sr_story_allocated(job->config, &info, job->nodes.items[0]);
+    sr_timeline_add_allocated(job->config, &info, job->nodes.items[0]);
     if (await_nodes(job, &readiness, err) < 0)
         return -1;
     bool has_waited = job->interval_ms;
     if (has_waited && readiness == SR_JOB_NODES_ARE_UP)
-        sr_story_nodes_up(job->config, &info, job->nodes.items[0], sr_now_ms() - began);
+        sr_timeline_add_nodes_up(job->config, &info, job->nodes.items[0], sr_now_ms() - began);
     bool needs_names = job->nodes.count > 1 || SR_SLURM_NEEDS_DNS(job->config->cluster.tree_width);
     return readiness == SR_JOB_NODES_ARE_UP && needs_names ? await_names(job, err) : 0;
 }

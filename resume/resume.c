@@ -2,7 +2,7 @@
 #include "lib/power/address.h"
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
-#include "lib/power/together.h"
+#include "lib/power/leader.h"
 #include "lib/slurm/resume_file.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -43,7 +43,7 @@ static int resume(const char *hostlist, struct sr_error *err)
     sr_admission_prepare(program.config, &program.names);
     sr_admit(program.config, &program.names);
     find_wide_nodes(&wide);
-    const struct sr_together together = {
+    const struct sr_invocation invocation = {
         .program = &program,
         .path = SR_PKGLIBEXECDIR "/sregion-resume",
         .hostlist = hostlist,
@@ -52,7 +52,7 @@ static int resume(const char *hostlist, struct sr_error *err)
                   .controller = program.config->cluster.controller ?: program.controller.servers},
         .wide = wide,
     };
-    return sr_power_run_together(&together, err);
+    return sr_power_run_or_hand_over(&invocation, err);
 }
 
 static const char usage[] =

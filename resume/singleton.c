@@ -35,7 +35,7 @@ static int find_predecessor(const struct sr_job *other, void *context, struct sr
     return 0;
 }
 
-static void tell_story(const struct search *search)
+static void record_wait(const struct search *search)
 {
     SR_FREE char *text = sr_format("%u", search->found);
     const struct sr_event event = {.kind = SR_EVENT_AWAITED,
@@ -55,15 +55,15 @@ int sr_await_singleton(const struct sr_config *config, uint32_t job_id, struct s
     sr_slurm_start();
     if (sr_slurm_job_load_patiently(job_id, &job, err) < 0)
         return -1;
-    uint32_t told = 0;
+    uint32_t recorded = 0;
     for (int64_t pause = SHORTEST_PAUSE_MS;; pause = MIN(pause * 3 / 2, LONGEST_PAUSE_MS)) {
         struct search search = {config, &job, 0};
         int result = sr_slurm_jobs_of(job.uid, find_predecessor, &search, err);
         if ((result == 0 && !search.found) || sr_slurm_job_has_left(job_id))
             return 0;
-        if (search.found && search.found != told)
-            tell_story(&search);
-        told = search.found ?: told;
+        if (search.found && search.found != recorded)
+            record_wait(&search);
+        recorded = search.found ?: recorded;
         sr_sleep_ms(pause);
     }
 }

@@ -1,7 +1,7 @@
 /* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
 #include "lib/power/admission.h"
 #include "lib/power/ceiling.h"
-#include "lib/power/together.h"
+#include "lib/power/leader.h"
 #include "lib/util/usage.h"
 
 /* A node that never got its VM makes room at once, and any other when its VM is gone. */
@@ -19,14 +19,14 @@ static int suspend(const char *hostlist, struct sr_error *err)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
     sr_program_renew_closures(&program);
     make_room(program.config);
-    const struct sr_together together = {
+    const struct sr_invocation invocation = {
         .program = &program,
         .path = SR_PKGLIBEXECDIR "/sregion-suspend",
         .hostlist = hostlist,
         .power = {.config = program.config, .direction = &sr_stopping},
         .afterwards = make_room,
     };
-    return sr_power_run_together(&together, err);
+    return sr_power_run_or_hand_over(&invocation, err);
 }
 
 static const char usage[] =

@@ -7,7 +7,7 @@
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/plugin_file.h"
 #include "lib/slurm/version.h"
-#include "lib/state/upkeep.h"
+#include "lib/state/directory.h"
 #include "lib/util/text.h"
 
 #define REINSTALL "install sregion again, built for this Slurm"

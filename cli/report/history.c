@@ -3,7 +3,7 @@
 #include "cli/report/history.h"
 
 #include "lib/slurm/event.h"
-#include "lib/state/topic.h"
+#include "lib/state/event_index.h"
 #include "lib/util/text.h"
 
 void sr_event_list_clear(struct sr_event_list *list)
@@ -32,7 +32,7 @@ int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_even
                      struct sr_error *err)
 {
     SR_STRV struct sr_strv lines = {0};
-    if (sr_events_ask(topics, latest, &lines, err) < 0)
+    if (sr_events_query(topics, latest, &lines, err) < 0)
         return -1;
     return sr_event_list_parse(&lines, list, err);
 }
@@ -59,7 +59,7 @@ int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)
     const struct sr_closure *end = closures->items + closures->count;
     for (const struct sr_closure *closure = closures->items; closure < end; closure++)
         if (!*closure->cause &&
-            sr_strv_take(&topics, sr_format(SR_TOPIC_PLACE, closure->pool->section.name,
+            sr_strv_take(&topics, sr_format(SR_INDEX_KEY_POOL, closure->pool->section.name,
                                             closure->region)) < 0)
             return sr_fail_memory(err);
     if (sr_history_query(&topics, 1, &events, err) < 0)

@@ -17,7 +17,7 @@ void sr_event_list_clear(struct sr_event_list *list);
 int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
                         struct sr_error *err);
 
-/* So many latest events of each topic (lib/state/topic.h). */
+/* So many latest events of each topic (lib/state/event_index.h). */
 int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
                      struct sr_error *err);
 

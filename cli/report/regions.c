@@ -10,7 +10,7 @@
 #include "lib/power/by_hand.h"
 #include "lib/power/status.h"
 #include "lib/slurm/client.h"
-#include "lib/state/topic.h"
+#include "lib/state/event_index.h"
 #include "lib/util/text.h"
 
 enum { RECENT_STARTS = 9, RECENT_SECONDS = 7 * 24 * 3600 };
@@ -39,7 +39,7 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
          event++) {
         if (!sr_event_is_at(event, offer->place->pool, offer->place->region))
             continue;
-        if (sr_equal(event->kind, SR_TOPIC_PRICES) && event->text) {
+        if (sr_equal(event->kind, SR_INDEX_KEY_PRICES) && event->text) {
             offer->has_price = true;
             offer->price = strtod(event->text, NULL);
         } else if (now - event->time < RECENT_SECONDS && offer->starts < RECENT_STARTS) {
@@ -121,11 +121,12 @@ static void add_row(struct sr_table *table, const struct offer *offer)
 static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
 {
     SR_STRV struct sr_strv topics = {0};
-    if (sr_strv_add(&topics, SR_TOPIC_PRICES) < 0)
+    if (sr_strv_add(&topics, SR_INDEX_KEY_PRICES) < 0)
         return sr_fail_memory(err);
     for (size_t i = 0; i < status->place_count; i++)
-        if (sr_strv_take(&topics, sr_format(SR_TOPIC_STARTS, status->places[i].pool->section.name,
-                                            status->places[i].region)) < 0)
+        if (sr_strv_take(&topics,
+                         sr_format(SR_INDEX_KEY_STARTS, status->places[i].pool->section.name,
+                                   status->places[i].region)) < 0)
             return sr_fail_memory(err);
     if (sr_history_query(&topics, RECENT_STARTS, events, err) < 0)
         return -1;

@@ -12,7 +12,7 @@
 #include "lib/cost/job_runs.h"
 #include "lib/cost/spending.h"
 #include "lib/slurm/client.h"
-#include "lib/state/upkeep.h"
+#include "lib/state/directory.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"

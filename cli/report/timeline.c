@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "lib/slurm/client.h"
-#include "lib/state/topic.h"
+#include "lib/state/event_index.h"
 #include "lib/util/text.h"
 
 enum {
@@ -77,7 +77,7 @@ int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *
         /* A list that was too long to store whole names no nodes. */
         sr_slurm_expand_hosts(of_job->items[i].text ?: "", &nodes, err);
         for (size_t n = 0; n < MIN(nodes.count, NODES_TOLD); n++) {
-            SR_FREE char *topic = sr_format(SR_TOPIC_NODE, nodes.items[n]);
+            SR_FREE char *topic = sr_format(SR_INDEX_KEY_NODE, nodes.items[n]);
             if (!topic || sr_strv_add_unique(topics, topic) < 0)
                 return sr_fail_memory(err);
         }

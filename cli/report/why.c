@@ -12,7 +12,7 @@
 #include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/unsent.h"
-#include "lib/state/topic.h"
+#include "lib/state/event_index.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
@@ -62,11 +62,11 @@ static int load_timeline(struct report *report, struct sr_error *err)
 {
     SR_STRV struct sr_strv job = {0};
     SR_STRV struct sr_strv nodes = {0};
-    if (sr_strv_take(&job, sr_format(SR_TOPIC_JOB, report->id)) < 0)
+    if (sr_strv_take(&job, sr_format(SR_INDEX_KEY_JOB, report->id)) < 0)
         return sr_fail_memory(err);
-    if (sr_history_query(&job, SR_TOPIC_EVENTS, &report->of_job, err) < 0 ||
+    if (sr_history_query(&job, SR_INDEX_MAX_EVENTS, &report->of_job, err) < 0 ||
         sr_timeline_node_topics(&report->of_job, &nodes, err) < 0 ||
-        sr_history_query(&nodes, SR_TOPIC_EVENTS, &report->of_nodes, err) < 0)
+        sr_history_query(&nodes, SR_INDEX_MAX_EVENTS, &report->of_nodes, err) < 0)
         return -1;
     if (!report->job.id && !report->of_job.count)
         return sr_fail(err, "neither Slurm nor the recent history has a job %u that you may see",

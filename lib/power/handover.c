@@ -7,27 +7,27 @@
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 
-enum { PATIENCE_SECONDS = 3, MAX_ORDER_BYTES = 16 << 20 };
+enum { TIMEOUT_SECONDS = 3, MAX_REQUEST_BYTES = 16 << 20 };
 
-void sr_order_clear(struct sr_order *order)
+void sr_handover_request_clear(struct sr_handover_request *request)
 {
-    sr_strv_clear(&order->names);
-    sr_strv_clear(&order->wide);
+    sr_strv_clear(&request->names);
+    sr_strv_clear(&request->wide);
 }
 
 /* An abstract name, which is free again however its holder ends. */
-static struct sockaddr_un address_of(const struct sr_meeting *meeting)
+static struct sockaddr_un address_of(const struct sr_handover_socket *endpoint)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", meeting->name);
+    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", endpoint->name);
     return address;
 }
 
-static bool limit_waits(int fd)
+static bool set_timeouts(int fd)
 {
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
-           setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0;
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
+    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) == 0 &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0;
 }
 
 /* Any user of the host can take such a name, or call it. */
@@ -38,9 +38,9 @@ static bool is_same_user(int fd)
            peer.uid == geteuid();
 }
 
-int sr_handover_listen(const struct sr_meeting *meeting)
+int sr_handover_listen(const struct sr_handover_socket *endpoint)
 {
-    const struct sockaddr_un address = address_of(meeting);
+    const struct sockaddr_un address = address_of(endpoint);
     SR_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(fd, SOMAXCONN) < 0)
@@ -57,18 +57,19 @@ static bool read_names(const cJSON *json, const char *member, struct sr_strv *na
     return true;
 }
 
-int sr_handover_accept(int listener, const struct sr_meeting *meeting, struct sr_order *order)
+int sr_handover_accept(int listener, const struct sr_handover_socket *endpoint,
+                       struct sr_handover_request *request)
 {
     SR_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (fd < 0 || !is_same_user(fd) || !limit_waits(fd))
+    if (fd < 0 || !is_same_user(fd) || !set_timeouts(fd))
         return -1;
-    SR_FREE char *text = sr_file_read_fd(fd, MAX_ORDER_BYTES, NULL);
+    SR_FREE char *text = sr_file_read_fd(fd, MAX_REQUEST_BYTES, NULL);
     SR_JSON cJSON *json = cJSON_Parse(text);
-    if (sr_equal(sr_json_text(json, "likeness"), meeting->likeness) &&
-        read_names(json, "names", &order->names) && read_names(json, "wide", &order->wide) &&
+    if (sr_equal(sr_json_text(json, "fingerprint"), endpoint->fingerprint) &&
+        read_names(json, "names", &request->names) && read_names(json, "wide", &request->wide) &&
         sr_write_all(fd, "y", 1) == 0)
         return sr_take_fd(&fd);
-    sr_order_clear(order);
+    sr_handover_request_clear(request);
     return -1;
 }
 
@@ -78,21 +79,23 @@ void sr_handover_answer(int fd, const char *failure)
     dprintf(fd, "%d %s\n", failure ? EXIT_FAILURE : EXIT_SUCCESS, text ?: "");
 }
 
-static char *write_order(const struct sr_meeting *meeting, const struct sr_order *order)
+static char *format_request(const struct sr_handover_socket *endpoint,
+                            const struct sr_handover_request *request)
 {
     SR_JSON cJSON *json = cJSON_CreateObject();
-    bool is_whole = sr_json_put_text(json, "likeness", meeting->likeness) &&
-                    sr_json_put_texts(json, "names", &order->names) &&
-                    sr_json_put_texts(json, "wide", &order->wide);
+    bool is_whole = sr_json_put_text(json, "fingerprint", endpoint->fingerprint) &&
+                    sr_json_put_texts(json, "names", &request->names) &&
+                    sr_json_put_texts(json, "wide", &request->wide);
     return is_whole ? cJSON_PrintUnformatted(json) : NULL;
 }
 
-int sr_handover_offer(const struct sr_meeting *meeting, const struct sr_order *order)
+int sr_handover_offer(const struct sr_handover_socket *endpoint,
+                      const struct sr_handover_request *request)
 {
-    const struct sockaddr_un address = address_of(meeting);
-    SR_FREE char *text = write_order(meeting, order);
+    const struct sockaddr_un address = address_of(endpoint);
+    SR_FREE char *text = format_request(endpoint, request);
     SR_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (!text || fd < 0 || !limit_waits(fd) ||
+    if (!text || fd < 0 || !set_timeouts(fd) ||
         connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 || !is_same_user(fd) ||
         sr_write_all(fd, text, strlen(text)) < 0 || shutdown(fd, SHUT_WR) < 0 ||
         read(fd, &(char){0}, 1) != 1 ||

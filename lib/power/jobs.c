@@ -77,7 +77,7 @@ static void record_refusal(const struct sr_job *job, const struct sr_move *move)
     struct sr_error err;
     if (move->config)
         sr_history_note(move->config->cluster.state_dir, &event);
-    else if (geteuid() == 0 && sr_event_post(&event, &err) < 0)
+    else if (geteuid() == 0 && sr_event_send(&event, &err) < 0)
         sr_log(LOG_WARNING, "job=%u: %s", job->id, err.text);
 }
 

@@ -3,7 +3,7 @@
 
 #include "lib/config/config.h"
 #include "lib/slurm/held.h"
-#include "lib/state/jumps.h"
+#include "lib/state/clock_jumps.h"
 
 struct sr_power_node;
 

@@ -12,7 +12,7 @@
 #include "lib/power/status.h"
 #include "lib/power/trial.h"
 #include "lib/slurm/job.h"
-#include "lib/state/upkeep.h"
+#include "lib/state/directory.h"
 #include "lib/util/text.h"
 
 enum { PRICES_SECONDS = 90 };
@@ -195,7 +195,7 @@ static int tidy_state(const struct sr_reconcile *reconcile, struct sr_error *err
 {
     (void)err;
     if (!reconcile->is_dry_run)
-        sr_state_tidy(reconcile->config->cluster.state_dir);
+        sr_state_remove_temp_files(reconcile->config->cluster.state_dir);
     return 0;
 }
 

@@ -13,7 +13,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 
-enum { MAX_ANSWER_BYTES = 8 << 20, LONGEST_PAUSE_MS = 500, PATIENCE_SECONDS = 10 };
+enum { MAX_ANSWER_BYTES = 8 << 20, LONGEST_PAUSE_MS = 500, TIMEOUT_SECONDS = 10 };
 
 /* libslurm exports this, and slurm.h says to use it, but does not declare it. */
 void slurm_free_will_run_response_msg(will_run_response_msg_t *answer);
@@ -62,7 +62,7 @@ static int send_until_done(struct sr_strv *fields, struct sr_error *err)
     int64_t ticket;
     if (getrandom(&ticket, sizeof(ticket), 0) < 0 || add_number(fields, "ticket", ticket) < 0)
         return sr_fail(err, "cannot make a ticket: %m");
-    int64_t deadline = sr_now_ms() + PATIENCE_SECONDS * INT64_C(1000);
+    int64_t deadline = sr_now_ms() + TIMEOUT_SECONDS * INT64_C(1000);
     for (int64_t pause = 2; sr_now_ms() < deadline; pause = MIN(2 * pause, LONGEST_PAUSE_MS)) {
         int result = send_fields(fields, err);
         if (result <= 0)
@@ -72,7 +72,7 @@ static int send_until_done(struct sr_strv *fields, struct sr_error *err)
     return sr_fail(
         err,
         "no answer within %d s; the disk of state_dir is slow, or you have too many questions open",
-        PATIENCE_SECONDS);
+        TIMEOUT_SECONDS);
 }
 
 static int send_event(const struct sr_event *event, bool is_awaited, struct sr_error *err)
@@ -89,12 +89,12 @@ static int send_event(const struct sr_event *event, bool is_awaited, struct sr_e
     return result < 0 ? sr_fail_within(err, "cannot record an event") : 0;
 }
 
-int sr_event_report(const struct sr_event *event, struct sr_error *err)
+int sr_event_send_and_wait(const struct sr_event *event, struct sr_error *err)
 {
     return send_event(event, true, err);
 }
 
-int sr_event_post(const struct sr_event *event, struct sr_error *err)
+int sr_event_send(const struct sr_event *event, struct sr_error *err)
 {
     return send_event(event, false, err);
 }
@@ -124,13 +124,13 @@ static int read_answer(int fd, struct sr_strv *lines, struct sr_error *err)
     return 0;
 }
 
-static int ask(char *const *topics, size_t count, size_t latest, struct sr_strv *lines,
+static int ask(char *const *keys, size_t count, size_t latest, struct sr_strv *lines,
                struct sr_error *err)
 {
     SR_STRV struct sr_strv fields = {0};
     SR_FREE char *list = NULL;
     for (size_t i = 0; i < count; i++)
-        if (sr_append(&list, "%s%s", i ? "," : SR_EVENT_PREFIX "topics=", topics[i]) < 0)
+        if (sr_append(&list, "%s%s", i ? "," : SR_EVENT_PREFIX "topics=", keys[i]) < 0)
             return sr_fail_memory(err);
     SR_CLOSE int fd = memfd_create("answer", MFD_CLOEXEC);
     if (fd < 0 || sr_strv_add(&fields, list) < 0 ||
@@ -143,12 +143,11 @@ static int ask(char *const *topics, size_t count, size_t latest, struct sr_strv 
     return result < 0 && lines->count > known ? sr_fail(err, "%s", lines->items[known]) : result;
 }
 
-int sr_events_ask(const struct sr_strv *topics, size_t latest, struct sr_strv *lines,
-                  struct sr_error *err)
+int sr_events_query(const struct sr_strv *keys, size_t latest, struct sr_strv *lines,
+                    struct sr_error *err)
 {
-    for (size_t i = 0; i < topics->count; i += SR_TOPICS_AT_ONCE)
-        if (ask(topics->items + i, MIN(topics->count - i, SR_TOPICS_AT_ONCE), latest, lines, err) <
-            0)
+    for (size_t i = 0; i < keys->count; i += SR_QUERY_MAX_KEYS)
+        if (ask(keys->items + i, MIN(keys->count - i, SR_QUERY_MAX_KEYS), latest, lines, err) < 0)
             return sr_fail_within(err, "cannot get the event history from slurmctld");
     return 0;
 }

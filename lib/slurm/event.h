@@ -22,14 +22,14 @@
 #define SR_ANSWER_MARK "sregion-event: "
 #define SR_EVENT_UNANSWERED ESLURM_NOT_SUPPORTED
 
-enum { SR_TOPICS_AT_ONCE = 64 };
+enum { SR_QUERY_MAX_KEYS = 64 };
 
 /* Returns once the event is stored. The controller sets the time. */
-int sr_event_report(const struct sr_event *event, struct sr_error *err);
+int sr_event_send_and_wait(const struct sr_event *event, struct sr_error *err);
 
 /* The same in one request: if it cannot be stored, only slurmctld's log tells. */
-int sr_event_post(const struct sr_event *event, struct sr_error *err);
+int sr_event_send(const struct sr_event *event, struct sr_error *err);
 
 /* Adds, topic by topic, so many latest events that the caller may see, as stored lines. */
-int sr_events_ask(const struct sr_strv *topics, size_t latest, struct sr_strv *lines,
-                  struct sr_error *err);
+int sr_events_query(const struct sr_strv *keys, size_t latest, struct sr_strv *lines,
+                    struct sr_error *err);

@@ -1,7 +1,7 @@
 #include "lib/state/history.h"
 
-#include "lib/state/logbook.h"
-#include "lib/state/topic.h"
+#include "lib/state/event_index.h"
+#include "lib/state/rotating_log.h"
 #include "lib/util/log.h"
 
 #define STEM "events"
@@ -11,9 +11,9 @@ int sr_history_add(const char *directory, const struct sr_event *event, struct s
     SR_FREE char *line = sr_event_to_line(event);
     if (!line)
         return sr_fail_memory(err);
-    if (sr_logbook_add(directory, STEM, SR_HISTORY_FILE_BYTES, line, err) < 0)
+    if (sr_rotating_log_append(directory, STEM, SR_HISTORY_FILE_BYTES, line, err) < 0)
         return -1;
-    return sr_topics_add(directory, event, err);
+    return sr_event_index_add(directory, event, err);
 }
 
 void sr_history_note(const char *directory, const struct sr_event *event)
@@ -52,5 +52,6 @@ int sr_history_read(const char *directory, uint32_t job, sr_event_visitor *visit
                     struct sr_error *err)
 {
     struct reading reading = {job, visit, context, 0};
-    return sr_logbook_read(directory, STEM, read_line, &reading, err) < 0 ? -1 : reading.unread;
+    return sr_rotating_log_read(directory, STEM, read_line, &reading, err) < 0 ? -1
+                                                                               : reading.unread;
 }

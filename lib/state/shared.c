@@ -8,7 +8,7 @@
 
 enum {
     MAX_FILE_BYTES = 64 << 20,
-    PATIENCE_MS = 60000, /* after which a stopped program no longer holds up the others */
+    LOCK_TIMEOUT_MS = 60000, /* after which a stopped program no longer holds up the others */
 };
 
 static const char *boot_id(void)
@@ -38,7 +38,7 @@ struct sr_shared sr_shared_open(const char *directory, const char *name, const c
     struct sr_shared shared = {.fd = -1, .subject = subject};
     if (directory && name && subject)
         shared.fd = sr_state_open_file(directory, name, &ignored);
-    if (shared.fd >= 0 && sr_lock_wait(shared.fd, 0, sr_now_ms() + PATIENCE_MS))
+    if (shared.fd >= 0 && sr_lock_wait(shared.fd, 0, sr_now_ms() + LOCK_TIMEOUT_MS))
         shared.value = read_value(shared.fd, name, subject);
     else
         sr_closep(&shared.fd);

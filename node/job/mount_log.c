@@ -42,6 +42,6 @@ void sr_mount_report(const struct sr_run_mount *mount, const char *kind, const c
         .text = text ? text : cause,
     };
     sr_mount_log(mount, cause);
-    if (sr_event_report(&event, &err) < 0)
+    if (sr_event_send_and_wait(&event, &err) < 0)
         sr_log(LOG_WARNING, "job %s: %s", mount->run->label, err.text);
 }

@@ -46,7 +46,7 @@ static void send_later(struct report report)
         event->has_uid = true;
         event->uid = report.uid;
         event->node = node;
-        if (sr_event_post(event, &err) < 0)
+        if (sr_event_send(event, &err) < 0)
             sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", report.job_id, err.text, event->kind);
     }
     _exit(EXIT_SUCCESS);

@@ -10,9 +10,9 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "plugin/submit/config_cache.h"
-#include "plugin/submit/history.h"
+#include "plugin/submit/event_server.h"
+#include "plugin/submit/job_desc.h"
 #include "plugin/submit/placement.h"
-#include "plugin/submit/request.h"
 
 const char plugin_name[] = "sregion: keeps each job in one region";
 const char plugin_type[] = "job_submit/sregion";
@@ -68,14 +68,14 @@ static struct sr_submission read_submission(const job_desc_msg_t *job)
     const char *named = unless_empty(job->partition);
     const char *partitions = named ? named : default_part_name;
     const char *account;
-    bool knows_account = sr_request_account(job, &account);
+    bool knows_account = sr_job_desc_account(job, &account);
     return (struct sr_submission){
         .partitions = partitions ? partitions : "",
-        .region = sr_request_value(job, SR_OPTION_VARIABLE "region="),
-        .mount = sr_request_value(job, SR_OPTION_VARIABLE "mount="),
-        .stage_in = sr_request_value(job, SR_OPTION_VARIABLE "stage_in="),
-        .absent_inputs = sr_request_absent_inputs(job),
-        .groups = sr_request_groups(job),
+        .region = sr_job_desc_value(job, SR_OPTION_VARIABLE "region="),
+        .mount = sr_job_desc_value(job, SR_OPTION_VARIABLE "mount="),
+        .stage_in = sr_job_desc_value(job, SR_OPTION_VARIABLE "stage_in="),
+        .absent_inputs = sr_job_desc_absent_inputs(job),
+        .groups = sr_job_desc_groups(job),
         .account = account,
         .account_unknown = !knows_account,
         .constraint = unless_empty(job->features),
@@ -103,7 +103,7 @@ static void replace(char **field, const char *text)
 /* As Slurm would later, so that the placement is for the partition that the job gets. */
 static void settle_partition(job_desc_msg_t *job)
 {
-    const char *reserved = sr_request_reserved_partition(job);
+    const char *reserved = sr_job_desc_reserved_partition(job);
     if (reserved && !unless_empty(job->partition))
         replace(&job->partition, *reserved ? reserved : default_part_name);
 }
@@ -182,9 +182,9 @@ static void tell_user(char **message, const char *text)
 
 int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
 {
-    if (sr_history_is_meant(job)) {
+    if (sr_event_server_is_addressed(job)) {
         SR_FREE char *path = config_path();
-        return sr_history_serve(job, submit_uid, path, message);
+        return sr_event_server_handle(job, submit_uid, path, message);
     }
     struct sr_error err;
     settle_partition(job);
@@ -226,7 +226,7 @@ int init(void)
 
 int fini(void)
 {
-    sr_history_stop();
+    sr_event_server_stop();
     pthread_mutex_lock(&cache_lock);
     sr_config_cache_clear(&cache);
     pthread_mutex_unlock(&cache_lock);

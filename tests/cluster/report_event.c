@@ -15,7 +15,7 @@ int main(int argc, char **argv)
         .uid = strtoul(argv[3] ?: "0", NULL, 10),
         .text = argv[2],
     };
-    if (sr_event_report(&event, &err) == 0)
+    if (sr_event_send_and_wait(&event, &err) == 0)
         return 0;
     fprintf(stderr, "%s\n", err.text);
     return 1;

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "lib/state/clock_jumps.h"
+#include "lib/state/directory.h"
+#include "lib/state/event_index.h"
 #include "lib/state/history.h"
-#include "lib/state/jumps.h"
 #include "lib/state/shared.h"
-#include "lib/state/topic.h"
-#include "lib/state/upkeep.h"
 #include "lib/util/file.h"
 #include "tests/unit/support/cloud_support.h"
 
@@ -148,48 +148,49 @@ static void writers_at_once_lose_nothing_when_the_file_turns_over(void **state)
     assert_in_range(status.st_size, 1, SR_HISTORY_FILE_BYTES);
 }
 
-static void expect_topic(const char *topic, struct sr_reader reader, const char *events)
+static void expect_indexed(const char *key, struct sr_index_reader reader, const char *events)
 {
     struct sr_error err;
     SR_STRV struct sr_strv lines = {0};
     SR_FREE char *found = strdup("");
     SR_FREE char *expected = with_quotes(events);
-    assert_int_equal(sr_topic_read(".", topic, reader, &lines, &err), 0);
+    assert_int_equal(sr_event_index_read(".", key, reader, &lines, &err), 0);
     sr_strv_foreach (line, &lines)
         assert_int_equal(sr_event_visit_line(line, append_json, &found, &err), 0);
     assert_string_equal(found, expected);
 }
 
-static void a_user_reads_only_their_own_jobs_and_nameless_starts(void **state)
+static void a_user_reads_only_their_own_jobs_and_anonymous_starts(void **state)
 {
-    const struct sr_reader owner = {5, false, 9}, other = {6, false, 9}, admin = {7, true, 1};
+    const struct sr_index_reader owner = {5, false, 9}, other = {6, false, 9}, admin = {7, true, 1};
     (void)state;
     add((struct sr_event){1, SR_EVENT_NODES_UP, 3, true, 5, NULL, "p", "r", NULL, 40});
     add((struct sr_event){.time = 2, .kind = "k", .job = 3, .text = "of nobody"});
-    expect_topic(
+    expect_indexed(
         "job 3", owner,
         "{'time':1,'kind':'nodes-up','job':3,'uid':5,'pool':'p','region':'r','took_ms':40}");
-    expect_topic("job 3", other, "");
-    expect_topic("job 3", admin, "{'time':2,'kind':'k','job':3,'text':'of nobody'}");
-    expect_topic("starts p r", other,
-                 "{'time':1,'kind':'nodes-up','pool':'p','region':'r','took_ms':40}");
-    expect_topic("job ", admin, "");
-    expect_topic("../events", admin, "");
+    expect_indexed("job 3", other, "");
+    expect_indexed("job 3", admin, "{'time':2,'kind':'k','job':3,'text':'of nobody'}");
+    expect_indexed("starts p r", other,
+                   "{'time':1,'kind':'nodes-up','pool':'p','region':'r','took_ms':40}");
+    expect_indexed("job ", admin, "");
+    expect_indexed("../events", admin, "");
 }
 
-static void topics_take_bounded_room_and_keep_the_latest(void **state)
+static void the_index_has_a_bounded_size_and_keeps_the_latest(void **state)
 {
     struct stat status;
     glob_t files;
     (void)state;
     for (int64_t time = 1; time <= 20000; time++)
         add((struct sr_event){.time = time, .kind = "k", .node = "n"});
-    expect_topic("node n", (struct sr_reader){.latest = 1}, "{'time':20000,'kind':'k','node':'n'}");
+    expect_indexed("node n", (struct sr_index_reader){.latest = 1},
+                   "{'time':20000,'kind':'k','node':'n'}");
     assert_int_equal(glob("topics/*", 0, NULL, &files), 0);
     assert_int_equal(files.gl_pathc, 2);
     for (size_t i = 0; i < files.gl_pathc; i++)
         assert_true(stat(files.gl_pathv[i], &status) == 0 &&
-                    status.st_size < SR_TOPIC_FILE_BYTES + 200);
+                    status.st_size < SR_INDEX_FILE_BYTES + 200);
     globfree(&files);
 }
 
@@ -224,7 +225,7 @@ static void only_abandoned_temporary_files_are_tidied_away(void **state)
         SR_CLOSE int fd = creat(names[i], 0600);
         assert_int_equal(futimens(fd, *names[i] == 'b' ? NULL : (struct timespec[2]){0}), 0);
     }
-    sr_state_tidy(".");
+    sr_state_remove_temp_files(".");
     for (size_t i = 0; i < SR_COUNT(names); i++)
         assert_int_equal(access(names[i], F_OK), i == 0 ? -1 : 0);
 }
@@ -238,8 +239,8 @@ int main(void)
         IN_DIRECTORY(a_torn_or_later_line_costs_no_other),
         IN_DIRECTORY(any_bytes_become_one_line_of_utf8),
         IN_DIRECTORY(writers_at_once_lose_nothing_when_the_file_turns_over),
-        IN_DIRECTORY(a_user_reads_only_their_own_jobs_and_nameless_starts),
-        IN_DIRECTORY(topics_take_bounded_room_and_keep_the_latest),
+        IN_DIRECTORY(a_user_reads_only_their_own_jobs_and_anonymous_starts),
+        IN_DIRECTORY(the_index_has_a_bounded_size_and_keeps_the_latest),
         IN_DIRECTORY(jumps_of_the_clock_add_up_for_as_long_as_they_matter),
         IN_DIRECTORY(only_abandoned_temporary_files_are_tidied_away),
     };

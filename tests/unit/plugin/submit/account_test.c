@@ -1,7 +1,7 @@
 /* A job's account, as the submit plugin finds it. The list of users and the look-up are Slurm's
  * own, from the library that slurmctld links; the test fills the list as slurmdbd would. */
 #include "lib/slurm/daemon.h"
-#include "plugin/submit/request.h"
+#include "plugin/submit/job_desc.h"
 #include "tests/unit/support/cloud_support.h"
 
 enum { PHYSICIST = 1001, BIOLOGIST, STRANGER };
@@ -32,7 +32,7 @@ static int drop_users(void **state)
 static const char *account_of(uid_t uid, char *named)
 {
     const char *account;
-    if (!sr_request_account(&(job_desc_msg_t){.user_id = uid, .account = named}, &account))
+    if (!sr_job_desc_account(&(job_desc_msg_t){.user_id = uid, .account = named}, &account))
         return "not known";
     return account ?: "none";
 }

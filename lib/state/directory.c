@@ -1,4 +1,4 @@
-#include "lib/state/upkeep.h"
+#include "lib/state/directory.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -15,7 +15,7 @@ enum {
     LEAST_ROOM = 1 << 20,
 };
 
-void sr_state_tidy(const char *directory)
+void sr_state_remove_temp_files(const char *directory)
 {
     SR_CLOSEDIR DIR *list = opendir(directory);
     for (const struct dirent *entry; list && (entry = readdir(list));) {

@@ -4,10 +4,10 @@
 #include "lib/slurm/version.h"
 
 /* False for a true submission. */
-bool sr_history_is_meant(const job_desc_msg_t *job);
+bool sr_event_server_is_addressed(const job_desc_msg_t *job);
 
 /* Returns the error code that the sender expects. Touches no disk. */
-int sr_history_serve(const job_desc_msg_t *job, uint32_t sender, const char *config_path,
-                     char **message);
+int sr_event_server_handle(const job_desc_msg_t *job, uint32_t sender, const char *config_path,
+                           char **message);
 
-void sr_history_stop(void);
+void sr_event_server_stop(void);

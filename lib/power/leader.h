@@ -6,7 +6,7 @@
 #include "lib/power/program.h"
 #include "lib/power/run.h"
 
-struct sr_together {
+struct sr_invocation {
     const struct sr_program *program;
     const char *path; /* of the program */
     const char *hostlist;
@@ -16,4 +16,4 @@ struct sr_together {
 };
 
 /* As sr_power_run(), on the program's nodes. Does not return if another program takes them. */
-int sr_power_run_together(const struct sr_together *together, struct sr_error *err);
+int sr_power_run_or_hand_over(const struct sr_invocation *invocation, struct sr_error *err);

@@ -4,7 +4,7 @@
 #include "lib/util/error.h"
 
 /* Removes the temporary files that killed programs have left. */
-void sr_state_tidy(const char *directory);
+void sr_state_remove_temp_files(const char *directory);
 
 /* Fails if this user could not store an event or a closure there. */
 int sr_state_check(const char *directory, struct sr_error *err);

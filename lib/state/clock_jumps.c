@@ -1,4 +1,4 @@
-#include "lib/state/jumps.h"
+#include "lib/state/clock_jumps.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-#include "lib/state/logbook.h"
+#include "lib/state/rotating_log.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -17,8 +17,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 }
 
 /* Of the writers that find the file full, one moves it. What the others still add moves with it. */
-static int retire_full_file(const char *directory, const char *stem, int fd,
-                            const struct stat *full, struct sr_error *err)
+static int rotate(const char *directory, const char *stem, int fd, const struct stat *full,
+                  struct sr_error *err)
 {
     struct stat named;
     SR_FREE char *newer = sr_format("%s/%s" NEWER, directory, stem);
@@ -37,8 +37,8 @@ static bool ends_inside_line(int fd, off_t size)
     return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-int sr_logbook_add(const char *directory, const char *stem, int64_t full_bytes, const char *line,
-                   struct sr_error *err)
+int sr_rotating_log_append(const char *directory, const char *stem, int64_t full_bytes,
+                           const char *line, struct sr_error *err)
 {
     struct stat status;
     SR_FREE char *name = sr_format("%s" NEWER, stem);
@@ -51,7 +51,7 @@ int sr_logbook_add(const char *directory, const char *stem, int64_t full_bytes, 
         sr_format("%s%s\n", ends_inside_line(fd, status.st_size) ? "\n" : "", line);
     if (!text || sr_write_all(fd, text, strlen(text)) < 0)
         return sr_fail(err, "cannot write \"%s/%s\": %m", directory, name);
-    return status.st_size < full_bytes ? 0 : retire_full_file(directory, stem, fd, &status, err);
+    return status.st_size < full_bytes ? 0 : rotate(directory, stem, fd, &status, err);
 }
 
 struct source {
@@ -93,8 +93,8 @@ static int read_source(const struct source *source, sr_line_visitor *visit, void
     return ferror(source->file) ? sr_fail(err, "cannot read \"%s\": %m", source->path) : 0;
 }
 
-int sr_logbook_read(const char *directory, const char *stem, sr_line_visitor *visit, void *context,
-                    struct sr_error *err)
+int sr_rotating_log_read(const char *directory, const char *stem, sr_line_visitor *visit,
+                         void *context, struct sr_error *err)
 {
     SR_CLEANUP(close_source)
     struct source newer = {.path = sr_format("%s/%s" NEWER, directory, stem)};

@@ -1,10 +1,10 @@
-#include "plugin/submit/request.h"
+#include "plugin/submit/job_desc.h"
 
 #include "lib/job/options.h"
 #include "lib/slurm/daemon.h"
 #include "lib/util/text.h"
 
-const char *sr_request_value(const job_desc_msg_t *job, const char *prefix)
+const char *sr_job_desc_value(const job_desc_msg_t *job, const char *prefix)
 {
     for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
         const char *entry = job->spank_job_env[i];
@@ -15,29 +15,29 @@ const char *sr_request_value(const job_desc_msg_t *job, const char *prefix)
     return NULL;
 }
 
-const char *sr_request_groups(const job_desc_msg_t *job)
+const char *sr_job_desc_groups(const job_desc_msg_t *job)
 {
     SR_FREE char *prefix = sr_format(SR_GROUPS_VARIABLE "=%u:", job->user_id);
-    return prefix ? sr_request_value(job, prefix) : NULL;
+    return prefix ? sr_job_desc_value(job, prefix) : NULL;
 }
 
-const char *sr_request_absent_inputs(const job_desc_msg_t *job)
+const char *sr_job_desc_absent_inputs(const job_desc_msg_t *job)
 {
-    const char *directory = sr_request_value(job, SR_ABSENT_FROM_VARIABLE "=");
+    const char *directory = sr_job_desc_value(job, SR_ABSENT_FROM_VARIABLE "=");
     if (!directory || !job->work_dir || !sr_equal(directory, job->work_dir) ||
         (job->dependency && *job->dependency))
         return NULL;
-    return sr_request_value(job, SR_ABSENT_VARIABLE "=");
+    return sr_job_desc_value(job, SR_ABSENT_VARIABLE "=");
 }
 
-const char *sr_request_reserved_partition(const job_desc_msg_t *job)
+const char *sr_job_desc_reserved_partition(const job_desc_msg_t *job)
 {
     SR_FREE char *prefix =
         job->reservation ? sr_format(SR_RESERVATION_VARIABLE "=%s,", job->reservation) : NULL;
-    return prefix ? sr_request_value(job, prefix) : NULL;
+    return prefix ? sr_job_desc_value(job, prefix) : NULL;
 }
 
-bool sr_request_account(const job_desc_msg_t *job, const char **account)
+bool sr_job_desc_account(const job_desc_msg_t *job, const char **account)
 {
     slurmdb_user_rec_t user = {.uid = job->user_id};
     *account = job->account && *job->account ? job->account : NULL;

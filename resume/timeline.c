@@ -1,4 +1,4 @@
-#include "resume/story.h"
+#include "resume/timeline.h"
 
 #include "lib/config/nodes.h"
 #include "lib/state/history.h"
@@ -6,7 +6,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
-enum { PATIENCE_SECONDS = 60 };
+enum { TIMEOUT_SECONDS = 60 };
 
 static void record_later(const struct sr_config *config, const struct sr_job *job, const char *node,
                          struct sr_event *events, size_t count)
@@ -14,7 +14,7 @@ static void record_later(const struct sr_config *config, const struct sr_job *jo
     struct sr_error ignored;
     struct sr_node place;
     if (!job->id || sr_equal(job->partition, SR_HELD_PARTITION) ||
-        !sr_node_find(config, node, &place) || !sr_detach(PATIENCE_SECONDS))
+        !sr_node_find(config, node, &place) || !sr_detach(TIMEOUT_SECONDS))
         return;
     sr_log_to_file(config->cluster.log_file, &ignored);
     for (struct sr_event *event = events; event < events + count; event++) {
@@ -30,7 +30,8 @@ static void record_later(const struct sr_config *config, const struct sr_job *jo
 }
 
 /* A requeue overwrites Slurm's submit time. */
-void sr_story_allocated(const struct sr_config *config, const struct sr_job *job, const char *node)
+void sr_timeline_add_allocated(const struct sr_config *config, const struct sr_job *job,
+                               const char *node)
 {
     struct sr_event events[] = {
         {.kind = SR_EVENT_SUBMITTED, .time = job->submit_time},
@@ -40,8 +41,8 @@ void sr_story_allocated(const struct sr_config *config, const struct sr_job *job
     record_later(config, job, node, events + first, SR_COUNT(events) - first);
 }
 
-void sr_story_nodes_up(const struct sr_config *config, const struct sr_job *job, const char *node,
-                       int64_t took_ms)
+void sr_timeline_add_nodes_up(const struct sr_config *config, const struct sr_job *job,
+                              const char *node, int64_t took_ms)
 {
     struct sr_event event = {.kind = SR_EVENT_NODES_UP, .took_ms = took_ms};
     record_later(config, job, node, &event, 1);

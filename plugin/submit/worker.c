@@ -1,4 +1,4 @@
-#include "plugin/submit/clerk.h"
+#include "plugin/submit/worker.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -11,8 +11,8 @@ enum { UNCLAIMED_MS = 5000 };
 struct entry {
     TAILQ_ENTRY(entry) in_queue;
     TAILQ_ENTRY(entry) in_tickets;
-    struct sr_errand errand;
-    sr_errand_work *work;
+    struct sr_worker_request request;
+    sr_worker_handler *handler;
     char *ticket;
     bool is_done;
     int64_t done_ms;
@@ -20,18 +20,18 @@ struct entry {
 
 TAILQ_HEAD(entries, entry);
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during work */
-static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during handler */
+static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static struct entries queue = TAILQ_HEAD_INITIALIZER(queue);
 static struct entries tickets = TAILQ_HEAD_INITIALIZER(tickets);
 static size_t entry_count;
 static pthread_t thread;
-static bool is_open;
+static bool is_running;
 
-void sr_errand_clear(struct sr_errand *errand)
+void sr_worker_request_clear(struct sr_worker_request *request)
 {
-    sr_strv_clear(&errand->fields);
-    free(SR_TAKE(errand->answer));
+    sr_strv_clear(&request->fields);
+    free(SR_TAKE(request->answer));
 }
 
 static void drop(struct entry *entry)
@@ -39,7 +39,7 @@ static void drop(struct entry *entry)
     if (entry->ticket)
         TAILQ_REMOVE(&tickets, entry, in_tickets);
     entry_count--;
-    sr_errand_clear(&entry->errand);
+    sr_worker_request_clear(&entry->request);
     free(entry->ticket);
     free(entry);
 }
@@ -56,8 +56,8 @@ static void drop_unclaimed(int64_t done_before_ms)
 static struct entry *await_entry(void)
 {
     pthread_mutex_lock(&lock);
-    while (is_open && TAILQ_EMPTY(&queue))
-        pthread_cond_wait(&news, &lock);
+    while (is_running && TAILQ_EMPTY(&queue))
+        pthread_cond_wait(&has_work, &lock);
     struct entry *entry = TAILQ_FIRST(&queue);
     if (entry)
         TAILQ_REMOVE(&queue, entry, in_queue);
@@ -68,7 +68,7 @@ static struct entry *await_entry(void)
 static void *serve(void *unused)
 {
     for (struct entry *entry; (entry = await_entry());) {
-        entry->work(&entry->errand);
+        entry->handler(&entry->request);
         pthread_mutex_lock(&lock);
         entry->is_done = true;
         entry->done_ms = sr_now_ms();
@@ -79,71 +79,71 @@ static void *serve(void *unused)
     return unused;
 }
 
-static enum sr_errand_state enqueue(sr_errand_work *work, const char *ticket,
-                                    struct sr_errand *errand)
+static enum sr_worker_state enqueue(sr_worker_handler *handler, const char *ticket,
+                                    struct sr_worker_request *request)
 {
-    is_open = is_open || pthread_create(&thread, NULL, serve, NULL) == 0;
+    is_running = is_running || pthread_create(&thread, NULL, serve, NULL) == 0;
     SR_FREE struct entry *entry = calloc(1, sizeof(*entry));
-    if (!is_open || entry_count == SR_MAX_ERRANDS || !entry ||
+    if (!is_running || entry_count == SR_WORKER_MAX_REQUESTS || !entry ||
         (ticket && !(entry->ticket = strdup(ticket))))
-        return SR_ERRAND_REFUSED;
-    entry->work = work;
-    entry->errand = *errand;
-    errand->fields = (struct sr_strv){0};
+        return SR_WORKER_REFUSED;
+    entry->handler = handler;
+    entry->request = *request;
+    request->fields = (struct sr_strv){0};
     entry_count++;
     if (ticket)
         TAILQ_INSERT_TAIL(&tickets, entry, in_tickets);
     TAILQ_INSERT_TAIL(&queue, entry, in_queue);
     entry = NULL;
-    pthread_cond_signal(&news);
-    return SR_ERRAND_WAITS;
+    pthread_cond_signal(&has_work);
+    return SR_WORKER_PENDING;
 }
 
-static enum sr_errand_state claim(struct entry *entry, struct sr_errand *errand)
+static enum sr_worker_state claim(struct entry *entry, struct sr_worker_request *request)
 {
     if (!entry->is_done)
-        return SR_ERRAND_WAITS;
-    errand->result = entry->errand.result;
-    errand->answer = SR_TAKE(entry->errand.answer);
+        return SR_WORKER_PENDING;
+    request->result = entry->request.result;
+    request->answer = SR_TAKE(entry->request.answer);
     drop(entry);
-    return SR_ERRAND_DONE;
+    return SR_WORKER_DONE;
 }
 
-static enum sr_errand_state claim_or_enqueue(sr_errand_work *work, const char *ticket,
-                                             struct sr_errand *errand)
+static enum sr_worker_state claim_or_enqueue(sr_worker_handler *handler, const char *ticket,
+                                             struct sr_worker_request *request)
 {
     size_t of_sender = 0;
     drop_unclaimed(sr_now_ms() - UNCLAIMED_MS);
     for (struct entry *entry = TAILQ_FIRST(&tickets); entry;
          entry = TAILQ_NEXT(entry, in_tickets)) {
-        if (entry->errand.sender != errand->sender)
+        if (entry->request.sender != request->sender)
             continue;
         if (sr_equal(entry->ticket, ticket))
-            return claim(entry, errand);
+            return claim(entry, request);
         of_sender++;
     }
-    if (errand->sender != 0 && (!ticket || of_sender >= SR_MAX_ERRANDS_OF_USER))
-        return SR_ERRAND_REFUSED;
-    return enqueue(work, ticket, errand);
+    if (request->sender != 0 && (!ticket || of_sender >= SR_WORKER_MAX_PER_USER))
+        return SR_WORKER_REFUSED;
+    return enqueue(handler, ticket, request);
 }
 
-enum sr_errand_state sr_clerk_hand_in(sr_errand_work *work, const char *ticket,
-                                      struct sr_errand *errand)
+enum sr_worker_state sr_worker_submit(sr_worker_handler *handler, const char *ticket,
+                                      struct sr_worker_request *request)
 {
     pthread_mutex_lock(&lock);
-    enum sr_errand_state state = claim_or_enqueue(work, ticket, errand);
+    enum sr_worker_state state = claim_or_enqueue(handler, ticket, request);
     pthread_mutex_unlock(&lock);
     return state;
 }
 
-void sr_clerk_stop(void)
+void sr_worker_stop(void)
 {
     pthread_mutex_lock(&lock);
-    bool was_open = is_open;
-    is_open = false;
-    pthread_cond_signal(&news);
+    bool was_running = is_running;
+    is_running = false;
+    pthread_cond_signal(&has_work);
     pthread_mutex_unlock(&lock);
-    if (was_open)
+    if (was_running)
         pthread_join(thread, NULL);
     drop_unclaimed(INT64_MAX);
 }

@@ -1,0 +1,35 @@
+/* Recent events by what they are about. So that a question costs little, each key lies in one of
+ * many small rotating logs, in "topics" in the state directory. */
+#pragma once
+
+#include "lib/state/event.h"
+#include "lib/util/error.h"
+#include "lib/util/strv.h"
+
+/* Formats of topics. */
+#define SR_INDEX_KEY_JOB "job %u"
+#define SR_INDEX_KEY_NODE "node %s"
+#define SR_INDEX_KEY_POOL "pool %s %s"     /* a pool, and a region */
+#define SR_INDEX_KEY_STARTS "starts %s %s" /* the same */
+
+/* No logbook has this. Its answer is an event of this kind for each price that is known. */
+#define SR_INDEX_KEY_PRICES "price"
+
+enum {
+    SR_INDEX_FILE_BYTES = 128 << 10,
+    SR_INDEX_MAX_EVENTS = 200, /* the most that a reading gives */
+};
+
+/* Under its job, else its node, else its pool and region. A job's wait for new nodes also goes
+ * under the starts there, with nothing that tells of the job. */
+int sr_event_index_add(const char *directory, const struct sr_event *event, struct sr_error *err);
+
+struct sr_index_reader {
+    uid_t uid;
+    bool is_admin; /* else it sees no event of another user's job */
+    size_t latest; /* how many it wants */
+};
+
+/* Adds the latest events as lines (event_json.h), oldest first. */
+int sr_event_index_read(const char *directory, const char *key, struct sr_index_reader reader,
+                        struct sr_strv *lines, struct sr_error *err);
