@@ -18,7 +18,7 @@ start_samba() {
 interfaces = $SERVER/32
 bind interfaces only = yes
 server min protocol = SMB3_11
-load ../cluster/printers = no
+load printers = no
 $(printf "%s directory = $state\n" lock state cache)
 private dir = $state
 [data]
