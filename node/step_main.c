@@ -7,6 +7,7 @@
 #include "lib/util/text.h"
 #include "node/base/program.h"
 #include "node/job/commands.h"
+#include "node/job/hold.h"
 #include "node/job/keeper.h"
 
 static int finish_step(const struct sr_call *call, struct sr_error *err)
@@ -16,14 +17,19 @@ static int finish_step(const struct sr_call *call, struct sr_error *err)
     return result;
 }
 
+static int hold(const struct sr_call *call, struct sr_error *err)
+{
+    return sr_hold(call->config, sr_argument(call, "run"), err);
+}
+
 static const struct {
     const char *name;
     int (*run)(const struct sr_call *call, struct sr_error *err);
     bool is_task; /* a job's own script, and not the plugin's helper */
 } commands[] = {
-    {"step-start", .run = sr_step_start},      {"step-output", .run = sr_step_output},
-    {"step-finish", .run = finish_step},       {"job-end", .run = sr_job_end},
-    {"hold", .run = sr_hold, .is_task = true},
+    {"step-start", .run = sr_step_start},   {"step-output", .run = sr_step_output},
+    {"step-finish", .run = finish_step},    {"job-end", .run = sr_job_end},
+    {"hold", .run = hold, .is_task = true},
 };
 
 /* Signals meant for the job reach us too, as children of its slurmstepd. */

@@ -13,7 +13,6 @@
 #include "lib/util/log.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
-#include "node/job/keeper.h"
 #include "node/job/namespace.h"
 #include "node/job/run_list.h"
 #include "node/stage/path.h"

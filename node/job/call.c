@@ -1,6 +1,4 @@
 /* The arguments and the reply of a call from the plugin. */
-#include <stdarg.h>
-
 #include "lib/util/text.h"
 #include "node/job/commands.h"
 
@@ -30,14 +28,4 @@ int sr_all_arguments(const struct sr_call *call, const char *name, struct sr_str
         if (value_of(*argument, name) && sr_strv_add(values, value_of(*argument, name)) < 0)
             return -1;
     return 0;
-}
-
-void sr_reply(const char *word, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    SR_FREE char *text = sr_vformat(format, args);
-    va_end(args);
-    SR_FREE char *printable = text ? sr_printable(text) : NULL;
-    dprintf(STDOUT_FILENO, "%s%s\n", word, printable ? printable : "out of memory");
 }

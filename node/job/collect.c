@@ -9,7 +9,6 @@
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "node/job/notices.h"
-#include "node/job/send.h"
 #include "node/job/uploads.h"
 #include "node/stage/progress.h"
 

@@ -14,3 +14,6 @@ int sr_collect(const struct sr_config *config, const struct sr_run *run,
 
 /* On such a node, tells the batch script's node that its files are not at home. */
 #define SR_UNDELIVERED_PREFIX "the output did not get home from "
+
+/* The job's last line. The batch script's node reads those of the others, and adds them up. */
+#define SR_SENT_PREFIX "sent home: "

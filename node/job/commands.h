@@ -16,13 +16,7 @@ int64_t sr_number_argument(const struct sr_call *call, const char *name);
 /* Adds the values of all arguments of this name. */
 int sr_all_arguments(const struct sr_call *call, const char *name, struct sr_strv *values);
 
-/* Prints one line of the reply. `word` is one of the SR_REPLY_ words. */
-void sr_reply(const char *word, const char *format, ...) SR_PRINTF(2);
-
 int sr_step_start(const struct sr_call *call, struct sr_error *err);
 int sr_step_output(const struct sr_call *call, struct sr_error *err);
 int sr_step_finish(const struct sr_call *call, struct sr_error *err);
 int sr_job_end(const struct sr_call *call, struct sr_error *err);
-
-/* The program of the job that keeps a VM with held output. */
-int sr_hold(const struct sr_call *call, struct sr_error *err);

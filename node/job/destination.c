@@ -9,7 +9,7 @@
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "node/job/commands.h"
+#include "node/job/reply.h"
 #include "node/job/temporary.h"
 #include "node/stage/ledger.h"
 #include "node/stage/path.h"

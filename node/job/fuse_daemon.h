@@ -2,7 +2,7 @@
  * its words to the mount log, and holds a lock for as long as it lives. */
 #pragma once
 
-#include "node/job/mounts.h"
+#include "node/job/mount_list.h"
 #include "node/job/upload_watch.h"
 
 /* Returns once the target is mounted in the caller's namespace. The error is the likely cause. */

@@ -13,7 +13,6 @@
 #include "lib/util/text.h"
 #include "node/base/supervise.h"
 #include "node/job/archive.h"
-#include "node/job/commands.h"
 #include "node/job/destination.h"
 #include "node/job/send.h"
 #include "node/job/stand_in.h"
@@ -208,18 +207,17 @@ int sr_hold_output(const struct sr_config *config, struct sr_run *run, const cha
     return lock < 0 ? -1 : try_for_hold_time(config, run, err);
 }
 
-int sr_hold(const struct sr_call *call, struct sr_error *err)
+int sr_hold(const struct sr_config *config, const char *label, struct sr_error *err)
 {
     SR_RUN struct sr_run run = {0};
-    const char *label = sr_argument(call, "run");
     SR_FREE char *state_dir = label ? sr_path_join(SR_HELD_DIR, label) : NULL;
     if (!state_dir)
         return sr_fail(err, "run=LABEL is missing");
     SR_CLOSE int lock = await_lock(state_dir, LOCK_EX, err);
     if (lock < 0 || sr_run_load(state_dir, &run, err) < 0)
         return -1;
-    start_clock(call->config, &run, SR_REBOOTED);
-    return try_for_hold_time(call->config, &run, err);
+    start_clock(config, &run, SR_REBOOTED);
+    return try_for_hold_time(config, &run, err);
 }
 
 /* -1 if a holder or an epilog has the run. The lock is shared, so that two who look do not take

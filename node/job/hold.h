@@ -12,6 +12,9 @@ enum { SR_HOLD_RETRY_SECONDS = 5 };
 int sr_hold_output(const struct sr_config *config, struct sr_run *run, const char *reason,
                    struct sr_error *err);
 
+/* The program of the job that keeps the VM busy: tries to send the held run `label` home. */
+int sr_hold(const struct sr_config *config, const char *label, struct sr_error *err);
+
 /* Tries once to send the held output that no holder looks after. */
 void sr_tend_holds(const struct sr_config *config);
 

@@ -5,15 +5,14 @@
 #include <sys/file.h>
 
 #include "lib/job/step.h"
-#include "lib/slurm/job.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "node/base/eviction_notice.h"
 #include "node/base/supervise.h"
 #include "node/job/append_watch.h"
+#include "node/job/fail_job.h"
 #include "node/job/notices.h"
-#include "node/job/presence.h"
 #include "node/job/scratch.h"
 #include "node/job/tasks.h"
 #include "node/job/uploads.h"
@@ -21,40 +20,10 @@
 #include "node/stage/path.h"
 
 #define FULL_FLAG "filled-disk"
-#define FAILED_FLAG "failed"
 #define KEPT_FLAG "kept"
-#define STEPS_FILE "steps.lock"
 
 enum { GUARD_MS = 500 };
 enum { WHOLE_RUN = -1 }; /* in place of a slurmstepd, for a keeper that lasts until the epilog */
-
-/* While this node was cut off, Slurm may have requeued the job and started it elsewhere. */
-static int fail_this_run(const struct sr_run *run, int status, const char *cause,
-                         struct sr_error *err)
-{
-    SR_JOB_INFO struct sr_job job = {0};
-    const char *restarts = strchr(run->label, '.');
-    if (sr_slurm_job_load(run->job_id, &job, err) < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (job.is_pending || job.restart_count != (restarts ? strtoul(restarts + 1, NULL, 10) : 0)) {
-        sr_log(LOG_WARNING, "job %s: not failing it, since Slurm has requeued it", run->label);
-        return 0;
-    }
-    if (cause)
-        sr_comment_on_job(run->job_id, cause);
-    return sr_slurm_job_fail(run->job_id, status, err);
-}
-
-void sr_fail_job_once(const struct sr_run *run, int status, const char *cause)
-{
-    struct sr_error err;
-    if (sr_run_has_flag(run, FAILED_FLAG))
-        return;
-    if (fail_this_run(run, status, cause, &err) == 0)
-        sr_run_raise_flag(run, FAILED_FLAG);
-    else
-        sr_log(LOG_ERR, "%s", err.text);
-}
 
 bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
 {
@@ -68,11 +37,6 @@ bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
     }
     sr_fail_job_once(run, SR_EXIT_DISK_FULL, NULL);
     return true;
-}
-
-bool sr_has_running_step(const struct sr_run *run)
-{
-    return sr_presence_find(run->state_dir, STEPS_FILE) > 0;
 }
 
 /* Without the record, no file is merged, and both versions of it are kept. */
@@ -114,11 +78,10 @@ static bool must_end_now(const struct sr_run *run)
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
 static _Noreturn void keep(const struct sr_config *config, const struct sr_run *run, pid_t stepd)
 {
-    struct sr_error ignored;
     struct sr_worker workers[SR_WORKER_KINDS] = {0};
     sr_workers_enlist(run);
     if (stepd != WHOLE_RUN)
-        sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
+        sr_run_note_step(run);
     for (bool is_working = false; is_needed(run, stepd); sr_sleep_ms(GUARD_MS)) {
         if (stepd != WHOLE_RUN && must_end_now(run))
             sr_kill_tasks(stepd);

@@ -15,9 +15,3 @@ void sr_await_requeue(uint32_t job_id);
 
 /* Fails the job if it has filled the disk, and returns whether it has. */
 bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run);
-
-/* Ends the job as FAILED, unless this node has done so. `cause`, if any, goes to its Comment. */
-void sr_fail_job_once(const struct sr_run *run, int status, const char *cause);
-
-/* Whether a step of the run has tasks on this node. */
-bool sr_has_running_step(const struct sr_run *run);

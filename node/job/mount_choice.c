@@ -6,7 +6,7 @@
 #include "lib/job/notes.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/job/mounts.h"
+#include "node/job/mount_list.h"
 
 static int read_note(const struct sr_job *job, struct sr_options *options, struct sr_error *err)
 {

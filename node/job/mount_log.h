@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/state/event.h"
-#include "node/job/mounts.h"
+#include "node/job/mount_list.h"
 
 #define SR_MOUNT_LOG "/var/log/sregion-mounts.log"
 

@@ -10,14 +10,12 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "node/job/fuse_daemon.h"
+#include "node/job/mount_list.h"
 #include "node/job/mount_log.h"
 #include "node/job/namespace.h"
 #include "node/job/scratch.h"
 #include "node/stage/path.h"
 #include "node/stage/progress.h"
-
-/* In memory, so that no secret is on a disk or outlasts a reboot. */
-#define PRIVATE_DIR "/run/sregion-node/mounts"
 
 enum {
     DIAGNOSIS_MS = 30000,
@@ -31,70 +29,6 @@ struct mounting {
     const struct sr_run *run;
     int64_t cache_limit; /* for each FUSE mount */
 };
-
-static int visit_one(const struct sr_config *config, const struct sr_run *run, const char *item,
-                     sr_mount_visitor *visit, void *context, struct sr_error *err)
-{
-    const struct sr_mount *mount = sr_config_mount(config, item, strcspn(item, ":"));
-    if (!mount)
-        return sr_fail(err, "this node's settings have no mount \"%s\"", item);
-    const char *name = mount->section.name;
-    SR_FREE char *target = sr_format("%s/" SR_MOUNTS_DIR "/%s", run->data_dir, name);
-    SR_FREE char *cache = sr_format("%s/" SR_CACHES_DIR "/%s", run->data_dir, name);
-    SR_FREE char *private = sr_format(PRIVATE_DIR "/%s/%s", run->label, name);
-    if (!target || !cache || !private)
-        return sr_fail_memory(err);
-    bool is_download = strstr(item, SR_DOWNLOAD_MARK) != NULL;
-    const struct sr_share share = {
-        .config = config,
-        .mount = mount,
-        .region = config->regions[0].section.name,
-        .uid = run->user.uid,
-        .gid = run->user.gid,
-        .read_only = strstr(item, SR_READ_ONLY_MARK) != NULL,
-        .target = target,
-        .private_dir = private,
-        .cache_dir = cache,
-    };
-    return visit(&(struct sr_run_mount){run, name, is_download, share}, context, err);
-}
-
-int sr_mounts_visit(const struct sr_config *config, const struct sr_run *run,
-                    sr_mount_visitor *visit, void *context, struct sr_error *err)
-{
-    SR_STRV struct sr_strv items = {0};
-    if (run->mounts && sr_strv_split(&items, run->mounts, ',') < 0)
-        return sr_fail_memory(err);
-    sr_strv_foreach (item, &items)
-        if (visit_one(config, run, item, visit, context, err) < 0)
-            return -1;
-    return 0;
-}
-
-struct search {
-    const char *path;
-    const struct sr_mount *found;
-};
-
-static int look_in(const struct sr_run_mount *mount, void *context, struct sr_error *err)
-{
-    (void)err;
-    struct search *search = context;
-    const char *fixed = mount->share.mount->path;
-    if (sr_path_below(search->path, mount->share.target) ||
-        (fixed && sr_path_below(search->path, fixed)))
-        search->found = mount->share.mount;
-    return 0;
-}
-
-const struct sr_mount *sr_mount_holding(const struct sr_config *config, const struct sr_run *run,
-                                        const char *path)
-{
-    struct sr_error ignored;
-    struct search search = {.path = path};
-    sr_mounts_visit(config, run, look_in, &search, &ignored);
-    return search.found;
-}
 
 static int count_fuse(const struct sr_run_mount *mount, void *count, struct sr_error *err)
 {
@@ -270,7 +204,7 @@ void sr_mounts_end(const struct sr_config *config, const struct sr_run *run)
     if (sr_mounts_visit(config, run, end_one, NULL, &err) < 0)
         sr_log(LOG_ERR, "job %s: %s", run->label, err.text);
     sr_base_namespace_remove(run->job_id);
-    SR_FREE char *private = sr_path_join(PRIVATE_DIR, run->label);
+    SR_FREE char *private = sr_path_join(SR_MOUNTS_PRIVATE_DIR, run->label);
     if (private)
         rmdir(private);
 }

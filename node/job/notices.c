@@ -9,7 +9,7 @@
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/job/commands.h"
+#include "node/job/reply.h"
 #include "node/job/story.h"
 #include "node/stage/path.h"
 

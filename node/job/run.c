@@ -7,11 +7,13 @@
 #include "lib/util/json.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
+#include "node/job/presence.h"
 #include "node/stage/path.h"
 
 enum { FORMAT = 1, RECORD_LIMIT = 4 << 20 };
 
 #define RECORD "run.json"
+#define STEPS_FILE "steps.lock"
 #define TEXT(field)                                  \
     {                                                \
 #field, offsetof(struct sr_run, field), true \
@@ -161,6 +163,17 @@ bool sr_run_has_flag(const struct sr_run *run, const char *name)
 {
     SR_FREE char *path = sr_path_join(run->state_dir, name);
     return path && access(path, F_OK) == 0;
+}
+
+void sr_run_note_step(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
+}
+
+bool sr_has_running_step(const struct sr_run *run)
+{
+    return sr_presence_find(run->state_dir, STEPS_FILE) > 0;
 }
 
 /* rm goes by descriptors, at any depth, and notices a directory that is swapped for a link. */

@@ -43,7 +43,7 @@ struct sr_run {
     char *stage_out; /* the option's text, or NULL */
     int64_t stage_out_interval;
 
-    char *mounts; /* with commas, as mounts.h describes; or NULL */
+    char *mounts; /* with commas, as node/job/mount_list.h describes; or NULL */
 
     char *hold_reason;
     int64_t hold_until;
@@ -76,6 +76,12 @@ char *sr_run_tree(const struct sr_run *run);
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */
 bool sr_run_raise_flag(const struct sr_run *run, const char *name);
 bool sr_run_has_flag(const struct sr_run *run, const char *name);
+
+/* Counts a step as running for as long as the calling process lives. */
+void sr_run_note_step(const struct sr_run *run);
+
+/* Whether a step of the run has tasks on this node. */
+bool sr_has_running_step(const struct sr_run *run);
 
 /* Removes the run's files on the scratch disk, and then its record. */
 int sr_run_remove(const struct sr_run *run, struct sr_error *err);

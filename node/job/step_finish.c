@@ -7,6 +7,7 @@
 #include "node/job/commands.h"
 #include "node/job/keeper.h"
 #include "node/job/notices.h"
+#include "node/job/reply.h"
 #include "node/job/send.h"
 #include "node/job/time_limit.h"
 #include "node/job/uploads.h"

@@ -2,8 +2,8 @@
  * about that, so the script's node finds it out, and tells the others through the job's Comment. */
 #pragma once
 
+#include "node/job/occasion.h"
 #include "node/job/run.h"
-#include "node/job/send.h"
 
 /* At the script's end, when no node has sent a file. */
 int sr_declare_unmatched(const struct sr_run *run, struct sr_error *err);

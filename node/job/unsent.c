@@ -5,7 +5,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "node/base/supervise.h"
-#include "node/job/mounts.h"
+#include "node/job/mount_list.h"
 #include "node/job/run_list.h"
 #include "node/job/stand_in.h"
 #include "node/stage/path.h"

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "node/stage/changes.h"
-#include "node/stage/deliver.h"
 #include "node/stage/ledger.h"
+#include "node/stage/plan.h"
 
 struct sr_pass {
     const struct sr_delivery_plan *plan;
