@@ -5,10 +5,10 @@
 #include "lib/util/cgroups.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/base/program.h"
-#include "node/job/commands.h"
-#include "node/job/hold.h"
-#include "node/job/keeper.h"
+#include "node/hold/hold.h"
+#include "node/process/program.h"
+#include "node/step/commands.h"
+#include "node/step/monitor.h"
 
 static int finish_step(const struct sr_call *call, struct sr_error *err)
 {

@@ -6,8 +6,8 @@
 #include "lib/slurm/client.h"
 #include "lib/slurm/node.h"
 #include "lib/util/log.h"
-#include "node/base/supervise.h"
 #include "node/boot/parts.h"
+#include "node/process/supervise.h"
 
 enum { RETRY_SECONDS = 120 };
 

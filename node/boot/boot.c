@@ -10,13 +10,13 @@
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/base/mount.h"
-#include "node/base/supervise.h"
 #include "node/boot/parts.h"
+#include "node/fs/mount.h"
 #include "node/health/checks.h"
 #include "node/health/retire.h"
-#include "node/job/hold.h"
-#include "node/job/scratch.h"
+#include "node/hold/hold.h"
+#include "node/process/supervise.h"
+#include "node/run/scratch_disk.h"
 
 enum { MOUNT_TIMEOUT_MS = 90000, REGISTER_SECONDS = 60, REGISTER_POLL_MS = 250 };
 

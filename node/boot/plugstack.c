@@ -5,9 +5,9 @@
 #include "lib/slurm/controller.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/base/supervise.h"
 #include "node/boot/parts.h"
 #include "node/health/plugin.h"
+#include "node/process/supervise.h"
 
 /* Where slurmd will put Slurm's files. */
 static char *ask_for_directory(const struct sr_self_config *self, struct sr_error *err)

@@ -11,11 +11,11 @@
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
-#include "node/base/mount.h"
-#include "node/base/supervise.h"
+#include "node/fs/mount.h"
 #include "node/health/devices.h"
 #include "node/health/plugin.h"
-#include "node/job/scratch.h"
+#include "node/process/supervise.h"
+#include "node/run/scratch_disk.h"
 
 enum {
     /* So that the script's own deadline, which also ends its children, comes first. */

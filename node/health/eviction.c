@@ -10,9 +10,9 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/base/eviction_notice.h"
-#include "node/base/supervise.h"
-#include "node/job/notices.h"
+#include "node/process/eviction_notice.h"
+#include "node/process/supervise.h"
+#include "node/report/notices.h"
 
 enum {
     POLL_MS = 1000, /* as Azure advises; the notice is 30 s */

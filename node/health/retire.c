@@ -11,9 +11,9 @@
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/base/supervise.h"
 #include "node/health/plugin.h"
-#include "node/job/hold.h"
+#include "node/hold/hold.h"
+#include "node/process/supervise.h"
 
 #define UNATTENDED "not drained yet, since held output waits for the job that will keep the VM"
 

@@ -5,8 +5,8 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/hash.h"
+#include "node/process/progress.h"
 #include "node/stage/copy.h"
-#include "node/stage/progress.h"
 
 enum { TAIL_BYTES = 256, LOCK_WAIT_MS = 1000, LOCK_POLL_MS = 50 };
 

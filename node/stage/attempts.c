@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/process/progress.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
 
 #define PREFIX "/placing/"
 

@@ -8,11 +8,11 @@
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
 #include "node/stage/identity.h"
 #include "node/stage/ledger.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
 
 struct scan {
     struct sr_changes *changes;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/util/file.h"
-#include "node/stage/progress.h"
+#include "node/process/progress.h"
 
 enum { BLOCK = 1 << 16, CHUNK = 16 << 20, UNWRITTEN_LIMIT = 4 * CHUNK };
 

@@ -5,11 +5,11 @@
 #include <fcntl.h>
 
 #include "lib/util/text.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/journal.h"
-#include "node/stage/lanes.h"
 #include "node/stage/pass.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
 
 void sr_pass_clear(struct sr_pass *pass)
 {

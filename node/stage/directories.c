@@ -3,10 +3,10 @@
 
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
 #include "node/stage/opens.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/user.h"
 
 enum {
     NO_MODE = ALLPERMS + 1, /* the local_mode of a directory that no pass has entered */

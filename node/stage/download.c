@@ -10,13 +10,13 @@
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/deliver.h"
-#include "node/stage/lanes.h"
 #include "node/stage/ledger.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
 #include "node/stage/stage_in.h"
-#include "node/stage/user.h"
 
 enum { COPIERS = 16, PIECE = 64 << 20, BLOCK = 1 << 20 };
 

@@ -4,10 +4,10 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
 #include "node/stage/opens.h"
-#include "node/stage/path.h"
 #include "node/stage/placing.h"
-#include "node/stage/user.h"
 
 enum { MAX_TRIES = 5, STALE_CLAIM_SECONDS = 300, LONGEST_TICK_NS = 20000000 };
 

@@ -6,10 +6,10 @@
 
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
+#include "node/fs/path.h"
 #include "node/stage/append.h"
 #include "node/stage/journal.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
 
 enum { MAX_VERSIONS = 10000 };
 

@@ -7,7 +7,7 @@
 #include "lib/util/cleanup.h"
 #include "lib/util/strv.h"
 #include "lib/util/text.h"
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 
 #define IDENTITY "trusted.sregion.identity"
 #define PINNED "trusted.sregion.pinned" /* on the top, so that other trees are not searched */

@@ -6,8 +6,8 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "node/fs/user.h"
 #include "node/stage/append.h"
-#include "node/stage/user.h"
 
 #define REMARK "/journal"
 

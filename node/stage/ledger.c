@@ -6,8 +6,8 @@
 #include <search.h>
 
 #include "lib/util/text.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
+#include "node/fs/path.h"
+#include "node/process/progress.h"
 
 enum { SPARE_RECORDS = 1000 };
 

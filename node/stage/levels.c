@@ -1,9 +1,9 @@
 /* Directories of one depth do not depend on each other, so they are entered and left at once. */
 #include <search.h>
 
-#include "node/stage/lanes.h"
+#include "node/fs/path.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
 
 struct place {
     struct sr_change *directory;

@@ -8,12 +8,12 @@
 #include <sys/param.h>
 
 #include "lib/util/text.h"
-#include "node/stage/lanes.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/opens.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
 
 enum { KEY_LIMIT = 32 };
 

@@ -4,10 +4,10 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
 #include "node/stage/opens.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/user.h"
 
 /* A copy belongs to the user, so set-id bits on someone else's file must not come along. */
 mode_t sr_version_mode(const struct sr_change *change)

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "lib/util/text.h"
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 
 #define UMASK_KEY "//umask"
 

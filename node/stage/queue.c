@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <sys/param.h>
 
-#include "node/stage/lanes.h"
+#include "node/process/progress.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/pass.h"
-#include "node/stage/progress.h"
 
 /* Bounds the room that temporary files take at home, and the data that waits to be flushed. */
 enum { BYTES_UNDER_WAY = 128 << 20 };

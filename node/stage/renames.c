@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "lib/util/text.h"
+#include "node/fs/path.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
 
 /* How far a rename has got: the offset of its remark, whose home_path is the parked name. */
 enum step {

@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/process/progress.h"
 #include "node/stage/opens.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
 
 /* As in .gitignore: a glob with a slash starts at the top, and one without fits at any depth. */
 static bool fits_any_depth(const char *glob)

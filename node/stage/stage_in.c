@@ -4,13 +4,13 @@
 #include <limits.h>
 
 #include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
 #include "node/stage/copy.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/deliver.h"
-#include "node/stage/lanes.h"
 #include "node/stage/ledger.h"
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
 
 #define AS_COPIER(staging)          \
     SR_CLEANUP(sr_restore_identity) \

@@ -9,10 +9,10 @@
 #include <sys/xattr.h>
 
 #include "lib/util/text.h"
-#include "node/stage/lanes.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
+#include "node/stage/copy_threads.h"
 #include "node/stage/pass.h"
-#include "node/stage/path.h"
-#include "node/stage/user.h"
 
 /* The kernel's struct ovl_fb, of version 0: five bytes, a UUID, and the handle. */
 enum { VERSION_AT = 0, TYPE_AT = 4, HANDLE_AT = 21 };

@@ -4,11 +4,11 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "node/fs/user.h"
 #include "node/stage/append.h"
 #include "node/stage/copy.h"
 #include "node/stage/opens.h"
 #include "node/stage/placing.h"
-#include "node/stage/user.h"
 
 /* A larger file that the job wrote anew is replaced if that loses nothing else: it then crosses the
  * link once, and no reader sees half of it. */

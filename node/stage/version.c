@@ -4,9 +4,9 @@
 
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "node/fs/user.h"
 #include "node/stage/copy.h"
 #include "node/stage/pass.h"
-#include "node/stage/user.h"
 
 struct writing {
     struct sr_pass *pass;

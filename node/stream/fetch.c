@@ -1,8 +1,8 @@
 #include "node/stream/fetch.h"
 
 #include "lib/util/text.h"
-#include "node/stage/path.h"
-#include "node/stage/user.h"
+#include "node/fs/path.h"
+#include "node/fs/user.h"
 #include "node/stream/content.h"
 
 struct fetching {

@@ -10,8 +10,8 @@
 #include "lib/util/clock.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
 
 enum { ANSWER_MS = 15000, LOOK_MS = 500, COMPLAINT_LIMIT = 4 << 20, QUOTED = 400 };
 enum { SOCKET_BUFFER = 1 << 20, CANNOT_RUN = 127 };

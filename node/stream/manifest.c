@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "lib/util/text.h"
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 
 enum { PARENT = SR_STATUS_NUMBERS, KIND, FLAGS };
 enum { NAME, LINK_TARGET, ORIGIN };

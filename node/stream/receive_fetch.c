@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "node/stage/path.h"
-#include "node/stage/progress.h"
+#include "node/fs/path.h"
+#include "node/process/progress.h"
 #include "node/stream/content.h"
 #include "node/stream/receiver.h"
 

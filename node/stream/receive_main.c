@@ -7,9 +7,9 @@
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "lib/util/usage.h"
+#include "node/fs/user.h"
+#include "node/process/progress.h"
 #include "node/stage/append.h"
-#include "node/stage/progress.h"
-#include "node/stage/user.h"
 #include "node/stream/receiver.h"
 
 enum { TICK_MS = 1000, SILENCE_MS = 1000 };

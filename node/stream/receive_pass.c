@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "lib/util/text.h"
+#include "node/fs/path.h"
 #include "node/stage/append.h"
 #include "node/stage/journal.h"
-#include "node/stage/path.h"
 #include "node/stream/content.h"
 #include "node/stream/manifest.h"
 #include "node/stream/receiver.h"

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 
 #include "lib/util/text.h"
+#include "node/fs/nfs_cache.h"
 #include "node/stage/journal.h"
-#include "node/stage/nfs_cache.h"
 #include "node/stream/content.h"
 #include "node/stream/manifest.h"
 

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "lib/util/text.h"
-#include "node/stage/progress.h"
+#include "node/process/progress.h"
 #include "node/stream/libarchive.h"
 
 enum { BUFFER = 1 << 18, MAX_VERB = 16, MAX_DIGITS = 21 };

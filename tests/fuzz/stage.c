@@ -1,6 +1,6 @@
 /* A job's ledger, and the journal that a receiver leaves at home. Tabs stand for their NULs. */
+#include "node/fs/path.h"
 #include "node/stage/ledger.h"
-#include "node/stage/path.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/stage_world.h"

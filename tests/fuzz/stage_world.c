@@ -4,8 +4,8 @@
 #include <ftw.h>
 #include <inttypes.h>
 
+#include "node/fs/user.h"
 #include "node/stage/ledger.h"
-#include "node/stage/user.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"
 

@@ -7,7 +7,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/utf8.h"
-#include "node/job/run.h"
+#include "node/run/run.h"
 #include "tests/fuzz/fakes.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"

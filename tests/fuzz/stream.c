@@ -1,8 +1,8 @@
 /* The staging stream: its framing, and each side against a script (script.h) of the other. */
 #include <setjmp.h>
 
+#include "node/fs/user.h"
 #include "node/stage/stage_in.h"
-#include "node/stage/user.h"
 #include "node/stream/fetch.h"
 #include "node/stream/receiver.h"
 #include "node/stream/sender.h"

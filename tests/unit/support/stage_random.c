@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 #include "tests/unit/support/stage_world.h"
 
 enum { HOLE = 20000, FILLING = 30 };

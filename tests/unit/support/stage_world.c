@@ -13,11 +13,11 @@
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/hash.h"
-#include "node/job/append_watch.h"
-#include "node/job/overlay.h"
+#include "node/fs/overlayfs.h"
+#include "node/fs/path.h"
 #include "node/stage/ledger.h"
-#include "node/stage/path.h"
 #include "node/stream/fetch.h"
+#include "node/workdir/append_watch.h"
 
 enum { SKIPPED = 77, MAX_JOBS = 16, FILE_LIMIT = 64 << 20 };
 

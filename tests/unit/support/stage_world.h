@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "lib/util/text.h"
+#include "node/fs/user.h"
 #include "node/stage/deliver.h"
-#include "node/stage/user.h"
 #include "node/stream/sender.h"
 
 #define WORLD "/tmp/world"

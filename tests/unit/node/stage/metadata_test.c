@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 
 #include "lib/util/file.h"
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 #include "tests/unit/support/stage_world.h"
 
 #define ACCESS "system.posix_acl_access"

@@ -1,8 +1,8 @@
 /* Staging among other users' files, odd names, replaced directories and very deep ones. */
-#include "node/job/depth.h"
-#include "node/job/markers.h"
-#include "node/job/rescue.h"
-#include "node/stage/path.h"
+#include "node/fs/path.h"
+#include "node/output/deep_dirs.h"
+#include "node/output/markers.h"
+#include "node/output/rescue.h"
 #include "tests/unit/support/caps.h"
 #include "tests/unit/support/stage_world.h"
 

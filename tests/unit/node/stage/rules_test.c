@@ -4,7 +4,7 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#include "node/stage/path.h"
+#include "node/fs/path.h"
 #include "tests/unit/support/stage_world.h"
 
 static int watch_home(void)

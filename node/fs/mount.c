@@ -1,0 +1,66 @@
+#include "node/fs/mount.h"
+
+#include <libmount.h>
+#include <sys/mount.h>
+
+#include "lib/util/cleanup.h"
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+#include "node/fs/path.h"
+
+SR_DEFINE_CLEANUP(context_freep, struct libmnt_context *, mnt_free_context)
+SR_DEFINE_CLEANUP(table_freep, struct libmnt_table *, mnt_unref_table)
+SR_DEFINE_CLEANUP(iterator_freep, struct libmnt_iter *, mnt_free_iter)
+
+#define MOUNTINFO "/proc/self/mountinfo"
+
+int sr_mount(const struct sr_mount_call *request, struct sr_error *err)
+{
+    SR_CLEANUP(context_freep) struct libmnt_context *context = mnt_new_context();
+    if (!context || mnt_context_set_source(context, request->source) < 0 ||
+        mnt_context_set_target(context, request->target) < 0 ||
+        mnt_context_set_fstype(context, request->type) < 0 ||
+        mnt_context_set_options(context, request->options) < 0 ||
+        mnt_context_set_optsmode(context, MNT_OMODE_NOTAB) < 0 ||
+        mnt_context_disable_canonicalize(context, 1) < 0 ||
+        mnt_context_disable_mtab(context, 1) < 0)
+        return sr_fail_memory(err);
+    /* The result of the mount itself does not show a helper's failure. */
+    char cause[512] = "";
+    int code = mnt_context_get_excode(context, mnt_context_mount(context), cause, sizeof(cause));
+    if (code == MNT_EX_SUCCESS)
+        return 0;
+    if (!*cause)
+        snprintf(cause, sizeof(cause), "its mount helper failed with status %d", code);
+    return sr_fail(err, "cannot mount \"%s\": %s", request->source, cause);
+}
+
+int sr_bind(int source, int target, struct sr_error *err)
+{
+    SR_FREE char *from = sr_fd_path(source);
+    SR_FREE char *to = sr_fd_path(target);
+    if (!from || !to)
+        return sr_fail_memory(err);
+    if (mount(from, to, NULL, MS_BIND, NULL) < 0)
+        return sr_fail(err, "cannot make a bind mount: %m");
+    return 0;
+}
+
+bool sr_is_mount_point(const char *path)
+{
+    SR_CLEANUP(table_freep) struct libmnt_table *table = mnt_new_table_from_file(MOUNTINFO);
+    return table && mnt_table_find_target(table, path, MNT_ITER_BACKWARD);
+}
+
+char *sr_mount_below(const char *directory)
+{
+    SR_CLEANUP(table_freep) struct libmnt_table *table = mnt_new_table_from_file(MOUNTINFO);
+    SR_CLEANUP(iterator_freep) struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
+    struct libmnt_fs *mount;
+    while (table && iterator && mnt_table_next_fs(table, iterator, &mount) == 0) {
+        const char *below = sr_path_below(mnt_fs_get_target(mount), directory);
+        if (below && !sr_equal(below, "."))
+            return strdup(mnt_fs_get_target(mount));
+    }
+    return NULL;
+}

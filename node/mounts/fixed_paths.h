@@ -1,0 +1,8 @@
+/* A mount's `path`: the second place where the job sees it. */
+#pragma once
+
+#include "node/run/run.h"
+
+/* Call in the job's namespace, after its other mounts. This may change the process's root. */
+int sr_fixed_paths_mount(const struct sr_config *config, const struct sr_run *run,
+                         struct sr_error *err);

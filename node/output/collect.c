@@ -1,0 +1,97 @@
+#include "node/output/collect.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/time.h>
+
+#include "lib/job/step.h"
+#include "lib/slurm/job.h"
+#include "lib/util/spawn.h"
+#include "lib/util/text.h"
+#include "node/mounts/uploads.h"
+#include "node/process/progress.h"
+#include "node/report/notices.h"
+
+static void note_progress(int signal_number)
+{
+    (void)signal_number;
+    sr_progress(); // NOLINT: one atomic addition
+}
+
+/* Each of the other nodes watches its own copy for stalls. */
+static void count_waiting_as_progress(bool counts)
+{
+    const struct timeval second = {.tv_sec = counts};
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    signal(SIGALRM, note_progress);
+    sigprocmask(counts ? SIG_UNBLOCK : SIG_BLOCK, &alarm, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){second, second}, NULL);
+}
+
+/* slurmctld's absence is no fault of the output's, and the job cannot end without it anyway. */
+static bool is_still_running(uint32_t job_id)
+{
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    return sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0 && job.is_running;
+}
+
+static int run_step(const struct sr_config *config, const struct sr_run *run, char **output,
+                    struct sr_error *err)
+{
+    SR_FREE char *job = sr_format("SLURM_JOB_ID=%" PRId64, run->job_id);
+    SR_FREE char *count = sr_format("%" PRId64, run->node_count - 1);
+    if (!job || !count)
+        return sr_fail_memory(err);
+    const char *environment[] = {SR_SYSTEM_PATH, SR_COLLECT_VARIABLE "=1", job, NULL};
+    /* clang-format off */
+    const char *argv[] = {
+        "srun", "--job-name", SR_COLLECT_STEP, "--nodes", count, "--ntasks", count,
+        "--ntasks-per-node=1", "--exclude", config->self.name, "--overlap", "--gres=none",
+        "--mpi=none", "--cpu-bind=none", "--wait=0", "--chdir=/", "--quiet", SR_COLLECT_PROGRAM, NULL,
+    };
+    /* clang-format on */
+    const struct sr_command srun = {argv, environment, .as_user = true, .uid = run->user.uid,
+                                    .gid = run->user.gid};
+    count_waiting_as_progress(true);
+    bool was_running = is_still_running(run->job_id);
+    int result = sr_command_run(&srun, output, err);
+    /* A node whose mounts have failed ends the job before its task's success is reported. */
+    if (sr_uploads_matter(config, run) && !(was_running && is_still_running(run->job_id)))
+        sr_run_raise_flag(run, SR_MOUNT_FAILED_FLAG);
+    count_waiting_as_progress(false);
+    return result;
+}
+
+static void add_summary(const char *text, struct sr_delivery_totals *totals)
+{
+    const char *comma = strchr(text, ',');
+    totals->files += strtoll(text, NULL, 10);
+    totals->bytes += comma ? strtoll(comma + 1, NULL, 10) : 0;
+}
+
+int sr_collect(const struct sr_config *config, const struct sr_run *run,
+               struct sr_delivery_totals *totals, struct sr_error *err)
+{
+    SR_STRV struct sr_strv lines = {0};
+    SR_FREE char *output = NULL;
+    if (run->node_count == 1 || (run->mode == SR_WORKDIR_SHARED && !sr_uploads_matter(config, run)))
+        return 0;
+    int result = run_step(config, run, &output, err);
+    if (result < 0)
+        sr_error_prefix(err, "cannot reach the job's other nodes");
+    if (output && sr_strv_split(&lines, output, '\n') < 0)
+        return sr_fail_memory(err);
+    sr_strv_foreach (line, &lines) {
+        const char *text = sr_after_prefix(line, "sregion: ");
+        if (text && sr_after_prefix(text, SR_SENT_PREFIX))
+            add_summary(sr_after_prefix(text, SR_SENT_PREFIX), totals);
+        else if (text)
+            sr_tell(run, "%s", text);
+        if (text && sr_after_prefix(text, SR_UNDELIVERED_PREFIX))
+            result = sr_fail(err, "%s", text);
+    }
+    return result;
+}

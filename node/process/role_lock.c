@@ -1,0 +1,23 @@
+#include "node/process/role_lock.h"
+
+#include <fcntl.h>
+
+#include "node/fs/path.h"
+
+int sr_presence_announce(const char *directory, const char *name, struct sr_error *err)
+{
+    SR_FREE char *path = sr_path_join(directory, name);
+    SR_CLOSE int fd = path ? open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
+        return sr_fail(err, "cannot lock \"%s/%s\": %m", directory, name);
+    sr_take_fd(&fd);
+    return 0;
+}
+
+pid_t sr_presence_find(const char *directory, const char *name)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    SR_FREE char *path = sr_path_join(directory, name);
+    SR_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd < 0 || fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK ? 0 : lock.l_pid;
+}

@@ -1,0 +1,142 @@
+#include "node/process/supervise.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/util/backoff.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/spawn.h"
+#include "node/process/eviction_notice.h"
+#include "node/process/progress.h"
+
+enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS = 10000 };
+
+struct report {
+    atomic_ulong progress;
+    atomic_llong excuse;
+    int result;
+    struct sr_error error;
+};
+
+static void report_unmapp(struct report **report)
+{
+    if (*report != MAP_FAILED)
+        munmap(*report, sizeof(**report));
+}
+
+struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id)
+{
+    return (struct sr_supervision){MAX(config->node.deliver_retry * 1000, LEAST_STALL_MS), job_id};
+}
+
+bool sr_job_may_be_running(uint32_t job_id)
+{
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    sr_slurm_start();
+    return sr_slurm_job_load(job_id, &job, &ignored) < 0 ? errno != ENOENT : job.is_running;
+}
+
+/* A request that keeps failing while slurmctld answers has some other cause. */
+bool sr_await_controller(uint32_t job_id, int failures, const struct sr_error *cause)
+{
+    enum { MAX_FAILURES = 5 };
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    if (failures == MAX_FAILURES)
+        return false;
+    sr_log(LOG_WARNING, "job %u: waiting for slurmctld: %s", job_id, cause->text);
+    sr_progress_for(INT64_MAX / 2);
+    bool has_job = sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0;
+    sr_progress_for(0);
+    return has_job;
+}
+
+/* Some file systems hold on even to a killed process, so the wait is bounded. */
+static void stop_child(pid_t child)
+{
+    kill(-child, SIGKILL);
+    sr_child_ends_by(child, sr_now_ms() + REAP_MS, NULL);
+}
+
+static int watch(pid_t child, int alive, const struct report *report, struct sr_supervision limits,
+                 struct sr_error *err)
+{
+    unsigned long seen = 0;
+    int64_t last_sign = sr_now_ms();
+    while (poll(&(struct pollfd){.fd = alive}, 1, CHECK_MS) <= 0) {
+        if (report->progress != seen || report->excuse > sr_now_ms()) {
+            seen = report->progress;
+            last_sign = sr_now_ms();
+        }
+        bool has_stalled = sr_now_ms() - last_sign > limits.stall_ms;
+        /* An evicted node has no time to wait for the epilog, and nothing to fear from a drain. */
+        if (!has_stalled &&
+            (!limits.job_id || sr_is_being_evicted() || sr_job_may_be_running(limits.job_id)))
+            continue;
+        stop_child(child);
+        if (has_stalled)
+            return sr_fail(err, "the file server has not answered for %" PRId64 " s",
+                           limits.stall_ms / 1000);
+        sr_error_set(err, "the job has ended");
+        return SR_JOB_HAS_ENDED;
+    }
+    waitpid(child, NULL, 0);
+    *err = report->error;
+    return report->result;
+}
+
+int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, struct sr_error *err)
+{
+    int ends[2];
+    SR_CLEANUP(report_unmapp)
+    struct report *report =
+        mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (report == MAP_FAILED || pipe2(ends, O_CLOEXEC) < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    SR_CLOSE int alive = ends[0];
+    report->result = -1;
+    sr_error_set(&report->error, "the process that did the work was killed");
+    pid_t child = fork();
+    if (child == 0) {
+        struct sr_error cause;
+        setpgid(0, 0);
+        sr_progress_counter = &report->progress;
+        sr_progress_excuse = &report->excuse;
+        int result = work(context, &cause);
+        if (result != 0)
+            report->error = cause;
+        report->result = result == 0 || result == SR_HOPELESS ? result : -1;
+        _exit(0);
+    }
+    close(ends[1]);
+    if (child < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    setpgid(child, child);
+    return watch(child, alive, report, limits, err);
+}
+
+int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervision limits,
+                              int64_t retry_seconds, struct sr_error *err)
+{
+    int64_t give_up_at = 0;
+    for (int failures = 1;; failures++) {
+        int result = sr_supervise(work, context, limits, err);
+        if (failures == 1)
+            give_up_at = sr_now_ms() + retry_seconds * 1000;
+        if (result != -1 || sr_now_ms() >= give_up_at)
+            return result;
+        sr_log(LOG_WARNING, "will try again: %s", err->text);
+        sr_sleep_ms(MIN(MIN(sr_backoff_ms(failures), LONGEST_PAUSE_MS), give_up_at - sr_now_ms()));
+        if (limits.job_id && !sr_job_may_be_running(limits.job_id))
+            return SR_JOB_HAS_ENDED;
+    }
+}

@@ -1,0 +1,8 @@
+/* ssh's login takes some twenty round trips, which is much of a short job. So it is made while the
+ * job starts, and kept for a minute. */
+#pragma once
+
+#include "node/run/run.h"
+
+/* Returns at once. A failure costs only time: a pass that finds no login makes its own. */
+void sr_log_in_ahead(const struct sr_config *config, const struct sr_run *run);

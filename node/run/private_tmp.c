@@ -1,0 +1,58 @@
+#include "node/run/private_tmp.h"
+
+#include <fcntl.h>
+
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+#include "node/fs/mount.h"
+#include "node/fs/overlayfs.h"
+#include "node/fs/path.h"
+
+static const struct temporary {
+    const char *path;
+    const char *layers;
+} temporaries[] = {{"/tmp", "slash-tmp"}, {"/var/tmp", "var-tmp"}};
+
+static const struct temporary *holder_of(const char *path)
+{
+    for (size_t i = 0; i < SR_COUNT(temporaries); i++)
+        if (sr_path_below(path, temporaries[i].path))
+            return &temporaries[i];
+    return NULL;
+}
+
+const char *sr_below_temporary(const char *path)
+{
+    return holder_of(path) ? sr_path_below(path, holder_of(path)->path) : NULL;
+}
+
+char *sr_temporary_tree(const struct sr_run *run, const char *path)
+{
+    return sr_format("%s/%s/upper", run->data_dir, holder_of(path)->layers);
+}
+
+/* An overlay still shows what slurmd puts there, as sbcast has it do. Not every disk takes one. */
+static int mount_one(const struct sr_run *run, const struct temporary *temporary,
+                     struct sr_error *err)
+{
+    SR_FREE char *layers = sr_run_data(run, temporary->layers);
+    SR_FREE char *tree = sr_temporary_tree(run, temporary->path);
+    SR_CLOSE int shared = open(temporary->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!layers || !tree || shared < 0)
+        return sr_fail(err, "cannot open \"%s\": %m", temporary->path);
+    if (access(layers, F_OK) < 0 &&
+        (sr_make_directories(layers, 0700, err) < 0 || sr_overlay_make_layers(layers, err) < 0))
+        return -1;
+    if (sr_overlay_mount(shared, layers, err) == 0)
+        return 0;
+    SR_CLOSE int own = open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return own < 0 ? sr_fail(err, "cannot open \"%s\": %m", tree) : sr_bind(own, shared, err);
+}
+
+int sr_temporary_mount_all(const struct sr_run *run, struct sr_error *err)
+{
+    for (size_t i = 0; i < SR_COUNT(temporaries); i++)
+        if (mount_one(run, &temporaries[i], err) < 0)
+            return -1;
+    return 0;
+}

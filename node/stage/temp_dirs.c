@@ -1,0 +1,99 @@
+/* An NFS client changes a directory one call at a time, each a round trip or two. So where one
+ * directory has much of the work, its temporary files are made and removed in hidden directories
+ * inside it, the shelves. It then sees only the one call that gives a file its name. */
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/stage/copy_threads.h"
+#include "node/stage/pass.h"
+
+/* A directory is crowded if it has CROWD files to get, and one in MAX_CROWDED of the pass's. */
+enum { CROWD = 16, MAX_CROWDED = 16, FILES_PER_SHELF = 8, MAX_SHELVES = 6 };
+
+struct crowded {
+    struct sr_pass *pass;
+    struct sr_change *directories[MAX_CROWDED];
+};
+
+static char *shelf_name(const struct sr_pass *pass, unsigned shelf)
+{
+    return sr_format(".sregion-%s-%s.%u.parts", pass->plan->job, pass->plan->node, shelf);
+}
+
+char *sr_part_path(const struct sr_pass *pass, const char *target, struct sr_part part)
+{
+    if (!part.shelf) {
+        SR_FREE char *suffix = part.lane ? sr_format("%u.part", part.lane) : strdup("part");
+        return suffix ? sr_home_temporary(pass, target, suffix) : NULL;
+    }
+    SR_FREE char *shelf = shelf_name(pass, part.shelf);
+    return shelf ? sr_format("%.*s%s/%u", (int)(sr_path_name(target) - target), target, shelf,
+                             part.lane)
+                 : NULL;
+}
+
+static char *next_shelf_key(const struct sr_pass *pass, const struct sr_change *directory)
+{
+    SR_FREE char *name = shelf_name(pass, directory->first_shelf + directory->shelf_count);
+    SR_FREE char *path = name ? sr_path_join(directory->home_path, name) : NULL;
+    return path ? sr_format(SR_SHELF_PREFIX "%s", path) : NULL;
+}
+
+/* The files can do without a shelf that home refuses. */
+static int make_in(size_t index, void *context, struct sr_error *err)
+{
+    const struct crowded *crowded = context;
+    struct sr_pass *pass = crowded->pass;
+    struct sr_change *directory = crowded->directories[index];
+    directory->first_shelf = 1 + index * MAX_SHELVES;
+    while (directory->shelf_count < MIN(directory->queued / FILES_PER_SHELF, MAX_SHELVES)) {
+        SR_FREE char *key = next_shelf_key(pass, directory);
+        if (!key)
+            return sr_fail_memory(err);
+        if (sr_ledger_save(pass->ledger, &(struct sr_entry){key, .kind = SR_ENTRY_REMARK}, err) < 0)
+            return -1;
+        if (mkdirat(pass->home, sr_after_prefix(key, SR_SHELF_PREFIX), S_IRWXU) < 0)
+            return sr_remove_shelf(pass, key, err);
+        directory->shelf_count++;
+    }
+    return 0;
+}
+
+int sr_make_shelves(struct sr_pass *pass, size_t file_count, struct sr_error *err)
+{
+    struct crowded crowded = {.pass = pass};
+    size_t count = 0;
+    for (size_t i = 0; i < pass->changes.count; i++) {
+        struct sr_change *change = pass->changes.items[i];
+        if (change->queued >= CROWD && (size_t)change->queued * MAX_CROWDED >= file_count)
+            crowded.directories[count++] = change;
+    }
+    return sr_lanes_run(count, SR_MAX_LANES, make_in, &crowded, err);
+}
+
+/* What someone else has put in it, or in its place, is not ours to remove. But the remains of a
+ * file that failed are, and the next pass does that. */
+int sr_remove_shelf(struct sr_pass *pass, const char *key, struct sr_error *err)
+{
+    const char *path = sr_after_prefix(key, SR_SHELF_PREFIX);
+    int cause = unlinkat(pass->home, path, AT_REMOVEDIR) < 0 ? errno : 0;
+    bool has_entries = cause == ENOTEMPTY || cause == EEXIST;
+    if (has_entries && pass->failure_count)
+        return 0;
+    if (cause && !has_entries && cause != EPERM && !sr_is_out_of_reach(cause))
+        return sr_fail(err, "cannot remove \"%s\" at home: %m", path);
+    return sr_ledger_forget(pass->ledger, key, err);
+}
+
+int sr_remove_shelves(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err)
+{
+    while (directory->shelf_count > 0) {
+        directory->shelf_count--;
+        SR_FREE char *key = next_shelf_key(pass, directory);
+        if ((key ? sr_remove_shelf(pass, key, err) : sr_fail_memory(err)) < 0)
+            return -1;
+    }
+    return 0;
+}

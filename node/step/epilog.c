@@ -1,0 +1,51 @@
+/* job-end: the epilog, which runs however the job ended, and may take its time. */
+#include "lib/slurm/client.h"
+#include "lib/util/text.h"
+#include "node/hold/abandoned.h"
+#include "node/hold/hold.h"
+#include "node/mounts/mounts.h"
+#include "node/mounts/uploads.h"
+#include "node/output/send.h"
+#include "node/process/supervise.h"
+#include "node/report/notices.h"
+#include "node/run/namespace.h"
+#include "node/step/commands.h"
+#include "node/step/workers.h"
+
+/* A job that was cancelled, or ran out of time, has had no step to wait for its uploads. */
+static void end_mounts(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error cause;
+    sr_run_raise_flag(run, SR_ENDING_FLAG);
+    sr_workers_stop_all(run);
+    if (sr_run_has_flag(run, SR_READY_FLAG) && !sr_run_has_flag(run, SR_UPLOADS_FAILED_FLAG) &&
+        sr_uploads_finish(config, run, false, 0, &cause) < 0) {
+        sr_tell(run, "%s", cause.text);
+        sr_comment_on_job(run->job_id, cause.text);
+    }
+    sr_mounts_end(config, run);
+}
+
+int sr_job_end(const struct sr_call *call, struct sr_error *err)
+{
+    const struct sr_config *config = call->config;
+    struct sr_error cause;
+    SR_RUN struct sr_run run = {0};
+    SR_CLOSE int turn = sr_lock_for_epilog(call->job_id);
+    if (turn == SR_RUN_HAS_GONE)
+        return 0;
+    SR_FREE char *lock = sr_format(SR_RUNS_DIR "/%u.lock", call->job_id);
+    if (lock)
+        unlink(lock);
+    sr_namespace_remove(call->job_id);
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? sr_run_remove(&run, err) : -1;
+    sr_slurm_start();
+    end_mounts(config, &run);
+    struct sr_sending sending = {config, &run, SR_AFTER_JOB};
+    int64_t retry = sr_run_has_flag(&run, SR_GAVE_UP_FLAG) ? 0 : config->node.deliver_retry;
+    if (sr_supervise_with_retries(sr_send_home, &sending, sr_usual_supervision(config, 0), retry,
+                                  &cause) == 0)
+        return sr_run_remove(&run, err);
+    return sr_hold_output(config, &run, cause.text, err);
+}

@@ -1,0 +1,331 @@
+/* step-start and step-output: what happens before a step's tasks run. */
+#include <fcntl.h>
+
+#include "lib/config/nodes.h"
+#include "lib/job/notes.h"
+#include "lib/job/step.h"
+#include "lib/slurm/client.h"
+#include "lib/slurm/job.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "lib/util/units.h"
+#include "node/fs/nfs_cache.h"
+#include "node/hold/unsent.h"
+#include "node/mounts/choice.h"
+#include "node/mounts/list.h"
+#include "node/mounts/mounts.h"
+#include "node/output/logs.h"
+#include "node/process/progress.h"
+#include "node/report/notices.h"
+#include "node/report/reply.h"
+#include "node/report/timeline.h"
+#include "node/run/namespace.h"
+#include "node/run/private_tmp.h"
+#include "node/run/scratch_disk.h"
+#include "node/step/commands.h"
+#include "node/step/monitor.h"
+#include "node/workdir/destination.h"
+#include "node/workdir/workdir.h"
+
+static bool is_batch_step(const struct sr_call *call)
+{
+    return sr_equal(sr_argument(call, "role"), SR_ROLE_BATCH);
+}
+
+static int read_options(const struct sr_call *call, struct sr_options *options, struct sr_run *run,
+                        struct sr_error *err)
+{
+    SR_STRV struct sr_strv given = {0};
+    if (sr_all_arguments(call, "option", &given) < 0)
+        return sr_fail_memory(err);
+    sr_strv_foreach (option, &given) {
+        char *value = option;
+        const char *name = strsep(&value, "=");
+        if (sr_options_set(options, name, value, err) < 0)
+            return -1;
+        if (sr_equal(name, "stage-out") && !(run->stage_out = strdup(value)))
+            return sr_fail_memory(err);
+    }
+    run->stage_out_interval = options->stage_out_interval;
+    return 0;
+}
+
+static int read_user(const struct sr_call *call, const struct sr_job *job, struct sr_user *user,
+                     struct sr_error *err)
+{
+    SR_STRV struct sr_strv groups = {0};
+    *user = (struct sr_user){.uid = job->uid, .gid = job->gid};
+    if (sr_all_arguments(call, "group", &groups) < 0 ||
+        !(user->groups = calloc(groups.count + 1, sizeof(gid_t))))
+        return sr_fail_memory(err);
+    sr_strv_foreach (group, &groups)
+        user->groups[user->group_count++] = strtoul(group, NULL, 10);
+    return sr_user_select(user, err);
+}
+
+static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_error *err)
+{
+    SR_FREE char *tmp = sr_note_value(job->admin_comment, SR_TMP_NOTE);
+    if (!tmp)
+        return sr_fail_memory(err);
+    run->job_id = job->id;
+    run->is_batch = job->is_batch;
+    run->node_count = job->node_count;
+    run->tmp_bytes = strtoll(tmp, NULL, 10) * SR_MIB;
+    run->label = job->restart_count ? sr_format("%u.%u", job->id, job->restart_count)
+                                    : sr_format("%u", job->id);
+    return run->label ? 0 : sr_fail_memory(err);
+}
+
+static int find_home(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
+                     struct sr_error *err)
+{
+    const char *submit_dir = sr_argument(call, "submit_dir");
+    if (!sr_nfs_forget_names(job->work_dir))
+        sr_nfs_forget_names(submit_dir);
+    return sr_choose_destination(call->config, run, job->work_dir, submit_dir, err);
+}
+
+/* One step's failure would not end a script, so the reply has the whole job failed. */
+static int mount_shares(const struct sr_call *call, const struct sr_job *job,
+                        const struct sr_options *options, struct sr_run *run, struct sr_error *err)
+{
+    if (sr_mounts_choose(call->config, job, options, run, err) == 0 &&
+        (!run->mounts || sr_run_save(run, err) == 0) &&
+        sr_mounts_start(call->config, job, run, err) == 0)
+        return 0;
+    sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_MOUNT_FAILED);
+    return -1;
+}
+
+/* The record is saved before the slow part, so that the epilog can clean up after a kill. Until
+ * its second saving it is in shared mode, and nothing is sent home. */
+static int build_run(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
+                     struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    run->mode = SR_WORKDIR_SHARED;
+    if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
+        read_options(call, &options, run, err) < 0 || find_home(call, job, run, err) < 0 ||
+        sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
+        return -1;
+    sr_story_choose_teller(call->config, job, run);
+    int64_t began = sr_now_ms();
+    if (mount_shares(call, job, &options, run, err) < 0)
+        return -1;
+    sr_story_mounted(run, &options, sr_now_ms() - began);
+    began = sr_now_ms();
+    if (sr_workdir_create(call->config, &options, run, err) < 0 ||
+        sr_workdir_download(call->config, &options, run, err) < 0 ||
+        sr_mounts_end_downloads(call->config, run, err) < 0 || sr_run_save(run, err) < 0 ||
+        (sr_may_have_output(call->config, run) && sr_unsent_announce(call->config, run, err) < 0))
+        return -1;
+    sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
+           run->data_dir);
+    sr_run_raise_flag(run, SR_READY_FLAG);
+    sr_story_prepared(run, &options, sr_now_ms() - began);
+    return 0;
+}
+
+/* For a script whose own output file will never be seen. */
+static void explain_at_home(const struct sr_call *call, const struct sr_error *cause)
+{
+    struct sr_error ignored;
+    if (!is_batch_step(call))
+        return;
+    SR_FREE char *directory =
+        sr_find_shared_directory(call->config, sr_argument(call, "submit_dir"));
+    SR_FREE char *path = directory ? sr_format("%s/slurm-%u.out", directory, call->job_id) : NULL;
+    SR_FREE char *printable = sr_printable(cause->text);
+    SR_FREE char *line = printable ? sr_format("sregion: %s\n", printable) : NULL;
+    if (path && line)
+        sr_append_as_user(path, line, &ignored);
+}
+
+static int discard_unready_run(const struct sr_call *call, struct sr_error *err)
+{
+    SR_RUN struct sr_run run = {0};
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    sr_mounts_end(call->config, &run);
+    return sr_run_remove(&run, err);
+}
+
+static int prepare_once(const struct sr_call *call, struct sr_error *err)
+{
+    struct sr_error ignored;
+    SR_JOB_INFO struct sr_job job = {0};
+    SR_RUN struct sr_run run = {.state_dir = sr_run_state_dir(call->job_id)};
+    SR_FREE char *name = sr_format("%u", call->job_id);
+    SR_CLOSE int lock =
+        name && run.state_dir ? sr_lock_patiently(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
+    if (lock < 0 || sr_run_has_flag(&run, SR_READY_FLAG))
+        return lock < 0 ? -1 : 0;
+    if (discard_unready_run(call, err) < 0)
+        return -1;
+    for (int failures = 1; sr_slurm_job_load(call->job_id, &job, err) < 0; failures++) {
+        sr_job_clear(&job);
+        if (!sr_await_controller(call->job_id, failures, err))
+            return -1;
+    }
+    if (sr_equal(job.partition, SR_HELD_PARTITION))
+        return 0;
+    if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)
+        return 0;
+    if (run.user.groups && (!run.work_dir || !run.home || sr_works_in_tmp(&run)))
+        explain_at_home(call, err);
+    sr_mounts_end(call->config, &run);
+    sr_run_remove(&run, &ignored);
+    return -1;
+}
+
+static int check_step(const struct sr_call *call, const struct sr_run *run, struct sr_error *err)
+{
+    SR_OPTIONS struct sr_options options = {0};
+    SR_RUN struct sr_run unused = {0};
+    if (read_options(call, &options, &unused, err) < 0)
+        return -1;
+    return sr_mounts_check_step(call->config, &options, run, err);
+}
+
+static int prepare(void *context, struct sr_error *err)
+{
+    const struct sr_call *call = context;
+    SR_RUN struct sr_run run = {0};
+    if (prepare_once(call, err) < 0)
+        return -1;
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (check_step(call, &run, err) < 0)
+        return -1;
+    return is_batch_step(call) ? 0 : sr_workdir_extend(&run, sr_argument(call, "step_dir"), err);
+}
+
+static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
+                          struct sr_error *err)
+{
+    SR_FREE char *namespace = sr_namespace_path(call->job_id);
+    SR_FREE char *usual = sr_to_hex(run->work_dir);
+    if (!namespace || !usual)
+        return sr_fail_memory(err);
+    sr_reply(SR_REPLY_NAMESPACE, "%s", namespace);
+    sr_reply(SR_REPLY_ENV, "SREGION_REGION=%s", call->config->regions[0].section.name);
+    sr_reply(SR_REPLY_ENV, "SREGION_SCRATCH=%s/" SR_WORK_DIR, run->data_dir);
+    sr_reply(SR_REPLY_ENV, "SREGION_MOUNTS=%s/" SR_MOUNTS_DIR, run->data_dir);
+    sr_reply(SR_REPLY_ENV, "TMPDIR=%s/" SR_TMP_DIR, run->data_dir);
+    if (run->mode == SR_WORKDIR_SCRATCH && !sr_works_in_tmp(run)) {
+        sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
+        /* A script that has gone back to the submit directory means its steps to run there. */
+        if (is_batch_step(call) || !run->is_batch)
+            sr_reply(SR_REPLY_USUAL_DIR, "%s", usual);
+    }
+    pid_t keeper = sr_keeper_start(call->config, run, (pid_t)sr_number_argument(call, "stepd"),
+                                   is_batch_step(call), err);
+    if (keeper > 0)
+        sr_reply(SR_REPLY_KEEPER, "%d", keeper);
+    return keeper < 0 ? -1 : 0;
+}
+
+static int start(const struct sr_call *call, struct sr_error *err)
+{
+    SR_RUN struct sr_run run = {0};
+    if (sr_supervise(prepare, (void *)call, sr_usual_supervision(call->config, call->job_id), err) <
+        0)
+        return -1;
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (is_batch_step(call))
+        sr_run_raise_flag(&run, SR_SCRIPT_FLAG);
+    return reply_with_run(call, &run, err);
+}
+
+static int refuse_on_failure(const struct sr_call *call, int result, const struct sr_error *cause)
+{
+    if (result < 0) {
+        sr_reply(SR_REPLY_FAIL, "%s", cause->text);
+        sr_comment_on_job(call->job_id, cause->text);
+    }
+    return 0;
+}
+
+int sr_step_start(const struct sr_call *call, struct sr_error *err)
+{
+    sr_slurm_start();
+    return refuse_on_failure(call, start(call, err), err);
+}
+
+/* A script's log gets our last lines, when its mounts are gone. */
+static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mount, long fd,
+                          const char *path, struct sr_error *err)
+{
+    if (sr_share_is_fuse(mount) && (fd == STDERR_FILENO || is_batch_step(call)))
+        sr_reply(SR_REPLY_RELEASE, "%s", "");
+    if (is_batch_step(call)) {
+        sr_error_set(err,
+                     "the script's output file \"%s\" cannot be on the mount \"%s\"; give --output "
+                     "a directory at home",
+                     path, mount->section.name);
+        explain_at_home(call, err);
+        return -1;
+    }
+    return 0;
+}
+
+static int adopt_output(const struct sr_call *call, const struct sr_run *run, long fd,
+                        const char *path, struct sr_error *err)
+{
+    const struct sr_mount *mount = sr_mount_holding(call->config, run, path);
+    if (mount)
+        return adopt_on_mount(call, mount, fd, path, err);
+    SR_FREE char *reopen = NULL;
+    const struct sr_new_log log = {
+        .path = path,
+        .is_batch = is_batch_step(call),
+        .appends = !is_batch_step(call) || sr_number_argument(call, "append"),
+        .is_on_shared_disk = sr_is_shared(call->config, path),
+    };
+    if ((sr_below_temporary(path) && sr_unsent_announce(call->config, run, err) < 0) ||
+        sr_log_adopt(run, &log, &reopen, err) < 0) {
+        explain_at_home(call, err);
+        return -1;
+    }
+    if (!reopen)
+        return 0;
+    SR_FREE char *digits = sr_to_hex(reopen);
+    if (!digits)
+        return sr_fail_memory(err);
+    sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, digits);
+    return 0;
+}
+
+static int adopt_outputs(void *context, struct sr_error *err)
+{
+    const struct sr_call *call = context;
+    SR_RUN struct sr_run run = {0};
+    SR_STRV struct sr_strv outputs = {0};
+    if (sr_run_load_job(call->job_id, &run, err) < 0)
+        return -1;
+    if (sr_all_arguments(call, "output", &outputs) < 0)
+        return sr_fail_memory(err);
+    /* slurmstepd's standard error is a copy of one of the others, and its number says nothing
+     * about which file is the standard output. */
+    for (int wants_stderr = 0; wants_stderr <= 1; wants_stderr++) {
+        sr_strv_foreach (output, &outputs) {
+            char *path;
+            long fd = strtol(output, &path, 10);
+            if ((fd == STDERR_FILENO) == wants_stderr &&
+                adopt_output(call, &run, fd, path + 1, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+int sr_step_output(const struct sr_call *call, struct sr_error *err)
+{
+    int result = sr_supervise(adopt_outputs, (void *)call,
+                              sr_usual_supervision(call->config, call->job_id), err);
+    return refuse_on_failure(call, result, err);
+}
