@@ -19,7 +19,7 @@ static int finish_step(const struct sr_call *call, struct sr_error *err)
 
 static int hold(const struct sr_call *call, struct sr_error *err)
 {
-    return sr_hold(call->config, sr_argument(call, "run"), err);
+    return sr_keep_alive_job_run(call->config, sr_argument(call, "run"), err);
 }
 
 static const struct {

@@ -141,7 +141,7 @@ static int find_dropped(const struct sr_config *config, struct sr_strv *dropped,
     return 0;
 }
 
-static int note_holder(const struct sr_held *held, void *nodes, struct sr_error *err)
+static int note_held_node(const struct sr_held_output *held, void *nodes, struct sr_error *err)
 {
     return sr_strv_add_unique(nodes, held->node) < 0 ? sr_fail_memory(err) : 0;
 }
@@ -162,7 +162,7 @@ static int find_busy_nodes(const struct sr_config *config, struct sr_slurm_plan 
         return sr_fail_memory(err);
     sr_slurm_start();
     if (sr_slurm_nodes_load(&dropped, nodes, err) < 0 ||
-        sr_slurm_held_list(note_holder, &holding, err) < 0)
+        sr_slurm_held_list(note_held_node, &holding, err) < 0)
         return warn(plan, err, "this drops %zu nodes, which may be in use: %s", dropped.count,
                     err->text);
     for (size_t i = 0; i < dropped.count; i++) {

@@ -287,8 +287,8 @@ static void put_warm_nodes(struct writer *writer)
     put_line(writer, "SuspendExcNodes", kept + strlen(","));
 }
 
-/* No default of the site's may keep a holder out. A node takes the longest of its partitions'
- * times, so 0 leaves it its pool's. */
+/* No default of the site's may keep a keep-alive job out. A node takes the longest of its
+ * partitions' times, so 0 leaves it its pool's. */
 static void put_held_partition(struct writer *writer, const struct sr_strv *hostlists)
 {
     static const char *const open[][2] = {{"State", "UP"},          {"AllocNodes", "ALL"},

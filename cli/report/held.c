@@ -14,12 +14,12 @@
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
-static const char *state_of(const struct sr_held *held)
+static const char *state_of(const struct sr_held_output *held)
 {
     return sr_held_state_names[sr_held_state(held, time(NULL))];
 }
 
-int sr_held_add_row(const struct sr_held *held, void *table, struct sr_error *err)
+int sr_held_add_row(const struct sr_held_output *held, void *table, struct sr_error *err)
 {
     (void)err;
     sr_table_add(table, "%u", held->job_id);
@@ -33,7 +33,7 @@ int sr_held_add_row(const struct sr_held *held, void *table, struct sr_error *er
     return 0;
 }
 
-int sr_held_add_object(const struct sr_held *held, void *list, struct sr_error *err)
+int sr_held_add_object(const struct sr_held_output *held, void *list, struct sr_error *err)
 {
     cJSON *object = cJSON_CreateObject();
     if (cJSON_AddItemToArray(list, object) && sr_json_put_integer(object, "job", held->job_id) &&
@@ -62,7 +62,7 @@ struct choice {
     struct sr_strv nodes;
 };
 
-static int release_if_named(const struct sr_held *held, void *context, struct sr_error *err)
+static int release_if_named(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     struct choice *release = context;
     if (held->job_id != release->job_id)
@@ -86,7 +86,7 @@ static int release_job(const char *job, struct sr_error *err)
     return result < 0 || nodes.count ? result : sr_fail(err, "no output of job %s is held", job);
 }
 
-static int note_if_named(const struct sr_held *held, void *context, struct sr_error *err)
+static int note_if_named(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     struct choice *choice = context;
     return held->job_id == choice->job_id && sr_strv_add_unique(&choice->nodes, held->node) < 0

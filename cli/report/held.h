@@ -5,5 +5,5 @@
 
 #define SR_HELD_HEADINGS ">JOBID USER NODE STATE UNTIL DIRECTORY"
 
-int sr_held_add_row(const struct sr_held *held, void *table, struct sr_error *err);
-int sr_held_add_object(const struct sr_held *held, void *list, struct sr_error *err);
+int sr_held_add_row(const struct sr_held_output *held, void *table, struct sr_error *err);
+int sr_held_add_object(const struct sr_held_output *held, void *list, struct sr_error *err);

@@ -102,7 +102,8 @@ int sr_job_sample_check_age(const struct sr_job_sample *sample, struct sr_error 
     return 0;
 }
 
-/* An admin's own partitions may have our nodes too. A holder does no work: its VM is idle. */
+/* An admin's own partitions may have our nodes too. A keep-alive job does no work: its VM is idle.
+ */
 static bool may_use_our_nodes(const struct sr_config *config, const struct sr_job *job)
 {
     for (size_t i = 0; i < config->pool_count; i++)

@@ -82,13 +82,13 @@ static int find_hosts(const struct sr_ceiling *ceiling, const char *hostlist, st
 static int note_wishes(const struct sr_job *job, void *ceiling, struct sr_error *err)
 {
     SR_CLEANUP(clear_group) struct group group = {0};
-    bool is_holder = sr_equal(job->partition, SR_HELD_PARTITION);
-    if (!*job->required_nodes || !(job->is_pending || (is_holder && job->is_running)))
+    bool is_hold_job = sr_equal(job->partition, SR_HELD_PARTITION);
+    if (!*job->required_nodes || !(job->is_pending || (is_hold_job && job->is_running)))
         return 0;
     if (find_hosts(ceiling, job->required_nodes, &group, err) < 0)
         return -1;
     for (size_t i = 0; i < group.count; i++)
-        *(is_holder ? &group.items[i]->holds_output : &group.items[i]->is_named) = true;
+        *(is_hold_job ? &group.items[i]->holds_output : &group.items[i]->is_named) = true;
     return 0;
 }
 

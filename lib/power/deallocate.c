@@ -11,11 +11,12 @@ struct news {
     time_t until; /* 0 leaves it */
 };
 
-static int note_in_stand_in(const struct sr_held *held, void *context, struct sr_error *err)
+static int note_in_placeholder_job(const struct sr_held_output *held, void *context,
+                                   struct sr_error *err)
 {
     const struct news *news = context;
-    struct sr_held changed = *held;
-    if (!held->is_stand_in || !sr_equal(held->node, news->node))
+    struct sr_held_output changed = *held;
+    if (!held->is_placeholder || !sr_equal(held->node, news->node))
         return 0;
     changed.is_deallocated = news->is_deallocated;
     changed.stays = news->stays;
@@ -59,13 +60,13 @@ int sr_power_deallocate(struct sr_power_node *node)
     if (result < 0)
         sr_power_report(node, &outcome, "deallocate the VM, which stays and bills");
     struct news news = {node->place.name, result == 0, .stays = result ? outcome.error.text : NULL};
-    if (sr_slurm_held_list_jobs(note_in_stand_in, &news, &err) == 0)
+    if (sr_slurm_held_list_jobs(note_in_placeholder_job, &news, &err) == 0)
         return result;
     sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
     return -1;
 }
 
-/* The stand-ins change first, or reconcile would deallocate the VM again as it boots. */
+/* The placeholder jobs change first, or reconcile would deallocate the VM again as it boots. */
 int sr_power_restart(struct sr_power_node *node, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
@@ -75,11 +76,11 @@ int sr_power_restart(struct sr_power_node *node, struct sr_error *err)
         return sr_fail(err, "%s", outcome.error.text);
     if (node->vm.is_running)
         return 0;
-    if (sr_slurm_held_list_jobs(note_in_stand_in, &news, err) < 0)
+    if (sr_slurm_held_list_jobs(note_in_placeholder_job, &news, err) < 0)
         return -1;
     if (sr_cloud_vm_start(node->power->cloud, &node->vm, &outcome) < 0) {
         news.is_deallocated = node->vm.is_deallocated;
-        sr_slurm_held_list_jobs(note_in_stand_in, &news, err);
+        sr_slurm_held_list_jobs(note_in_placeholder_job, &news, err);
         return sr_fail(err, "%s", outcome.error.text);
     }
     sr_power_log(node, LOG_INFO, &outcome, "VM started, to deliver its output");

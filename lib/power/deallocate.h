@@ -3,7 +3,8 @@
 
 #include "lib/power/run.h"
 
-/* Call only if sr_holds_allow_deallocation(). Logs a failure, and notes it in the stand-ins. */
+/* Call only if sr_holds_allow_deallocation(). Logs a failure, and notes it in the placeholder jobs.
+ */
 int sr_power_deallocate(struct sr_power_node *node);
 
 /* Starts the node's VM for another hold_time. Returns 1, or 0 if it runs already, or -1. */

@@ -28,7 +28,7 @@ static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
 
 /* A VM that was started in Azure says so itself, but only if it gets as far as slurmctld. */
 static int notice_start(const struct sr_reconcile *reconcile, const struct sr_node *place,
-                        const struct sr_held *held, struct sr_error *err)
+                        const struct sr_held_output *held, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
     SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
@@ -40,13 +40,13 @@ static int notice_start(const struct sr_reconcile *reconcile, const struct sr_no
     if (!vm.is_ours || !vm.is_running ||
         !sr_reconcile_announce(reconcile, held->node, "renew its hold, since its VM was started"))
         return 0;
-    struct sr_held renewed = *held;
+    struct sr_held_output renewed = *held;
     renewed.is_deallocated = false;
     renewed.until = time(NULL) + reconcile->config->node.hold_time;
     return sr_slurm_held_update(&renewed, err);
 }
 
-static int forget(const struct sr_reconcile *reconcile, const struct sr_held *held,
+static int forget(const struct sr_reconcile *reconcile, const struct sr_held_output *held,
                   struct sr_error *err)
 {
     SR_FREE char *action =
@@ -57,17 +57,17 @@ static int forget(const struct sr_reconcile *reconcile, const struct sr_held *he
                                                                 : 0;
 }
 
-/* Slurm ends a running holder with its node, but not one that waits. */
-static int review_hold(const struct sr_held *held, void *context, struct sr_error *err)
+/* Slurm ends a running keep-alive job with its node, but not one that waits. */
+static int review_hold(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     struct review *review = context;
     const struct sr_reconcile *reconcile = review->reconcile;
     struct sr_node place;
     struct sr_slurm_node node;
-    if (held->is_holder_running || !sr_node_find(reconcile->config, held->node, &place))
+    if (held->is_keep_alive_running || !sr_node_find(reconcile->config, held->node, &place))
         return 0;
     bool is_overdue = sr_held_state(held, time(NULL)) == SR_HELD_OVERDUE;
-    if (is_overdue && !held->is_stand_in)
+    if (is_overdue && !held->is_placeholder)
         return reconcile->is_dry_run ? 0 : sr_slurm_held_forget(held, err);
     if (sr_slurm_node_load(held->node, &node, err) < 0)
         return -1;

@@ -14,11 +14,11 @@ enum {
 
 struct sr_hold_entry {
     struct sr_hold_entry *next;
-    struct sr_held held;
+    struct sr_held_output held;
     char node[];
 };
 
-static int add_entry(const struct sr_held *held, void *context, struct sr_error *err)
+static int add_entry(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     struct sr_holds *holds = context;
     size_t size = strlen(held->node) + 1;
@@ -64,9 +64,10 @@ int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct
 }
 
 /* A mark is found only if there is nothing else. */
-const struct sr_held *sr_holds_find(const struct sr_holds *holds, const char *node, time_t created)
+const struct sr_held_output *sr_holds_find(const struct sr_holds *holds, const char *node,
+                                           time_t created)
 {
-    const struct sr_held *found = NULL;
+    const struct sr_held_output *found = NULL;
     for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
         if (sr_equal(entry->node, node) &&
             sr_plan_keeps(&entry->held, created - holds->jumps.back) && (!found || found->is_mark))
@@ -100,7 +101,7 @@ static bool has_vm(const struct sr_power_node *node)
     return node->vm.is_ours && node->vm.state != SR_VM_ABSENT && node->vm.state != SR_VM_DELETING;
 }
 
-static const struct sr_held *hold_of(const struct sr_power_node *node)
+static const struct sr_held_output *hold_of(const struct sr_power_node *node)
 {
     return sr_holds_find(&node->power->holds, node->place.name, node->vm.created);
 }
@@ -111,7 +112,7 @@ int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
         return 0;
     if (load_since(node->power, node->locked_ms, why) < 0)
         return sr_fail_within(why, "cannot tell whether it holds output");
-    const struct sr_held *held = hold_of(node);
+    const struct sr_held_output *held = hold_of(node);
     if (!held)
         return 0;
     sr_error_set(why, "it %s the output of job %u; see `sregion held`",

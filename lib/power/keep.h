@@ -19,7 +19,8 @@ int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct
 void sr_holds_clear(struct sr_holds *holds);
 
 /* One that keeps the node's VM, which was made at `created`, or NULL. It has no texts but node. */
-const struct sr_held *sr_holds_find(const struct sr_holds *holds, const char *node, time_t created);
+const struct sr_held_output *sr_holds_find(const struct sr_holds *holds, const char *node,
+                                           time_t created);
 
 /* Whether the node has holds, and for each hold_time is up and the OS disk has the output. */
 bool sr_holds_allow_deallocation(const struct sr_holds *holds, const char *node);

@@ -38,14 +38,14 @@ enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *n
     return vm->state == SR_VM_FAILED || has_served || is_overdue ? SR_VM_REPLACE : SR_VM_ADOPT;
 }
 
-bool sr_plan_keeps(const struct sr_held *held, time_t created)
+bool sr_plan_keeps(const struct sr_held_output *held, time_t created)
 {
-    return held->is_holder_running || held->is_mark || held->submitted >= created;
+    return held->is_keep_alive_running || held->is_mark || held->submitted >= created;
 }
 
-bool sr_plan_may_deallocate(const struct sr_held *held, time_t now)
+bool sr_plan_may_deallocate(const struct sr_held_output *held, time_t now)
 {
-    return held->is_stand_in && held->is_saved && now >= held->until;
+    return held->is_placeholder && held->is_saved && now >= held->until;
 }
 
 enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *address)

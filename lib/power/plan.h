@@ -25,10 +25,10 @@ enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *n
                            int64_t resume_timeout);
 
 /* Whether the hold keeps its node's VM, which was made at `created`. */
-bool sr_plan_keeps(const struct sr_held *held, time_t created);
+bool sr_plan_keeps(const struct sr_held_output *held, time_t created);
 
 /* Whether the hold lets its VM be deallocated, which wipes the scratch disks. */
-bool sr_plan_may_deallocate(const struct sr_held *held, time_t now);
+bool sr_plan_may_deallocate(const struct sr_held_output *held, time_t now);
 
 enum sr_record_plan {
     SR_RECORD_KEEP,

@@ -132,7 +132,7 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
 }
 
 /* Past the month's ceiling they get no job, and min_nodes or a long idle_time would keep them.
- * One with held output may look idle, since the ceiling has kept its holder waiting too. */
+ * One with held output may look idle, since the ceiling has kept its keep-alive job waiting too. */
 static int stop_barred_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     SR_CEILING struct sr_ceiling ceiling = {0};

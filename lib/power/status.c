@@ -152,10 +152,10 @@ static bool keep_text(struct sr_status *status, const char **text)
     return true;
 }
 
-static int add_held(const struct sr_held *held, void *context, struct sr_error *err)
+static int add_held(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     struct sr_status *status = context;
-    struct sr_held *copy = sr_grow(&status->held, &status->held_count, sizeof(*copy));
+    struct sr_held_output *copy = sr_grow(&status->held, &status->held_count, sizeof(*copy));
     if (!copy)
         return sr_fail_memory(err);
     *copy = *held;

@@ -56,7 +56,7 @@ struct sr_status {
     struct sr_place_status *places; /* in the config's order */
     size_t place_count;
     struct sr_closures closures;
-    struct sr_held *held; /* each output once */
+    struct sr_held_output *held; /* each output once */
     size_t held_count;
 
     /* Set by sr_status_add_cloud(). */

@@ -83,7 +83,7 @@ static int note_job(const struct sr_job *job, void *context, struct sr_error *er
     return 0;
 }
 
-static int note_held(const struct sr_held *held, void *remains, struct sr_error *err)
+static int note_held(const struct sr_held_output *held, void *remains, struct sr_error *err)
 {
     struct sr_strv *list = &((struct sr_remains *)remains)->with_held;
     return sr_strv_add_unique(list, held->node) < 0 ? sr_fail_memory(err) : 0;
@@ -176,9 +176,9 @@ static bool is_kept(const struct sr_teardown *teardown, const struct sr_remains 
            (sr_strv_has(&remains->with_work, name) || sr_strv_has(&remains->with_held, name));
 }
 
-static int cancel_hold(const struct sr_held *held, void *config, struct sr_error *err)
+static int cancel_hold(const struct sr_held_output *held, void *config, struct sr_error *err)
 {
-    if (held->is_stand_in || held->is_mark)
+    if (held->is_placeholder || held->is_mark)
         tell_job(config, held->job_id, held->uid, SR_EVENT_HOLD_ENDED,
                  "the output is discarded, because " REMOVED);
     return sr_slurm_held_forget(held, err);

@@ -1,9 +1,9 @@
 /* Output that keeps a VM. Slurm is its only registry, with two kinds of job and the nodes' marks.
  *
- * A holder runs on the node, so that Slurm has it busy, and ends when the node fails. A stand-in
- * never starts, so nothing that befalls the node ends it and Slurm never purges it: while it is in
- * the queue, the VM is not deleted. A mark (unsent.h) stands for output that a node has not
- * reported on, and so has neither job. */
+ * A keep-alive job runs on the node, so that Slurm has it busy, and ends when the node fails. A
+ * placeholder job never starts, so nothing that befalls the node ends it and Slurm never purges it:
+ * while it is in the queue, the VM is not deleted. A mark (unsent.h) stands for output that a node
+ * has not reported on, and so has neither job. */
 #pragma once
 
 #include <signal.h>
@@ -13,19 +13,19 @@
 
 #include "lib/util/error.h"
 
-/* Asks a holder to try once more, and then to give the output up. */
+/* Asks a keep-alive job to try once more, and then to give the output up. */
 #define SR_RELEASE_SIGNAL SIGUSR1
 
-/* Of a stand-in's name, before the id of the job whose output it is. */
-#define SR_STAND_IN_PREFIX "kept-"
+/* Of a placeholder job's name, before the id of the job whose output it is. */
+#define SR_PLACEHOLDER_JOB_PREFIX "kept-"
 
-/* How long a holder may outlast hold_time, for a copy that is under way. */
+/* How long a keep-alive job may outlast hold_time, for a copy that is under way. */
 enum { SR_HOLD_GRACE_SECONDS = 3600 };
 
 /* Of a node that Slurm has powered down, and whose VM is kept. */
 #define SR_KEPT_REASON "sregion: its VM holds output"
 
-struct sr_held {
+struct sr_held_output {
     uint32_t job_id; /* whose output it is */
     const char *run; /* its label; NULL for a mark */
     uid_t uid;
@@ -33,7 +33,7 @@ struct sr_held {
     const char *directory; /* empty for a mark */
     const char *reason;
     time_t until; /* the end of hold_time; 0 for a mark */
-    bool is_stand_in;
+    bool is_placeholder;
     bool is_mark;
 
     bool is_saved;       /* the OS disk has it, so it would survive a deallocation */
@@ -41,8 +41,8 @@ struct sr_held {
     const char *stays;   /* why its VM cannot be deallocated; or NULL */
 
     time_t submitted;
-    uint32_t holder_id;
-    bool is_holder_running;
+    uint32_t hold_job_id;
+    bool is_keep_alive_running;
 };
 
 enum sr_held_state {
@@ -54,23 +54,24 @@ enum sr_held_state {
 };
 extern const char *const sr_held_state_names[];
 
-enum sr_held_state sr_held_state(const struct sr_held *held, time_t now);
+enum sr_held_state sr_held_state(const struct sr_held_output *held, time_t now);
 
-/* Sets holder_id. */
-int sr_slurm_held_submit(struct sr_held *held, const char *script, struct sr_error *err);
+/* Sets hold_job_id. */
+int sr_slurm_held_submit(struct sr_held_output *held, const char *script, struct sr_error *err);
 
-/* Replaces the record in the job holder_id. */
-int sr_slurm_held_update(const struct sr_held *held, struct sr_error *err);
+/* Replaces the record in the job hold_job_id. */
+int sr_slurm_held_update(const struct sr_held_output *held, struct sr_error *err);
 
-typedef int sr_held_visitor(const struct sr_held *held, void *context, struct sr_error *err);
+typedef int sr_held_visitor(const struct sr_held_output *held, void *context, struct sr_error *err);
 
-/* Calls `visit` for one holder or stand-in, unless it has ended. Sets errno to ENOENT if slurmctld
- * has no such job. */
-int sr_slurm_held_visit(uint32_t holder_id, sr_held_visitor *visit, void *context,
+/* Calls `visit` for one keep-alive job or placeholder job, unless it has ended. Sets errno to
+ * ENOENT if slurmctld has no such job. */
+int sr_slurm_held_visit(uint32_t hold_job_id, sr_held_visitor *visit, void *context,
                         struct sr_error *err);
 
-/* These call `visit` for each, until it returns -1. The first has the holders and stand-ins. The
- * second adds the marks of nodes that are down or off, and the third all marks. */
+/* These call `visit` for each, until it returns -1. The first has the keep-alive jobs and
+ * placeholder jobs. The second adds the marks of nodes that are down or off, and the third all
+ * marks. */
 int sr_slurm_held_list_jobs(sr_held_visitor *visit, void *context, struct sr_error *err);
 int sr_slurm_held_list(sr_held_visitor *visit, void *context, struct sr_error *err);
 int sr_slurm_held_list_all(sr_held_visitor *visit, void *context, struct sr_error *err);
@@ -79,7 +80,7 @@ int sr_slurm_held_list_all(sr_held_visitor *visit, void *context, struct sr_erro
 int sr_slurm_held_list_outputs(sr_held_visitor *visit, void *context, struct sr_error *err);
 
 /* Cancels the job, or takes the output off its node's mark. */
-int sr_slurm_held_forget(const struct sr_held *held, struct sr_error *err);
+int sr_slurm_held_forget(const struct sr_held_output *held, struct sr_error *err);
 
-/* The same, but a running holder tries once more first. */
-int sr_slurm_held_release(const struct sr_held *held, struct sr_error *err);
+/* The same, but a running keep-alive job tries once more first. */
+int sr_slurm_held_release(const struct sr_held_output *held, struct sr_error *err);

@@ -106,7 +106,7 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
     int64_t outage_deadline =
         sr_now_ms() + sr_plan_boot_patience(config->cluster.resume_timeout) * 1000 / 2;
     if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
-        sr_scratch_set_up(config, err) < 0)
+        sr_scratch_disks_set_up(config, err) < 0)
         return -1;
     if (sr_has_runs())
         sr_lift_own_drain(config);
@@ -168,8 +168,8 @@ int sr_boot(const struct sr_config *config, const char *settings, struct sr_erro
     }
     sr_log(LOG_INFO, "slurmd is started");
     if (!settings) {
-        const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
-        if (sr_supervise(return_to_service, &reboot, unhurried, err) < 0)
+        const struct sr_supervision no_timeout = {.stall_ms = INT64_MAX};
+        if (sr_supervise(return_to_service, &reboot, no_timeout, err) < 0)
             sr_log(LOG_WARNING, "cannot return to service: %s", err->text);
         sr_resume_holds(config);
     }

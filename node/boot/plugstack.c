@@ -29,12 +29,12 @@ static int install(void *context, struct sr_error *err)
     SR_FREE char *directory = NULL;
     if (!supplement) {
         sr_error_set(err, "the node's setting \"plugstack\" is damaged");
-        return SR_HOPELESS;
+        return SR_PERMANENT_FAILURE;
     }
     if (sr_plugstack_needs_directory(supplement) && !(directory = ask_for_directory(self, err)))
         return -1;
     if (sr_plugstack_install(supplement, directory ?: SR_SLURMD_CONF_DIR, &absent, err) < 0)
-        return SR_HOPELESS;
+        return SR_PERMANENT_FAILURE;
     sr_strv_foreach (path, &absent)
         sr_log(LOG_WARNING, "jobs here run without the plugin \"%s\", which the image lacks", path);
     return 0;

@@ -47,7 +47,7 @@ static int check_disk(void *context, struct sr_error *err)
     SR_STRV struct sr_strv bases = {0};
     int64_t most = 0;
     if (probe_directory(SR_NODE_STATE, err) < 0 ||
-        sr_scratch_bases(subject->config, &bases, err) < 0)
+        sr_scratch_disks_list(subject->config, &bases, err) < 0)
         return -1;
     sr_strv_foreach (base, &bases) {
         if (probe_directory(base, err) < 0)

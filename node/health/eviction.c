@@ -52,7 +52,8 @@ static int end_job(uint32_t id, const char *node, struct sr_error *err)
     return is_final ? sr_slurm_job_fail(id, EX_TEMPFAIL, err) : 0;
 }
 
-/* One job's trouble must not cost the others their notice. A holder keeps trying to the last. */
+/* One job's trouble must not cost the others their notice. A keep-alive job keeps trying to the
+ * last. */
 static int visit_job(const struct sr_job *job, void *context, struct sr_error *err)
 {
     struct clearing *clearing = context;

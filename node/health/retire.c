@@ -178,8 +178,8 @@ static int compare_peers(void *context, struct sr_error *err)
 static bool ask_about_peers(struct comparison comparison)
 {
     struct sr_error ignored;
-    const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
-    return sr_supervise(compare_peers, &comparison, unhurried, &ignored) == 0;
+    const struct sr_supervision no_timeout = {.stall_ms = INT64_MAX};
+    return sr_supervise(compare_peers, &comparison, no_timeout, &ignored) == 0;
 }
 
 static bool most_peers_work(const struct sr_config *config, const struct sr_fault *fault)

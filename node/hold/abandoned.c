@@ -20,7 +20,7 @@
 
 #define EPILOG_LOCK "epilog"
 
-enum { KILL_PATIENCE_MS = 5000, KILL_POLL_MS = 100, START_TIMEOUT_MS = 60000 };
+enum { KILL_TIMEOUT_MS = 5000, KILL_POLL_MS = 100, START_TIMEOUT_MS = 60000 };
 
 /* The directory may have another name after the wait, and its name may be a later run's. */
 int sr_lock_for_epilog(uint32_t job_id)
@@ -30,7 +30,7 @@ int sr_lock_for_epilog(uint32_t job_id)
     SR_FREE char *state_dir = sr_run_state_dir(job_id);
     if (!state_dir || stat(state_dir, &before) < 0)
         return -1;
-    SR_CLOSE int lock = sr_lock_patiently(state_dir, EPILOG_LOCK, &ignored);
+    SR_CLOSE int lock = sr_progress_lock(state_dir, EPILOG_LOCK, &ignored);
     if (stat(state_dir, &after) < 0 || after.st_ino != before.st_ino)
         return SR_RUN_HAS_GONE;
     return sr_take_fd(&lock);
@@ -79,7 +79,7 @@ static int end_run(const struct sr_run *run, struct sr_error *err)
     static const char program[] = SR_STEP_PROGRAM;
     sr_log(LOG_WARNING, "job %s: Slurm has ended it without an epilog on this node", run->label);
     sr_run_raise_flag(run, SR_ENDING_FLAG);
-    int64_t deadline = sr_now_ms() + KILL_PATIENCE_MS;
+    int64_t deadline = sr_now_ms() + KILL_TIMEOUT_MS;
     while (kill_processes(run) && sr_now_ms() < deadline)
         sr_sleep_ms(KILL_POLL_MS);
     SR_FREE char *job = sr_format("job=%" PRId64, run->job_id);

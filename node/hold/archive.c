@@ -134,7 +134,7 @@ static int restore(const struct sr_config *config, const char *archive, off_t si
                    struct sr_run *run, struct sr_error *err)
 {
     SR_STRV struct sr_strv bases = {0};
-    if (sr_scratch_bases(config, &bases, err) < 0)
+    if (sr_scratch_disks_list(config, &bases, err) < 0)
         return -1;
     sr_error_set(err, "no scratch disk has %" PRId64 "M free", (int64_t)(size / SR_MIB));
     sr_strv_foreach (base, &bases) {

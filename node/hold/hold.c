@@ -45,9 +45,9 @@ static void start_clock(const struct sr_config *config, struct sr_run *run, cons
     if (run->hold_until)
         return;
     if (sr_equal(reason, SR_REBOOTED))
-        sr_story_of_reboot(config, run);
+        sr_timeline_reboot(config, run);
     else
-        sr_story_of_hold(run, SR_EVENT_HELD, reason);
+        sr_timeline_hold(run, SR_EVENT_HELD, reason);
     run->hold_until = time(NULL) + config->node.hold_time;
     free(run->hold_reason);
     run->hold_reason = strdup(reason);
@@ -63,7 +63,7 @@ static bool is_overdue(const struct sr_run *run)
 static int settle(const struct sr_config *config, const struct sr_run *run, struct sr_error *err)
 {
     int result = sr_run_remove(run, err);
-    sr_stand_in_end(config, run);
+    sr_placeholder_job_end(config, run);
     return result;
 }
 
@@ -72,7 +72,7 @@ static int discard(const struct sr_config *config, const struct sr_run *run, con
 {
     sr_log(LOG_ERR, "job %s: its held output is discarded, because %s", run->label, why);
     SR_FREE char *text = sr_format("the output is discarded, because %s", why);
-    sr_story_of_hold(run, SR_EVENT_HOLD_ENDED, text);
+    sr_timeline_hold(run, SR_EVENT_HOLD_ENDED, text);
     return settle(config, run, err);
 }
 
@@ -137,7 +137,7 @@ static bool user_finds(const char *path)
 static int send_if_mounted(void *context, struct sr_error *err)
 {
     const struct sr_sending *sending = context;
-    const char *home = sending->run->home;
+    const char *home = sending->run->destination;
     if (home && user_finds(home) && !sr_is_shared(sending->config, home))
         return sr_fail(err, "\"%s\" is not mounted", home);
     return sr_send_home(context, err);
@@ -153,8 +153,8 @@ static int send_home(const struct sr_config *config, const struct sr_run *run, s
 static int try_once(const struct sr_config *config, struct sr_run *run, bool is_released,
                     struct sr_error *err)
 {
-    struct sr_error ignored; /* in an outage, the stand-in has to wait for a later round */
-    sr_stand_in_provide(config, run, NULL, &ignored);
+    struct sr_error ignored; /* in an outage, the placeholder job has to wait for a later round */
+    sr_placeholder_job_provide(config, run, NULL, &ignored);
     enum sr_data_state data = sr_find_run_data(config, run, err);
     if (data == SR_DATA_LOST)
         return discard(config, run, "it was lost with the scratch disk", err);
@@ -162,14 +162,14 @@ static int try_once(const struct sr_config *config, struct sr_run *run, bool is_
         sr_log(LOG_WARNING, "job %s: its held output waits: %s", run->label, err->text);
     if (data == SR_DATA_PRESENT && send_home(config, run, err) == 0) {
         sr_log(LOG_INFO, "job %s: its held output is at home", run->label);
-        sr_story_of_hold(run, SR_EVENT_HOLD_ENDED, "the output is at home");
+        sr_timeline_hold(run, SR_EVENT_HOLD_ENDED, "the output is at home");
         return settle(config, run, err);
     }
-    if (is_released || sr_stand_in_is_cancelled(config, run))
+    if (is_released || sr_placeholder_job_is_cancelled(config, run))
         return discard(config, run, "an admin released it", err);
     if (is_overdue(run)) {
         SR_FREE char *stays = data == SR_DATA_PRESENT ? archive(config, run) : strdup(err->text);
-        sr_stand_in_provide(config, run, stays, &ignored);
+        sr_placeholder_job_provide(config, run, stays, &ignored);
     }
     return 1;
 }
@@ -188,14 +188,14 @@ static int try_for_hold_time(const struct sr_config *config, struct sr_run *run,
     return 0;
 }
 
-/* The stand-in comes before the watcher can see the run, or both might submit one. */
+/* The placeholder job comes before the watcher can see the run, or both might submit one. */
 int sr_hold_output(const struct sr_config *config, struct sr_run *run, const char *reason,
                    struct sr_error *err)
 {
     sr_log(LOG_ERR, "job %s: its output is held in %s: %s", run->label, run->data_dir, reason);
     start_clock(config, run, reason);
-    if (sr_stand_in_provide(config, run, NULL, err) == 0 && set_aside(run, err) == 0 &&
-        sr_holder_provide(config, run, err) == 0)
+    if (sr_placeholder_job_provide(config, run, NULL, err) == 0 && set_aside(run, err) == 0 &&
+        sr_keep_alive_job_provide(config, run, err) == 0)
         return 0;
     /* Slurm does not power down a node whose job is still completing. */
     sr_log(LOG_WARNING, "job %s: the epilog waits for home: %s", run->label, err->text);
@@ -207,7 +207,7 @@ int sr_hold_output(const struct sr_config *config, struct sr_run *run, const cha
     return lock < 0 ? -1 : try_for_hold_time(config, run, err);
 }
 
-int sr_hold(const struct sr_config *config, const char *label, struct sr_error *err)
+int sr_keep_alive_job_run(const struct sr_config *config, const char *label, struct sr_error *err)
 {
     SR_RUN struct sr_run run = {0};
     SR_FREE char *state_dir = label ? sr_path_join(SR_HELD_DIR, label) : NULL;
@@ -220,8 +220,8 @@ int sr_hold(const struct sr_config *config, const char *label, struct sr_error *
     return try_for_hold_time(config, &run, err);
 }
 
-/* -1 if a holder or an epilog has the run. The lock is shared, so that two who look do not take
- * each other for a holder. */
+/* -1 if a keep-alive job or an epilog has the run. The lock is shared, so that two who look do not
+ * take each other for a keep-alive job. */
 static int lock_if_unattended(const char *state_dir)
 {
     SR_CLOSE int lock = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -244,7 +244,7 @@ bool sr_has_unattended_hold(void)
 
 typedef int run_work(const struct sr_config *config, struct sr_run *run, struct sr_error *err);
 
-/* Each run is locked against holders meanwhile. Logs failures. */
+/* Each run is locked against keep-alive jobs meanwhile. Logs failures. */
 static void for_each_unattended(const char *directory, run_work *work,
                                 const struct sr_config *config)
 {
@@ -277,7 +277,7 @@ void sr_tend_holds(const struct sr_config *config)
     struct sr_error ignored;
     for_each_unattended(SR_HELD_DIR, tend, config);
     if (!sr_has_held_runs())
-        sr_end_needless_holders(config, &ignored);
+        sr_end_needless_hold_jobs(config, &ignored);
 }
 
 /* Whoever has started the VM means it to try again. */
@@ -295,7 +295,7 @@ static int hold_interrupted(const struct sr_config *config, struct sr_run *run,
     if (!sr_may_have_output(config, run))
         return sr_run_remove(run, err);
     start_clock(config, run, SR_REBOOTED);
-    return set_aside(run, err) < 0 ? -1 : sr_stand_in_provide(config, run, NULL, err);
+    return set_aside(run, err) < 0 ? -1 : sr_placeholder_job_provide(config, run, NULL, err);
 }
 
 void sr_set_aside_interrupted_jobs(const struct sr_config *config)
@@ -306,7 +306,7 @@ void sr_set_aside_interrupted_jobs(const struct sr_config *config)
 
 static int resume_hold(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
-    if (sr_holder_provide(config, run, err) < 0)
+    if (sr_keep_alive_job_provide(config, run, err) < 0)
         sr_log(LOG_WARNING, "job %s: its output is held without a holder: %s", run->label,
                err->text);
     return 0;
@@ -316,6 +316,6 @@ void sr_resume_holds(const struct sr_config *config)
 {
     struct sr_error err;
     for_each_unattended(SR_HELD_DIR, resume_hold, config);
-    if (sr_end_needless_holders(config, &err) < 0)
+    if (sr_end_needless_hold_jobs(config, &err) < 0)
         sr_log(LOG_WARNING, "cannot end the jobs whose held output is settled: %s", err.text);
 }

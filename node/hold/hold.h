@@ -13,17 +13,17 @@ int sr_hold_output(const struct sr_config *config, struct sr_run *run, const cha
                    struct sr_error *err);
 
 /* The program of the job that keeps the VM busy: tries to send the held run `label` home. */
-int sr_hold(const struct sr_config *config, const char *label, struct sr_error *err);
+int sr_keep_alive_job_run(const struct sr_config *config, const char *label, struct sr_error *err);
 
-/* Tries once to send the held output that no holder looks after. */
+/* Tries once to send the held output that no keep-alive job looks after. */
 void sr_tend_holds(const struct sr_config *config);
 
-/* Whether there is held output that waits for a holder at this moment. */
+/* Whether there is held output that waits for a keep-alive job at this moment. */
 bool sr_has_unattended_hold(void);
 
 /* At boot, before the watcher: the runs that a crash or reboot cut short become held ones, and
  * those whose hold_time is up get another. */
 void sr_set_aside_interrupted_jobs(const struct sr_config *config);
 
-/* At boot, after slurmd: gives each held run a holder. */
+/* At boot, after slurmd: gives each held run a keep-alive job. */
 void sr_resume_holds(const struct sr_config *config);

@@ -49,9 +49,9 @@ static int work_with_slurm(void *context, struct sr_error *err)
 
 static int in_child(sr_work *work, struct request request, struct sr_error *err)
 {
-    const struct sr_supervision unhurried = {.stall_ms = INT64_MAX};
+    const struct sr_supervision no_timeout = {.stall_ms = INT64_MAX};
     request.work = work;
-    return sr_supervise(work_with_slurm, &request, unhurried, err);
+    return sr_supervise(work_with_slurm, &request, no_timeout, err);
 }
 
 static void raise_has_held(void)
@@ -68,7 +68,7 @@ static uint32_t recall_id(const struct sr_run *run)
     return text ? strtoul(text, NULL, 10) : 0;
 }
 
-bool sr_has_stand_in(const struct sr_run *run)
+bool sr_has_placeholder_job(const struct sr_run *run)
 {
     return recall_id(run) != 0;
 }
@@ -85,7 +85,7 @@ static int note_id(const struct request *request, struct sr_error *err)
 }
 
 /* Sets request->id. */
-static int submit(struct request *request, bool is_stand_in, struct sr_error *err)
+static int submit(struct request *request, bool is_placeholder, struct sr_error *err)
 {
     const struct sr_run *run = request->run;
     SR_FREE char *script =
@@ -93,46 +93,47 @@ static int submit(struct request *request, bool is_stand_in, struct sr_error *er
                   run->job_id, run->label);
     if (!script)
         return sr_fail_memory(err);
-    struct sr_held held = {
+    struct sr_held_output held = {
         .job_id = run->job_id,
         .run = run->label,
         .uid = run->user.uid,
         .node = request->config->self.name,
-        .directory = run->home ? run->home : run->work_dir,
+        .directory = run->destination ? run->destination : run->work_dir,
         .reason = run->hold_reason ? run->hold_reason : SR_REBOOTED,
         .until = run->hold_until,
-        .is_stand_in = is_stand_in,
+        .is_placeholder = is_placeholder,
         .is_saved = sr_is_archived(run),
         .stays = request->stays,
     };
     raise_has_held();
     if (sr_slurm_held_submit(&held, script, err) < 0)
         return -1;
-    request->id = held.holder_id;
+    request->id = held.hold_job_id;
     return 0;
 }
 
-static bool is_for(const struct sr_held *held, const struct request *request)
+static bool is_for(const struct sr_held_output *held, const struct request *request)
 {
     const struct sr_run *run = request->run;
     return sr_equal(held->node, request->config->self.name) &&
            (held->run ? sr_equal(held->run, run->label) : held->job_id == run->job_id);
 }
 
-static int find_stand_in(const struct sr_held *held, void *context, struct sr_error *err)
+static int find_placeholder_job(const struct sr_held_output *held, void *context,
+                                struct sr_error *err)
 {
     struct request *request = context;
     (void)err;
-    if (held->is_stand_in && is_for(held, request))
-        request->id = held->holder_id;
+    if (held->is_placeholder && is_for(held, request))
+        request->id = held->hold_job_id;
     return 0;
 }
 
 /* What the controller has added to the record stays, until the node has news. */
-static int update_record(const struct sr_held *held, void *context, struct sr_error *err)
+static int update_record(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
     const struct request *request = context;
-    struct sr_held now = *held;
+    struct sr_held_output now = *held;
     now.until = request->run->hold_until;
     now.is_saved = sr_is_archived(request->run);
     now.is_deallocated = false;
@@ -148,11 +149,11 @@ enum fate {
     LOST,      /* Slurm has ended it, or has started without its state and may have reused its id */
 };
 
-/* Of the run's known stand-in; or -1. */
+/* Of the run's known placeholder job; or -1. */
 static int find_fate(const struct sr_run *run, struct sr_error *err)
 {
     SR_JOB_INFO struct sr_job job = {0};
-    SR_FREE char *name = sr_format(SR_STAND_IN_PREFIX "%" PRId64, run->job_id);
+    SR_FREE char *name = sr_format(SR_PLACEHOLDER_JOB_PREFIX "%" PRId64, run->job_id);
     uint32_t id = recall_id(run);
     if (!name)
         return sr_fail_memory(err);
@@ -165,7 +166,7 @@ static int find_fate(const struct sr_run *run, struct sr_error *err)
     return sr_equal(job.state, "CANCELLED") ? CANCELLED : LOST;
 }
 
-static int provide_stand_in(void *context, struct sr_error *err)
+static int provide_placeholder_job(void *context, struct sr_error *err)
 {
     struct request *request = context;
     int fate = find_fate(request->run, err);
@@ -173,17 +174,17 @@ static int provide_stand_in(void *context, struct sr_error *err)
         return sr_slurm_held_visit(recall_id(request->run), update_record, request, err);
     if (fate == CANCELLED)
         return 0;
-    if (fate < 0 || sr_slurm_held_list_jobs(find_stand_in, request, err) < 0)
+    if (fate < 0 || sr_slurm_held_list_jobs(find_placeholder_job, request, err) < 0)
         return -1;
     int result = request->id ? sr_slurm_held_visit(request->id, update_record, request, err)
                              : submit(request, true, err);
     return result < 0 ? -1 : note_id(request, err);
 }
 
-int sr_stand_in_provide(const struct sr_config *config, const struct sr_run *run, const char *stays,
-                        struct sr_error *err)
+int sr_placeholder_job_provide(const struct sr_config *config, const struct sr_run *run,
+                               const char *stays, struct sr_error *err)
 {
-    return in_child(provide_stand_in, (struct request){config, run, .stays = stays}, err);
+    return in_child(provide_placeholder_job, (struct request){config, run, .stays = stays}, err);
 }
 
 static int confirm_cancelled(void *context, struct sr_error *err)
@@ -192,10 +193,10 @@ static int confirm_cancelled(void *context, struct sr_error *err)
     return find_fate(request->run, err) == CANCELLED ? 0 : sr_fail(err, "it is not cancelled");
 }
 
-bool sr_stand_in_is_cancelled(const struct sr_config *config, const struct sr_run *run)
+bool sr_placeholder_job_is_cancelled(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
-    return sr_has_stand_in(run) &&
+    return sr_has_placeholder_job(run) &&
            in_child(confirm_cancelled, (struct request){config, .run = run}, &ignored) == 0;
 }
 
@@ -206,28 +207,29 @@ static int cancel(void *context, struct sr_error *err)
     return fate == QUEUED ? sr_slurm_job_cancel(recall_id(request->run), err) : MIN(fate, 0);
 }
 
-void sr_stand_in_end(const struct sr_config *config, const struct sr_run *run)
+void sr_placeholder_job_end(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
     SR_FREE char *path = sr_path_join(IDS_DIR, run->label);
-    if (sr_has_stand_in(run) &&
+    if (sr_has_placeholder_job(run) &&
         in_child(cancel, (struct request){config, .run = run}, &ignored) < 0)
         raise_has_held();
     if (path)
         unlink(path);
 }
 
-static int cancel_if_replaced(const struct sr_held *held, void *context, struct sr_error *err)
+static int cancel_if_replaced(const struct sr_held_output *held, void *context,
+                              struct sr_error *err)
 {
     const struct request *request = context;
-    if (held->is_stand_in || !is_for(held, request) || held->holder_id == request->id)
+    if (held->is_placeholder || !is_for(held, request) || held->hold_job_id == request->id)
         return 0;
-    return sr_slurm_job_cancel(held->holder_id, err);
+    return sr_slurm_job_cancel(held->hold_job_id, err);
 }
 
-/* After a quick reboot Slurm may believe that the old holder still runs. A holder for a node that
- * is off would have Slurm start that node anew. */
-static int provide_holder(void *context, struct sr_error *err)
+/* After a quick reboot Slurm may believe that the old keep-alive job still runs. A keep-alive job
+ * for a node that is off would have Slurm start that node anew. */
+static int provide_keep_alive_job(void *context, struct sr_error *err)
 {
     struct request *request = context;
     struct sr_slurm_node node;
@@ -240,10 +242,10 @@ static int provide_holder(void *context, struct sr_error *err)
     return sr_slurm_held_list_jobs(cancel_if_replaced, request, err);
 }
 
-int sr_holder_provide(const struct sr_config *config, const struct sr_run *run,
-                      struct sr_error *err)
+int sr_keep_alive_job_provide(const struct sr_config *config, const struct sr_run *run,
+                              struct sr_error *err)
 {
-    return in_child(provide_holder, (struct request){.config = config, .run = run}, err);
+    return in_child(provide_keep_alive_job, (struct request){.config = config, .run = run}, err);
 }
 
 static bool may_have_run(const char *state_dir, const char *label)
@@ -257,7 +259,7 @@ static bool may_have_run(const char *state_dir, const char *label)
 }
 
 /* In the order in which a run moves. */
-static bool holds_nothing(const struct sr_held *held)
+static bool holds_nothing(const struct sr_held_output *held)
 {
     if (!held->run)
         return !sr_has_runs();
@@ -266,11 +268,11 @@ static bool holds_nothing(const struct sr_held *held)
     return !may_have_run(in_place, held->run) && !may_have_run(aside, held->run);
 }
 
-static int cancel_if_needless(const struct sr_held *held, void *node, struct sr_error *err)
+static int cancel_if_needless(const struct sr_held_output *held, void *node, struct sr_error *err)
 {
     if (!sr_equal(held->node, node) || !holds_nothing(held))
         return 0;
-    return sr_slurm_job_cancel(held->holder_id, err);
+    return sr_slurm_job_cancel(held->hold_job_id, err);
 }
 
 static int cancel_needless(void *context, struct sr_error *err)
@@ -279,7 +281,7 @@ static int cancel_needless(void *context, struct sr_error *err)
     return sr_slurm_held_list_jobs(cancel_if_needless, request->config->self.name, err);
 }
 
-int sr_end_needless_holders(const struct sr_config *config, struct sr_error *err)
+int sr_end_needless_hold_jobs(const struct sr_config *config, struct sr_error *err)
 {
     if (access(HAS_HELD_FLAG, F_OK) < 0)
         return 0;

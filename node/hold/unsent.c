@@ -41,7 +41,7 @@ static int add_job(const char *state_dir, char **jobs)
     SR_RUN struct sr_run run = {0};
     if (!sr_run_has_flag(&(struct sr_run){.state_dir = (char *)state_dir}, ANNOUNCED_FLAG))
         return 0;
-    if (sr_run_load(state_dir, &run, &ignored) < 0 ? errno == ENOENT : sr_has_stand_in(&run))
+    if (sr_run_load(state_dir, &run, &ignored) < 0 ? errno == ENOENT : sr_has_placeholder_job(&run))
         return 0;
     return sr_append(jobs, "%s%lu:%u", **jobs ? "," : "",
                      strtoul(sr_path_name(state_dir), NULL, 10), run.user.uid);
@@ -81,7 +81,7 @@ static int write_mark(const struct sr_config *config, bool *is_in_service, struc
 
 int sr_unsent_update(const struct sr_config *config, bool *is_in_service, struct sr_error *err)
 {
-    SR_CLOSE int lock = sr_lock_patiently(COPY_DIR, COPY_NAME, err);
+    SR_CLOSE int lock = sr_progress_lock(COPY_DIR, COPY_NAME, err);
     return lock < 0 ? -1 : write_mark(config, is_in_service, err);
 }
 
@@ -92,7 +92,7 @@ int sr_unsent_announce(const struct sr_config *config, const struct sr_run *run,
     sr_run_raise_flag(run, ANNOUNCED_FLAG);
     if (!sr_run_has_flag(run, ANNOUNCED_FLAG))
         return sr_fail(err, "cannot write in \"%s\"; the OS disk may be full", run->state_dir);
-    SR_CLOSE int lock = sr_lock_patiently(COPY_DIR, COPY_NAME, err);
+    SR_CLOSE int lock = sr_progress_lock(COPY_DIR, COPY_NAME, err);
     if (lock < 0 || access(COPY_PATH, F_OK) == 0)
         return lock < 0 ? -1 : 0;
     sr_slurm_start();

@@ -11,7 +11,8 @@ bool sr_may_have_output(const struct sr_config *config, const struct sr_run *run
 int sr_unsent_announce(const struct sr_config *config, const struct sr_run *run,
                        struct sr_error *err);
 
-/* The jobs that the mark should list: those announced that have no stand-in. NULL without memory.
+/* The jobs that the mark should list: those announced that have no placeholder job. NULL without
+ * memory.
  */
 char *sr_unsent_jobs(void);
 

@@ -10,7 +10,7 @@
 #include "node/fs/path.h"
 #include "node/mounts/log.h"
 
-#define WORKSHOP_DIR "workshop" /* in the run's directory: where a stand-in is put together */
+#define COVER_DIR "workshop" /* in the run's directory: where a cover is put together */
 
 /* The longest part of the path that exists. */
 static char *existing_part(const char *path)
@@ -42,7 +42,7 @@ static int check_parts(const char *path, struct sr_error *err)
 
 static int check_path(const struct sr_run *run, const char *path, struct sr_error *err)
 {
-    const char *const needed[] = {run->data_dir, run->view, run->home};
+    const char *const needed[] = {run->data_dir, run->view, run->destination};
     for (size_t i = 0; i < SR_COUNT(needed); i++)
         if (needed[i] && sr_path_below(needed[i], path))
             return sr_fail(err, "it would hide \"%s\"", needed[i]);
@@ -56,11 +56,11 @@ static int copy_link(const char *from, const char *to)
 }
 
 /* By what the kernel has cached, since the entry may be a mount whose server is away. */
-static int show_entry(const char *directory, const char *name, const char *stand_in)
+static int show_entry(const char *directory, const char *name, const char *cover)
 {
     struct statx status;
     SR_FREE char *from = sr_path_join(directory, name);
-    SR_FREE char *to = sr_path_join(stand_in, name);
+    SR_FREE char *to = sr_path_join(cover, name);
     if (!from || !to ||
         statx(AT_FDCWD, from, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
               STATX_TYPE, &status) < 0)
@@ -74,23 +74,22 @@ static int show_entry(const char *directory, const char *name, const char *stand
 
 /* Covers a read-only directory with one in memory that shows the same entries and can take more.
  * While that is unbindable, it is left out of the copy of the tree that it stands in. */
-static int cover_with_stand_in(const struct sr_run *run, const char *directory,
-                               struct sr_error *err)
+static int cover_with_tmpfs(const struct sr_run *run, const char *directory, struct sr_error *err)
 {
     struct stat status;
     SR_STRV struct sr_strv names = {0};
-    SR_FREE char *stand_in = sr_run_data(run, WORKSHOP_DIR);
+    SR_FREE char *cover = sr_run_data(run, COVER_DIR);
     SR_CLOSE int original = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (!stand_in || fstat(original, &status) < 0 || sr_list_names(original, &names) < 0 ||
-        (mkdir(stand_in, 0700) < 0 && errno != EEXIST) ||
-        mount("sregion", stand_in, "tmpfs", MS_NOSUID | MS_NODEV, "size=1M") < 0 ||
-        mount(NULL, stand_in, NULL, MS_UNBINDABLE, NULL) < 0 ||
-        chown(stand_in, 0, status.st_gid) < 0 || chmod(stand_in, status.st_mode & ALLPERMS) < 0)
+    if (!cover || fstat(original, &status) < 0 || sr_list_names(original, &names) < 0 ||
+        (mkdir(cover, 0700) < 0 && errno != EEXIST) ||
+        mount("sregion", cover, "tmpfs", MS_NOSUID | MS_NODEV, "size=1M") < 0 ||
+        mount(NULL, cover, NULL, MS_UNBINDABLE, NULL) < 0 || chown(cover, 0, status.st_gid) < 0 ||
+        chmod(cover, status.st_mode & ALLPERMS) < 0)
         return sr_fail(err, "cannot make a stand-in for the read-only \"%s\": %m", directory);
     sr_strv_foreach (name, &names)
-        if (show_entry(directory, name, stand_in) < 0)
+        if (show_entry(directory, name, cover) < 0)
             return sr_fail(err, "cannot show \"%s\" of the read-only \"%s\": %m", name, directory);
-    if (chdir(stand_in) < 0 || mount(NULL, ".", NULL, MS_PRIVATE, NULL) < 0 ||
+    if (chdir(cover) < 0 || mount(NULL, ".", NULL, MS_PRIVATE, NULL) < 0 ||
         mount(".", directory, NULL, MS_MOVE, NULL) < 0 ||
         (sr_equal(directory, "/") && chroot(".") < 0))
         return sr_fail(err, "cannot cover the read-only \"%s\": %m", directory);
@@ -104,7 +103,7 @@ static int make_mount_point(const struct sr_run *run, const char *path, struct s
         return sr_fail_memory(err);
     if (sr_equal(part, path))
         return 0;
-    if (access(part, W_OK) < 0 && errno == EROFS && cover_with_stand_in(run, part, err) < 0)
+    if (access(part, W_OK) < 0 && errno == EROFS && cover_with_tmpfs(run, part, err) < 0)
         return -1;
     return sr_make_directories(path, 0755, err);
 }

@@ -17,11 +17,17 @@
 #include "node/process/role_lock.h"
 
 /* In the mount's private directory. */
-#define WARDEN_FILE "warden.lock"
+#define SUPERVISOR_FILE "warden.lock"
 #define PID_FILE "daemon.pid"
-#define WORDS_FILE "daemon.words"
+#define MESSAGES_FILE "daemon.words"
 
-enum { POLL_MS = 20, KILL_MS = 2000, WORDS_BYTES = 1500, LOG_BYTES = 4 << 20, SMALL_FILE = 4096 };
+enum {
+    POLL_MS = 20,
+    KILL_MS = 2000,
+    MESSAGES_BYTES = 1500,
+    LOG_BYTES = 4 << 20,
+    SMALL_FILE = 4096
+};
 
 static void write_private(const struct sr_run_mount *mount, const char *name, const char *text)
 {
@@ -38,25 +44,26 @@ static char *read_private(const struct sr_run_mount *mount, const char *name)
     return path ? sr_file_read(path, SMALL_FILE, NULL, &ignored) : NULL;
 }
 
-static void add_words(const struct sr_run_mount *mount, const char *line, bool is_logged)
+static void add_messages(const struct sr_run_mount *mount, const char *line, bool is_logged)
 {
-    SR_FREE char *words = read_private(mount, WORDS_FILE);
+    SR_FREE char *messages = read_private(mount, MESSAGES_FILE);
     if (is_logged)
         sr_mount_log(mount, line);
-    if (sr_append(&words, "%s", line) < 0)
+    if (sr_append(&messages, "%s", line) < 0)
         return;
-    size_t length = strlen(words);
-    write_private(mount, WORDS_FILE, words + (length > WORDS_BYTES ? length - WORDS_BYTES : 0));
+    size_t length = strlen(messages);
+    write_private(mount, MESSAGES_FILE,
+                  messages + (length > MESSAGES_BYTES ? length - MESSAGES_BYTES : 0));
 }
 
 /* By whole lines, so that no secret is cut in two before it is blanked. */
-static void copy_words(const struct sr_run_mount *mount, int from)
+static void copy_messages(const struct sr_run_mount *mount, int from)
 {
     SR_FCLOSE FILE *stream = fdopen(from, "r");
     SR_FREE char *line = NULL;
     for (size_t size = 0, total = 0; stream && getline(&line, &size, stream) > 0;) {
         sr_share_redact(&mount->share, line);
-        add_words(mount, line, total <= LOG_BYTES);
+        add_messages(mount, line, total <= LOG_BYTES);
         if (total <= LOG_BYTES && total + strlen(line) > LOG_BYTES)
             sr_mount_log(mount, "the daemon has said too much, and the rest is left out");
         total += strlen(line);
@@ -82,40 +89,40 @@ static void run_daemon(const struct sr_run_mount *mount, const struct sr_recipe 
     if (child == 0)
         become_daemon(recipe, ends[1]);
     SR_FREE char *note = child < 0 ? sr_format("cannot start it: %m") : sr_format("%d", child);
-    write_private(mount, child < 0 ? WORDS_FILE : PID_FILE, note);
+    write_private(mount, child < 0 ? MESSAGES_FILE : PID_FILE, note);
     if (child < 0)
         return;
     close(ends[1]);
-    copy_words(mount, ends[0]);
+    copy_messages(mount, ends[0]);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     SR_FREE char *end = WIFSIGNALED(status)
                             ? sr_format("the daemon was killed by signal %d", WTERMSIG(status))
                             : sr_format("the daemon ended with status %d", WEXITSTATUS(status));
     if (end)
-        add_words(mount, end, true);
+        add_messages(mount, end, true);
 }
 
-/* Slurm finds a step's processes by their parents, their group or their cgroup, and the warden
+/* Slurm finds a step's processes by their parents, their group or their cgroup, and the supervisor
  * leaves all three. It says why it cannot on `ready`, and closes that when it is in place. */
-static _Noreturn void be_warden(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
-                                int ready)
+static _Noreturn void be_supervisor(const struct sr_run_mount *mount,
+                                    const struct sr_recipe *recipe, int ready)
 {
     struct sr_error err;
     dup2(ready, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
-    prctl(PR_SET_NAME, "sregion-warden");
+    prctl(PR_SET_NAME, "sregion-fuse");
     if (setsid() < 0 || setgroups(0, NULL) < 0)
         dprintf(STDOUT_FILENO, "cannot leave the job's session: %m");
     else if (sr_leave_cgroups(&err) < 0 ||
-             sr_presence_announce(mount->share.private_dir, WARDEN_FILE, &err) < 0)
+             sr_role_lock_take(mount->share.private_dir, SUPERVISOR_FILE, &err) < 0)
         dprintf(STDOUT_FILENO, "%s", err.text);
     else if (dup2(STDIN_FILENO, STDOUT_FILENO) >= 0 && dup2(STDIN_FILENO, STDERR_FILENO) >= 0)
         run_daemon(mount, recipe);
     _exit(EXIT_SUCCESS);
 }
 
-static int start_warden(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
-                        struct sr_error *err)
+static int start_supervisor(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
+                            struct sr_error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -123,10 +130,10 @@ static int start_warden(const struct sr_run_mount *mount, const struct sr_recipe
     SR_CLOSE int ready = ends[0];
     pid_t child = fork();
     if (child == 0) {
-        pid_t warden = fork();
-        if (warden == 0)
-            be_warden(mount, recipe, ends[1]);
-        _exit(warden < 0);
+        pid_t supervisor = fork();
+        if (supervisor == 0)
+            be_supervisor(mount, recipe, ends[1]);
+        _exit(supervisor < 0);
     }
     close(ends[1]);
     int status = -1;
@@ -140,7 +147,7 @@ int sr_daemon_start(const struct sr_run_mount *mount, const struct sr_recipe *re
                     struct sr_error *err)
 {
     int64_t deadline = sr_now_ms() + mount->share.mount->timeout * 1000;
-    if (start_warden(mount, recipe, err) < 0)
+    if (start_supervisor(mount, recipe, err) < 0)
         return -1;
     while (sr_daemon_is_running(mount) && sr_now_ms() < deadline) {
         if (sr_is_mount_point(mount->share.target))
@@ -149,23 +156,23 @@ int sr_daemon_start(const struct sr_run_mount *mount, const struct sr_recipe *re
     }
     bool has_timed_out = sr_daemon_is_running(mount);
     sr_daemon_stop(mount, 0);
-    SR_FREE char *words = sr_daemon_last_words(mount);
-    return sr_share_diagnose(&mount->share, words ? words : "", has_timed_out, err);
+    SR_FREE char *messages = sr_daemon_last_messages(mount);
+    return sr_share_diagnose(&mount->share, messages ? messages : "", has_timed_out, err);
 }
 
-static pid_t warden_of(const struct sr_run_mount *mount)
+static pid_t supervisor_of(const struct sr_run_mount *mount)
 {
-    return sr_presence_find(mount->share.private_dir, WARDEN_FILE);
+    return sr_role_lock_owner(mount->share.private_dir, SUPERVISOR_FILE);
 }
 
 bool sr_daemon_is_running(const struct sr_run_mount *mount)
 {
-    return warden_of(mount) > 0;
+    return supervisor_of(mount) > 0;
 }
 
-char *sr_daemon_last_words(const struct sr_run_mount *mount)
+char *sr_daemon_last_messages(const struct sr_run_mount *mount)
 {
-    return read_private(mount, WORDS_FILE);
+    return read_private(mount, MESSAGES_FILE);
 }
 
 static int64_t counter_in(const char *counters, const char *name)
@@ -183,16 +190,16 @@ struct sr_traffic sr_daemon_traffic(const struct sr_run_mount *mount)
     return (struct sr_traffic){counter_in(counters, "rchar:"), counter_in(counters, "wchar:")};
 }
 
-static void await_end(const struct sr_run_mount *mount, int64_t patience_ms)
+static void await_end(const struct sr_run_mount *mount, int64_t timeout_ms)
 {
-    for (int64_t end = sr_now_ms() + patience_ms; warden_of(mount) && sr_now_ms() < end;)
+    for (int64_t end = sr_now_ms() + timeout_ms; supervisor_of(mount) && sr_now_ms() < end;)
         sr_sleep_ms(POLL_MS);
 }
 
-void sr_daemon_stop(const struct sr_run_mount *mount, int64_t patience_ms)
+void sr_daemon_stop(const struct sr_run_mount *mount, int64_t timeout_ms)
 {
-    await_end(mount, patience_ms);
-    pid_t warden = warden_of(mount);
-    if (warden > 1 && kill(-warden, SIGKILL) == 0)
+    await_end(mount, timeout_ms);
+    pid_t supervisor = supervisor_of(mount);
+    if (supervisor > 1 && kill(-supervisor, SIGKILL) == 0)
         await_end(mount, KILL_MS);
 }

@@ -1,5 +1,5 @@
-/* The daemon of a FUSE mount. It runs under a warden, which belongs to no step: the warden copies
- * its words to the mount log, and holds a lock for as long as it lives. */
+/* The daemon of a FUSE mount. It runs under a supervisor, which belongs to no step: the supervisor
+ * copies its messages to the mount log, and holds a lock for as long as it lives. */
 #pragma once
 
 #include "node/mounts/list.h"
@@ -12,9 +12,9 @@ int sr_daemon_start(const struct sr_run_mount *mount, const struct sr_recipe *re
 bool sr_daemon_is_running(const struct sr_run_mount *mount);
 
 /* The last of what it has printed, and how it ended if it has; or NULL. */
-char *sr_daemon_last_words(const struct sr_run_mount *mount);
+char *sr_daemon_last_messages(const struct sr_run_mount *mount);
 
 struct sr_traffic sr_daemon_traffic(const struct sr_run_mount *mount);
 
 /* Kills it unless it ends by itself in this time. */
-void sr_daemon_stop(const struct sr_run_mount *mount, int64_t patience_ms);
+void sr_daemon_stop(const struct sr_run_mount *mount, int64_t timeout_ms);

@@ -59,8 +59,8 @@ static int look_in(const struct sr_run_mount *mount, void *context, struct sr_er
     return 0;
 }
 
-const struct sr_mount *sr_mount_holding(const struct sr_config *config, const struct sr_run *run,
-                                        const char *path)
+const struct sr_mount *sr_mount_containing(const struct sr_config *config, const struct sr_run *run,
+                                           const char *path)
 {
     struct sr_error ignored;
     struct search search = {.path = path};

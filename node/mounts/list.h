@@ -25,5 +25,5 @@ int sr_mounts_visit(const struct sr_config *config, const struct sr_run *run,
                     sr_mount_visitor *visit, void *context, struct sr_error *err);
 
 /* The run's mount that a path without links is in, as the job sees it; or NULL. */
-const struct sr_mount *sr_mount_holding(const struct sr_config *config, const struct sr_run *run,
-                                        const char *path);
+const struct sr_mount *sr_mount_containing(const struct sr_config *config, const struct sr_run *run,
+                                           const char *path);

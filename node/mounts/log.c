@@ -24,13 +24,13 @@ void sr_mount_log(const struct sr_run_mount *mount, const char *text)
 }
 
 void sr_mount_report(const struct sr_run_mount *mount, const char *kind, const char *cause,
-                     const char *words)
+                     const char *messages)
 {
     struct sr_error err;
     const struct sr_config *config = mount->share.config;
-    bool has_words = words && *words;
-    SR_FREE char *text =
-        sr_format("%s%s%s", cause, has_words ? SR_EVENT_ADMINS_PART : "", has_words ? words : "");
+    bool has_messages = messages && *messages;
+    SR_FREE char *text = sr_format("%s%s%s", cause, has_messages ? SR_EVENT_ADMINS_PART : "",
+                                   has_messages ? messages : "");
     const struct sr_event event = {
         .kind = kind,
         .job = mount->run->job_id,

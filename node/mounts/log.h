@@ -9,6 +9,6 @@
 /* Adds each line of a text that holds no secret. */
 void sr_mount_log(const struct sr_run_mount *mount, const char *text);
 
-/* Puts a failure and the helper's words, which may be NULL, in the log and the event history. */
+/* Puts a failure and the helper's messages, which may be NULL, in the log and the event history. */
 void sr_mount_report(const struct sr_run_mount *mount, const char *kind, const char *cause,
-                     const char *words);
+                     const char *messages);

@@ -37,7 +37,7 @@ static int count_fuse(const struct sr_run_mount *mount, void *count, struct sr_e
     return 0;
 }
 
-static int mount_share(const struct sr_run_mount *mount, char **words, struct sr_error *err)
+static int mount_share(const struct sr_run_mount *mount, char **messages, struct sr_error *err)
 {
     const struct sr_share *share = &mount->share;
     bool is_fuse = sr_share_is_fuse(share->mount);
@@ -48,17 +48,17 @@ static int mount_share(const struct sr_run_mount *mount, char **words, struct sr
         return -1;
     int result = sr_share_prepare(share, &recipe, err);
     if (result < 0) {
-        *words = SR_TAKE(recipe.words);
+        *messages = SR_TAKE(recipe.messages);
     } else if (is_fuse) {
-        /* Its warden logs a daemon's words. */
+        /* Its supervisor logs a daemon's messages. */
         result = sr_daemon_start(mount, &recipe, err);
-        *words = sr_daemon_last_words(mount);
+        *messages = sr_daemon_last_messages(mount);
         return result;
     } else {
-        result = sr_share_mount(share, &recipe, words, err);
+        result = sr_share_mount(share, &recipe, messages, err);
     }
-    if (*words)
-        sr_mount_log(mount, *words);
+    if (*messages)
+        sr_mount_log(mount, *messages);
     return result;
 }
 
@@ -67,16 +67,16 @@ static int start_one(const struct sr_run_mount *recorded, void *context, struct 
     const struct mounting *mounting = context;
     const struct sr_mount *settings = recorded->share.mount;
     struct sr_run_mount mount = *recorded;
-    SR_FREE char *words = NULL;
+    SR_FREE char *messages = NULL;
     mount.share.cache_limit = mounting->cache_limit;
     if (settings->cache_size)
         mount.share.cache_limit = MIN(mount.share.cache_limit, settings->cache_size);
     /* Once for the secret, and once for the mount. */
     sr_progress_for(2 * settings->timeout * 1000 + DIAGNOSIS_MS);
-    int result = mount_share(&mount, &words, err);
+    int result = mount_share(&mount, &messages, err);
     if (result < 0) {
         sr_error_prefix(err, "cannot mount \"%s\" on %s", mount.name, mounting->config->self.name);
-        sr_mount_report(&mount, SR_EVENT_MOUNT_FAILED, err->text, words);
+        sr_mount_report(&mount, SR_EVENT_MOUNT_FAILED, err->text, messages);
     } else {
         sr_mount_log(&mount, mount.share.read_only ? "mounted read-only" : "mounted");
     }

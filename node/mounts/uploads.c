@@ -21,8 +21,8 @@
 
 enum {
     POLL_MS = 200,
-    LEAST_PATIENCE_MS = 15000, /* a daemon may let some seconds pass before it uploads */
-    OWN_KEEPER_MS = 2000,      /* for that of the ending step to be gone */
+    LEAST_TIMEOUT_MS = 15000, /* a daemon may let some seconds pass before it uploads */
+    OWN_MONITOR_MS = 2000,    /* for that of the ending step to be gone */
 };
 
 struct waiting {
@@ -62,9 +62,9 @@ static int check_daemon(const struct sr_run_mount *mount, void *context, struct 
                  mount->share.config->self.name);
     sr_run_raise_flag(mount->run, SR_MOUNT_FAILED_FLAG);
     if (sr_run_raise_flag(mount->run, DEATH_FLAG)) {
-        SR_FREE char *words = sr_daemon_last_words(mount);
+        SR_FREE char *messages = sr_daemon_last_messages(mount);
         sr_tell(mount->run, "%s", err->text);
-        sr_mount_report(mount, SR_EVENT_MOUNT_LOST, err->text, words);
+        sr_mount_report(mount, SR_EVENT_MOUNT_LOST, err->text, messages);
     }
     return -1;
 }
@@ -107,9 +107,9 @@ bool sr_uploads_are_pending(const struct sr_config *config, const struct sr_run 
     return sr_mounts_visit(config, run, stop_if_pending, NULL, &ignored) < 0;
 }
 
-static int64_t patience_ms(const struct sr_run_mount *mount)
+static int64_t timeout_ms(const struct sr_run_mount *mount)
 {
-    return MAX(mount->share.mount->timeout * 1000, LEAST_PATIENCE_MS);
+    return MAX(mount->share.mount->timeout * 1000, LEAST_TIMEOUT_MS);
 }
 
 static int await_empty_cache(const struct waiting *waiting, struct sr_error *err)
@@ -121,12 +121,12 @@ static int await_empty_cache(const struct waiting *waiting, struct sr_error *err
     for (;; sr_sleep_ms(POLL_MS), sr_progress()) {
         if (measure(&mount->share, &now, err) < 0)
             return -1;
-        if (now.files == 0 || (waiting->leaves_to_others && sr_now_ms() - began > OWN_KEEPER_MS &&
+        if (now.files == 0 || (waiting->leaves_to_others && sr_now_ms() - began > OWN_MONITOR_MS &&
                                sr_has_running_step(mount->run)))
             return 0;
         if (sr_upload_gets_on(&watch, now, sr_daemon_traffic(mount)))
             last_sign = sr_now_ms();
-        if (!sr_daemon_is_running(mount) || sr_now_ms() - last_sign > patience_ms(mount))
+        if (!sr_daemon_is_running(mount) || sr_now_ms() - last_sign > timeout_ms(mount))
             return sr_fail(err, "%zu file%s could not be uploaded", now.files,
                            now.files == 1 ? "" : "s");
     }
@@ -160,14 +160,14 @@ static int finish_one(const struct sr_run_mount *mount, void *context, struct sr
     if (!holds_writes(&mount->share) || waiting->result == SR_JOB_HAS_ENDED)
         return 0;
     waiting->mount = mount;
-    const struct sr_supervision limits = {patience_ms(mount), waiting->job_id};
+    const struct sr_supervision limits = {timeout_ms(mount), waiting->job_id};
     int result = sr_supervise(finish_in_child, waiting, limits, &cause);
     if (result == -1) {
         sr_run_raise_flag(mount->run, SR_MOUNT_FAILED_FLAG);
-        SR_FREE char *words = sr_daemon_last_words(mount);
+        SR_FREE char *messages = sr_daemon_last_messages(mount);
         sr_error_set(err, "the mount \"%s\" on %s has not got all that the job wrote: %s",
                      mount->name, mount->share.config->self.name, cause.text);
-        sr_mount_report(mount, SR_EVENT_MOUNT_LOST, err->text, words);
+        sr_mount_report(mount, SR_EVENT_MOUNT_LOST, err->text, messages);
     }
     if (waiting->result == 0)
         waiting->result = result;

@@ -14,7 +14,7 @@
 
 #define LINE_START "sregion: " SR_CONFLICT
 
-enum { MAX_SHOWN_BYTES = 350, SLURMCTLD_PATIENCE_MS = 120000 };
+enum { MAX_SHOWN_BYTES = 350, SLURMCTLD_TIMEOUT_MS = 120000 };
 
 /* The first conflict, and how many more there are. NULL for none. */
 static char *sum_up(const struct sr_run *run)
@@ -52,11 +52,11 @@ void sr_conflicts_report(const struct sr_run *run)
     SR_FREE char *flag = summary ? sr_format("conflicts-%" PRIx64, sr_hash(summary)) : NULL;
     if (!flag || sr_run_has_flag(run, flag))
         return;
-    sr_progress_for(SLURMCTLD_PATIENCE_MS);
+    sr_progress_for(SLURMCTLD_TIMEOUT_MS);
     if (comment(run, summary, &err) < 0) {
         sr_log(LOG_WARNING, "job %s: %s; it has a %s", run->label, err.text, summary);
     } else {
-        sr_story_trouble(run->job_id, run->user.uid, summary);
+        sr_timeline_trouble(run->job_id, run->user.uid, summary);
         sr_run_raise_flag(run, flag);
     }
     sr_progress_for(0);

@@ -83,7 +83,7 @@ static int cut_from_piece(struct pieces *pieces, unsigned number)
 
 static int cut_all(struct pieces *pieces, const struct sr_delivery_plan *plan)
 {
-    SR_CLEANUP(sr_pass_clear) struct sr_pass pass = {.plan = plan, .tree = -1, .home = -1};
+    SR_CLEANUP(sr_pass_clear) struct sr_pass pass = {.plan = plan, .tree = -1, .destination = -1};
     if (sr_pass_open(&pass, pieces->err) < 0)
         return -1;
     for (size_t i = 0; i < pass.changes.count; i++) {

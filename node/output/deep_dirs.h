@@ -1,4 +1,4 @@
-/* Directories that are too deep to go to their place. No wait would mend that, so the job fails at
+/* Directories that are too deep to go to their place. No wait would fix that, so the job fails at
  * once, and they go home in pieces: N is a directory, and N.path says where it belongs. */
 #pragma once
 

@@ -39,10 +39,10 @@ static void locate(const struct sr_run *run, const struct sr_new_log *log, struc
     if (run->view && (place->relative = sr_path_below(log->path, run->view))) {
         place->tree = sr_run_tree(run);
         place->is_in_view = true;
-    } else if ((place->relative = sr_below_temporary(log->path))) {
-        place->tree = sr_temporary_tree(run, log->path);
+    } else if ((place->relative = sr_below_private_tmp(log->path))) {
+        place->tree = sr_private_tmp_tree(run, log->path);
     } else if (log->is_batch && run->mode == SR_WORKDIR_SCRATCH &&
-               (place->relative = sr_path_below(log->path, run->home))) {
+               (place->relative = sr_path_below(log->path, run->destination))) {
         place->tree = sr_run_tree(run);
         place->must_move = true;
     }
@@ -93,10 +93,11 @@ static int create_at_home(const struct sr_run *run, const char *path, int flags,
 {
     struct sr_error ignored;
     int fd = open_at_home(path, O_CREAT | flags, mode);
-    if (fd >= 0 || errno != ENOENT || !run->home || !sr_path_below(path, run->home))
+    if (fd >= 0 || errno != ENOENT || !run->destination || !sr_path_below(path, run->destination))
         return fd;
     SR_AS_USER;
-    if (faccessat(AT_FDCWD, run->home, F_OK, AT_EACCESS) < 0 || make_parents(path, &ignored) < 0)
+    if (faccessat(AT_FDCWD, run->destination, F_OK, AT_EACCESS) < 0 ||
+        make_parents(path, &ignored) < 0)
         return -1;
     return open_at_home(path, O_CREAT | flags, mode);
 }
@@ -148,7 +149,7 @@ int sr_log_adopt(const struct sr_run *run, const struct sr_new_log *log, char **
     /* A step's output in the tree is an ordinary file, which the job may still move or remove. */
     if (!log->is_batch && (!place.tree || (place.is_in_view && !run->stage_out)))
         return 0;
-    if (place.tree ? !run->home : !log->is_on_shared_disk)
+    if (place.tree ? !run->destination : !log->is_on_shared_disk)
         return sr_fail(err,
                        "the output file \"%s\" would be lost with the VM; give --chdir or --output "
                        "a directory at home",
@@ -158,7 +159,7 @@ int sr_log_adopt(const struct sr_run *run, const struct sr_new_log *log, char **
         return -1;
     SR_FREE char *name = sr_format("%zu", sr_ledger_count(ledger));
     SR_FREE char *home_path =
-        place.tree ? sr_path_join(run->home, place.relative) : strdup(log->path);
+        place.tree ? sr_path_join(run->destination, place.relative) : strdup(log->path);
     if (!name || !home_path ||
         (place.must_move && !(*reopen = sr_path_join(place.tree, place.relative))))
         return sr_fail_memory(err);
@@ -248,7 +249,7 @@ int sr_logs_paths(const struct sr_run *run, struct sr_strv *paths, struct sr_err
 {
     SR_LEDGER struct sr_ledger *ledger = sr_ledger_open(run->state_dir, LEDGER, false, err);
     for (size_t i = 0; ledger && i < sr_ledger_count(ledger); i++) {
-        const char *relative = sr_path_below(sr_ledger_at(ledger, i)->home_path, run->home);
+        const char *relative = sr_path_below(sr_ledger_at(ledger, i)->home_path, run->destination);
         if (relative && sr_strv_add(paths, relative) < 0)
             return sr_fail_memory(err);
     }

@@ -51,7 +51,7 @@ int sr_markers_withhold(const struct sr_config *config, const struct sr_run *run
     if (!doubt)
         return 0;
     size_t count;
-    SR_CLEANUP(sr_pass_clear) struct sr_pass pass = {.plan = plan, .tree = -1, .home = -1};
+    SR_CLEANUP(sr_pass_clear) struct sr_pass pass = {.plan = plan, .tree = -1, .destination = -1};
     if (sr_pass_open(&pass, err) < 0)
         return -1;
     SR_FREE struct sr_change **markers = sr_pass_files(&pass, true, &count);

@@ -126,12 +126,12 @@ static int send_tree(const struct sr_config *config, const struct sr_run *run, c
         return -1;
     if (give && nftw(tree, give, OPEN_DIRECTORIES, FTW_PHYS) < 0)
         return sr_fail(err, "cannot give \"%s\" to the job's user: %m", tree);
-    SR_FREE char *fallback = run->home ? NULL : sr_find_shared_directory(config, NULL);
-    if (!run->home && !fallback)
+    SR_FREE char *fallback = run->destination ? NULL : sr_find_shared_directory(config, NULL);
+    if (!run->destination && !fallback)
         return sr_fail(err, "there is no home for the files that did not reach their mount");
     const struct sr_delivery_plan plan = {
         .tree = tree,
-        .home = run->home ? run->home : fallback,
+        .destination = run->destination ? run->destination : fallback,
         .state_dir = state_dir,
         .job = run->label,
         .node = config->self.name,

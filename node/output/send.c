@@ -116,12 +116,12 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         return -1;
     struct sr_delivery_plan plan = {
         .tree = tree,
-        .home = run->home,
+        .destination = run->destination,
         .state_dir = run->state_dir,
         .is_overlay = run->mode == SR_WORKDIR_OVERLAY,
         .started = run->started,
-        .home_mode = run->home_mode,
-        .home_inode = run->home_inode,
+        .destination_mode = run->destination_mode,
+        .destination_inode = run->destination_inode,
         .has_other_nodes = sr_may_match_elsewhere(run, sent->sending->occasion),
         .keeps_deleted = sr_may_have_cut_rename(run),
         .job = run->label,
@@ -195,8 +195,8 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
         sr_log(LOG_INFO, "job %s: %s", run->label, summary);
     bool is_summary = sending->occasion == SR_AT_SCRIPT_END && run->mode != SR_WORKDIR_SHARED;
     if (is_summary || (sent->own.has_sent && sending->occasion != SR_AT_INTERVAL))
-        sr_story_sent_home(run, sent->own.files + sent->others.files,
-                           sent->own.bytes + sent->others.bytes, milliseconds);
+        sr_timeline_sent_home(run, sent->own.files + sent->others.files,
+                              sent->own.bytes + sent->others.bytes, milliseconds);
     if (log) {
         if (is_final(sending) && run->mode != SR_WORKDIR_SHARED)
             end_log(sent, log, summary);
@@ -220,8 +220,9 @@ int sr_send_home(void *context, struct sr_error *err)
     /* NFS replaces a file that the overlay still holds in two steps, and leaves a .nfs file. */
     sr_workdir_refresh(run);
     int result = send_all(&sent, err);
-    if (result < 0 && is_final(sent.sending) && sr_restore_home(sent.sending->config, run)) {
-        sr_tell(run, "\"%s\" was deleted while the job ran, and has been made again", run->home);
+    if (result < 0 && is_final(sent.sending) && sr_restore_destination(sent.sending->config, run)) {
+        sr_tell(run, "\"%s\" was deleted while the job ran, and has been made again",
+                run->destination);
         result = send_all(&sent, err);
     }
     if (!is_final(sent.sending) && sent.own.has_replaced)
@@ -233,5 +234,6 @@ int sr_send_home(void *context, struct sr_error *err)
         return tell_user(&sent, sr_now_ms() - began, err);
     /* The log may still get through, and say what is wrong. */
     sr_logs_send(run, is_final(sent.sending), &sent.has_sent_logs, &ignored);
-    return sent.own.is_too_deep && sent.sending->occasion != SR_AFTER_JOB ? SR_HOPELESS : -1;
+    return sent.own.is_too_deep && sent.sending->occasion != SR_AFTER_JOB ? SR_PERMANENT_FAILURE
+                                                                          : -1;
 }

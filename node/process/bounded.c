@@ -12,7 +12,7 @@
 #include "lib/util/signals.h"
 #include "lib/util/spawn.h"
 
-enum { WORDS_LIMIT = 8192, REAP_MS = 500 };
+enum { MESSAGES_LIMIT = 8192, REAP_MS = 500 };
 
 struct verdict {
     bool has_succeeded;
@@ -44,10 +44,10 @@ static _Noreturn void be_child(struct sr_bounded call, int output, struct verdic
     _exit(0);
 }
 
-static char *first_words(int output)
+static char *first_messages(int output)
 {
-    char *text = calloc(1, WORDS_LIMIT + 1);
-    ssize_t length = text ? pread(output, text, WORDS_LIMIT, 0) : 0;
+    char *text = calloc(1, MESSAGES_LIMIT + 1);
+    ssize_t length = text ? pread(output, text, MESSAGES_LIMIT, 0) : 0;
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         text[--length] = '\0';
     return text;
@@ -69,7 +69,7 @@ static int await(pid_t child, int64_t deadline, const struct verdict *verdict, s
     return -1;
 }
 
-int sr_run_bounded(struct sr_bounded call, char **words, struct sr_error *err)
+int sr_run_bounded(struct sr_bounded call, char **messages, struct sr_error *err)
 {
     SR_CLOSE int output = memfd_create("words", MFD_CLOEXEC);
     struct verdict *verdict = output < 0 ? MAP_FAILED
@@ -86,7 +86,7 @@ int sr_run_bounded(struct sr_bounded call, char **words, struct sr_error *err)
     int result = child < 0 ? sr_fail(err, "cannot start a process: %m")
                            : await(child, call.deadline, verdict, err);
     munmap(verdict, sizeof(*verdict));
-    if (words)
-        *words = first_words(output);
+    if (messages)
+        *messages = first_messages(output);
     return result;
 }

@@ -16,4 +16,4 @@ struct sr_bounded {
 /* Returns 0, -1 or SR_TIMED_OUT. What the work and its children printed goes to *words, unless
  * that is NULL. The child has a clean environment and none of our descriptors, so one that the
  * kernel will not let die holds no lock or pipe. */
-int sr_run_bounded(struct sr_bounded call, char **words, struct sr_error *err);
+int sr_run_bounded(struct sr_bounded call, char **messages, struct sr_error *err);

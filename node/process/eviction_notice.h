@@ -1,4 +1,4 @@
-/* How the eviction watch tells the jobs' keepers that this spot VM is about to go. */
+/* How the eviction watch tells the jobs' step monitors that this spot VM is about to go. */
 #pragma once
 
 #include <stdbool.h>

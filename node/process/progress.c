@@ -10,7 +10,7 @@
 enum { LOCK_POLL_MS = 10 };
 
 atomic_ulong *sr_progress_counter;
-atomic_llong *sr_progress_excuse;
+atomic_llong *sr_progress_grace_until;
 
 void sr_progress(void)
 {
@@ -21,11 +21,11 @@ void sr_progress(void)
 void sr_progress_for(int64_t milliseconds)
 {
     sr_progress();
-    if (sr_progress_excuse)
-        *sr_progress_excuse = sr_now_ms() + milliseconds;
+    if (sr_progress_grace_until)
+        *sr_progress_grace_until = sr_now_ms() + milliseconds;
 }
 
-int sr_lock_patiently(const char *directory, const char *name, struct sr_error *err)
+int sr_progress_lock(const char *directory, const char *name, struct sr_error *err)
 {
     SR_FREE char *path = sr_format("%s/%s.lock", directory, name);
     SR_CLOSE int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;

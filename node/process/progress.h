@@ -9,7 +9,7 @@
 /* Where the signs are counted; NULL if nobody is watching. */
 extern atomic_ulong *sr_progress_counter;
 /* Until when, by sr_now_ms(), none are needed; NULL likewise. */
-extern atomic_llong *sr_progress_excuse;
+extern atomic_llong *sr_progress_grace_until;
 
 void sr_progress(void);
 
@@ -19,4 +19,4 @@ void sr_progress_for(int64_t milliseconds);
 
 /* Waits for the lock of DIRECTORY/NAME.lock, which lasts until the returned descriptor is closed.
  * The wait counts as progress, since the holder is supervised too. */
-int sr_lock_patiently(const char *directory, const char *name, struct sr_error *err);
+int sr_progress_lock(const char *directory, const char *name, struct sr_error *err);

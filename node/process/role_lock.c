@@ -4,7 +4,7 @@
 
 #include "node/fs/path.h"
 
-int sr_presence_announce(const char *directory, const char *name, struct sr_error *err)
+int sr_role_lock_take(const char *directory, const char *name, struct sr_error *err)
 {
     SR_FREE char *path = sr_path_join(directory, name);
     SR_CLOSE int fd = path ? open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
@@ -14,7 +14,7 @@ int sr_presence_announce(const char *directory, const char *name, struct sr_erro
     return 0;
 }
 
-pid_t sr_presence_find(const char *directory, const char *name)
+pid_t sr_role_lock_owner(const char *directory, const char *name)
 {
     struct flock lock = {.l_type = F_WRLCK};
     SR_FREE char *path = sr_path_join(directory, name);

@@ -8,7 +8,7 @@
 
 /* For the rest of this process's life, in which it must not look for the same name. Several
  * processes may announce one name. */
-int sr_presence_announce(const char *directory, const char *name, struct sr_error *err);
+int sr_role_lock_take(const char *directory, const char *name, struct sr_error *err);
 
 /* One of those that have announced the name, or 0. */
-pid_t sr_presence_find(const char *directory, const char *name);
+pid_t sr_role_lock_owner(const char *directory, const char *name);

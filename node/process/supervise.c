@@ -21,7 +21,7 @@ enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS
 
 struct report {
     atomic_ulong progress;
-    atomic_llong excuse;
+    atomic_llong grace_until;
     int result;
     struct sr_error error;
 };
@@ -73,7 +73,7 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
     unsigned long seen = 0;
     int64_t last_sign = sr_now_ms();
     while (poll(&(struct pollfd){.fd = alive}, 1, CHECK_MS) <= 0) {
-        if (report->progress != seen || report->excuse > sr_now_ms()) {
+        if (report->progress != seen || report->grace_until > sr_now_ms()) {
             seen = report->progress;
             last_sign = sr_now_ms();
         }
@@ -110,11 +110,11 @@ int sr_supervise(sr_work *work, void *context, struct sr_supervision limits, str
         struct sr_error cause;
         setpgid(0, 0);
         sr_progress_counter = &report->progress;
-        sr_progress_excuse = &report->excuse;
+        sr_progress_grace_until = &report->grace_until;
         int result = work(context, &cause);
         if (result != 0)
             report->error = cause;
-        report->result = result == 0 || result == SR_HOPELESS ? result : -1;
+        report->result = result == 0 || result == SR_PERMANENT_FAILURE ? result : -1;
         _exit(0);
     }
     close(ends[1]);

@@ -7,7 +7,7 @@
 
 enum {
     SR_JOB_HAS_ENDED = -2,
-    SR_HOPELESS = -3, /* from work whose failure another try would not mend */
+    SR_PERMANENT_FAILURE = -3, /* from work whose failure another try would not fix */
 };
 
 typedef int sr_work(void *context, struct sr_error *err);

@@ -79,9 +79,9 @@ int sr_notices_leave_at_home(const struct sr_run *run, const char *node, struct 
     if (fd < 0)
         return -1;
     SR_FREE char *text = sr_file_read_fd(fd, NOTICES_LIMIT, NULL);
-    if (!text || !*text || !run->home)
+    if (!text || !*text || !run->destination)
         return text ? 0 : sr_fail(err, "cannot read the notices: %m");
-    SR_FREE char *path = sr_format("%s/sregion-%s-%s.txt", run->home, run->label, node);
+    SR_FREE char *path = sr_format("%s/sregion-%s-%s.txt", run->destination, run->label, node);
     if (!path || sr_append_as_user(path, text, err) < 0)
         return path ? -1 : sr_fail_memory(err);
     return ftruncate(fd, 0) < 0 ? sr_fail(err, "cannot empty the notices: %m") : 0;
@@ -96,7 +96,7 @@ void sr_comment_on_job(uint32_t job_id, const char *text)
     sr_slurm_start();
     if (!printable || sr_slurm_job_load(job_id, &job, &err) < 0 || strstr(job.comment, printable))
         return;
-    sr_story_trouble(job_id, job.uid, text);
+    sr_timeline_trouble(job_id, job.uid, text);
     if (sr_slurm_job_add_comment(&job, text, &err) < 0)
         sr_log(LOG_WARNING, "%s", err.text);
 }

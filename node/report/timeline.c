@@ -11,9 +11,9 @@
 #include "lib/util/text.h"
 #include "node/process/program.h"
 
-#define TELLER_FLAG "teller"
+#define REPORTER_FLAG "teller"
 
-enum { PATIENCE_SECONDS = 60 };
+enum { TIMEOUT_SECONDS = 60 };
 
 struct report {
     uint32_t job_id;
@@ -34,7 +34,7 @@ static void send_later(struct report report)
 {
     struct sr_error err;
     char node[HOST_NAME_MAX + 1] = "";
-    if (report.count == 0 || !sr_detach_after(leave_step, PATIENCE_SECONDS))
+    if (report.count == 0 || !sr_detach_after(leave_step, TIMEOUT_SECONDS))
         return;
     sr_log_to_file(SR_NODE_LOG, &err);
     gethostname(node, sizeof(node) - 1);
@@ -54,21 +54,22 @@ static void send_later(struct report report)
 
 static void tell(const struct sr_run *run, struct sr_event *events, size_t count)
 {
-    if (run->node_count == 1 || sr_run_has_flag(run, TELLER_FLAG))
+    if (run->node_count == 1 || sr_run_has_flag(run, REPORTER_FLAG))
         send_later((struct report){run->job_id, run->user.uid, events, .count = count});
 }
 
-void sr_story_choose_teller(const struct sr_config *config, const struct sr_job *job,
-                            const struct sr_run *run)
+void sr_timeline_choose_reporter(const struct sr_config *config, const struct sr_job *job,
+                                 const struct sr_run *run)
 {
     struct sr_error ignored;
     SR_STRV struct sr_strv nodes = {0};
     if (run->node_count > 1 && sr_slurm_expand_hosts(job->nodes, &nodes, &ignored) == 0 &&
         nodes.count && sr_equal(nodes.items[0], config->self.name))
-        sr_run_raise_flag(run, TELLER_FLAG);
+        sr_run_raise_flag(run, REPORTER_FLAG);
 }
 
-void sr_story_mounted(const struct sr_run *run, const struct sr_options *options, int64_t took_ms)
+void sr_timeline_mounted(const struct sr_run *run, const struct sr_options *options,
+                         int64_t took_ms)
 {
     struct sr_event events[2];
     size_t count = 0;
@@ -81,7 +82,8 @@ void sr_story_mounted(const struct sr_run *run, const struct sr_options *options
     tell(run, events, count);
 }
 
-void sr_story_prepared(const struct sr_run *run, const struct sr_options *options, int64_t took_ms)
+void sr_timeline_prepared(const struct sr_run *run, const struct sr_options *options,
+                          int64_t took_ms)
 {
     struct sr_event event = {
         .kind = SR_EVENT_PREPARED, .text = sr_workdir_mode_names[run->mode], .took_ms = took_ms};
@@ -89,27 +91,27 @@ void sr_story_prepared(const struct sr_run *run, const struct sr_options *option
         tell(run, &event, 1);
 }
 
-void sr_story_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, int64_t took_ms)
+void sr_timeline_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, int64_t took_ms)
 {
     SR_FREE char *text =
         sr_format("%" PRId64 " file%s, %" PRId64 " bytes", files, files == 1 ? "" : "s", bytes);
     tell(run, &(struct sr_event){.kind = SR_EVENT_SENT_HOME, .text = text, .took_ms = took_ms}, 1);
 }
 
-void sr_story_of_hold(const struct sr_run *run, const char *kind, const char *text)
+void sr_timeline_hold(const struct sr_run *run, const char *kind, const char *text)
 {
     struct sr_event event = {.kind = kind, .text = text};
     send_later((struct report){run->job_id, run->user.uid, &event, .count = 1});
 }
 
-void sr_story_of_reboot(const struct sr_config *config, const struct sr_run *run)
+void sr_timeline_reboot(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_event event = {.kind = SR_EVENT_HELD, .text = SR_REBOOTED};
     send_later((struct report){run->job_id, run->user.uid, &event, 1,
                                .controller = config->self.controller});
 }
 
-void sr_story_trouble(uint32_t job_id, uid_t uid, const char *text)
+void sr_timeline_trouble(uint32_t job_id, uid_t uid, const char *text)
 {
     struct sr_event event = {.kind = SR_EVENT_TROUBLE, .text = text};
     send_later((struct report){job_id, uid, &event, .count = 1});

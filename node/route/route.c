@@ -90,7 +90,7 @@ void sr_route_withdraw_login(const void *context)
     exec_ssh(context, "-Ostop", NULL);
 }
 
-bool sr_is_far_from_home(const struct sr_config *config)
+bool sr_is_in_remote_region(const struct sr_config *config)
 {
     return !sr_equal(config->regions[0].section.name, config->cluster.home_region);
 }
@@ -98,7 +98,7 @@ bool sr_is_far_from_home(const struct sr_config *config)
 struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_route route = {
-        .exec = sr_is_far_from_home(config) && config->node.stream_host ? exec_receiver : NULL,
+        .exec = sr_is_in_remote_region(config) && config->node.stream_host ? exec_receiver : NULL,
         .context = &config->node};
     snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
     return route;

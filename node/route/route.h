@@ -8,7 +8,7 @@
 #define SR_LOGIN_SOCKET "sregion-login"
 
 /* Whether this node is in another region than home. */
-bool sr_is_far_from_home(const struct sr_config *config);
+bool sr_is_in_remote_region(const struct sr_config *config);
 
 /* The stream route if it is set up and home is far away, else the mount route. */
 struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);

@@ -23,7 +23,7 @@ static int prepare_pins_dir(struct sr_error *err)
 {
     if (sr_make_directories(PINS_DIR, 0700, err) < 0)
         return -1;
-    SR_CLOSE int lock = sr_lock_patiently(RUN_DIR, "namespaces", err);
+    SR_CLOSE int lock = sr_progress_lock(RUN_DIR, "namespaces", err);
     if (lock < 0 || sr_is_mount_point(PINS_DIR))
         return lock < 0 ? -1 : 0;
     return sr_mount(&(struct sr_mount_call){PINS_DIR, PINS_DIR, "none", "bind,private"}, err);

@@ -8,38 +8,37 @@
 #include "node/fs/overlayfs.h"
 #include "node/fs/path.h"
 
-static const struct temporary {
+static const struct tmp_dir {
     const char *path;
     const char *layers;
-} temporaries[] = {{"/tmp", "slash-tmp"}, {"/var/tmp", "var-tmp"}};
+} tmp_dirs[] = {{"/tmp", "slash-tmp"}, {"/var/tmp", "var-tmp"}};
 
-static const struct temporary *holder_of(const char *path)
+static const struct tmp_dir *find_tmp(const char *path)
 {
-    for (size_t i = 0; i < SR_COUNT(temporaries); i++)
-        if (sr_path_below(path, temporaries[i].path))
-            return &temporaries[i];
+    for (size_t i = 0; i < SR_COUNT(tmp_dirs); i++)
+        if (sr_path_below(path, tmp_dirs[i].path))
+            return &tmp_dirs[i];
     return NULL;
 }
 
-const char *sr_below_temporary(const char *path)
+const char *sr_below_private_tmp(const char *path)
 {
-    return holder_of(path) ? sr_path_below(path, holder_of(path)->path) : NULL;
+    return find_tmp(path) ? sr_path_below(path, find_tmp(path)->path) : NULL;
 }
 
-char *sr_temporary_tree(const struct sr_run *run, const char *path)
+char *sr_private_tmp_tree(const struct sr_run *run, const char *path)
 {
-    return sr_format("%s/%s/upper", run->data_dir, holder_of(path)->layers);
+    return sr_format("%s/%s/upper", run->data_dir, find_tmp(path)->layers);
 }
 
 /* An overlay still shows what slurmd puts there, as sbcast has it do. Not every disk takes one. */
-static int mount_one(const struct sr_run *run, const struct temporary *temporary,
-                     struct sr_error *err)
+static int mount_one(const struct sr_run *run, const struct tmp_dir *tmp_dir, struct sr_error *err)
 {
-    SR_FREE char *layers = sr_run_data(run, temporary->layers);
-    SR_FREE char *tree = sr_temporary_tree(run, temporary->path);
-    SR_CLOSE int shared = open(temporary->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_FREE char *layers = sr_run_data(run, tmp_dir->layers);
+    SR_FREE char *tree = sr_private_tmp_tree(run, tmp_dir->path);
+    SR_CLOSE int shared = open(tmp_dir->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (!layers || !tree || shared < 0)
-        return sr_fail(err, "cannot open \"%s\": %m", temporary->path);
+        return sr_fail(err, "cannot open \"%s\": %m", tmp_dir->path);
     if (access(layers, F_OK) < 0 &&
         (sr_make_directories(layers, 0700, err) < 0 || sr_overlay_make_layers(layers, err) < 0))
         return -1;
@@ -49,10 +48,10 @@ static int mount_one(const struct sr_run *run, const struct temporary *temporary
     return own < 0 ? sr_fail(err, "cannot open \"%s\": %m", tree) : sr_bind(own, shared, err);
 }
 
-int sr_temporary_mount_all(const struct sr_run *run, struct sr_error *err)
+int sr_private_tmp_mount_all(const struct sr_run *run, struct sr_error *err)
 {
-    for (size_t i = 0; i < SR_COUNT(temporaries); i++)
-        if (mount_one(run, &temporaries[i], err) < 0)
+    for (size_t i = 0; i < SR_COUNT(tmp_dirs); i++)
+        if (mount_one(run, &tmp_dirs[i], err) < 0)
             return -1;
     return 0;
 }

@@ -5,10 +5,10 @@
 #include "node/run/run.h"
 
 /* The rest of a path that lies in one of them, or NULL. */
-const char *sr_below_temporary(const char *path);
+const char *sr_below_private_tmp(const char *path);
 
 /* Where the job's writes to that one land. */
-char *sr_temporary_tree(const struct sr_run *run, const char *path);
+char *sr_private_tmp_tree(const struct sr_run *run, const char *path);
 
 /* Call in the job's mount namespace. */
-int sr_temporary_mount_all(const struct sr_run *run, struct sr_error *err);
+int sr_private_tmp_mount_all(const struct sr_run *run, struct sr_error *err);

@@ -14,26 +14,35 @@ enum { FORMAT = 1, RECORD_LIMIT = 4 << 20 };
 
 #define RECORD "run.json"
 #define STEPS_FILE "steps.lock"
-#define TEXT(field)                                  \
-    {                                                \
-#field, offsetof(struct sr_run, field), true \
-    }
-#define NUMBER(field)                                 \
-    {                                                 \
-#field, offsetof(struct sr_run, field), false \
-    }
+/* The keys are stored, so they stay when a member is renamed. */
+#define TEXT_AS(key, field) key, offsetof(struct sr_run, field), true
+#define NUMBER_AS(key, field) key, offsetof(struct sr_run, field), false
+#define TEXT(field) TEXT_AS(#field, field)
+#define NUMBER(field) NUMBER_AS(#field, field)
 
 static const struct field {
     const char *name;
     size_t offset;
     bool is_text;
 } fields[] = {
-    NUMBER(job_id),     TEXT(label),       NUMBER(is_batch),
-    NUMBER(node_count), NUMBER(mode),      TEXT(data_dir),
-    TEXT(home),         TEXT(work_dir),    TEXT(view),
-    NUMBER(started),    NUMBER(home_mode), NUMBER(home_inode),
-    NUMBER(tmp_bytes),  TEXT(stage_out),   NUMBER(stage_out_interval),
-    TEXT(mounts),       TEXT(hold_reason), NUMBER(hold_until),
+    {NUMBER(job_id)},
+    {TEXT(label)},
+    {NUMBER(is_batch)},
+    {NUMBER(node_count)},
+    {NUMBER(mode)},
+    {TEXT(data_dir)},
+    {TEXT_AS("home", destination)},
+    {TEXT(work_dir)},
+    {TEXT(view)},
+    {NUMBER(started)},
+    {NUMBER_AS("home_mode", destination_mode)},
+    {NUMBER_AS("home_inode", destination_inode)},
+    {NUMBER(tmp_bytes)},
+    {TEXT(stage_out)},
+    {NUMBER(stage_out_interval)},
+    {TEXT(mounts)},
+    {TEXT(hold_reason)},
+    {NUMBER(hold_until)},
 };
 
 static void *member(const struct sr_run *run, const struct field *field)
@@ -168,12 +177,12 @@ bool sr_run_has_flag(const struct sr_run *run, const char *name)
 void sr_run_note_step(const struct sr_run *run)
 {
     struct sr_error ignored;
-    sr_presence_announce(run->state_dir, STEPS_FILE, &ignored);
+    sr_role_lock_take(run->state_dir, STEPS_FILE, &ignored);
 }
 
 bool sr_has_running_step(const struct sr_run *run)
 {
-    return sr_presence_find(run->state_dir, STEPS_FILE) > 0;
+    return sr_role_lock_owner(run->state_dir, STEPS_FILE) > 0;
 }
 
 /* rm goes by descriptors, at any depth, and notices a directory that is swapped for a link. */

@@ -30,14 +30,14 @@ struct sr_run {
     int64_t is_batch;
     int64_t node_count;
 
-    int64_t mode;    /* an sr_workdir_mode, never auto */
-    char *data_dir;  /* on the scratch disk */
-    char *home;      /* where the output goes, without links; NULL if there is no such place */
-    char *work_dir;  /* the job's directory as Slurm has it, without links */
-    char *view;      /* where the job sees the tree that goes home; NULL in shared mode */
-    int64_t started; /* on home's clock, in nanoseconds */
-    int64_t home_mode;
-    int64_t home_inode;
+    int64_t mode;      /* an sr_workdir_mode, never auto */
+    char *data_dir;    /* on the scratch disk */
+    char *destination; /* where the output goes, without links; NULL if there is no such place */
+    char *work_dir;    /* the job's directory as Slurm has it, without links */
+    char *view;        /* where the job sees the tree that goes home; NULL in shared mode */
+    int64_t started;   /* on home's clock, in nanoseconds */
+    int64_t destination_mode;
+    int64_t destination_inode;
     int64_t tmp_bytes;
 
     char *stage_out; /* the option's text, or NULL */

@@ -49,7 +49,7 @@ static char *claim_root(const char *root, dev_t os_disk)
     if (!real || stat(real, &outer) < 0 || outer.st_dev == os_disk)
         return NULL;
     SR_FREE char *base = sr_path_join(real, "sregion");
-    if (base && is_roots_alone(&outer, true) && !sr_below_temporary(real) &&
+    if (base && is_roots_alone(&outer, true) && !sr_below_private_tmp(real) &&
         (mkdir(base, 0711) == 0 || errno == EEXIST) && lstat(base, &inner) == 0 &&
         is_roots_alone(&inner, false))
         return SR_TAKE(base);
@@ -61,7 +61,8 @@ static char *claim_root(const char *root, dev_t os_disk)
     return NULL;
 }
 
-int sr_scratch_bases(const struct sr_config *config, struct sr_strv *bases, struct sr_error *err)
+int sr_scratch_disks_list(const struct sr_config *config, struct sr_strv *bases,
+                          struct sr_error *err)
 {
     struct stat os_disk;
     if (stat("/", &os_disk) < 0)
@@ -78,10 +79,10 @@ int sr_scratch_bases(const struct sr_config *config, struct sr_strv *bases, stru
     return sr_strv_add(bases, OS_DISK_SCRATCH) < 0 ? sr_fail_memory(err) : 0;
 }
 
-int sr_scratch_set_up(const struct sr_config *config, struct sr_error *err)
+int sr_scratch_disks_set_up(const struct sr_config *config, struct sr_error *err)
 {
     SR_STRV struct sr_strv bases = {0};
-    if (sr_scratch_bases(config, &bases, err) < 0 ||
+    if (sr_scratch_disks_list(config, &bases, err) < 0 ||
         sr_make_directories(SR_RUNS_DIR, 0700, err) < 0 ||
         sr_make_directories(SR_HELD_DIR, 0700, err) < 0)
         return -1;
@@ -146,11 +147,12 @@ static int admit_only(const char *directory, uid_t user)
     return result < 0 && errno == EOPNOTSUPP ? 0 : result;
 }
 
-int sr_scratch_create(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
+int sr_scratch_disk_make_run_dirs(const struct sr_config *config, struct sr_run *run,
+                                  struct sr_error *err)
 {
     SR_STRV struct sr_strv bases = {0};
     const struct sr_user *user = &run->user;
-    const char *base = sr_scratch_bases(config, &bases, err) < 0
+    const char *base = sr_scratch_disks_list(config, &bases, err) < 0
                            ? NULL
                            : choose_base(config, &bases, run->tmp_bytes, err);
     if (!base)
@@ -193,17 +195,17 @@ static bool is_held(const char *label)
     return path && access(path, F_OK) == 0;
 }
 
-static bool room_returns(const char *path, int64_t wanted, int64_t patience_ms)
+static bool room_returns(const char *path, int64_t wanted, int64_t timeout_ms)
 {
-    for (int64_t end = sr_now_ms() + patience_ms; sr_free_bytes(path) < wanted;
+    for (int64_t end = sr_now_ms() + timeout_ms; sr_free_bytes(path) < wanted;
          sr_sleep_ms(ROOM_POLL_MS))
         if (sr_now_ms() >= end)
             return false;
     return true;
 }
 
-int sr_scratch_check_room(const struct sr_config *config, const struct sr_run *run,
-                          struct sr_error *err)
+int sr_scratch_disk_check_space(const struct sr_config *config, const struct sr_run *run,
+                                struct sr_error *err)
 {
     SR_STRV struct sr_strv labels = {0};
     int64_t reserve = MAX(config->node.scratch_reserve, SR_MIB);

@@ -28,9 +28,9 @@ int sr_attempt_note(struct sr_pass *pass, const char *path, const struct sr_atte
         .local = attempt->updated,
         .home = attempt->written,
         .tail_hash = attempt->source,
-        .offset = attempt->part.lane,
+        .offset = attempt->part.thread,
         .attempt_at = attempt->claimed,
-        .attempt_end = attempt->part.shelf,
+        .attempt_end = attempt->part.temp_dir,
     };
     return key ? sr_ledger_save(pass->ledger, &entry, err) : sr_fail_memory(err);
 }
@@ -53,15 +53,15 @@ static bool is_attempt(const struct sr_entry *entry)
     return is_remark_on_path(entry, PREFIX) && entry->home_path;
 }
 
-static bool is_shelf(const struct sr_entry *entry)
+static bool is_temp_dir(const struct sr_entry *entry)
 {
-    return is_remark_on_path(entry, SR_SHELF_PREFIX);
+    return is_remark_on_path(entry, SR_TEMP_DIR_PREFIX);
 }
 
 bool sr_has_open_attempts(const struct sr_pass *pass)
 {
     for (size_t i = 0; i < sr_ledger_count(pass->ledger); i++)
-        if (is_attempt(sr_ledger_at(pass->ledger, i)) || is_shelf(sr_ledger_at(pass->ledger, i)))
+        if (is_attempt(sr_ledger_at(pass->ledger, i)) || is_temp_dir(sr_ledger_at(pass->ledger, i)))
             return true;
     return false;
 }
@@ -82,10 +82,10 @@ static int remove_litter(const struct sr_pass *pass, const struct sr_entry *atte
     SR_FREE char *temporary = sr_part_path(pass, attempt->home_path, part);
     SR_FREE char *claim = sr_home_claim(attempt->home_path, attempt->attempt_at);
     if (!temporary || !claim ||
-        (unlinkat(pass->home, temporary, 0) < 0 && !sr_is_out_of_reach(errno)))
+        (unlinkat(pass->destination, temporary, 0) < 0 && !sr_is_out_of_reach(errno)))
         return -1;
     int holds_claim = find_written(pass, attempt, claim, &there);
-    return holds_claim > 0 ? unlinkat(pass->home, claim, 0) : holds_claim;
+    return holds_claim > 0 ? unlinkat(pass->destination, claim, 0) : holds_claim;
 }
 
 static int record_arrival(struct sr_pass *pass, const struct sr_entry *attempt, const char *path,
@@ -141,7 +141,7 @@ static int settle(struct sr_pass *pass, const struct sr_entry *attempt, struct s
                       ? -1
                       : find_written(pass, attempt, attempt->home_path, &there);
     if (arrived < 0)
-        return sr_fail(err, "cannot send \"%s\" to \"%s\": %m", path, pass->plan->home);
+        return sr_fail(err, "cannot send \"%s\" to \"%s\": %m", path, pass->plan->destination);
     if (arrived && record_arrival(pass, attempt, path, &there, true, err) < 0)
         return -1;
     return sr_attempt_end(pass, path, err);
@@ -157,7 +157,7 @@ int sr_settle_attempts(struct sr_pass *pass, struct sr_error *err)
     }
     for (size_t i = sr_ledger_count(pass->ledger); i-- > 0; sr_progress()) {
         const struct sr_entry *entry = sr_ledger_at(pass->ledger, i);
-        if (is_shelf(entry) && sr_remove_shelf(pass, entry->path, err) < 0)
+        if (is_temp_dir(entry) && sr_remove_temp_dir(pass, entry->path, err) < 0)
             return -1;
     }
     return 0;

@@ -37,7 +37,7 @@ struct sr_change {
     struct sr_attributes attributes;
     bool has_only_inherited; /* a new one at home gets the same from its directory */
     ino_t home_inode;        /* of a directory, once it is entered */
-    struct sr_turn *turn;    /* while a lane has the file */
+    struct sr_turn *turn;    /* while a copy thread has the file */
     const char *spool;       /* a file at home that has its bytes already, and may be taken */
     bool is_selected;
     bool is_pending;
@@ -51,8 +51,8 @@ struct sr_change {
     /* A directory in the queue of files */
     unsigned queued; /* its own files */
     unsigned wave;   /* the latest in it and below; of a file, its own */
-    unsigned char first_shelf;
-    unsigned char shelf_count;
+    unsigned char first_temp_dir;
+    unsigned char temp_dir_count;
 };
 
 /* Each directory comes before what it holds. */

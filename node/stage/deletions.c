@@ -61,7 +61,7 @@ static enum result unlink_entry(const struct removal *removal, const char *path,
     unsent.local = (struct sr_stamp){0};
     if (known && sr_ledger_save(pass->ledger, &unsent, removal->err) < 0)
         return FAILED;
-    if (unlinkat(pass->home, home_path, flags) < 0)
+    if (unlinkat(pass->destination, home_path, flags) < 0)
         return errno == ENOTEMPTY || errno == EEXIST ? KEPT : fail(removal, home_path);
     pass->totals->has_replaced = true;
     return sr_ledger_forget(pass->ledger, path, removal->err) < 0 ? FAILED : GONE;
@@ -71,7 +71,7 @@ static enum result remove_contents(struct removal removal, const char *path, con
 {
     SR_STRV struct sr_strv names = {0};
     SR_CLOSE int directory =
-        openat(removal.pass->home, home_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        openat(removal.pass->destination, home_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (directory < 0 || sr_list_names(directory, &names) < 0)
         return fail(&removal, home_path);
     enum result all = GONE;

@@ -14,7 +14,7 @@
 void sr_pass_clear(struct sr_pass *pass)
 {
     sr_closep(&pass->tree);
-    sr_closep(&pass->home);
+    sr_closep(&pass->destination);
     sr_changes_clear(&pass->changes);
     sr_ledger_closep(&pass->ledger);
     sr_ledger_closep(&pass->appends);
@@ -22,7 +22,7 @@ void sr_pass_clear(struct sr_pass *pass)
 
 size_t sr_pass_width(const struct sr_pass *pass)
 {
-    return pass->place_next || pass->has_aliases ? 1 : SR_MAX_LANES;
+    return pass->place_next || pass->has_aliases ? 1 : SR_MAX_COPY_THREADS;
 }
 
 void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int result,
@@ -30,7 +30,7 @@ void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int re
 {
     if (result < 0 && pass->failure_count++ == 0)
         sr_error_set(&pass->first_failure, "cannot send \"%.500s\" to \"%s\": %s", change->path,
-                     pass->plan->home, cause->text);
+                     pass->plan->destination, cause->text);
 }
 
 /* In the order that the job finished them, which also serves markers that nobody told us of. */
@@ -118,11 +118,11 @@ int sr_pass_run(struct sr_pass *pass, struct sr_error *err)
     struct statx top;
     if (!has_work(pass))
         return run_before_markers(pass->plan, err);
-    pass->home = open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (pass->home < 0 || statx(pass->home, "", AT_EMPTY_PATH, STATX_INO, &top) < 0)
-        return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
+    pass->destination = open(pass->plan->destination, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (pass->destination < 0 || statx(pass->destination, "", AT_EMPTY_PATH, STATX_INO, &top) < 0)
+        return sr_fail(err, "cannot open \"%s\": %m", pass->plan->destination);
     pass->is_home_replaced =
-        pass->plan->home_inode && pass->plan->home_inode != (int64_t)top.stx_ino;
+        pass->plan->destination_inode && pass->plan->destination_inode != (int64_t)top.stx_ino;
     if (send_changes(pass, err) == 0)
         return sr_leave_directories(pass, true, err);
     sr_leave_directories(pass, false, &ignored);
@@ -184,7 +184,7 @@ int sr_deliver(const struct sr_delivery_plan *plan, struct sr_delivery_totals *t
                struct sr_error *err)
 {
     SR_CLEANUP(sr_pass_clear)
-    struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .home = -1};
+    struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .destination = -1};
     if (sr_pass_open(&pass, err) < 0)
         return -1;
     return sr_pass_conclude(&pass, sr_pass_run(&pass, err), err);

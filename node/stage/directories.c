@@ -49,7 +49,7 @@ struct sr_entry *sr_open_directory(struct sr_pass *pass, const char *path, const
     if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return NULL;
     if ((there->st_mode & S_IRWXU) != S_IRWXU)
-        fchmodat(pass->home, home_path, (there->st_mode & ALLPERMS) | S_IRWXU, 0);
+        fchmodat(pass->destination, home_path, (there->st_mode & ALLPERMS) | S_IRWXU, 0);
     return sr_ledger_find(pass->ledger, path);
 }
 
@@ -57,7 +57,7 @@ void sr_close_directory(const struct sr_pass *pass, const struct sr_entry *entry
                         const char *home_path)
 {
     if ((entry->home_mode & S_IRWXU) != S_IRWXU)
-        fchmodat(pass->home, home_path, entry->home_mode, 0);
+        fchmodat(pass->destination, home_path, entry->home_mode, 0);
 }
 
 int sr_name_directory_anew(struct sr_pass *pass, struct sr_change *change, struct sr_error *err)
@@ -83,7 +83,7 @@ static int make_directory(struct sr_pass *pass, struct sr_change *change, struct
         return -1;
     mode_t saved, requested = sr_begin_creating(pass, change, &saved);
     mode_t mode = (requested ? requested : change->status.st_mode & ALLPERMS) | S_IRWXU;
-    change->is_made = mkdirat(pass->home, change->home_path, mode) == 0;
+    change->is_made = mkdirat(pass->destination, change->home_path, mode) == 0;
     if (requested)
         umask(saved);
     if (change->is_made)
@@ -99,7 +99,8 @@ static bool is_usable_directory(const struct sr_pass *pass, const struct sr_chan
     const struct sr_entry *entry = sr_ledger_find(pass->ledger, change->path);
     if (S_ISLNK(there->st_mode) && !pass->plan->is_overlay &&
         !(entry && sr_stamp_matches(&entry->home, there)))
-        return fstatat(pass->home, change->home_path, there, 0) == 0 && S_ISDIR(there->st_mode);
+        return fstatat(pass->destination, change->home_path, there, 0) == 0 &&
+               S_ISDIR(there->st_mode);
     return S_ISDIR(there->st_mode);
 }
 
@@ -141,7 +142,7 @@ static mode_t first_mode(const struct sr_pass *pass, const struct sr_change *cha
     if (!pass->plan->is_overlay)
         return entry->flags & SR_ENTRY_CREATED ? local | (home & S_ISGID) : home;
     if (!change->parent)
-        return local == pass->plan->home_mode ? home : local;
+        return local == pass->plan->destination_mode ? home : local;
     return entry->flags & SR_ENTRY_CHANGED ? local & home : local;
 }
 
@@ -173,7 +174,7 @@ static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
         entry.home_mode = local;
     entry.local_mode = local;
     if (is_first && (entry.flags & SR_ENTRY_CREATED) && group != sr_user_gid() &&
-        fchownat(pass->home, change->home_path, -1, group, 0) < 0)
+        fchownat(pass->destination, change->home_path, -1, group, 0) < 0)
         entry.home_mode &= ~S_ISGID;
     SR_FREE char *path = sr_home_proc_path(pass, change->home_path);
     if (gives_attributes && (!path || sr_give_attributes(pass, change, path, &change->attributes,
@@ -182,7 +183,7 @@ static int set_attributes(struct sr_pass *pass, const struct sr_change *change,
     if (sr_ledger_save(pass->ledger, &entry, err) < 0)
         return -1;
     if (gives_attributes || ((there->st_mode & ALLPERMS) | S_IRWXU) != (entry.home_mode | S_IRWXU))
-        fchmodat(pass->home, change->home_path, entry.home_mode | S_IRWXU, 0);
+        fchmodat(pass->destination, change->home_path, entry.home_mode | S_IRWXU, 0);
     return 0;
 }
 
@@ -236,7 +237,7 @@ int sr_leave_directory(struct sr_pass *pass, const struct sr_change *change, boo
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
     struct sr_entry entry = *sr_ledger_find(pass->ledger, change->path);
     if (change->parent && !(entry.flags & SR_ENTRY_CHANGED))
-        utimensat(pass->home, change->home_path, times, 0);
+        utimensat(pass->destination, change->home_path, times, 0);
     sr_close_directory(pass, &entry, change->home_path);
     if (!is_complete)
         return 0;

@@ -203,8 +203,8 @@ static int copy_contents(const struct download *download)
     for (size_t i = 0; i < download->count; i++)
         for (size_t piece = 0; piece < piece_count(&download->items[i]); piece++)
             pieces[count++] = (struct piece){&download->items[i], (off_t)piece * PIECE};
-    return sr_lanes_run(count, COPIERS, copy_listed_piece,
-                        &(struct copying){download->scratch, pieces}, download->err);
+    return sr_copy_threads_run(count, COPIERS, copy_listed_piece,
+                               &(struct copying){download->scratch, pieces}, download->err);
 }
 
 int sr_download(const struct sr_download_plan *plan, struct sr_error *err)

@@ -14,7 +14,7 @@ enum { MAX_TRIES = 5, STALE_CLAIM_SECONDS = 300, LONGEST_TICK_NS = 20000000 };
 static void placing_clear(struct sr_placing *placing)
 {
     if (placing->temporary)
-        unlinkat(placing->pass->home, placing->temporary, 0);
+        unlinkat(placing->pass->destination, placing->temporary, 0);
     free(placing->temporary);
     free(placing->target);
     free(placing->claim);
@@ -62,7 +62,7 @@ static enum sr_outcome create(struct sr_placing *placing)
     if (has_both_names < 0)
         return errno == EEXIST ? SR_TRY_AGAIN : fail(placing);
     sr_turn_pass(placing->change->turn);
-    if (has_both_names && unlinkat(placing->pass->home, placing->temporary, 0) < 0)
+    if (has_both_names && unlinkat(placing->pass->destination, placing->temporary, 0) < 0)
         return fail(placing);
     placing->entry.flags |= SR_ENTRY_CREATED;
     return placed(placing);
@@ -97,8 +97,8 @@ static enum sr_outcome displace(struct sr_placing *placing, const struct stat *o
         return fail(placing);
     if (sr_linked_begin(pass, old, false, placing->err) < 0)
         return SR_FAILED;
-    int result = keeps_old ? renameat(pass->home, placing->target, pass->home, aside)
-                           : renameat(pass->home, claim, pass->home, placing->target);
+    int result = keeps_old ? renameat(pass->destination, placing->target, pass->destination, aside)
+                           : renameat(pass->destination, claim, pass->destination, placing->target);
     sr_linked_left(pass, old, placing->target);
     if (keeps_old)
         return result < 0 && errno != ENOENT ? fail(placing) : SR_TRY_AGAIN;
@@ -131,8 +131,9 @@ static enum sr_outcome replace(struct sr_placing *placing, const struct stat *ol
     if (sr_home_move(pass, placing->temporary, claim) < 0) {
         if (errno != EEXIST)
             return fail(placing);
-        return is_stale_claim(placing, claim) && unlinkat(pass->home, claim, 0) == 0 ? SR_TRY_AGAIN
-                                                                                     : SR_CLASHES;
+        return is_stale_claim(placing, claim) && unlinkat(pass->destination, claim, 0) == 0
+                   ? SR_TRY_AGAIN
+                   : SR_CLASHES;
     }
     bool is_same = sr_home_stat(pass, placing->target, &now) == 0 && sr_stamp_matches(&stamp, &now);
     enum sr_outcome outcome = !is_same  ? SR_TRY_AGAIN
@@ -144,7 +145,8 @@ static enum sr_outcome replace(struct sr_placing *placing, const struct stat *ol
     }
     if (outcome == SR_REFUSED)
         outcome = displace(placing, old, claim, keeps_old);
-    if (outcome != SR_PLACED && renameat(pass->home, claim, pass->home, placing->temporary) < 0)
+    if (outcome != SR_PLACED &&
+        renameat(pass->destination, claim, pass->destination, placing->temporary) < 0)
         return fail(placing);
     return outcome;
 }
@@ -157,7 +159,8 @@ static enum sr_outcome replace_directory(const struct sr_placing *placing)
     return kept < 0 ? SR_FAILED : kept ? SR_CLASHES : SR_TRY_AGAIN;
 }
 
-/* A new file may be one that we sent under another name, and that another lane is replacing. */
+/* A new file may be one that we sent under another name, and that another copy thread is replacing.
+ */
 static enum sr_outcome leave_equal(struct sr_placing *placing, const struct stat *there)
 {
     struct sr_stamp stamp = sr_stamp_of(there);
@@ -181,7 +184,7 @@ static bool is_another_users(const struct sr_placing *placing, const struct stat
     return placing->change->parent->is_unseen && there->st_uid != sr_user_uid() &&
            !(placing->entry.flags & SR_ENTRY_CREATED) &&
            (S_ISLNK(there->st_mode) ||
-            faccessat(placing->pass->home, placing->target, W_OK, AT_EACCESS) < 0);
+            faccessat(placing->pass->destination, placing->target, W_OK, AT_EACCESS) < 0);
 }
 
 static bool is_ours(const struct sr_placing *placing, const struct stat *there)
@@ -276,7 +279,8 @@ static int record(struct sr_placing *placing)
     placing->pass->totals->has_sent = true;
     if (sr_ledger_save(placing->pass->ledger, entry, placing->err) < 0)
         return -1;
-    if (placing->claim && unlinkat(placing->pass->home, placing->claim, 0) < 0 && errno != ENOENT)
+    if (placing->claim && unlinkat(placing->pass->destination, placing->claim, 0) < 0 &&
+        errno != ENOENT)
         return fail(placing);
     return sr_attempt_end(placing->pass, change->path, placing->err);
 }
@@ -341,7 +345,7 @@ static int write_temporary(struct sr_placing *placing)
     if (!placing->temporary && errno == EACCES && placing->old.is_rewritten)
         return 0;
     /* NFS knows these three already, and would go and ask for the rest. */
-    if (!placing->temporary || statx(pass->home, placing->temporary, AT_SYMLINK_NOFOLLOW,
+    if (!placing->temporary || statx(pass->destination, placing->temporary, AT_SYMLINK_NOFOLLOW,
                                      STATX_INO | STATX_SIZE | STATX_MTIME, &status) < 0)
         return fail(placing);
     const struct timespec mtime = {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
@@ -360,7 +364,7 @@ static enum sr_outcome give_name(struct sr_placing *placing, bool is_taken)
     if (outcome == SR_CLASHES || outcome == SR_TRY_AGAIN)
         outcome = placing->is_link ? SR_REFUSED : keep_both(placing);
     if (placing->temporary && !placing->claim)
-        unlinkat(placing->pass->home, placing->temporary, 0);
+        unlinkat(placing->pass->destination, placing->temporary, 0);
     free(SR_TAKE(placing->temporary));
     return outcome;
 }
@@ -395,11 +399,12 @@ static enum sr_outcome place_link(struct sr_placing *placing, const char *first,
     enum sr_outcome outcome = SR_REFUSED;
     struct stat linked;
     placing->written = sr_written_stamp(file);
-    bool is_linked = temporary && linkat(pass->home, first, pass->home, temporary, 0) == 0;
+    bool is_linked =
+        temporary && linkat(pass->destination, first, pass->destination, temporary, 0) == 0;
     /* Another file may have taken the name since we looked. */
     if (is_linked && (sr_home_stat(pass, temporary, &linked) < 0 ||
                       !sr_is_as_written(&placing->written, &linked))) {
-        if (unlinkat(pass->home, temporary, 0) < 0)
+        if (unlinkat(pass->destination, temporary, 0) < 0)
             return fail(placing);
     } else if (is_linked) {
         placing->is_link = true;

@@ -38,7 +38,7 @@ void sr_notice(const struct sr_pass *pass, const char *format, ...)
 int sr_home_stat_plainly(const struct sr_pass *pass, const char *path, struct stat *status)
 {
     struct statx fresh;
-    if (statx(pass->home, path, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
+    if (statx(pass->destination, path, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
               &fresh) < 0)
         return -1;
     *status = (struct stat){
@@ -82,9 +82,9 @@ bool sr_is_live_journal(const struct sr_pass *pass, const char *path)
     if (!sr_equal(dash, "-wal") && !sr_equal(dash, "-shm") && !sr_equal(dash, "-journal"))
         return false;
     SR_FREE char *database = strndup(path, dash - path);
-    SR_CLOSE int fd =
-        database ? openat(pass->home, database, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
+    SR_CLOSE int fd = database ? openat(pass->destination, database,
+                                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                               : -1;
     return fd >= 0 && sr_is_locked_by_program(fd);
 }
 
@@ -144,7 +144,7 @@ bool sr_refuses_writes(int cause)
 int sr_home_name(struct sr_pass *pass, const char *from, const char *to)
 {
     struct stat status;
-    int home = pass->home;
+    int home = pass->destination;
     if (!pass->moves_by_link) {
         int result = renameat2(home, from, home, to, RENAME_NOREPLACE);
         if (result == 0 || errno != EINVAL)
@@ -165,7 +165,7 @@ int sr_home_name(struct sr_pass *pass, const char *from, const char *to)
 int sr_home_move(struct sr_pass *pass, const char *from, const char *to)
 {
     int result = sr_home_name(pass, from, to);
-    return result > 0 ? unlinkat(pass->home, from, 0) : result;
+    return result > 0 ? unlinkat(pass->destination, from, 0) : result;
 }
 
 char *sr_home_free_name(const struct sr_pass *pass, const char *path, const char *suffix)

@@ -109,11 +109,11 @@ int sr_journal_recover(struct sr_pass *pass, struct sr_error *err)
         return 0;
     SR_AS_USER;
     SR_FREE char *name = strdup(remark->home_path);
-    SR_CLOSE int home = name ? open(pass->plan->home, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    SR_CLOSE int home = name ? open(pass->plan->destination, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (home < 0)
-        return sr_fail(err, "cannot open \"%s\": %m", pass->plan->home);
+        return sr_fail(err, "cannot open \"%s\": %m", pass->plan->destination);
     if (remark->offset == AT_HOME && take_from_home(pass, home, name, err) < 0)
-        return sr_fail_within(err, "cannot read \"%s/%s\"", pass->plan->home, name);
+        return sr_fail_within(err, "cannot read \"%s/%s\"", pass->plan->destination, name);
     const struct sr_entry *spool = sr_ledger_find(pass->ledger, SR_SPOOL_REMARK);
     if (spool && spool->home_path)
         unlinkat(home, spool->home_path, 0);

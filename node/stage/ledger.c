@@ -19,7 +19,7 @@ enum { NUMBER_COUNT = 15 };
 struct sr_ledger {
     char *path;
     int lock;
-    pthread_mutex_t mutex; /* for lanes */
+    pthread_mutex_t mutex; /* for copy threads */
     FILE *file;
     void *index;
     struct sr_entry **entries;
@@ -246,7 +246,7 @@ struct sr_ledger *sr_ledger_open(const char *directory, const char *name, bool f
     SR_LEDGER struct sr_ledger *ledger = calloc(1, sizeof(*ledger));
     if (ledger) {
         pthread_mutex_init(&ledger->mutex, NULL);
-        ledger->lock = for_writing ? sr_lock_patiently(directory, name, err) : -1;
+        ledger->lock = for_writing ? sr_progress_lock(directory, name, err) : -1;
         if (for_writing && ledger->lock < 0)
             return NULL;
         ledger->path = sr_format("%s/%s.ledger", directory, name);

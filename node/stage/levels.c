@@ -50,7 +50,7 @@ static int by_home_inode(const void *a, const void *b)
 }
 
 /* A link at home can lead two paths to one directory. So can a second name, which an overlay shows
- * to the job, and a home that ignores letter case. Lanes would race for the names in it. */
+ * to the job, and a home that ignores letter case. Copy threads would race for the names in it. */
 static void look_for_aliases(struct level *level, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -72,7 +72,7 @@ static void level_clear(struct level *level)
     tdestroy(level->entered, keep_directory);
 }
 
-static int run_levels(struct level *level, bool goes_up, sr_lane_work *work, struct sr_error *err)
+static int run_levels(struct level *level, bool goes_up, sr_thread_work *work, struct sr_error *err)
 {
     const struct sr_changes *changes = &level->pass->changes;
     SR_FREE struct place *places = calloc(changes->count, sizeof(*places));
@@ -91,7 +91,7 @@ static int run_levels(struct level *level, bool goes_up, sr_lane_work *work, str
             end++;
         level->places = places + start;
         size_t width = width_of(level->pass, level->places, end - start);
-        if (sr_lanes_run(end - start, width, work, level, err) < 0)
+        if (sr_copy_threads_run(end - start, width, work, level, err) < 0)
             return -1;
         if (!goes_up)
             look_for_aliases(level, end - start);

@@ -17,7 +17,7 @@
 
 enum { KEY_LIMIT = 32 };
 
-/* Lanes may work on several names of one file. */
+/* Copy threads may work on several names of one file. */
 static pthread_mutex_t remarks = PTHREAD_MUTEX_INITIALIZER;
 
 /* Returns a copy, whose kind is 0 if there is no remark. */
@@ -137,7 +137,7 @@ void sr_linked_left(struct sr_pass *pass, const struct stat *before, const char 
     int cause = errno;
     SR_FREE char *parent = sr_path_parent(path);
     if (parent && !S_ISDIR(before->st_mode) && before->st_nlink > 1) {
-        utimensat(pass->home, parent, NULL, 0);
+        utimensat(pass->destination, parent, NULL, 0);
         if (sr_home_stat_plainly(pass, parent, &directory) == 0)
             end(pass, before, &directory, NULL);
     }
@@ -185,7 +185,7 @@ static int by_inode(const void *a, const void *b)
 static bool is_at_home(const struct sr_pass *pass, const struct sr_change *change)
 {
     SR_AS_USER;
-    SR_FREE char *path = sr_path_join(pass->plan->home, change->path);
+    SR_FREE char *path = sr_path_join(pass->plan->destination, change->path);
     sr_progress();
     return path && faccessat(AT_FDCWD, path, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -292,6 +292,6 @@ int sr_find_old_names(struct sr_pass *pass, struct sr_error *err)
             files[renamed.count++] = change;
     }
     qsort(files, renamed.count, sizeof(void *), by_version);
-    return sr_lanes_run(renamed.count ? pass->changes.count : 0, sr_pass_width(pass), find_new_name,
-                        &renamed, err);
+    return sr_copy_threads_run(renamed.count ? pass->changes.count : 0, sr_pass_width(pass),
+                               find_new_name, &renamed, err);
 }

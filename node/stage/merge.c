@@ -10,7 +10,7 @@ enum { NOT_TO_MERGE = 1 };
 
 static int open_at_home(const struct sr_pass *pass, const struct sr_change *change)
 {
-    return openat(pass->home, change->home_path,
+    return openat(pass->destination, change->home_path,
                   O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
@@ -38,7 +38,7 @@ static int create_whole(struct sr_pass *pass, const struct sr_change *change, in
     int cause = errno;
     if (named >= 0)
         sr_turn_pass(change->turn);
-    if (named != 0 && unlinkat(pass->home, temporary, 0) < 0 && named > 0)
+    if (named != 0 && unlinkat(pass->destination, temporary, 0) < 0 && named > 0)
         return sr_fail(err, "%m");
     if (named < 0) {
         if (saved < 0 || sr_ledger_save(pass->ledger, entry, err) < 0)

@@ -49,7 +49,7 @@ mode_t sr_begin_creating(const struct sr_pass *pass, const struct sr_change *cha
 
 char *sr_home_proc_path(const struct sr_pass *pass, const char *path)
 {
-    return sr_format("/proc/self/fd/%d/%s", pass->home, path);
+    return sr_format("/proc/self/fd/%d/%s", pass->destination, path);
 }
 
 int sr_read_attributes(const struct sr_pass *pass, struct sr_change *change, int local)
@@ -93,10 +93,10 @@ int sr_give_attributes(struct sr_pass *pass, const struct sr_change *change, con
 static int set_times(const struct sr_pass *pass, const struct sr_change *change, const char *path)
 {
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
-    if (utimensat(pass->home, path, times, AT_SYMLINK_NOFOLLOW) == 0)
+    if (utimensat(pass->destination, path, times, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
     if (errno == EPERM && sr_nanoseconds(change->status.st_mtim) >= pass->plan->started)
-        utimensat(pass->home, path, NULL, AT_SYMLINK_NOFOLLOW);
+        utimensat(pass->destination, path, NULL, AT_SYMLINK_NOFOLLOW);
     return errno == EACCES ? 0 : sr_unless_unsupported(-1);
 }
 
@@ -114,7 +114,7 @@ int sr_set_metadata(struct sr_pass *pass, const struct sr_change *change, const 
     bool sets_group = (parts & SR_SETS_ACCESS) && group != now.st_gid &&
                       (pass->plan->is_overlay || group != sr_user_gid());
     bool sets_attributes = (parts & SR_SETS_ACCESS) && change->attributes.length;
-    if (sets_group && fchownat(pass->home, path, -1, group, AT_SYMLINK_NOFOLLOW) < 0)
+    if (sets_group && fchownat(pass->destination, path, -1, group, AT_SYMLINK_NOFOLLOW) < 0)
         mode &= ~S_ISGID;
     if (sets_attributes &&
         sr_give_attributes(pass, change, reached, &change->attributes, &mode) < 0)
@@ -123,5 +123,5 @@ int sr_set_metadata(struct sr_pass *pass, const struct sr_change *change, const 
         return -1;
     return (now.st_mode & ALLPERMS) == mode
                ? 0
-               : sr_unless_unsupported(fchmodat(pass->home, path, mode, 0));
+               : sr_unless_unsupported(fchmodat(pass->destination, path, mode, 0));
 }

@@ -1,5 +1,5 @@
 /* One pass of a delivery, as its parts share it. They all run as the user, and their paths at
- * home start from `home`. Lanes work on different paths at once. */
+ * home start from `destination`. Copy threads work on different paths at once. */
 #pragma once
 
 #include "node/stage/changes.h"
@@ -10,7 +10,7 @@ struct sr_pass {
     const struct sr_delivery_plan *plan;
     struct sr_delivery_totals *totals;
     int tree;
-    int home;
+    int destination;
     struct sr_changes changes;
     struct sr_ledger *ledger;
     struct sr_ledger *appends;
@@ -37,7 +37,7 @@ int sr_pass_conclude(struct sr_pass *pass, int result, struct sr_error *err);
 void sr_pass_clear(struct sr_pass *pass);
 /* The pending markers, or the other pending files and links, in the order to send them. */
 struct sr_change **sr_pass_files(const struct sr_pass *pass, bool markers, size_t *count);
-/* How many lanes the pass may use. */
+/* How many copy threads the pass may use. */
 size_t sr_pass_width(const struct sr_pass *pass);
 /* A failure does not stop the other changes. */
 void sr_note_result(struct sr_pass *pass, const struct sr_change *change, int result,
@@ -77,17 +77,17 @@ char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char
 /* The name that a job must hold to replace the version of `path` with this ctime. */
 char *sr_home_claim(const char *path, int64_t changed);
 
-/* shelves.c: where a file is written before it has its name. */
-#define SR_SHELF_PREFIX "/shelf/"
+/* temp_dirs.c: where a file is written before it has its name. */
+#define SR_TEMP_DIR_PREFIX "/shelf/"
 struct sr_part {
-    unsigned lane;
-    unsigned shelf; /* 0 for the target's own directory */
+    unsigned thread;
+    unsigned temp_dir; /* 0 for the target's own directory */
 };
 char *sr_part_path(const struct sr_pass *pass, const char *target, struct sr_part part);
 /* For the directories that have many of the queue's files. */
-int sr_make_shelves(struct sr_pass *pass, size_t file_count, struct sr_error *err);
-int sr_remove_shelves(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err);
-int sr_remove_shelf(struct sr_pass *pass, const char *key, struct sr_error *err);
+int sr_make_temp_dirs(struct sr_pass *pass, size_t file_count, struct sr_error *err);
+int sr_remove_temp_dirs(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err);
+int sr_remove_temp_dir(struct sr_pass *pass, const char *key, struct sr_error *err);
 
 /* queue.c: sends the markers, or the other files and links. Their failures are only noted. */
 int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err);

@@ -17,13 +17,13 @@
 
 struct sr_delivery_plan {
     const char *tree;
-    const char *home;
+    const char *destination;
     const char *state_dir;
     bool is_overlay;
-    int64_t started;    /* in nanoseconds on home's clock; what is newer there has changed */
-    unsigned home_mode; /* of the directory itself, at that time */
-    int64_t home_inode; /* likewise; 0 if it is not known */
-    const char *job;    /* these two go into the names of second versions */
+    int64_t started;           /* in nanoseconds on home's clock; what is newer there has changed */
+    unsigned destination_mode; /* of the directory itself, at that time */
+    int64_t destination_inode; /* likewise; 0 if it is not known */
+    const char *job;           /* these two go into the names of second versions */
     const char *node;
     const struct sr_strv *selection; /* globs; NULL for everything */
     const struct sr_strv *markers;

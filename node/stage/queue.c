@@ -19,7 +19,7 @@ struct ticket {
 
 struct sr_turn {
     struct queue *queue;
-    const struct ticket *ticket; /* NULL while the lane is free */
+    const struct ticket *ticket; /* NULL while the copy thread is free */
     int64_t bytes;
     bool has_come;
     bool has_passed;
@@ -37,7 +37,7 @@ struct queue {
     pthread_cond_t has_room;
     size_t next;
     int64_t bytes;
-    struct sr_turn turns[SR_MAX_LANES];
+    struct sr_turn turns[SR_MAX_COPY_THREADS];
 };
 
 static int earliest_wave_first(const void *a, const void *b)
@@ -61,8 +61,8 @@ static bool waits_for_all(const struct queue *queue, const struct ticket *ticket
     return queue->is_strict || ticket->age == queue->count - 1;
 }
 
-/* Waves spread the lanes over the directories. And since a file starts after all that it waits
- * for, no lane waits for a file that has none. */
+/* Waves spread the copy threads over the directories. And since a file starts after all that it
+ * waits for, no copy thread waits for a file that has none. */
 static void arrange(struct queue *queue, struct sr_change **oldest_first)
 {
     for (size_t age = 0; age < queue->count; age++) {
@@ -103,7 +103,7 @@ static struct sr_turn *newest_ahead(const struct sr_turn *turn)
 {
     struct queue *queue = turn->queue;
     struct sr_turn *newest = NULL;
-    for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_LANES; other++)
+    for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_COPY_THREADS; other++)
         if (holds_up(other, turn) && (!newest || other->ticket->age > newest->ticket->age))
             newest = other;
     return newest;
@@ -127,7 +127,7 @@ void sr_turn_await(struct sr_turn *turn)
     wait_for_those_ahead(turn);
     turn->has_come = true;
     if (turn->ticket->is_last)
-        sr_note_result(queue->pass, directory, sr_remove_shelves(queue->pass, directory, &cause),
+        sr_note_result(queue->pass, directory, sr_remove_temp_dirs(queue->pass, directory, &cause),
                        &cause);
 }
 
@@ -146,7 +146,7 @@ void sr_turn_await_file(struct sr_turn *turn, const struct sr_change *file)
         return;
     struct queue *queue = turn->queue;
     pthread_mutex_lock(&queue->lock);
-    for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_LANES; other++)
+    for (struct sr_turn *other = queue->turns; other < queue->turns + SR_MAX_COPY_THREADS; other++)
         while (other->ticket && other->ticket->file == file &&
                other->ticket->age < turn->ticket->age)
             pthread_cond_wait(&other->changed, &queue->lock);
@@ -169,9 +169,9 @@ struct sr_part sr_turn_part(const struct sr_turn *turn)
         return (struct sr_part){0};
     const struct ticket *ticket = turn->ticket;
     const struct sr_change *directory = ticket->file->parent;
-    struct sr_part part = {.lane = turn - turn->queue->turns};
-    if (!ticket->is_last && directory->shelf_count)
-        part.shelf = directory->first_shelf + ticket->wave % directory->shelf_count;
+    struct sr_part part = {.thread = turn - turn->queue->turns};
+    if (!ticket->is_last && directory->temp_dir_count)
+        part.temp_dir = directory->first_temp_dir + ticket->wave % directory->temp_dir_count;
     return part;
 }
 
@@ -251,13 +251,13 @@ int sr_place_files(struct sr_pass *pass, bool markers, struct sr_error *err)
     };
     if (!files || !tickets)
         return sr_fail_memory(err);
-    for (size_t i = 0; i < SR_MAX_LANES; i++)
+    for (size_t i = 0; i < SR_MAX_COPY_THREADS; i++)
         queue.turns[i] = (struct sr_turn){&queue, .changed = PTHREAD_COND_INITIALIZER};
     count_files(&pass->changes, files, count);
-    if (sr_make_shelves(pass, count, err) < 0)
+    if (sr_make_temp_dirs(pass, count, err) < 0)
         return -1;
     arrange(&queue, files);
-    if (sr_lanes_run(count, SR_MAX_LANES, place_next, &queue, err) < 0)
+    if (sr_copy_threads_run(count, SR_MAX_COPY_THREADS, place_next, &queue, err) < 0)
         return -1;
     retry_alone(pass, files, count);
     return 0;

@@ -55,7 +55,8 @@ static int open_way(struct sr_pass *pass, const char *path, char **parking, stru
     int found = sr_equal(path, ".") ? 1 : open_way(pass, parent, parking, err);
     if (found <= 0)
         return found;
-    if (!*parking && !sr_equal(path, ".") && faccessat(pass->home, parent, W_OK, AT_EACCESS) == 0)
+    if (!*parking && !sr_equal(path, ".") &&
+        faccessat(pass->destination, parent, W_OK, AT_EACCESS) == 0)
         *parking = SR_TAKE(parent);
     if (sr_home_stat(pass, path, &there) < 0)
         return errno == ENOENT ? 0 : sr_fail(err, "cannot reach \"%s\" at home: %m", path);
@@ -89,7 +90,9 @@ static int move_to_parking(struct sr_pass *pass, const struct sr_change *change,
     if (save_step(pass, change, parked, PLANNED, err) < 0)
         return -1;
     pass->totals->has_replaced = true;
-    return renameat(pass->home, change->origin, pass->home, parked) < 0 ? fail(change, err) : 0;
+    return renameat(pass->destination, change->origin, pass->destination, parked) < 0
+               ? fail(change, err)
+               : 0;
 }
 
 static int park(struct sr_pass *pass, const struct sr_change *change, struct sr_error *err)

@@ -225,7 +225,7 @@ static int copy_from_level(struct level *level)
         return 0;
     if (!(level->directories = calloc(level->entries.count, sizeof(void *))))
         return sr_fail_memory(err);
-    if (sr_lanes_run(level->entries.count, SR_MAX_LANES, copy_entry, level, err) < 0)
+    if (sr_copy_threads_run(level->entries.count, SR_MAX_COPY_THREADS, copy_entry, level, err) < 0)
         return -1;
     if (list_below(level, &below.entries) < 0)
         return sr_fail_memory(err);
@@ -273,16 +273,17 @@ static int stage_path(const struct sr_stage_in_plan *plan, const struct sr_stagi
                       const struct sr_staging *overlay, const char *given, bool takes_outsiders)
 {
     SR_AS_USER;
-    SR_FREE char *source = *given == '/' ? strdup(given) : sr_path_join(plan->home, given);
+    SR_FREE char *source = *given == '/' ? strdup(given) : sr_path_join(plan->destination, given);
     SR_FREE char *real = source ? realpath(source, NULL) : NULL;
     if (!real)
         return fail(scratch, given);
     SR_FREE char *tidy = sr_path_tidy(source);
-    const char *inside = sr_path_below(plan->upper || !tidy ? real : tidy, plan->home);
+    const char *inside = sr_path_below(plan->upper || !tidy ? real : tidy, plan->destination);
     if (takes_outsiders != !inside)
         return 0;
     if (inside)
-        return copy_with_parents(plan->upper ? overlay : scratch, plan->home, inside, inside);
+        return copy_with_parents(plan->upper ? overlay : scratch, plan->destination, inside,
+                                 inside);
     const char *name = sr_path_name(tidy ? tidy : real);
     if (!*name || faccessat(scratch->tree, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0)
         return sr_fail(scratch->err, "cannot stage in \"%s\": its name is taken by another input",

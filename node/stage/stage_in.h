@@ -22,9 +22,9 @@ struct sr_staging {
 
 struct sr_stage_in_plan {
     const struct sr_strv *paths;
-    const char *home;    /* where relative paths start, without links in it */
-    const char *scratch; /* takes all that does not go into the overlay */
-    const char *upper;   /* the overlay's upper layer, not yet mounted; or NULL */
+    const char *destination; /* where relative paths start, without links in it */
+    const char *scratch;     /* takes all that does not go into the overlay */
+    const char *upper;       /* the overlay's upper layer, not yet mounted; or NULL */
     const char *state_dir;
     bool sends_scratch_home;
 

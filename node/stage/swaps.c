@@ -42,7 +42,7 @@ static int compare(size_t index, void *context, struct sr_error *err)
     ssize_t length = read_origin(suspects->pass, directory, origin, sizeof(origin)) - HANDLE_AT;
     if (length <= 0 || origin[VERSION_AT] != 0)
         return 0;
-    SR_FREE char *path = sr_path_join(suspects->pass->plan->home, directory->path);
+    SR_FREE char *path = sr_path_join(suspects->pass->plan->destination, directory->path);
     SR_FREE char *parent = path ? sr_path_parent(path) : NULL;
     SR_FREE struct file_handle *handle = calloc(1, sizeof(*handle) + MAX_HANDLE_SZ);
     if (!parent || !handle)
@@ -70,5 +70,6 @@ int sr_find_swapped(struct sr_pass *pass, struct sr_error *err)
             !change->origin)
             directories[count++] = change;
     }
-    return sr_lanes_run(count, SR_MAX_LANES, compare, &(struct suspects){pass, directories}, err);
+    return sr_copy_threads_run(count, SR_MAX_COPY_THREADS, compare,
+                               &(struct suspects){pass, directories}, err);
 }

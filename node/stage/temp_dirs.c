@@ -1,6 +1,6 @@
 /* An NFS client changes a directory one call at a time, each a round trip or two. So where one
  * directory has much of the work, its temporary files are made and removed in hidden directories
- * inside it, the shelves. It then sees only the one call that gives a file its name. */
+ * inside it, the temp directories. It then sees only the one call that gives a file its name. */
 #include <fcntl.h>
 #include <sys/param.h>
 
@@ -10,58 +10,58 @@
 #include "node/stage/pass.h"
 
 /* A directory is crowded if it has CROWD files to get, and one in MAX_CROWDED of the pass's. */
-enum { CROWD = 16, MAX_CROWDED = 16, FILES_PER_SHELF = 8, MAX_SHELVES = 6 };
+enum { CROWD = 16, MAX_CROWDED = 16, FILES_PER_TEMP_DIR = 8, MAX_TEMP_DIRS = 6 };
 
 struct crowded {
     struct sr_pass *pass;
     struct sr_change *directories[MAX_CROWDED];
 };
 
-static char *shelf_name(const struct sr_pass *pass, unsigned shelf)
+static char *temp_dir_name(const struct sr_pass *pass, unsigned temp_dir)
 {
-    return sr_format(".sregion-%s-%s.%u.parts", pass->plan->job, pass->plan->node, shelf);
+    return sr_format(".sregion-%s-%s.%u.parts", pass->plan->job, pass->plan->node, temp_dir);
 }
 
 char *sr_part_path(const struct sr_pass *pass, const char *target, struct sr_part part)
 {
-    if (!part.shelf) {
-        SR_FREE char *suffix = part.lane ? sr_format("%u.part", part.lane) : strdup("part");
+    if (!part.temp_dir) {
+        SR_FREE char *suffix = part.thread ? sr_format("%u.part", part.thread) : strdup("part");
         return suffix ? sr_home_temporary(pass, target, suffix) : NULL;
     }
-    SR_FREE char *shelf = shelf_name(pass, part.shelf);
-    return shelf ? sr_format("%.*s%s/%u", (int)(sr_path_name(target) - target), target, shelf,
-                             part.lane)
-                 : NULL;
+    SR_FREE char *temp_dir = temp_dir_name(pass, part.temp_dir);
+    return temp_dir ? sr_format("%.*s%s/%u", (int)(sr_path_name(target) - target), target, temp_dir,
+                                part.thread)
+                    : NULL;
 }
 
-static char *next_shelf_key(const struct sr_pass *pass, const struct sr_change *directory)
+static char *next_temp_dir_key(const struct sr_pass *pass, const struct sr_change *directory)
 {
-    SR_FREE char *name = shelf_name(pass, directory->first_shelf + directory->shelf_count);
+    SR_FREE char *name = temp_dir_name(pass, directory->first_temp_dir + directory->temp_dir_count);
     SR_FREE char *path = name ? sr_path_join(directory->home_path, name) : NULL;
-    return path ? sr_format(SR_SHELF_PREFIX "%s", path) : NULL;
+    return path ? sr_format(SR_TEMP_DIR_PREFIX "%s", path) : NULL;
 }
 
-/* The files can do without a shelf that home refuses. */
+/* The files can do without a temp directory that home refuses. */
 static int make_in(size_t index, void *context, struct sr_error *err)
 {
     const struct crowded *crowded = context;
     struct sr_pass *pass = crowded->pass;
     struct sr_change *directory = crowded->directories[index];
-    directory->first_shelf = 1 + index * MAX_SHELVES;
-    while (directory->shelf_count < MIN(directory->queued / FILES_PER_SHELF, MAX_SHELVES)) {
-        SR_FREE char *key = next_shelf_key(pass, directory);
+    directory->first_temp_dir = 1 + index * MAX_TEMP_DIRS;
+    while (directory->temp_dir_count < MIN(directory->queued / FILES_PER_TEMP_DIR, MAX_TEMP_DIRS)) {
+        SR_FREE char *key = next_temp_dir_key(pass, directory);
         if (!key)
             return sr_fail_memory(err);
         if (sr_ledger_save(pass->ledger, &(struct sr_entry){key, .kind = SR_ENTRY_REMARK}, err) < 0)
             return -1;
-        if (mkdirat(pass->home, sr_after_prefix(key, SR_SHELF_PREFIX), S_IRWXU) < 0)
-            return sr_remove_shelf(pass, key, err);
-        directory->shelf_count++;
+        if (mkdirat(pass->destination, sr_after_prefix(key, SR_TEMP_DIR_PREFIX), S_IRWXU) < 0)
+            return sr_remove_temp_dir(pass, key, err);
+        directory->temp_dir_count++;
     }
     return 0;
 }
 
-int sr_make_shelves(struct sr_pass *pass, size_t file_count, struct sr_error *err)
+int sr_make_temp_dirs(struct sr_pass *pass, size_t file_count, struct sr_error *err)
 {
     struct crowded crowded = {.pass = pass};
     size_t count = 0;
@@ -70,15 +70,15 @@ int sr_make_shelves(struct sr_pass *pass, size_t file_count, struct sr_error *er
         if (change->queued >= CROWD && (size_t)change->queued * MAX_CROWDED >= file_count)
             crowded.directories[count++] = change;
     }
-    return sr_lanes_run(count, SR_MAX_LANES, make_in, &crowded, err);
+    return sr_copy_threads_run(count, SR_MAX_COPY_THREADS, make_in, &crowded, err);
 }
 
 /* What someone else has put in it, or in its place, is not ours to remove. But the remains of a
  * file that failed are, and the next pass does that. */
-int sr_remove_shelf(struct sr_pass *pass, const char *key, struct sr_error *err)
+int sr_remove_temp_dir(struct sr_pass *pass, const char *key, struct sr_error *err)
 {
-    const char *path = sr_after_prefix(key, SR_SHELF_PREFIX);
-    int cause = unlinkat(pass->home, path, AT_REMOVEDIR) < 0 ? errno : 0;
+    const char *path = sr_after_prefix(key, SR_TEMP_DIR_PREFIX);
+    int cause = unlinkat(pass->destination, path, AT_REMOVEDIR) < 0 ? errno : 0;
     bool has_entries = cause == ENOTEMPTY || cause == EEXIST;
     if (has_entries && pass->failure_count)
         return 0;
@@ -87,12 +87,12 @@ int sr_remove_shelf(struct sr_pass *pass, const char *key, struct sr_error *err)
     return sr_ledger_forget(pass->ledger, key, err);
 }
 
-int sr_remove_shelves(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err)
+int sr_remove_temp_dirs(struct sr_pass *pass, struct sr_change *directory, struct sr_error *err)
 {
-    while (directory->shelf_count > 0) {
-        directory->shelf_count--;
-        SR_FREE char *key = next_shelf_key(pass, directory);
-        if ((key ? sr_remove_shelf(pass, key, err) : sr_fail_memory(err)) < 0)
+    while (directory->temp_dir_count > 0) {
+        directory->temp_dir_count--;
+        SR_FREE char *key = next_temp_dir_key(pass, directory);
+        if ((key ? sr_remove_temp_dir(pass, key, err) : sr_fail_memory(err)) < 0)
             return -1;
     }
     return 0;

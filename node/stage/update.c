@@ -77,7 +77,7 @@ bool sr_is_half_updated(const struct sr_placing *placing, const struct stat *the
     if (!earlier || !(earlier->flags & SR_ENTRY_UPDATING) || earlier->home.inode != there->st_ino ||
         placing->local < 0)
         return false;
-    SR_CLOSE int fd = openat(placing->pass->home, placing->target,
+    SR_CLOSE int fd = openat(placing->pass->destination, placing->target,
                              O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     return fd >= 0 &&
            sr_ends_with_part_of(fd, 0, placing->local, 0, placing->change->status.st_size);
@@ -88,8 +88,9 @@ int sr_finish_update(const struct sr_pass *pass, const char *claim, const char *
     struct stat whole, there;
     if (sr_home_stat(pass, claim, &whole) < 0 || sr_home_stat(pass, target, &there) < 0)
         return -1;
-    SR_CLOSE int source = open_despite_mode(pass->home, claim, O_RDONLY, &whole);
-    SR_CLOSE int fd = source < 0 ? -1 : open_despite_mode(pass->home, target, O_RDWR, &there);
+    SR_CLOSE int source = open_despite_mode(pass->destination, claim, O_RDONLY, &whole);
+    SR_CLOSE int fd =
+        source < 0 ? -1 : open_despite_mode(pass->destination, target, O_RDWR, &there);
     int is_held = fd < 0 ? -1 : sr_lock_briefly(fd);
     if (is_held < 0)
         return sr_is_out_of_reach(errno) ? 0 : -1;
@@ -103,7 +104,7 @@ static int copy_previous(const struct sr_placing *placing, int fd, const struct 
 {
     struct sr_pass *pass = placing->pass;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, old->st_mtim};
-    SR_CLOSE int copy = openat(pass->home, placing->temporary,
+    SR_CLOSE int copy = openat(pass->destination, placing->temporary,
                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (copy < 0 || sr_copy_content(fd, copy, old->st_size) < 0 || fsync(copy) < 0)
         return -1;
@@ -135,12 +136,12 @@ static int write_version(const struct sr_placing *placing, int fd, const char *c
     const struct sr_pass *pass = placing->pass;
     int64_t size = placing->change->status.st_size;
     SR_CLOSE int copy = claim && !pass->plan->is_final
-                            ? openat(pass->home, claim, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
+                            ? openat(pass->destination, claim, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
     if (write_into(fd, copy < 0 ? placing->local : copy, size) == 0)
         return 0;
     sr_closep(&copy);
-    if (!claim || (errno != ENOSPC && errno != EDQUOT) || unlinkat(pass->home, claim, 0) < 0)
+    if (!claim || (errno != ENOSPC && errno != EDQUOT) || unlinkat(pass->destination, claim, 0) < 0)
         return -1;
     return write_into(fd, placing->local, size);
 }
@@ -174,7 +175,7 @@ enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat
     }
     if ((keeps_old && !claim) || note_update(placing, old) < 0)
         return keeps_old && !claim ? SR_REFUSED : SR_FAILED;
-    SR_CLOSE int fd = open_despite_mode(pass->home, placing->target, O_RDWR, old);
+    SR_CLOSE int fd = open_despite_mode(pass->destination, placing->target, O_RDWR, old);
     if (fd < 0)
         return errno == ENOENT            ? SR_TRY_AGAIN
                : sr_refuses_writes(errno) ? SR_REFUSED

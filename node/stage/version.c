@@ -109,19 +109,19 @@ static int create_file(const struct writing *writing, mode_t mode)
     const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     struct statx status;
     if (is_private(pass, writing->change->parent)) {
-        SR_CLOSE int fd = openat(pass->home, writing->path, flags, mode);
+        SR_CLOSE int fd = openat(pass->destination, writing->path, flags, mode);
         if (fd >= 0 &&
             statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_NLINK | STATX_SIZE, &status) == 0 &&
             S_ISREG(status.stx_mode) && status.stx_nlink == 1 && status.stx_size == 0)
             return sr_take_fd(&fd);
     }
-    return openat(pass->home, writing->path, flags | O_EXCL, mode);
+    return openat(pass->destination, writing->path, flags | O_EXCL, mode);
 }
 
 int sr_create_spool(const struct sr_pass *pass, const struct sr_change *change)
 {
     mode_t saved, requested = sr_begin_creating(pass, change, &saved);
-    int fd = openat(pass->home, change->spool, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+    int fd = openat(pass->destination, change->spool, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                     requested ? requested : S_IRUSR | S_IWUSR);
     if (requested)
         umask(saved);
@@ -134,8 +134,8 @@ static int fill_file(struct writing *writing)
     const struct sr_change *change = writing->change;
     mode_t saved,
         requested = takes_over(writing->old) ? 0 : sr_begin_creating(pass, change, &saved);
-    bool is_spooled =
-        change->spool && renameat(pass->home, change->spool, pass->home, writing->path) == 0;
+    bool is_spooled = change->spool && renameat(pass->destination, change->spool, pass->destination,
+                                                writing->path) == 0;
     SR_CLOSE int fd = is_spooled
                           ? fcntl(writing->local, F_DUPFD_CLOEXEC, 0)
                           : create_file(writing, requested ? requested : starting_mode(writing));
@@ -151,7 +151,7 @@ static int write_either(struct writing *writing)
     const struct sr_change *change = writing->change;
     const struct timespec times[] = {change->status.st_atim, change->status.st_mtim};
     if (change->kind == SR_CHANGE_LINK)
-        return write_link(writing->pass->home, writing->path, change);
+        return write_link(writing->pass->destination, writing->path, change);
     SR_CLOSE int fd = fill_file(writing);
     if (fd < 0 || fsync(fd) < 0 || set_access(writing, fd) < 0 ||
         sr_unless_unsupported(futimens(fd, times)) < 0)
@@ -168,12 +168,12 @@ char *sr_write_version(struct sr_pass *pass, const struct sr_change *change, int
         return NULL;
     int result = write_either(&writing);
     /* An earlier pass was killed here. */
-    if (result < 0 && errno == EEXIST && unlinkat(pass->home, temporary, 0) == 0)
+    if (result < 0 && errno == EEXIST && unlinkat(pass->destination, temporary, 0) == 0)
         result = write_either(&writing);
     if (result == 0)
         return SR_TAKE(temporary);
     int cause = errno;
-    unlinkat(pass->home, temporary, 0);
+    unlinkat(pass->destination, temporary, 0);
     errno = cause;
     return NULL;
 }
@@ -186,9 +186,10 @@ bool sr_is_same_version(const struct sr_pass *pass, const struct sr_change *chan
         return false;
     if (change->kind == SR_CHANGE_LINK) {
         char target[PATH_MAX] = {0};
-        return readlinkat(pass->home, path, target, sizeof(target) - 1) >= 0 &&
+        return readlinkat(pass->destination, path, target, sizeof(target) - 1) >= 0 &&
                sr_equal(target, change->link_target);
     }
-    SR_CLOSE int fd = openat(pass->home, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SR_CLOSE int fd =
+        openat(pass->destination, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     return fd >= 0 && sr_common_length(local, 0, fd, 0, status->st_size) == status->st_size;
 }

@@ -20,16 +20,18 @@
 #include "node/workdir/append_watch.h"
 
 #define FULL_FLAG "filled-disk"
-#define KEPT_FLAG "kept"
+#define MONITORED_FLAG "kept"
 
 enum { GUARD_MS = 500 };
-enum { WHOLE_RUN = -1 }; /* in place of a slurmstepd, for a keeper that lasts until the epilog */
+enum {
+    WHOLE_RUN = -1
+}; /* in place of a slurmstepd, for a step monitor that lasts until the epilog */
 
 bool sr_guard_disk(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error err;
     if (!sr_run_has_flag(run, FULL_FLAG)) {
-        if (sr_scratch_check_room(config, run, &err) == 0)
+        if (sr_scratch_disk_check_space(config, run, &err) == 0)
             return false;
         if (sr_run_raise_flag(run, FULL_FLAG))
             sr_tell(run, "%s", err.text);
@@ -48,7 +50,7 @@ static _Noreturn void watch_appends(const struct sr_run *run, int watch)
     _exit(EXIT_FAILURE);
 }
 
-/* Returns whether this keeper is the one at work. */
+/* Returns whether this step monitor is the one at work. */
 static bool take_turn(const struct sr_run *run)
 {
     static bool has_complained;
@@ -76,10 +78,11 @@ static bool must_end_now(const struct sr_run *run)
 }
 
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
-static _Noreturn void keep(const struct sr_config *config, const struct sr_run *run, pid_t stepd)
+static _Noreturn void monitor_run(const struct sr_config *config, const struct sr_run *run,
+                                  pid_t stepd)
 {
     struct sr_worker workers[SR_WORKER_KINDS] = {0};
-    sr_workers_enlist(run);
+    sr_workers_register(run);
     if (stepd != WHOLE_RUN)
         sr_run_note_step(run);
     for (bool is_working = false; is_needed(run, stepd); sr_sleep_ms(GUARD_MS)) {
@@ -105,24 +108,24 @@ static pid_t fork_group(struct sr_error *err)
 }
 
 /* On a script's other nodes no step's end sends files, and the next step may be hours away. */
-static int keep_between_steps(const struct sr_config *config, const struct sr_run *run,
-                              struct sr_error *err)
+static int monitor_between_steps(const struct sr_config *config, const struct sr_run *run,
+                                 struct sr_error *err)
 {
     if (!run->is_batch || sr_run_has_flag(run, SR_SCRIPT_FLAG) ||
-        !sr_sends_at_intervals(config, run) || sr_run_has_flag(run, KEPT_FLAG))
+        !sr_sends_at_intervals(config, run) || sr_run_has_flag(run, MONITORED_FLAG))
         return 0;
-    pid_t keeper = fork_group(err);
-    if (keeper == 0)
-        keep(config, run, WHOLE_RUN);
-    if (keeper > 0)
-        sr_run_raise_flag(run, KEPT_FLAG);
-    return keeper < 0 ? -1 : 0;
+    pid_t monitor = fork_group(err);
+    if (monitor == 0)
+        monitor_run(config, run, WHOLE_RUN);
+    if (monitor > 0)
+        sr_run_raise_flag(run, MONITORED_FLAG);
+    return monitor < 0 ? -1 : 0;
 }
 
-pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
-                      bool is_batch, struct sr_error *err)
+pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                            bool is_batch, struct sr_error *err)
 {
-    if (keep_between_steps(config, run, err) < 0)
+    if (monitor_between_steps(config, run, err) < 0)
         return -1;
     /* A script outlasts its steps, so on its node they need no watch of their own. */
     bool merges_appends =
@@ -130,9 +133,9 @@ pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, 
     SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
     if (merges_appends && watch < 0)
         sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);
-    pid_t keeper = fork_group(err);
-    if (keeper != 0)
-        return keeper;
+    pid_t monitor = fork_group(err);
+    if (monitor != 0)
+        return monitor;
     /* It is not started again: having missed an open, it could take a rewrite for an append. */
     pid_t watcher = watch < 0 ? 1 : fork();
     if (watcher == 0)
@@ -140,7 +143,7 @@ pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, 
     if (watcher < 0)
         sr_log(LOG_ERR, "job %s: appends will not be merged: cannot fork: %m", run->label);
     sr_closep(&watch);
-    keep(config, run, stepd);
+    monitor_run(config, run, stepd);
 }
 
 void sr_await_requeue(uint32_t job_id)

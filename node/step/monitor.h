@@ -6,11 +6,11 @@
 #include "node/run/run.h"
 
 /* Returns its process group, which the plugin ends with the step. */
-pid_t sr_keeper_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
-                      bool is_batch, struct sr_error *err);
+pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                            bool is_batch, struct sr_error *err);
 
-/* For a step's end. If the keeper may have killed its tasks, waits until the eviction watch has
- * reached slurmctld, which would take them for a failure of the job's own. */
+/* For a step's end. If the step monitor may have killed its tasks, waits until the eviction watch
+ * has reached slurmctld, which would take them for a failure of the job's own. */
 void sr_await_requeue(uint32_t job_id);
 
 /* Fails the job if it has filled the disk, and returns whether it has. */

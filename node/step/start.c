@@ -79,8 +79,8 @@ static int describe_run(const struct sr_job *job, struct sr_run *run, struct sr_
     return run->label ? 0 : sr_fail_memory(err);
 }
 
-static int find_home(const struct sr_call *call, const struct sr_job *job, struct sr_run *run,
-                     struct sr_error *err)
+static int find_destination(const struct sr_call *call, const struct sr_job *job,
+                            struct sr_run *run, struct sr_error *err)
 {
     const char *submit_dir = sr_argument(call, "submit_dir");
     if (!sr_nfs_forget_names(job->work_dir))
@@ -108,14 +108,14 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     SR_OPTIONS struct sr_options options = {0};
     run->mode = SR_WORKDIR_SHARED;
     if (describe_run(job, run, err) < 0 || read_user(call, job, &run->user, err) < 0 ||
-        read_options(call, &options, run, err) < 0 || find_home(call, job, run, err) < 0 ||
-        sr_scratch_create(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
+        read_options(call, &options, run, err) < 0 || find_destination(call, job, run, err) < 0 ||
+        sr_scratch_disk_make_run_dirs(call->config, run, err) < 0 || sr_run_save(run, err) < 0)
         return -1;
-    sr_story_choose_teller(call->config, job, run);
+    sr_timeline_choose_reporter(call->config, job, run);
     int64_t began = sr_now_ms();
     if (mount_shares(call, job, &options, run, err) < 0)
         return -1;
-    sr_story_mounted(run, &options, sr_now_ms() - began);
+    sr_timeline_mounted(run, &options, sr_now_ms() - began);
     began = sr_now_ms();
     if (sr_workdir_create(call->config, &options, run, err) < 0 ||
         sr_workdir_download(call->config, &options, run, err) < 0 ||
@@ -125,7 +125,7 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
     sr_run_raise_flag(run, SR_READY_FLAG);
-    sr_story_prepared(run, &options, sr_now_ms() - began);
+    sr_timeline_prepared(run, &options, sr_now_ms() - began);
     return 0;
 }
 
@@ -160,7 +160,7 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
     SR_RUN struct sr_run run = {.state_dir = sr_run_state_dir(call->job_id)};
     SR_FREE char *name = sr_format("%u", call->job_id);
     SR_CLOSE int lock =
-        name && run.state_dir ? sr_lock_patiently(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
+        name && run.state_dir ? sr_progress_lock(SR_RUNS_DIR, name, err) : sr_fail_memory(err);
     if (lock < 0 || sr_run_has_flag(&run, SR_READY_FLAG))
         return lock < 0 ? -1 : 0;
     if (discard_unready_run(call, err) < 0)
@@ -174,7 +174,7 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         return 0;
     if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)
         return 0;
-    if (run.user.groups && (!run.work_dir || !run.home || sr_works_in_tmp(&run)))
+    if (run.user.groups && (!run.work_dir || !run.destination || sr_works_in_tmp(&run)))
         explain_at_home(call, err);
     sr_mounts_end(call->config, &run);
     sr_run_remove(&run, &ignored);
@@ -221,11 +221,11 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
         if (is_batch_step(call) || !run->is_batch)
             sr_reply(SR_REPLY_USUAL_DIR, "%s", usual);
     }
-    pid_t keeper = sr_keeper_start(call->config, run, (pid_t)sr_number_argument(call, "stepd"),
-                                   is_batch_step(call), err);
-    if (keeper > 0)
-        sr_reply(SR_REPLY_KEEPER, "%d", keeper);
-    return keeper < 0 ? -1 : 0;
+    pid_t monitor = sr_step_monitor_start(
+        call->config, run, (pid_t)sr_number_argument(call, "stepd"), is_batch_step(call), err);
+    if (monitor > 0)
+        sr_reply(SR_REPLY_MONITOR, "%d", monitor);
+    return monitor < 0 ? -1 : 0;
 }
 
 static int start(const struct sr_call *call, struct sr_error *err)
@@ -276,7 +276,7 @@ static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mou
 static int adopt_output(const struct sr_call *call, const struct sr_run *run, long fd,
                         const char *path, struct sr_error *err)
 {
-    const struct sr_mount *mount = sr_mount_holding(call->config, run, path);
+    const struct sr_mount *mount = sr_mount_containing(call->config, run, path);
     if (mount)
         return adopt_on_mount(call, mount, fd, path, err);
     SR_FREE char *reopen = NULL;
@@ -286,7 +286,7 @@ static int adopt_output(const struct sr_call *call, const struct sr_run *run, lo
         .appends = !is_batch_step(call) || sr_number_argument(call, "append"),
         .is_on_shared_disk = sr_is_shared(call->config, path),
     };
-    if ((sr_below_temporary(path) && sr_unsent_announce(call->config, run, err) < 0) ||
+    if ((sr_below_private_tmp(path) && sr_unsent_announce(call->config, run, err) < 0) ||
         sr_log_adopt(run, &log, &reopen, err) < 0) {
         explain_at_home(call, err);
         return -1;

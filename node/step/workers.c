@@ -36,7 +36,7 @@ static int64_t interval_of(const struct sr_config *config, const struct sr_run *
     return run->stage_out_interval ?: config->pools->spot ? SPOT_INTERVAL_SECONDS : 0;
 }
 
-/* The time is kept in a file, since the work passes from one step's keeper to the next. */
+/* The time is kept in a file, since the work passes from one step's step monitor to the next. */
 static void wait_for_next_round(const struct sr_run *run, int64_t interval)
 {
     struct stat last;
@@ -100,8 +100,9 @@ static int flush_on_eviction(const struct sr_config *config, const struct sr_run
     if (!sr_is_being_evicted())
         return 0;
     SR_AS_USER;
-    SR_CLOSE int home = open(run->home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return home < 0 || syncfs(home) < 0 ? sr_fail(err, "cannot flush \"%s\": %m", run->home) : 0;
+    SR_CLOSE int home = open(run->destination, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return home < 0 || syncfs(home) < 0 ? sr_fail(err, "cannot flush \"%s\": %m", run->destination)
+                                        : 0;
 }
 
 bool sr_sends_at_intervals(const struct sr_config *config, const struct sr_run *run)
@@ -116,10 +117,10 @@ struct kind {
     bool tells_user; /* of a round that fails */
 };
 
-void sr_workers_enlist(const struct sr_run *run)
+void sr_workers_register(const struct sr_run *run)
 {
     struct sr_error ignored;
-    sr_presence_announce(run->state_dir, WORKERS_FILE, &ignored);
+    sr_role_lock_take(run->state_dir, WORKERS_FILE, &ignored);
 }
 
 /* Says a failure once, and again only after things have worked in between. */
@@ -127,7 +128,7 @@ static _Noreturn void work(const struct kind *kind, const struct sr_config *conf
                            const struct sr_run *run)
 {
     struct sr_error err;
-    sr_workers_enlist(run);
+    sr_workers_register(run);
     for (bool was_failing = false, is_failing;; was_failing = is_failing) {
         is_failing = kind->round(config, run, &err) < 0;
         if (!is_failing || was_failing)
@@ -185,7 +186,8 @@ void sr_workers_tend(struct sr_worker workers[SR_WORKER_KINDS], const struct sr_
          .is_needed = sr_sends_at_intervals(config, run), .tells_user = true},
         {"sends files home on an eviction", send_on_eviction,
          .is_needed = is_spot && run->mode != SR_WORKDIR_SHARED},
-        {"flushes home on an eviction", flush_on_eviction, .is_needed = is_spot && run->home},
+        {"flushes home on an eviction", flush_on_eviction,
+         .is_needed = is_spot && run->destination},
     };
     for (size_t i = 0; i < SR_WORKER_KINDS; i++)
         if (kinds[i].is_needed)
@@ -196,8 +198,8 @@ void sr_workers_tend(struct sr_worker workers[SR_WORKER_KINDS], const struct sr_
 void sr_workers_stop_all(const struct sr_run *run)
 {
     int64_t deadline = sr_now_ms() + STOP_MS;
-    for (pid_t member;
-         (member = sr_presence_find(run->state_dir, WORKERS_FILE)) > 0 && sr_now_ms() < deadline;) {
+    for (pid_t member; (member = sr_role_lock_owner(run->state_dir, WORKERS_FILE)) > 0 &&
+                       sr_now_ms() < deadline;) {
         pid_t group = getpgid(member);
         if (group > 1)
             kill(-group, SIGKILL);

@@ -1,5 +1,5 @@
-/* A keeper's child processes, which do all of its work that touches home: they follow the logs,
- * refresh the overlay, and send files at an interval and before an eviction. */
+/* A step monitor's child processes, which do all of its work that touches home: they follow the
+ * logs, refresh the overlay, and send files at an interval and before an eviction. */
 #pragma once
 
 #include "node/run/run.h"
@@ -20,9 +20,9 @@ void sr_workers_tend(struct sr_worker workers[SR_WORKER_KINDS], const struct sr_
 
 bool sr_sends_at_intervals(const struct sr_config *config, const struct sr_run *run);
 
-/* Kills all of the run's keepers and workers. A pass that met the run's tree as it is removed would
- * take its files for deleted by the job. */
+/* Kills all of the run's step monitors and workers. A pass that met the run's tree as it is removed
+ * would take its files for deleted by the job. */
 void sr_workers_stop_all(const struct sr_run *run);
 
 /* Has sr_workers_stop_all() find the caller's process group. */
-void sr_workers_enlist(const struct sr_run *run);
+void sr_workers_register(const struct sr_run *run);

@@ -13,17 +13,17 @@
 #include "node/fs/user.h"
 #include "node/process/progress.h"
 
-enum { ANSWER_MS = 15000, LOOK_MS = 500, COMPLAINT_LIMIT = 4 << 20, QUOTED = 400 };
+enum { ANSWER_MS = 15000, LOOK_MS = 500, ERRORS_LIMIT = 4 << 20, QUOTED = 400 };
 enum { SOCKET_BUFFER = 1 << 20, CANNOT_RUN = 127 };
 
 /* Unlike other children, it keeps the user's groups, and our blocked signals: a job that is being
  * cancelled must not lose its quickest way home. */
-static _Noreturn void become_command(const struct sr_route *route, int socket, int complaints)
+static _Noreturn void become_command(const struct sr_route *route, int socket, int errors)
 {
     static const char *const environment[] = {SR_SYSTEM_PATH, NULL};
     environ = (char **)environment;
     if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
-        dup2(complaints, STDERR_FILENO) >= 0 && setgid(sr_user_gid()) == 0 &&
+        dup2(errors, STDERR_FILENO) >= 0 && setgid(sr_user_gid()) == 0 &&
         setuid(sr_user_uid()) == 0 && (chdir(route->directory) == 0 || chdir("/") == 0)) {
         closefrom(STDERR_FILENO + 1);
         route->exec(route->context);
@@ -37,9 +37,9 @@ static int wait_for_receiver(void *context, int fd, short events)
 {
     struct sr_link *link = context;
     while (poll(&(struct pollfd){fd, events, 0}, 1, LOOK_MS) <= 0) {
-        off_t complained = lseek(link->complaints, 0, SEEK_CUR);
-        if (complained > link->complained) {
-            link->complained = complained;
+        off_t errors_seen = lseek(link->errors, 0, SEEK_CUR);
+        if (errors_seen > link->errors_seen) {
+            link->errors_seen = errors_seen;
             link->deadline = link->deadline ? sr_now_ms() + ANSWER_MS : 0;
             sr_progress();
         }
@@ -56,9 +56,9 @@ static int wait_for_receiver(void *context, int fd, short events)
 static int start_command(struct sr_link *link, const struct sr_route *route)
 {
     int ends[2];
-    link->complaints = memfd_create("complaints", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (link->complaints < 0 || ftruncate(link->complaints, COMPLAINT_LIMIT) < 0 ||
-        fcntl(link->complaints, F_ADD_SEALS, F_SEAL_GROW) < 0 ||
+    link->errors = memfd_create("complaints", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (link->errors < 0 || ftruncate(link->errors, ERRORS_LIMIT) < 0 ||
+        fcntl(link->errors, F_ADD_SEALS, F_SEAL_GROW) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     SR_CLOSE int theirs = ends[1];
@@ -66,7 +66,7 @@ static int start_command(struct sr_link *link, const struct sr_route *route)
     setsockopt(link->socket, SOL_SOCKET, SO_SNDBUFFORCE, &(int){SOCKET_BUFFER}, sizeof(int));
     signal(SIGPIPE, SIG_IGN);
     if ((link->child = fork()) == 0)
-        become_command(route, theirs, link->complaints);
+        become_command(route, theirs, link->errors);
     if (link->child > 0)
         link->wire = sr_wire_open(link->socket, link->socket, wait_for_receiver, link);
     return link->wire ? 0 : -1;
@@ -108,12 +108,12 @@ bool sr_link_is_ready(struct sr_link *link)
 }
 
 /* The last line that it printed. */
-static char *last_complaint(const struct sr_link *link)
+static char *last_error_line(const struct sr_link *link)
 {
     char text[QUOTED + 1];
     size_t length = 0;
-    off_t end = lseek(link->complaints, 0, SEEK_CUR);
-    ssize_t got = pread(link->complaints, text, QUOTED, end > QUOTED ? end - QUOTED : 0);
+    off_t end = lseek(link->errors, 0, SEEK_CUR);
+    ssize_t got = pread(link->errors, text, QUOTED, end > QUOTED ? end - QUOTED : 0);
     for (ssize_t i = 0; i < got; i++)
         if (text[i] && text[i] != '\r')
             text[length++] = text[i];
@@ -127,8 +127,8 @@ static char *last_complaint(const struct sr_link *link)
 void sr_link_blame(struct sr_link *link, struct sr_route *route)
 {
     const char *problem = sr_wire_problem(link->wire);
-    SR_FREE char *complaint = last_complaint(link);
-    SR_FREE char *printable = sr_printable(complaint ? complaint : problem ? problem : "it failed");
+    SR_FREE char *line = last_error_line(link);
+    SR_FREE char *printable = sr_printable(line ? line : problem ? problem : "it failed");
     route->has_failed = true;
     sr_error_set(&route->failure, "%s", printable ? printable : "out of memory");
 }
@@ -137,7 +137,7 @@ void sr_link_close(struct sr_link *link)
 {
     sr_wire_closep(&link->wire);
     sr_closep(&link->socket);
-    sr_closep(&link->complaints);
+    sr_closep(&link->errors);
     if (link->child > 0) {
         kill(link->child, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(link->child, NULL, 0));

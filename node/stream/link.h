@@ -22,14 +22,14 @@ struct sr_link {
     struct sr_wire *wire;
     pid_t child;
     int socket;
-    int complaints; /* its standard error */
-    off_t complained;
+    int errors; /* its standard error */
+    off_t errors_seen;
     int64_t deadline; /* for the receiver's first answer, or 0 */
 };
 
-#define SR_NO_LINK                     \
-    {                                  \
-        .socket = -1, .complaints = -1 \
+#define SR_NO_LINK                 \
+    {                              \
+        .socket = -1, .errors = -1 \
     }
 
 /* Starts the route's command, unless it runs already. */

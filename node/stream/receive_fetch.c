@@ -58,7 +58,7 @@ static int send_entry(struct sr_wire *wire, int parent, const char *name, int de
 
 void sr_receive_fetch(struct sr_receiver *receiver)
 {
-    SR_CLOSE int top = open(receiver->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_CLOSE int top = open(receiver->destination, O_PATH | O_DIRECTORY | O_CLOEXEC);
     sr_wire_say(receiver->wire, "ready", NULL);
     if (send_entry(receiver->wire, top, ".", 0) < 0)
         sr_wire_say(receiver->wire, "failed", NULL);

@@ -72,7 +72,7 @@ static void serve(struct sr_receiver *receiver, const struct sr_message *hello)
     struct sr_error err;
     if (!sr_wire_expect(receiver->wire, hello, "sregion"))
         sr_receiver_quit(receiver, NULL);
-    SR_FREE char *home = receiver->home = strdup(sr_message_text(hello, 1));
+    SR_FREE char *home = receiver->destination = strdup(sr_message_text(hello, 1));
     if ((home ? check_hello(hello, home, &err) : sr_fail_memory(&err)) < 0)
         sr_receiver_quit(receiver, err.text);
     if (sr_equal(sr_message_text(hello, 0), "deliver"))

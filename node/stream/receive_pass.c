@@ -70,7 +70,7 @@ static int open_spool(struct reception *reception, const struct sr_change *chang
     const struct sr_entry remark = {SR_SPOOL_REMARK, spool, .kind = SR_ENTRY_REMARK};
     if (sr_ledger_save(pass->ledger, &remark, err) < 0)
         return -1;
-    unlinkat(pass->home, spool, 0);
+    unlinkat(pass->destination, spool, 0);
     int fd = sr_create_spool(pass, change);
     /* The mount route may need no new file there, to append or to find that nothing changed. */
     if (fd < 0)
@@ -120,7 +120,7 @@ static int place_next(struct sr_pass *pass, struct sr_change **placed, struct sr
     int result = fill_and_place(reception, change, err);
     change->spool = NULL;
     if (spool)
-        unlinkat(pass->home, spool, 0);
+        unlinkat(pass->destination, spool, 0);
     return result;
 }
 
@@ -147,12 +147,12 @@ static void receive_plan(struct reception *reception)
             sr_receiver_quit(reception->receiver, "the stream has a bad name in its plan");
     }
     reception->plan = (struct sr_delivery_plan){
-        .home = reception->receiver->home,
+        .destination = reception->receiver->destination,
         .is_overlay = message->numbers[0],
         .is_final = message->numbers[1],
         .started = message->numbers[2],
-        .home_mode = message->numbers[3],
-        .home_inode = message->numbers[6],
+        .destination_mode = message->numbers[3],
+        .destination_inode = message->numbers[6],
         .job = reception->names.items[0],
         .node = reception->names.items[1],
         .notices = -1,
@@ -184,7 +184,7 @@ static int get_ready(struct reception *reception, int home, const char *name)
     int fd = openat(home, name, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     FILE *journal = fd < 0 || sr_lock_whole_file(fd, F_WRLCK) < 0 ? NULL : fdopen(fd, "a");
     if (!journal) {
-        sr_error_set(&err, "cannot make a file in \"%s\": %m", reception->plan.home);
+        sr_error_set(&err, "cannot make a file in \"%s\": %m", reception->plan.destination);
         sr_receiver_quit(reception->receiver, err.text);
     }
     reception->receiver->journal = fd;
@@ -223,11 +223,11 @@ void sr_receive_pass(struct sr_receiver *receiver)
     reception.pass = (struct sr_pass){.plan = &reception.plan,
                                       .totals = &reception.totals,
                                       .tree = -1,
-                                      .home = -1,
+                                      .destination = -1,
                                       .place_next = place_next};
     receive_plan(&reception);
     const char *journal = reception.names.items[2];
-    SR_CLOSE int home = open(receiver->home, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SR_CLOSE int home = open(receiver->destination, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (get_ready(&reception, home, journal) < 0) {
         sr_journal_remove(home, journal);
         sr_receiver_quit(receiver, NULL);

@@ -5,7 +5,7 @@
 
 struct sr_receiver {
     struct sr_wire *wire;
-    char *home;
+    char *destination;
     int journal; /* locked while we work, or -1 */
 };
 

@@ -41,8 +41,8 @@ static void send_plan(struct sr_wire *wire, const struct sr_pass *pass, const ch
 {
     const struct sr_delivery_plan *plan = pass->plan;
     const struct sr_message message = {
-        "plan", .numbers = {plan->is_overlay, plan->is_final, plan->started, plan->home_mode,
-                            pass->has_deferred, pass->keeps_deleted, plan->home_inode,
+        "plan", .numbers = {plan->is_overlay, plan->is_final, plan->started, plan->destination_mode,
+                            pass->has_deferred, pass->keeps_deleted, plan->destination_inode,
                             pass->keeps_replaced, pass->defers_deletions}};
     sr_wire_send_texts(wire, message, (const char *[]){plan->job, plan->node, journal, NULL});
     send_ledger(wire, pass->ledger);
@@ -157,7 +157,7 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
                       struct sr_delivery_totals *totals, struct sr_error *err)
 {
     SR_CLEANUP(sr_pass_clear)
-    struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .home = -1};
+    struct sr_pass pass = {.plan = plan, .totals = totals, .tree = -1, .destination = -1};
     SR_LINK struct sr_link link = SR_NO_LINK;
     if (sr_pass_open(&pass, err) < 0)
         return -1;
@@ -166,14 +166,14 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
     if (sr_link_start(&link, route) < 0)
         return USE_MOUNT;
     SR_CLEANUP(await_side_work) pid_t side_work = start_side_work(route, plan);
-    if (sr_link_open(&link, route, "deliver", plan->home) < 0)
+    if (sr_link_open(&link, route, "deliver", plan->destination) < 0)
         return USE_MOUNT;
     int result = converse(&link, &pass, &side_work, err);
     if (result == USE_MOUNT)
         sr_link_blame(&link, route);
     /* Home has changed behind the mount's back, and another pass will follow. */
     if (result != 0 || !plan->is_final)
-        sr_nfs_forget_names(plan->home);
+        sr_nfs_forget_names(plan->destination);
     return result;
 }
 

@@ -68,7 +68,7 @@ bool sr_is_shared(const struct sr_config *config, const char *path)
 {
     struct stat status;
     SR_AS_USER;
-    if (sr_below_temporary(path) || stat(path, &status) < 0)
+    if (sr_below_private_tmp(path) || stat(path, &status) < 0)
         return false;
     sr_strv_foreach (root, &config->node.scratch_roots)
         if (is_on(&status, root))
@@ -98,7 +98,7 @@ char *sr_find_shared_directory(const struct sr_config *config, const char *submi
 
 bool sr_works_in_tmp(const struct sr_run *run)
 {
-    return sr_below_temporary(run->work_dir) != NULL;
+    return sr_below_private_tmp(run->work_dir) != NULL;
 }
 
 /* A submit directory in /tmp is as local as the working directory. Any other must be usable, or
@@ -106,18 +106,18 @@ bool sr_works_in_tmp(const struct sr_run *run)
 static int choose_for_tmp(const struct sr_config *config, struct sr_run *run,
                           const char *submit_dir, struct sr_error *err)
 {
-    if (*submit_dir && !sr_below_temporary(submit_dir)) {
+    if (*submit_dir && !sr_below_private_tmp(submit_dir)) {
         SR_CLOSE int directory = open_as_user(submit_dir, err);
         if (directory < 0)
             return sr_fail(err, "cannot use the submit directory \"%s\" for the output: %m",
                            submit_dir);
     }
-    if ((run->home = real_path_if_shared(config, submit_dir)))
+    if ((run->destination = real_path_if_shared(config, submit_dir)))
         return 0;
-    run->home = sr_find_shared_directory(config, NULL);
-    if (run->home)
+    run->destination = sr_find_shared_directory(config, NULL);
+    if (run->destination)
         sr_reply(SR_REPLY_SAY, "the nodes cannot reach \"%s\", so the output goes to \"%s\"",
-                 submit_dir, run->home);
+                 submit_dir, run->destination);
     return 0;
 }
 
@@ -135,7 +135,7 @@ int sr_choose_destination(const struct sr_config *config, struct sr_run *run, co
         return sr_fail(err, "cannot find the path of \"%s\": %m", work_dir);
     if (sr_works_in_tmp(run))
         return choose_for_tmp(config, run, submit_dir, err);
-    run->home = real_path_if_shared(config, run->work_dir);
+    run->destination = real_path_if_shared(config, run->work_dir);
     return 0;
 }
 
@@ -148,22 +148,22 @@ void sr_stamp_start(struct sr_run *run)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     run->started = sr_nanoseconds(now);
-    bool is_touched = utimensat(AT_FDCWD, run->home, NULL, 0) == 0;
-    if (stat(run->home, &status) < 0)
+    bool is_touched = utimensat(AT_FDCWD, run->destination, NULL, 0) == 0;
+    if (stat(run->destination, &status) < 0)
         return;
-    run->home_mode = status.st_mode & ALLPERMS;
-    run->home_inode = (int64_t)status.st_ino;
+    run->destination_mode = status.st_mode & ALLPERMS;
+    run->destination_inode = (int64_t)status.st_ino;
     if (is_touched)
         run->started = sr_nanoseconds(status.st_ctim);
 }
 
 /* An ancestor that is the user's own and shared shows that home is up and mounted. */
-bool sr_restore_home(const struct sr_config *config, const struct sr_run *run)
+bool sr_restore_destination(const struct sr_config *config, const struct sr_run *run)
 {
     SR_AS_USER;
     struct sr_error ignored;
     struct stat status;
-    SR_FREE char *ancestor = run->home ? strdup(run->home) : NULL;
+    SR_FREE char *ancestor = run->destination ? strdup(run->destination) : NULL;
     if (!ancestor || stat(ancestor, &status) == 0)
         return false;
     do {
@@ -172,5 +172,5 @@ bool sr_restore_home(const struct sr_config *config, const struct sr_run *run)
         *strrchr(ancestor, '/') = '\0';
     } while (stat(ancestor, &status) < 0);
     return status.st_uid == run->user.uid && sr_is_shared(config, ancestor) &&
-           sr_make_directories(run->home, 0700, &ignored) == 0;
+           sr_make_directories(run->destination, 0700, &ignored) == 0;
 }

@@ -19,11 +19,11 @@ char *sr_find_shared_directory(const struct sr_config *config, const char *submi
 int sr_choose_destination(const struct sr_config *config, struct sr_run *run, const char *work_dir,
                           const char *submit_dir, struct sr_error *err);
 
-/* Sets run->started from home's clock, and run->home_mode. */
+/* Sets run->started from home's clock, and run->destination_mode. */
 void sr_stamp_start(struct sr_run *run);
 
 bool sr_works_in_tmp(const struct sr_run *run);
 
 /* Makes the run's home again if its user has deleted it, rather than hold a VM for that. Returns
  * whether it did. */
-bool sr_restore_home(const struct sr_config *config, const struct sr_run *run);
+bool sr_restore_destination(const struct sr_config *config, const struct sr_run *run);

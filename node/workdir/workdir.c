@@ -64,7 +64,7 @@ static int mount_overlay(const struct sr_run *run, struct sr_error *err)
 
 static int mount_directories(const struct sr_run *run, struct sr_error *err)
 {
-    if (sr_temporary_mount_all(run, err) < 0)
+    if (sr_private_tmp_mount_all(run, err) < 0)
         return -1;
     if (run->mode == SR_WORKDIR_OVERLAY)
         return mount_overlay(run, err);
@@ -103,7 +103,7 @@ static int stage_in(const struct setup *setup, struct sr_error *err)
         return sr_fail_memory(err);
     const struct sr_stage_in_plan plan = {
         .paths = &paths,
-        .home = run->home ? run->home : run->work_dir,
+        .destination = run->destination ? run->destination : run->work_dir,
         .scratch = scratch,
         .upper = run->mode == SR_WORKDIR_OVERLAY ? upper : NULL,
         .state_dir = run->state_dir,
@@ -127,7 +127,7 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
         return mode;
     /* An overlay hides the job's files and locks from others, so it takes a wish to narrow them. */
     bool narrows_output =
-        options->has_stage_out && sr_is_far_from_home(config) && run->node_count == 1;
+        options->has_stage_out && sr_is_in_remote_region(config) && run->node_count == 1;
     return narrows_output ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
 }
 
@@ -146,7 +146,7 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
                     struct sr_run *run, struct sr_error *err)
 {
     SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
-    if (run->mode != SR_WORKDIR_SHARED && !run->home) {
+    if (run->mode != SR_WORKDIR_SHARED && !run->destination) {
         sr_error_set(err, "it is not on a shared file system, and goes with the VM");
         return 1;
     }

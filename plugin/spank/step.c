@@ -25,7 +25,7 @@ static struct {
     struct sr_strv files_before_output;
     int host_namespace;
     int job_namespace;
-    pid_t keeper;
+    pid_t monitor;
     bool has_output;
     bool must_release_stderr;
     bool has_failed;
@@ -75,10 +75,10 @@ static int start(spank_t spank, struct sr_error *err)
         return sr_fail_memory(err);
     if (sr_call_helper(spank, "step-start", &step.arguments, &step.setup, err) < 0)
         return -1;
-    const char *keeper = sr_reply_text(&step.setup, SR_REPLY_KEEPER);
+    const char *monitor = sr_reply_text(&step.setup, SR_REPLY_MONITOR);
     const char *refusal = sr_reply_text(&step.setup, SR_REPLY_FAIL);
     const char *namespace = sr_reply_text(&step.setup, SR_REPLY_NAMESPACE);
-    step.keeper = keeper ? (pid_t)strtol(keeper, NULL, 10) : 0;
+    step.monitor = monitor ? (pid_t)strtol(monitor, NULL, 10) : 0;
     if (refusal)
         return sr_fail(err, "%s", refusal);
     if (sr_list_output_files(&step.files_before_output) < 0)
@@ -152,7 +152,7 @@ void sr_step_adopt_output(spank_t spank)
 {
     struct sr_error err;
     step.has_output = true;
-    if (step.keeper && !step.has_failed && adopt_output(spank, &err) < 0)
+    if (step.monitor && !step.has_failed && adopt_output(spank, &err) < 0)
         fail_step(err.text);
     sr_reply_say(&step.setup);
 }
@@ -196,11 +196,11 @@ int sr_step_enter_task(spank_t spank)
     return -1;
 }
 
-static void stop_keeper(void)
+static void stop_monitor(void)
 {
-    if (step.keeper > 1)
-        kill(-step.keeper, SIGKILL);
-    step.keeper = 0;
+    if (step.monitor > 1)
+        kill(-step.monitor, SIGKILL);
+    step.monitor = 0;
 }
 
 static int status_in(const struct sr_strv *reply)
@@ -279,7 +279,7 @@ static void leave_memory_limit(void)
 static void finish(spank_t spank)
 {
     leave_memory_limit();
-    stop_keeper();
+    stop_monitor();
     if (step.must_release_stderr)
         sr_release_stderr();
     sr_strv_take(&step.arguments, sr_format("opened_output=%d", step.has_output));
@@ -305,7 +305,7 @@ void sr_step_end(spank_t spank)
     sr_step_tasks_forked();
     if (sr_equal(step.role, SR_ROLE_BATCH))
         finish(spank);
-    stop_keeper();
+    stop_monitor();
 }
 
 void sr_job_epilog(spank_t spank)

@@ -33,7 +33,7 @@ has_failed_twice() {
     (($(grep -c 'error: unhealthy' "$(node_log "$1")") >= 2))
 }
 
-running_holder() {
+running_keep_alive_job() {
     squeue --noheader --partition=sregion-held --states=running --format=%i | grep .
 }
 
@@ -126,7 +126,7 @@ running_holder() {
 
 @test "an unhealthy node keeps the output that it holds, also through a reboot" {
     check_often '[ ! -e /run/sick ]'
-    local job holder node=tuned-westus2-2
+    local job keep_alive node=tuned-westus2-2
     ask_for tuned-westus2-1 # which shows that the fault is not shared
     job=$(start_job --partition=tuned --workdir-mode=overlay --nodelist=$node <<<'echo precious >result; pause')
     chown root .
@@ -134,10 +134,10 @@ running_holder() {
     finish "$job" FAILED
     azsim exec $node touch /run/sick
     wait_until nodes_are '.*DRAIN.*' $node
-    holder=$(running_holder)
+    keep_alive=$(running_keep_alive_job)
     azsim reboot $node
-    wait_until job_is_gone "$holder"
-    wait_until running_holder
+    wait_until job_is_gone "$keep_alive"
+    wait_until running_keep_alive_job
     azsim exec $node touch /run/sick
     wait_until nodes_are '(MIXED|ALLOCATED).*DRAIN.*' $node
     [[ ! -e result ]]

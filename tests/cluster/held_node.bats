@@ -60,16 +60,16 @@ setup_file() {
     scontrol update nodename="$node" state=resume
 }
 
-holders() {
+keep_alive_jobs() {
     squeue --noheader --partition=sregion-held --name="held-$1" --format='%i %T'
 }
 
-@test "after a quick reboot one live holder takes the old one's place, and goes with the output" {
+@test "after a quick reboot one live keep-alive job takes the old one's place, and goes with the output" {
     local job old
     job=$(refused_job)
-    old=$(holders "$job")
+    old=$(keep_alive_jobs "$job")
     azsim reboot "$(job_nodes "$job")"
-    is_replaced() { [[ $(holders "$job") =~ ^[0-9]+\ RUNNING$ && ${BASH_REMATCH[0]} != "$old" ]]; }
+    is_replaced() { [[ $(keep_alive_jobs "$job") =~ ^[0-9]+\ RUNNING$ && ${BASH_REMATCH[0]} != "$old" ]]; }
     wait_until -t 30 is_replaced
     [[ ! -e result ]]
     chown user1 .
@@ -77,7 +77,7 @@ holders() {
     has result saved
 }
 
-@test "no holder is left when a reboot sends the output home, or finds it gone" {
+@test "no keep-alive job is left when a reboot sends the output home, or finds it gone" {
     local job node gone
     for gone in no yes; do
         enter_new_directory
@@ -118,7 +118,7 @@ holders() {
     local job node=htc-westus2-4
     job=$(refused_job --nodelist=$node)
     scontrol update nodename=$node state=down reason='Not responding'
-    wait_until prints '' holders "$job"
+    wait_until prints '' keep_alive_jobs "$job"
     run -0 sregion reconcile
     [[ $output != *$node* ]]
     is_held "$job"

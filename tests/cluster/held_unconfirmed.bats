@@ -77,7 +77,7 @@ is_unmarked() {
         <<<'[ "$SLURM_RESTART_COUNT" ] || echo saved >"$SREGION_MOUNTS/never/result"; pause')
     wait_until is_paused "$job"
     is_marked $node
-    # The watcher would end the run as well, so it is paused until the keeper has decided.
+    # The watcher would end the run as well, so it is paused until the monitor has decided.
     watcher=$(azsim exec $node pgrep --oldest --full 'sregion-node watch-holds')
     azsim exec $node kill -STOP "$watcher"
     cut_off add $node

@@ -168,7 +168,7 @@ END
     job=$(remote --mount=data <<<'pause')
     wait_until is_paused "$job"
     run -1 is_gone_everywhere "$job"
-    [[ $output == *sregion-warden*rclone* ]]
+    [[ $output == *sregion-fuse*rclone* ]]
     on_node "$job" kill -STOP "$(daemon_of "$job")"
     scancel "$job"
     finish "$job" CANCELLED

@@ -63,10 +63,10 @@ void world_begin(struct world *world)
     CHECK(sr_user_select(&(struct sr_user){.uid = USER, .gid = USER}, &err) == 0);
     *world = (struct world){
         .plan = {.tree = scratch_path("tree"),
-                 .home = scratch_path("home"),
+                 .destination = scratch_path("home"),
                  .state_dir = scratch_path("state"),
                  .started = INT64_MAX,
-                 .home_mode = 0755,
+                 .destination_mode = 0755,
                  .job = "1",
                  .node = "node",
                  .markers = &none,
@@ -93,6 +93,6 @@ void world_end(struct world *world)
     close(world->plan.notices);
     CHECK(geteuid() == 0);
     CHECK_SAME(before, after);
-    CHECK(nftw(world->plan.home, lends_rights, OPEN_DIRECTORIES, FTW_PHYS) == 0);
+    CHECK(nftw(world->plan.destination, lends_rights, OPEN_DIRECTORIES, FTW_PHYS) == 0);
     CHECK(nftw(world->plan.tree, lends_rights, OPEN_DIRECTORIES, FTW_PHYS) == 0);
 }

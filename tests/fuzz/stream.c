@@ -84,7 +84,7 @@ void fuzz_fetch(char *text, size_t length)
     world_begin(&world);
     CHECK(sr_strv_add(&paths, length & 2 ? "." : "d") == 0);
     const struct sr_stage_in_plan plan = {.paths = &paths,
-                                          .home = world.plan.home,
+                                          .destination = world.plan.destination,
                                           .scratch = world.plan.tree,
                                           .upper = length % 2 ? world.plan.tree : NULL,
                                           .state_dir = world.plan.state_dir,
@@ -123,5 +123,5 @@ void fuzz_receiver(char *text, size_t length)
     WORLD struct world world;
     (void)length;
     world_begin(&world);
-    receive_as_user(&(struct sr_receiver){wire, (char *)world.plan.home, .journal = -1});
+    receive_as_user(&(struct sr_receiver){wire, (char *)world.plan.destination, .journal = -1});
 }

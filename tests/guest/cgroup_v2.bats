@@ -37,8 +37,8 @@ setup_file() {
     run ! grep /step_ seen
 }
 
-@test "checkpoints go on after the keeper's workers are killed and forks have failed" {
-    local job keeper workers ours=/run/sandbox/cgroup/sregion
+@test "checkpoints go on after the monitor's workers are killed and forks have failed" {
+    local job monitor workers ours=/run/sandbox/cgroup/sregion
     job=$(remote --workdir-mode=scratch --stage-out-interval=1s <<END
 await() { until [[ -e $PWD/\$1 ]]; do sleep 1; done; }
 touch $PWD/started; await go; echo 1 >checkpoint; await end
@@ -46,14 +46,14 @@ END
     )
     wait_until -t 300 test -e started
     # Its children follow the logs, send at intervals and watch for appends.
-    find_keeper() {
-        for keeper in $(pgrep --exact sregion-step); do
-            prints 3 pgrep --count --parent "$keeper" && return
+    find_monitor() {
+        for monitor in $(pgrep --exact sregion-step); do
+            prints 3 pgrep --count --parent "$monitor" && return
         done
         false
     }
-    wait_until find_keeper
-    mapfile -t workers < <(pgrep --parent "$keeper")
+    wait_until find_monitor
+    mapfile -t workers < <(pgrep --parent "$monitor")
     echo 1 >"$ours/pids.max"
     kill -KILL "${workers[@]}"
     run wait_until grep 'at an interval: cannot fork' /var/log/sandbox/vms/*/sregion-node.log

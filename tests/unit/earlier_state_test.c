@@ -46,7 +46,7 @@ static void held_output_keeps_its_owner_home_and_time(void **state)
     assert_int_equal(run.user.uid, 61001);
     assert_int_equal(run.mode, SR_WORKDIR_OVERLAY);
     assert_string_equal(run.data_dir, "/mnt/sregion/3");
-    assert_string_equal(run.home, "/home/user1/test.nnXUG4");
+    assert_string_equal(run.destination, "/home/user1/test.nnXUG4");
     assert_int_equal(run.hold_until, 1798406315);
 }
 

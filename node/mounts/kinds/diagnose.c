@@ -1,4 +1,4 @@
-/* The likely cause of a mount's failure, from the helper's words and a try at the server. */
+/* The likely cause of a mount's failure, from the helper's messages and a try at the server. */
 #include <inttypes.h>
 #include <netdb.h>
 #include <poll.h>
@@ -51,13 +51,13 @@ static const struct symptom network_symptoms[] = {
 /* clang-format on */
 
 static bool recognize(const struct symptom *known, size_t count, const char *source,
-                      const char *words, struct sr_error *err)
+                      const char *messages, struct sr_error *err)
 {
     for (size_t i = 0; i < count; i++) {
         regex_t compiled;
         if (regcomp(&compiled, known[i].pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
             continue;
-        bool matches = regexec(&compiled, words, 0, NULL, 0) == 0;
+        bool matches = regexec(&compiled, messages, 0, NULL, 0) == 0;
         regfree(&compiled);
         if (matches) {
             sr_error_set(err, "%s (%s); %s", known[i].cause, source, known[i].fix);
@@ -82,24 +82,24 @@ static void parse_server(const char *text, struct sr_server *server)
         server->port = sr_after_prefix(text, "http:") ? 80 : 443;
 }
 
-void sr_find_host(const struct sr_order *order, struct sr_server *server)
+void sr_find_host(const struct sr_share_spec *spec, struct sr_server *server)
 {
-    SR_FREE char *port = sr_order_option(order, "port");
-    server->port = (port ? (int)strtol(port, NULL, 10) : 0) ?: order->kind->port;
-    parse_server(order->source, server);
+    SR_FREE char *port = sr_spec_option(spec, "port");
+    server->port = (port ? (int)strtol(port, NULL, 10) : 0) ?: spec->kind->port;
+    parse_server(spec->source, server);
 }
 
 /* Other networks than TCP cannot be tried with a socket. */
-void sr_find_lustre_server(const struct sr_order *order, struct sr_server *server)
+void sr_find_lustre_server(const struct sr_share_spec *spec, struct sr_server *server)
 {
-    size_t length = strcspn(order->source, "@");
-    if (sr_after_prefix(order->source + length, "@tcp"))
-        *server = (struct sr_server){strndup(order->source, length), order->kind->port};
+    size_t length = strcspn(spec->source, "@");
+    if (sr_after_prefix(spec->source + length, "@tcp"))
+        *server = (struct sr_server){strndup(spec->source, length), spec->kind->port};
 }
 
-void sr_find_gcs_server(const struct sr_order *order, struct sr_server *server)
+void sr_find_gcs_server(const struct sr_share_spec *spec, struct sr_server *server)
 {
-    SR_FREE char *endpoint = sr_order_option(order, "custom-endpoint");
+    SR_FREE char *endpoint = sr_spec_option(spec, "custom-endpoint");
     if (!endpoint || strstr(endpoint, "://"))
         parse_server(endpoint ?: "https://storage.googleapis.com", server);
 }
@@ -131,11 +131,11 @@ static int try_server(const void *context, struct sr_error *err)
                    server->host, strerror(failure));
 }
 
-static bool is_unreachable(const struct sr_order *order, struct sr_error *err)
+static bool is_unreachable(const struct sr_share_spec *spec, struct sr_error *err)
 {
     struct sr_server server = {0};
-    if (order->kind->find_server)
-        order->kind->find_server(order, &server);
+    if (spec->kind->find_server)
+        spec->kind->find_server(spec, &server);
     SR_FREE char *host = server.host;
     if (!host)
         return false;
@@ -147,22 +147,23 @@ static bool is_unreachable(const struct sr_order *order, struct sr_error *err)
     return result < 0;
 }
 
-int sr_share_diagnose(const struct sr_share *share, const char *words, bool has_timed_out,
+int sr_share_diagnose(const struct sr_share *share, const char *messages, bool has_timed_out,
                       struct sr_error *err)
 {
-    const struct sr_order order = sr_order_of(share);
-    words = words ?: "";
-    if (recognize(symptoms, SR_COUNT(symptoms), order.source, words, err) ||
-        is_unreachable(&order, err) ||
-        recognize(network_symptoms, SR_COUNT(network_symptoms), order.source, words, err))
+    const struct sr_share_spec spec = sr_share_spec_of(share);
+    messages = messages ?: "";
+    if (recognize(symptoms, SR_COUNT(symptoms), spec.source, messages, err) ||
+        is_unreachable(&spec, err) ||
+        recognize(network_symptoms, SR_COUNT(network_symptoms), spec.source, messages, err))
         return -1;
     /* gcsfuse tries again without a word when it is refused for want of a login. */
     if (has_timed_out)
         return sr_fail(err, "no answer in %" PRId64 " s (%s); check the server%s, or raise timeout",
-                       share->mount->timeout, order.source,
-                       order.kind->is_fuse ? " and the credentials" : "");
-    /* A program's last words say why it gave up. */
-    size_t length = strlen(words);
-    SR_FREE char *line = sr_printable(words + (length > QUOTED_BYTES ? length - QUOTED_BYTES : 0));
+                       share->mount->timeout, spec.source,
+                       spec.kind->is_fuse ? " and the credentials" : "");
+    /* A program's last messages say why it gave up. */
+    size_t length = strlen(messages);
+    SR_FREE char *line =
+        sr_printable(messages + (length > QUOTED_BYTES ? length - QUOTED_BYTES : 0));
     return sr_fail(err, "%s", line && *line ? line : "the helper failed without a word");
 }

@@ -37,18 +37,18 @@ static int add_flags(struct sr_recipe *recipe, const char *options)
 }
 
 /* With this HOME, a program finds none of root's own logins, and needs no writable root. */
-int sr_fuse_begin(const struct sr_order *order, const char *command, struct sr_recipe *recipe)
+int sr_fuse_begin(const struct sr_share_spec *spec, const char *command, struct sr_recipe *recipe)
 {
     if (sr_strv_add(&recipe->environment, SR_SYSTEM_PATH) < 0 ||
-        sr_strv_take(&recipe->environment, sr_format("HOME=%s", order->share->private_dir)) < 0 ||
-        sr_strv_add(&recipe->argv, order->kind->program) < 0 ||
+        sr_strv_take(&recipe->environment, sr_format("HOME=%s", spec->share->private_dir)) < 0 ||
+        sr_strv_add(&recipe->argv, spec->kind->program) < 0 ||
         (command && sr_strv_add(&recipe->argv, command) < 0) ||
-        add_flags(recipe, order->kind->defaults) < 0)
+        add_flags(recipe, spec->kind->defaults) < 0)
         return -1;
-    return add_flags(recipe, order->options);
+    return add_flags(recipe, spec->options);
 }
 
-int64_t sr_fuse_cache_mib(const struct sr_order *order)
+int64_t sr_fuse_cache_mib(const struct sr_share_spec *spec)
 {
-    return MAX(order->share->cache_limit / SR_MIB, 1);
+    return MAX(spec->share->cache_limit / SR_MIB, 1);
 }

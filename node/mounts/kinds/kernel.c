@@ -10,7 +10,7 @@
 #include "node/process/bounded.h"
 
 /* Pairs that set the same thing, of which a helper wants to see only one. */
-static const char *const rivals[][2] = {
+static const char *const opposites[][2] = {
     {"vers", "nfsvers"},
     {"hard", "soft"},
     {"hard", "softerr"},
@@ -44,64 +44,64 @@ static int overlay_options(char **options, const char *added)
         if (!key || (value && !text))
             return -1;
         drop(options, key);
-        for (size_t i = 0; i < SR_COUNT(rivals); i++)
+        for (size_t i = 0; i < SR_COUNT(opposites); i++)
             for (int side = 0; side < 2; side++)
-                if (sr_equal(rivals[i][side], key))
-                    drop(options, rivals[i][!side]);
+                if (sr_equal(opposites[i][side], key))
+                    drop(options, opposites[i][!side]);
         if (*key && mnt_optstr_append_option(options, key, text) < 0)
             return -1;
     }
     return 0;
 }
 
-static int make(const struct sr_order *order, const char *own_options, struct sr_recipe *recipe,
+static int make(const struct sr_share_spec *spec, const char *own_options, struct sr_recipe *recipe,
                 struct sr_error *err)
 {
     const char *layers[] = {
-        order->kind->defaults, own_options,    order->options,
-        order->kind->enforced, "nosuid,nodev", order->share->read_only ? "ro" : NULL,
+        spec->kind->defaults, own_options,    spec->options,
+        spec->kind->enforced, "nosuid,nodev", spec->share->read_only ? "ro" : NULL,
     };
     for (size_t i = 0; i < SR_COUNT(layers); i++)
         if (overlay_options(&recipe->options, layers[i]) < 0)
             return sr_fail_memory(err);
-    recipe->type = strdup(order->kind->type ?: order->share->mount->type);
-    recipe->source = strdup(order->source);
+    recipe->type = strdup(spec->kind->type ?: spec->share->mount->type);
+    recipe->source = strdup(spec->source);
     return recipe->type && recipe->source ? 0 : sr_fail_memory(err);
 }
 
-int sr_make_kernel(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err)
+int sr_make_kernel(const struct sr_share_spec *spec, struct sr_recipe *recipe, struct sr_error *err)
 {
-    return make(order, NULL, recipe, err);
+    return make(spec, NULL, recipe, err);
 }
 
 /* The secret is mount.cifs's own file, or else the key of the account that the host is named for.
  */
-static char *smb_credentials(const struct sr_order *order)
+static char *smb_credentials(const struct sr_share_spec *spec)
 {
-    const char *secret = order->secret;
+    const char *secret = spec->secret;
     if (strchr(secret, '\n') || sr_after_prefix(secret, "password="))
         return sr_format("%s\n", secret);
-    const char *host = order->source + strspn(order->source, "/");
+    const char *host = spec->source + strspn(spec->source, "/");
     return sr_format("username=%.*s\npassword=%s\n", (int)strcspn(host, "./"), host, secret);
 }
 
-int sr_make_smb(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err)
+int sr_make_smb(const struct sr_share_spec *spec, struct sr_recipe *recipe, struct sr_error *err)
 {
-    if (!sr_after_prefix(order->source, "//"))
-        return sr_fail(err, "the source \"%s\" is not like //HOST/SHARE", order->source);
-    SR_FREE char *options = sr_format("uid=%u,gid=%u,file_mode=0700,dir_mode=0700",
-                                      order->share->uid, order->share->gid);
+    if (!sr_after_prefix(spec->source, "//"))
+        return sr_fail(err, "the source \"%s\" is not like //HOST/SHARE", spec->source);
+    SR_FREE char *options =
+        sr_format("uid=%u,gid=%u,file_mode=0700,dir_mode=0700", spec->share->uid, spec->share->gid);
     if (!options)
         return sr_fail_memory(err);
-    if (order->secret) {
-        SR_SECRET char *text = smb_credentials(order);
-        SR_FREE char *path = sr_order_write(order, "smb-credentials", text, err);
+    if (spec->secret) {
+        SR_SECRET char *text = smb_credentials(spec);
+        SR_FREE char *path = sr_spec_write_file(spec, "smb-credentials", text, err);
         if (!path)
             return -1;
         if (sr_append(&options, ",credentials=%s", path) < 0)
             return sr_fail_memory(err);
     }
-    return make(order, options, recipe, err);
+    return make(spec, options, recipe, err);
 }
 
 /* A bind's flags replace those of its source, so the source's limits are carried over. */
@@ -133,7 +133,7 @@ static int mount_now(const void *context, struct sr_error *err)
     return sr_is_mount_point(request->target) ? 0 : sr_fail(err, "the helper mounted nothing");
 }
 
-int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe, char **words,
+int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe, char **messages,
                    struct sr_error *err)
 {
     const struct sr_mount_call request = {recipe->source, share->target, recipe->type,
@@ -141,7 +141,7 @@ int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe,
     struct sr_error cause;
     SR_FREE char *said = NULL;
     int result = sr_run_bounded(
-        (struct sr_bounded){mount_now, &request, sr_order_of(share).deadline}, &said, &cause);
+        (struct sr_bounded){mount_now, &request, sr_share_spec_of(share).deadline}, &said, &cause);
     if (result == -1 && (!said || !*said) && sr_append(&said, "%s", cause.text) < 0)
         return sr_fail_memory(err);
     sr_share_redact(share, said);
@@ -150,6 +150,6 @@ int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe,
     /* The mount may have come about as its helper was killed. */
     if (result < 0 && sr_is_mount_point(share->target))
         sr_share_unmount(share->target, 0, &cause);
-    *words = said && *said ? SR_TAKE(said) : NULL;
+    *messages = said && *said ? SR_TAKE(said) : NULL;
     return result < 0 ? -1 : 0;
 }

@@ -12,7 +12,7 @@ enum sr_login {
 };
 
 /* A share, with its kind and its region's settings. */
-struct sr_order {
+struct sr_share_spec {
     const struct sr_share *share;
     const struct sr_kind *kind;
     const char *source;
@@ -38,36 +38,40 @@ struct sr_kind {
     unsigned logins;
     int port;
 
-    int (*make)(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
+    int (*make)(const struct sr_share_spec *spec, struct sr_recipe *recipe, struct sr_error *err);
 
     /* May be NULL. Leaves the host NULL if it cannot tell. */
-    void (*find_server)(const struct sr_order *order, struct sr_server *server);
+    void (*find_server)(const struct sr_share_spec *spec, struct sr_server *server);
 };
 
-struct sr_order sr_order_of(const struct sr_share *share);
+struct sr_share_spec sr_share_spec_of(const struct sr_share *share);
 
 /* The value of one of the admin's options, or NULL. */
-char *sr_order_option(const struct sr_order *order, const char *name);
+char *sr_spec_option(const struct sr_share_spec *spec, const char *name);
 
 /* Writes a file for root alone in the private directory, and returns its path. */
-char *sr_order_write(const struct sr_order *order, const char *name, const char *text,
+char *sr_spec_write_file(const struct sr_share_spec *spec, const char *name, const char *text,
+                         struct sr_error *err);
+
+int sr_make_kernel(const struct sr_share_spec *spec, struct sr_recipe *recipe,
+                   struct sr_error *err);
+int sr_make_smb(const struct sr_share_spec *spec, struct sr_recipe *recipe, struct sr_error *err);
+int sr_make_blobfuse(const struct sr_share_spec *spec, struct sr_recipe *recipe,
                      struct sr_error *err);
+int sr_make_gcsfuse(const struct sr_share_spec *spec, struct sr_recipe *recipe,
+                    struct sr_error *err);
+int sr_make_rclone(const struct sr_share_spec *spec, struct sr_recipe *recipe,
+                   struct sr_error *err);
 
-int sr_make_kernel(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
-int sr_make_smb(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
-int sr_make_blobfuse(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
-int sr_make_gcsfuse(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
-int sr_make_rclone(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err);
-
-void sr_find_host(const struct sr_order *order, struct sr_server *server);
-void sr_find_lustre_server(const struct sr_order *order, struct sr_server *server);
-void sr_find_gcs_server(const struct sr_order *order, struct sr_server *server);
+void sr_find_host(const struct sr_share_spec *spec, struct sr_server *server);
+void sr_find_lustre_server(const struct sr_share_spec *spec, struct sr_server *server);
+void sr_find_gcs_server(const struct sr_share_spec *spec, struct sr_server *server);
 
 /* Opens an absolute path. A link in a directory that a user may change gives ELOOP. */
 int sr_open_trusted(const char *path, int flags);
 
 /* Copies the share's secret to the private directory. */
-int sr_secret_fetch(const struct sr_order *order, struct sr_error *err);
+int sr_secret_fetch(const struct sr_share_spec *spec, struct sr_error *err);
 /* That copy. Hold it, and any text made from it, as SR_SECRET. */
 char *sr_secret_load(const struct sr_share *share, struct sr_error *err);
 

@@ -61,13 +61,13 @@ bool sr_share_is_fuse(const struct sr_mount *mount)
     return kind_of(mount)->is_fuse;
 }
 
-struct sr_order sr_order_of(const struct sr_share *share)
+struct sr_share_spec sr_share_spec_of(const struct sr_share *share)
 {
     const struct sr_mount *mount = share->mount;
     const char *place = sr_regional_value(&mount->credentials, share->region);
     enum sr_login login =
         place && strcasecmp(place, "identity") == 0 ? SR_LOGIN_IDENTITY : SR_LOGIN_SECRET;
-    return (struct sr_order){
+    return (struct sr_share_spec){
         .share = share,
         .kind = kind_of(mount),
         .source = sr_regional_value(&mount->source, share->region),
@@ -77,18 +77,18 @@ struct sr_order sr_order_of(const struct sr_share *share)
     };
 }
 
-char *sr_order_option(const struct sr_order *order, const char *name)
+char *sr_spec_option(const struct sr_share_spec *spec, const char *name)
 {
     char *value = NULL;
     size_t length = 0;
-    bool is_there = mnt_optstr_get_option(order->options, name, &value, &length) == 0;
+    bool is_there = mnt_optstr_get_option(spec->options, name, &value, &length) == 0;
     return is_there && value ? strndup(value, length) : NULL;
 }
 
-char *sr_order_write(const struct sr_order *order, const char *name, const char *text,
-                     struct sr_error *err)
+char *sr_spec_write_file(const struct sr_share_spec *spec, const char *name, const char *text,
+                         struct sr_error *err)
 {
-    SR_FREE char *path = sr_format("%s/%s", order->share->private_dir, name);
+    SR_FREE char *path = sr_format("%s/%s", spec->share->private_dir, name);
     if (!path || !text) {
         sr_error_set(err, "out of memory");
         return NULL;
@@ -96,14 +96,14 @@ char *sr_order_write(const struct sr_order *order, const char *name, const char 
     return sr_file_replace(path, text, strlen(text), 0600, err) < 0 ? NULL : SR_TAKE(path);
 }
 
-static int check_login(const struct sr_order *order, struct sr_error *err)
+static int check_login(const struct sr_share_spec *spec, struct sr_error *err)
 {
-    const char *type = order->share->mount->type;
-    if (order->kind->logins & order->login)
+    const char *type = spec->share->mount->type;
+    if (spec->kind->logins & spec->login)
         return 0;
-    if (order->login == SR_LOGIN_NONE)
+    if (spec->login == SR_LOGIN_NONE)
         return sr_fail(err, "the type %s needs credentials; add \"credentials = ...\"", type);
-    if (order->kind->logins == SR_LOGIN_NONE)
+    if (spec->kind->logins == SR_LOGIN_NONE)
         return sr_fail(err, "the type %s takes no credentials; remove that key", type);
     return sr_fail(err,
                    "the type %s cannot log in as the node's identity; keep its key in "
@@ -142,18 +142,18 @@ static int check_options(const char *options, struct sr_error *err)
 
 int sr_share_prepare(const struct sr_share *share, struct sr_recipe *recipe, struct sr_error *err)
 {
-    struct sr_order order = sr_order_of(share);
+    struct sr_share_spec spec = sr_share_spec_of(share);
     SR_SECRET char *secret = NULL;
-    if (!order.source)
+    if (!spec.source)
         return sr_fail(err, "it has no source in %s", share->region);
-    if (check_login(&order, err) < 0 || check_options(order.options, err) < 0 ||
-        check_installed(order.kind, err) < 0)
+    if (check_login(&spec, err) < 0 || check_options(spec.options, err) < 0 ||
+        check_installed(spec.kind, err) < 0)
         return -1;
-    if (order.login == SR_LOGIN_SECRET &&
-        (sr_secret_fetch(&order, err) < 0 || !(secret = sr_secret_load(share, err))))
+    if (spec.login == SR_LOGIN_SECRET &&
+        (sr_secret_fetch(&spec, err) < 0 || !(secret = sr_secret_load(share, err))))
         return -1;
-    order.secret = secret;
-    return order.kind->make(&order, recipe, err);
+    spec.secret = secret;
+    return spec.kind->make(&spec, recipe, err);
 }
 
 void sr_recipe_clear(struct sr_recipe *recipe)
@@ -161,7 +161,7 @@ void sr_recipe_clear(struct sr_recipe *recipe)
     free(recipe->type);
     free(recipe->source);
     free(recipe->options);
-    free(recipe->words);
+    free(recipe->messages);
     sr_strv_clear(&recipe->argv);
     sr_strv_clear(&recipe->environment);
     *recipe = (struct sr_recipe){0};

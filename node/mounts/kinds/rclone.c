@@ -52,50 +52,50 @@ static int run_trial(const void *context, struct sr_error *err)
 }
 
 /* rclone mounts without asking the server, and shows a wrong path as an empty directory. */
-static int try_source(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err)
+static int try_source(const struct sr_share_spec *spec, struct sr_recipe *recipe,
+                      struct sr_error *err)
 {
-    const struct trial trial = {order->source, recipe};
-    SR_FREE char *words = NULL;
+    const struct trial trial = {spec->source, recipe};
+    SR_FREE char *messages = NULL;
     int result =
-        sr_run_bounded((struct sr_bounded){run_trial, &trial, order->deadline}, &words, err);
+        sr_run_bounded((struct sr_bounded){run_trial, &trial, spec->deadline}, &messages, err);
     if (result == 0)
         return 0;
-    sr_share_redact(order->share, words);
-    sr_share_diagnose(order->share, words, result == SR_TIMED_OUT, err);
-    recipe->words = words && *words ? SR_TAKE(words) : NULL;
+    sr_share_redact(spec->share, messages);
+    sr_share_diagnose(spec->share, messages, result == SR_TIMED_OUT, err);
+    recipe->messages = messages && *messages ? SR_TAKE(messages) : NULL;
     return -1;
 }
 
-static int add_identity(const struct sr_order *order, struct sr_recipe *recipe)
+static int add_identity(const struct sr_share_spec *spec, struct sr_recipe *recipe)
 {
-    const char *identity = order->share->config->node.identity;
-    if (order->login != SR_LOGIN_IDENTITY)
+    const char *identity = spec->share->config->node.identity;
+    if (spec->login != SR_LOGIN_IDENTITY)
         return 0;
     if (sr_fuse_add(recipe, "--azureblob-use-msi") < 0)
         return -1;
     return identity ? sr_fuse_add(recipe, "--azureblob-msi-mi-res-id=%s", identity) : 0;
 }
 
-int sr_make_rclone(const struct sr_order *order, struct sr_recipe *recipe, struct sr_error *err)
+int sr_make_rclone(const struct sr_share_spec *spec, struct sr_recipe *recipe, struct sr_error *err)
 {
-    const struct sr_share *share = order->share;
+    const struct sr_share *share = spec->share;
     /* A copy, since rclone writes fresh tokens to it. */
-    SR_FREE char *config = sr_order_write(order, "rclone.conf", order->secret ?: "", err);
+    SR_FREE char *config = sr_spec_write_file(spec, "rclone.conf", spec->secret ?: "", err);
     if (!config)
         return -1;
-    if (sr_fuse_begin(order, "mount", recipe) < 0 || add_identity(order, recipe) < 0 ||
+    if (sr_fuse_begin(spec, "mount", recipe) < 0 || add_identity(spec, recipe) < 0 ||
         sr_fuse_add(recipe, "--config=%s", config) < 0 ||
         sr_fuse_add(recipe, "--devname=%s", share->mount->section.name) < 0 ||
         sr_fuse_add(recipe, "--allow-other") < 0 ||
         sr_fuse_add(recipe, "--uid=%u", share->uid) < 0 ||
         sr_fuse_add(recipe, "--gid=%u", share->gid) < 0 ||
         sr_fuse_add(recipe, "--cache-dir=%s", share->cache_dir) < 0 ||
-        sr_fuse_add(recipe, "--vfs-cache-max-size=%" PRId64 "M", sr_fuse_cache_mib(order)) < 0 ||
+        sr_fuse_add(recipe, "--vfs-cache-max-size=%" PRId64 "M", sr_fuse_cache_mib(spec)) < 0 ||
         (share->read_only && sr_fuse_add(recipe, "--read-only") < 0) ||
-        sr_fuse_add(recipe, "%s", order->source) < 0 ||
-        sr_fuse_add(recipe, "%s", share->target) < 0)
+        sr_fuse_add(recipe, "%s", spec->source) < 0 || sr_fuse_add(recipe, "%s", share->target) < 0)
         return sr_fail_memory(err);
-    return try_source(order, recipe, err);
+    return try_source(spec, recipe, err);
 }
 
 /* rclone rewrites a note in place, so one that cannot be read may well be a dirty file's. */
@@ -157,7 +157,7 @@ const char *sr_share_name_of_cached(const struct sr_share *share, const char *pa
 {
     const char *remote = path + strlen(share->cache_dir) + strlen("/vfs/");
     const char *below = strchr(remote, '/');
-    const char *source = sr_order_of(share).source ?: "";
+    const char *source = sr_share_spec_of(share).source ?: "";
     const char *root = strrchr(source, ':') ? strrchr(source, ':') + 1 : source;
     root += strspn(root, "/");
     size_t length = strlen(root);

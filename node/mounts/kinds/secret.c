@@ -1,4 +1,4 @@
-/* A share's secret: from where the admin keeps it to a file of root's, and out of any words. */
+/* A share's secret: from where the admin keeps it to a file of root's, and out of any messages. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -69,27 +69,26 @@ static const char *place_of(const struct sr_share *share)
 
 static int copy_secret(const void *context, struct sr_error *err)
 {
-    const struct sr_order *order = context;
-    const char *place = place_of(order->share);
+    const struct sr_share_spec *spec = context;
+    const char *place = place_of(spec->share);
     SR_SECRET char *secret =
-        *place == '/' ? read_private(place, err) : read_vault(place, order->deadline, err);
+        *place == '/' ? read_private(place, err) : read_vault(place, spec->deadline, err);
     if (!secret)
         return -1;
     for (size_t length = strlen(secret); length > 0 && strchr(BLANKS, secret[length - 1]);)
         secret[--length] = '\0';
     if (!*secret)
         return sr_fail(err, "the credentials \"%s\" are empty", place);
-    SR_FREE char *path = sr_order_write(order, COPY, secret, err);
+    SR_FREE char *path = sr_spec_write_file(spec, COPY, secret, err);
     return path ? 0 : -1;
 }
 
-int sr_secret_fetch(const struct sr_order *order, struct sr_error *err)
+int sr_secret_fetch(const struct sr_share_spec *spec, struct sr_error *err)
 {
-    int result =
-        sr_run_bounded((struct sr_bounded){copy_secret, order, order->deadline}, NULL, err);
+    int result = sr_run_bounded((struct sr_bounded){copy_secret, spec, spec->deadline}, NULL, err);
     if (result == SR_TIMED_OUT)
         return sr_fail(err, "cannot read the credentials \"%s\": no answer in %" PRId64 " s",
-                       place_of(order->share), order->share->mount->timeout);
+                       place_of(spec->share), spec->share->mount->timeout);
     return result;
 }
 
@@ -102,16 +101,16 @@ char *sr_secret_load(const struct sr_share *share, struct sr_error *err)
     return NULL;
 }
 
-static void blank(char *words, const char *text, size_t length)
+static void blank(char *messages, const char *text, size_t length)
 {
     if (length < SHORTEST_TO_BLANK)
         return;
-    for (char *at = words; (at = memmem(at, strlen(at), text, length)); at += length)
+    for (char *at = messages; (at = memmem(at, strlen(at), text, length)); at += length)
         memset(at, '*', length);
 }
 
 /* NAME=VALUE or "NAME": "VALUE". Other values, such as a host's name, help with a diagnosis. */
-static void blank_if_secret(char *words, char *setting)
+static void blank_if_secret(char *messages, char *setting)
 {
     static const char *const telling[] = {"key", "secret", "pass", "token", "sig", "sas", "cred"};
     char *value = setting + strcspn(setting, "=:");
@@ -124,22 +123,22 @@ static void blank_if_secret(char *words, char *setting)
         length--;
     for (size_t i = 0; i < SR_COUNT(telling); i++)
         if (strcasestr(setting, telling[i]))
-            blank(words, value, length);
+            blank(messages, value, length);
 }
 
-void sr_share_redact(const struct sr_share *share, char *words)
+void sr_share_redact(const struct sr_share *share, char *messages)
 {
     /* By lines first, and then by the parts of a URL's query or of JSON on one line. */
     static const char *const separators[] = {"\n", "\n?&,{}"};
     struct sr_error ignored;
-    for (size_t i = 0; words && i < SR_COUNT(separators); i++) {
+    for (size_t i = 0; messages && i < SR_COUNT(separators); i++) {
         SR_FREE char *secret = sr_secret_load(share, &ignored);
         if (!secret)
             return;
         size_t length = strlen(secret);
-        blank(words, secret, length);
+        blank(messages, secret, length);
         for (char *rest = secret; rest;)
-            blank_if_secret(words, strsep(&rest, separators[i]));
+            blank_if_secret(messages, strsep(&rest, separators[i]));
         explicit_bzero(secret, length);
     }
 }

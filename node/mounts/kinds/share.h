@@ -30,7 +30,7 @@ struct sr_recipe {
     struct sr_strv argv;
     struct sr_strv environment;
 
-    char *words; /* if preparing failed: what a helper printed, or NULL */
+    char *messages; /* if preparing failed: what a helper printed, or NULL */
 };
 
 void sr_recipe_clear(struct sr_recipe *recipe);
@@ -44,18 +44,18 @@ bool sr_share_is_fuse(const struct sr_mount *mount);
 int sr_share_prepare(const struct sr_share *share, struct sr_recipe *recipe, struct sr_error *err);
 
 /* Mounts a kernel kind in the caller's mount namespace, within the mount's timeout. The error is
- * the likely cause. *words is what the helper printed, or NULL; the caller frees it. */
-int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe, char **words,
+ * the likely cause. *messages is what the helper printed, or NULL; the caller frees it. */
+int sr_share_mount(const struct sr_share *share, const struct sr_recipe *recipe, char **messages,
                    struct sr_error *err);
 
 /* Sets the likely cause of a FUSE program's failure to mount, from what it printed. May look up
  * and try the server, for a few seconds. Returns -1. */
-int sr_share_diagnose(const struct sr_share *share, const char *words, bool has_timed_out,
+int sr_share_diagnose(const struct sr_share *share, const char *messages, bool has_timed_out,
                       struct sr_error *err);
 
 /* Blanks, in place, any secret of this share that a helper has printed. Call it on a FUSE
- * program's words before they go anywhere. */
-void sr_share_redact(const struct sr_share *share, char *words);
+ * program's messages before they go anywhere. */
+void sr_share_redact(const struct sr_share *share, char *messages);
 
 /* Adds the paths of the files in a FUSE kind's cache that are written but not uploaded. Needs no
  * daemon. Only rclone has any: the other programs upload in close(). */

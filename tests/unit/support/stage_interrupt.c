@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { LISTENER = 200, PATIENCE_MS = 60000 };
+enum { LISTENER = 200, TIMEOUT_MS = 60000 };
 
 static const int changing_calls[] = {
     SYS_write,     SYS_writev, SYS_pwrite64, SYS_sendfile,  SYS_ftruncate, SYS_fsync,
@@ -59,7 +59,7 @@ static bool next_call(int listener, int process, struct seccomp_notif *call)
 {
     struct pollfd waits[] = {{listener, POLLIN, 0}, {process, POLLIN, 0}};
     *call = (struct seccomp_notif){0};
-    assert_true(poll(waits, SR_COUNT(waits), PATIENCE_MS) > 0);
+    assert_true(poll(waits, SR_COUNT(waits), TIMEOUT_MS) > 0);
     if (waits[1].revents || !(waits[0].revents & POLLIN))
         return false;
     return ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, call) == 0 ||

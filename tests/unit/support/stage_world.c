@@ -123,12 +123,12 @@ struct job *prepare_job(enum mode mode)
     assert_return_code(stat(HOME, &home), errno);
     job->plan = (struct sr_delivery_plan){
         .tree = mode == OVERLAY ? job->upper : job->scratch,
-        .home = HOME,
+        .destination = HOME,
         .state_dir = job->state,
         .is_overlay = mode == OVERLAY,
         .started = dividing_time(),
-        .home_mode = home.st_mode & ALLPERMS,
-        .home_inode = (int64_t)home.st_ino,
+        .destination_mode = home.st_mode & ALLPERMS,
+        .destination_inode = (int64_t)home.st_ino,
         .job = job->id,
         .node = "node",
         .markers = &job->markers,
@@ -150,7 +150,7 @@ int stage_in(struct job *job, const char *paths)
     assert_return_code(sr_strv_split(&list, paths, ','), errno);
     const struct sr_stage_in_plan plan = {
         .paths = &list,
-        .home = HOME,
+        .destination = HOME,
         .scratch = job->scratch,
         .upper = job->plan.is_overlay ? job->upper : NULL,
         .state_dir = job->state,

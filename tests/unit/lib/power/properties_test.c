@@ -138,21 +138,21 @@ static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **stat
 static void a_hold_keeps_its_own_vm_whatever_the_time(void **state)
 {
     (void)state;
-#define KEEPS(...) sr_plan_keeps(&(struct sr_held){__VA_ARGS__}, w.vm.created)
+#define KEEPS(...) sr_plan_keeps(&(struct sr_held_output){__VA_ARGS__}, w.vm.created)
     FOR_ALL(w.vm.is_ours, KEEPS(.submitted = w.vm.created + below(5), .until = below(NOW + DAY)));
     FOR_ALL(w.vm.is_ours, !KEEPS(.submitted = w.vm.created - 1 - below(5), .until = NOW + DAY));
-    FOR_ALL(w.vm.is_ours, KEEPS(.is_holder_running = true));
+    FOR_ALL(w.vm.is_ours, KEEPS(.is_keep_alive_running = true));
     FOR_ALL(w.vm.is_ours, KEEPS(.is_mark = true));
 }
 
 static void only_saved_output_past_its_time_lets_a_vm_be_deallocated(void **state)
 {
     (void)state;
-#define ALLOWS(...) sr_plan_may_deallocate(&(struct sr_held){__VA_ARGS__}, NOW)
-    assert_true(ALLOWS(.is_stand_in = true, .is_saved = true, .until = NOW));
-    assert_false(ALLOWS(.is_stand_in = true, .is_saved = true, .until = NOW + 1));
-    assert_false(ALLOWS(.is_stand_in = true, .until = NOW - DAY));
-    assert_false(ALLOWS(.is_holder_running = true, .is_saved = true));
+#define ALLOWS(...) sr_plan_may_deallocate(&(struct sr_held_output){__VA_ARGS__}, NOW)
+    assert_true(ALLOWS(.is_placeholder = true, .is_saved = true, .until = NOW));
+    assert_false(ALLOWS(.is_placeholder = true, .is_saved = true, .until = NOW + 1));
+    assert_false(ALLOWS(.is_placeholder = true, .until = NOW - DAY));
+    assert_false(ALLOWS(.is_keep_alive_running = true, .is_saved = true));
     assert_false(ALLOWS(.is_mark = true));
 }
 

@@ -95,7 +95,7 @@ TEST(a_directory_and_its_second_name_take_turns)
                 "d.sregion-1-node/in/f.sregion-1-node=later, z=later,");
 }
 
-/* A look before its turn would see a file that another lane is about to replace. */
+/* A look before its turn would see a file that another copy thread is about to replace. */
 TEST(an_equal_file_at_home_counts_only_once_the_older_ones_have_gone)
 {
     struct job *job = start_job(OVERLAY);
@@ -131,15 +131,15 @@ static int check_identity(size_t index, void *context, struct sr_error *err)
     return is_right ? 0 : sr_fail(err, "another lane has changed our identity");
 }
 
-TEST(each_lane_has_an_identity_of_its_own)
+TEST(each_thread_has_an_identity_of_its_own)
 {
     struct sr_error err;
     SR_AS_USER;
-    assert_int_equal(sr_lanes_run(5000, SR_MAX_LANES, check_identity, NULL, &err), 0);
+    assert_int_equal(sr_copy_threads_run(5000, SR_MAX_COPY_THREADS, check_identity, NULL, &err), 0);
     assert_int_equal(geteuid(), USER);
 }
 
-TEST(all_lanes_work_with_the_users_rights)
+TEST(all_threads_work_with_the_users_rights)
 {
     struct job *job = start_job(SCRATCH);
     as_root("mkdir closed");
@@ -185,7 +185,7 @@ TEST(a_crowded_directory_survives_an_error)
     interrupt_crowd_at_each_point((struct interruption){.is_final = true, .error = EIO}, CONTENTS);
 }
 
-TEST(files_from_a_shelf_take_their_directorys_group)
+TEST(files_from_a_temp_dir_take_their_directorys_group)
 {
     as_root("mkdir -m 2777 d; chgrp 4343 d");
     struct job *job = start_job(SCRATCH);
@@ -197,7 +197,7 @@ TEST(files_from_a_shelf_take_their_directorys_group)
     at_home("test $(ls -A d | wc -l) = 32; test -z \"$(find d ! -group 4343)\"");
 }
 
-TEST(a_temporary_file_from_before_lanes_is_removed)
+TEST(a_temporary_file_from_before_threads_is_removed)
 {
     static const char record[] = "r 0 0 0 0 0 0 0 0 0 0 0 0 0 0\0/placing/gone\0gone";
     struct job *job = start_job(SCRATCH);
@@ -258,12 +258,12 @@ int main(void)
         WORLD_TEST(a_directory_and_its_second_name_take_turns),
         WORLD_TEST(an_equal_file_at_home_counts_only_once_the_older_ones_have_gone),
         WORLD_TEST(large_files_are_replaced_with_room_for_one),
-        WORLD_TEST(each_lane_has_an_identity_of_its_own),
-        WORLD_TEST(all_lanes_work_with_the_users_rights),
+        WORLD_TEST(each_thread_has_an_identity_of_its_own),
+        WORLD_TEST(all_threads_work_with_the_users_rights),
         WORLD_TEST(a_crowded_directory_survives_a_kill),
         WORLD_TEST(a_crowded_directory_survives_an_error),
-        WORLD_TEST(files_from_a_shelf_take_their_directorys_group),
-        WORLD_TEST(a_temporary_file_from_before_lanes_is_removed),
+        WORLD_TEST(files_from_a_temp_dir_take_their_directorys_group),
+        WORLD_TEST(a_temporary_file_from_before_threads_is_removed),
         WORLD_TEST(nothing_is_written_through_a_temporary_name_that_is_taken),
         WORLD_TEST(a_ledger_keeps_one_entry_for_each_file),
         WORLD_TEST(a_wide_tree_is_staged_in_whole),

@@ -160,7 +160,7 @@ static struct sr_run run_of(struct job *job)
         .label = job->id,
         .mode = job->plan.is_overlay ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SCRATCH,
         .data_dir = WORLD,
-        .home = HOME,
+        .destination = HOME,
     };
 }
 

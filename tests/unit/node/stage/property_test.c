@@ -83,7 +83,7 @@ static void run_beside_direct(enum mode mode)
     deliver_twice(job, finish);
     expect_tree(HOME, MODES, direct, "home differs from doing the same directly");
     expect_tree(HOME, TIMES, view, "the times at home are not the job's");
-    job->plan.home = "/nonexistent";
+    job->plan.destination = "/nonexistent";
     finish(job);
 }
 

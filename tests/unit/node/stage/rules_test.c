@@ -175,9 +175,9 @@ TEST(an_open_file_waits_and_so_do_deletions_and_markers)
     SR_CLOSE int writer = open(path, O_WRONLY | O_CLOEXEC);
     pass(job);
     expect_home("checkpoint=old, done=1, gone=old,");
-    job->plan.home = "/nonexistent";
+    job->plan.destination = "/nonexistent";
     pass(job);
-    job->plan.home = HOME;
+    job->plan.destination = HOME;
     sr_closep(&writer);
     pass(job);
     expect_home(".exitcode=0, checkpoint=half, done=1,");

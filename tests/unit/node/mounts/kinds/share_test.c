@@ -35,9 +35,9 @@ static void define(const char *type, const char *source, const char *options, co
 static char *recipe_with(const char *secret)
 {
     SR_RECIPE struct sr_recipe recipe = {0};
-    struct sr_order order = sr_order_of(&share);
-    order.secret = secret;
-    if (order.kind->make(&order, &recipe, &err) < 0)
+    struct sr_share_spec spec = sr_share_spec_of(&share);
+    spec.secret = secret;
+    if (spec.kind->make(&spec, &recipe, &err) < 0)
         return strdup(err.text);
     return recipe.type ? sr_format("%s %s %s", recipe.type, recipe.source, recipe.options)
                        : sr_strv_join(&recipe.argv, " ");
@@ -250,8 +250,8 @@ static void options_that_would_lose_something_are_refused(void **state)
     expect_unprepared("a quote that is not closed");
     define("blobfuse2", "https://acct.blob.test/c", "lazy-write", "identity");
     SR_RECIPE struct sr_recipe recipe = {0};
-    const struct sr_order order = sr_order_of(&share);
-    assert_int_equal(sr_make_blobfuse(&order, &recipe, &err), -1);
+    const struct sr_share_spec spec = sr_share_spec_of(&share);
+    assert_int_equal(sr_make_blobfuse(&spec, &recipe, &err), -1);
     assert_has(err.text, "before its files are uploaded");
 }
 
@@ -333,16 +333,16 @@ static void secrets_are_blanked_in_a_helpers_words(void **state)
     (void)state;
     define("rclone", "r:", NULL, "/key");
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
-        SR_FREE char *words = strdup(cases[i][1]);
+        SR_FREE char *messages = strdup(cases[i][1]);
         put_file("secret", cases[i][0], 0600);
-        sr_share_redact(&share, words);
-        assert_string_equal(words, cases[i][2]);
+        sr_share_redact(&share, messages);
+        assert_string_equal(messages, cases[i][2]);
     }
 }
 
-static void expect_cause(const char *words, bool has_timed_out, const char *cause)
+static void expect_cause(const char *messages, bool has_timed_out, const char *cause)
 {
-    assert_int_equal(sr_share_diagnose(&share, words, has_timed_out, &err), -1);
+    assert_int_equal(sr_share_diagnose(&share, messages, has_timed_out, &err), -1);
     assert_has(err.text, cause);
 }
 
@@ -399,8 +399,8 @@ static void each_kind_knows_its_server(void **state)
     for (size_t i = 0; i < SR_COUNT(cases); i++) {
         struct sr_server server = {0};
         define(cases[i][0], cases[i][1], cases[i][2], NULL);
-        const struct sr_order order = sr_order_of(&share);
-        order.kind->find_server(&order, &server);
+        const struct sr_share_spec spec = sr_share_spec_of(&share);
+        spec.kind->find_server(&spec, &server);
         SR_FREE char *host = server.host, *found = sr_format("%s %d", host ?: "none", server.port);
         assert_string_equal(found, cases[i][3]);
     }
