@@ -4,6 +4,7 @@
 
 #include <pwd.h>
 
+#include "lib/config/load.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/last_good.h"
 #include "lib/util/cleanup.h"

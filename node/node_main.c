@@ -1,5 +1,6 @@
 /* sregion-node: boots a node and watches over it. Runs as root. */
 #include "lib/azure/vault.h"
+#include "lib/config/load.h"
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"

@@ -2,6 +2,7 @@
  * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
 #include <signal.h>
 
+#include "lib/config/load.h"
 #include "lib/util/cgroups.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"

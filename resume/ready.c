@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
+#include "lib/config/parse.h"
 #include "lib/dns/resolver.h"
 #include "lib/job/notes.h"
 #include "lib/slurm/client.h"

@@ -3,6 +3,7 @@
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
 #include "lib/power/leader.h"
+#include "lib/power/start.h"
 #include "lib/slurm/resume_file.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"

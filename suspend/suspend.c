@@ -2,6 +2,7 @@
 #include "lib/power/admission.h"
 #include "lib/power/ceiling.h"
 #include "lib/power/leader.h"
+#include "lib/power/stop.h"
 #include "lib/util/usage.h"
 
 /* A node that never got its VM makes room at once, and any other when its VM is gone. */

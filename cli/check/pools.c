@@ -5,7 +5,7 @@
 #include "cli/output/progress_line.h"
 #include "lib/cloud/inventory.h"
 #include "lib/cloud/readiness.h"
-#include "lib/config/check.h"
+#include "lib/config/checker.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 

@@ -5,7 +5,8 @@
 #include <fnmatch.h>
 #include <strings.h>
 
-#include "lib/config/check.h"
+#include "lib/config/check_mounts.h"
+#include "lib/config/check_vms.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
 

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-#include "lib/config/config.h"
+#include "lib/config/parse.h"
 #include "lib/util/text.h"
 
 static int check_one_line(const char *text, struct sr_error *err)

@@ -9,7 +9,7 @@
 #include "cli/init/render.h"
 #include "cli/output/table.h"
 #include "cli/plan/slurm_lines.h"
-#include "lib/config/config.h"
+#include "lib/config/load.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"

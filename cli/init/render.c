@@ -3,6 +3,7 @@
 #include "cli/init/render.h"
 
 #include "lib/config/check.h"
+#include "lib/config/parse.h"
 #include "lib/util/text.h"
 
 #define INTRODUCTION                                                                              \

@@ -5,6 +5,7 @@
 
 #include "lib/cloud/catalog.h"
 #include "lib/config/check.h"
+#include "lib/config/check_vms.h"
 #include "lib/config/known_sizes.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"

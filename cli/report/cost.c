@@ -6,6 +6,7 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/report/cost_output.h"
+#include "lib/config/parse.h"
 #include "lib/cost/cost_ledger.h"
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"

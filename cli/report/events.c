@@ -4,7 +4,7 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/output/table.h"
-#include "lib/config/config.h"
+#include "lib/config/parse.h"
 #include "lib/state/history.h"
 #include "lib/util/units.h"
 

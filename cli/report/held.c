@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/output/table.h"
 #include "lib/power/deallocate.h"
+#include "lib/power/run.h"
 #include "lib/slurm/client.h"
 #include "lib/util/log.h"
 #include "lib/util/strv.h"

@@ -7,6 +7,7 @@
 #include "cli/output/table.h"
 #include "cli/report/blocker.h"
 #include "cli/report/history.h"
+#include "lib/config/parse.h"
 #include "lib/power/by_hand.h"
 #include "lib/power/status.h"
 #include "lib/slurm/client.h"

@@ -8,6 +8,7 @@
 #include "cli/plan/host.h"
 #include "cli/plan/network.h"
 #include "cli/setup/controller.h"
+#include "lib/config/load.h"
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 

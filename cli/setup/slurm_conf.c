@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/plan/slurm_files.h"
 #include "cli/plan/slurm_lines.h"
+#include "lib/config/load.h"
 
 #define DROPS_BUSY_NODES                                                         \
     "this drops %s, which Slurm is using; jobs and output there would be lost. " \

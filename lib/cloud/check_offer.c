@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/cloud/sizes.h"
-#include "lib/config/check.h"
+#include "lib/config/checker.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 

@@ -59,6 +59,11 @@ struct sr_vm {
 
 void sr_vm_clear(struct sr_vm *vm);
 
+static inline bool sr_vm_is_live_and_ours(const struct sr_vm *vm)
+{
+    return vm->is_ours && vm->state != SR_VM_ABSENT && vm->state != SR_VM_DELETING;
+}
+
 /* Asks for the node's VM. Never changes an existing one: that is SR_FAILURE_CONFLICT. */
 int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const char *custom_data,
                        struct sr_vm *vm, struct sr_outcome *outcome);

@@ -1,31 +1,16 @@
 #include "lib/config/check.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <strings.h>
 
+#include "lib/config/check_mounts.h"
+#include "lib/config/check_vms.h"
 #include "lib/config/keys.h"
 #include "lib/config/nodes.h"
 #include "lib/config/slips.h"
 #include "lib/util/text.h"
 
 enum { MAX_HOST_NAME = 63 };
-
-int sr_refuse(const struct sr_checker *checker, const struct sr_section *section, const char *key,
-              const char *format, ...)
-{
-    struct sr_error *err = checker->err;
-    const struct sr_setting *setting = sr_section_setting(section, key);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(err->text, sizeof(err->text), format, args);
-    va_end(args);
-    if (!section->line)
-        return sr_fail_within(err, "%s: [%s]", checker->config->path, section->kind->name);
-    return sr_fail_within(err, "%s:%d: [%s%s%s]", checker->config->path,
-                          setting ? setting->line : section->line, section->kind->name,
-                          section->name ? " " : "", section->name ? section->name : "");
-}
 
 static int fill_defaults(const struct sr_checker *checker, struct sr_section *section, bool strict)
 {

@@ -1,5 +1,6 @@
 /* The rules for [mount] sections, and for the pools that name them. */
-#include "lib/config/check.h"
+#include "lib/config/check_mounts.h"
+
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
@@ -93,18 +94,6 @@ static int check_mount(const struct sr_checker *checker, struct sr_mount *mount)
     if (check_values(checker, mount, &mount->credentials, check_credentials) < 0)
         return -1;
     return check_values(checker, mount, &mount->options, check_options);
-}
-
-static bool is_at_or_below(const char *path, const char *top)
-{
-    const char *rest = sr_after_prefix(path, top);
-    return rest && (!*rest || *rest == '/');
-}
-
-bool sr_mount_paths_clash(const struct sr_mount *one, const struct sr_mount *other)
-{
-    return one->path && other->path &&
-           (is_at_or_below(one->path, other->path) || is_at_or_below(other->path, one->path));
 }
 
 static int check_default_path(const struct sr_checker *checker, const struct sr_pool *pool,

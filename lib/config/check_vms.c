@@ -1,10 +1,12 @@
 /* What a pool says about its VMs. */
+#include "lib/config/check_vms.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
-#include "lib/config/check.h"
 #include "lib/config/keys.h"
+#include "lib/config/pool_size.h"
 #include "lib/util/text.h"
 
 #define DIGITS "0123456789"
@@ -55,13 +57,6 @@ static struct size_name read_size_name(const struct sr_pool *pool, const char *r
     struct size_name size = {.has_rdma = sr_size_name_has_rdma(text)};
     read_lacks(text, traits_of(text), &size);
     return size;
-}
-
-const char *sr_key_in(const struct sr_pool *pool, const char *key, const char *region)
-{
-    SR_FREE char *name = sr_format("%s.%s", key, region);
-    const struct sr_setting *setting = sr_section_setting(&pool->section, name);
-    return setting ? setting->name : key;
 }
 
 static int check_coverage(const struct sr_checker *checker, const struct sr_pool *pool)

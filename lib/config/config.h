@@ -238,32 +238,6 @@ enum sr_config_kind {
     SR_CONFIG_NODE,
 };
 
-/* SREGION_CONF, else sregion.conf beside slurm.conf. */
-char *sr_config_default_path(void);
-
-/* A cluster's pools are sized by the file of known sizes beside it, if there is one. */
-struct sr_config *sr_config_load(const char *path, enum sr_config_kind kind, struct sr_error *err);
-struct sr_config *sr_config_load_default(struct sr_error *err);
-/* A cluster's, as if the file at `path` had this text. */
-struct sr_config *sr_config_from_text(const char *text, size_t length, const char *path,
-                                      struct sr_error *err);
-/* `path` only names the text in messages. */
-struct sr_config *sr_config_parse(const char *text, size_t length, const char *path,
-                                  enum sr_config_kind kind, struct sr_error *err);
-void sr_config_free(struct sr_config *config);
-
-/* For writers. The first checks what stands between a section's brackets, and returns it as
- * "region westus2". The second checks one key and value alone. */
-char *sr_config_header(const char *header, struct sr_error *err);
-int sr_config_check_setting(const char *header, const char *key, const char *text,
-                            struct sr_error *err);
-
-/* Adds the pools that a file names, however broken the rest of it is. */
-int sr_config_pool_names(const char *path, struct sr_strv *names, struct sr_error *err);
-
-/* The log_file that a file names, however broken the rest of it is, or else the default. */
-char *sr_config_log_file(const char *path);
-
 const struct sr_region *sr_config_region(const struct sr_config *config, const char *name);
 const struct sr_pool *sr_config_pool(const struct sr_config *config, const char *name);
 /* By the first `length` bytes of the name, in any case. */
@@ -275,6 +249,3 @@ const char *sr_regional_value(const struct sr_regional *regional, const char *re
 
 /* Turns "West US 2" into "westus2", in place. */
 void sr_region_normalize(char *name);
-
-SR_DEFINE_CLEANUP(sr_config_freep, struct sr_config *, sr_config_free)
-#define SR_CONFIG SR_CLEANUP(sr_config_freep)

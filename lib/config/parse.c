@@ -1,9 +1,12 @@
 /* From the text of sregion.conf to sections and keys, through inih. */
+#include "lib/config/parse.h"
+
 #include <ctype.h>
 #include <ini.h>
 
 #include "lib/config/check.h"
 #include "lib/config/keys.h"
+#include "lib/config/known_sizes.h"
 #include "lib/config/slips.h"
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
@@ -307,6 +310,36 @@ static int parse_lines(struct parser *parser, const char *text, size_t length)
     if (parser->reader.has_no_break_space && !strstr(err->text, "no-break"))
         sr_error_prefix(err, "the line has a no-break space, which looks like a blank");
     return sr_fail_within(err, "%s:%d", path, parser->reader.line);
+}
+
+static void clear_section(struct sr_section *section)
+{
+    for (const struct sr_key *key = section->kind->keys; key->name; key++)
+        if (key->type->clear)
+            key->type->clear((char *)section + key->offset);
+    for (size_t i = 0; i < section->setting_count; i++) {
+        free(section->settings[i].name);
+        free(section->settings[i].text);
+    }
+    free(section->settings);
+    free(section->name);
+}
+
+void sr_config_free(struct sr_config *config)
+{
+    if (!config)
+        return;
+    struct sr_section *section;
+    for (size_t i = 0; (section = sr_config_section_at(config, i)); i++)
+        clear_section(section);
+    sr_known_sizes_clear(config);
+    free(config->cluster.controller_ids);
+    free(config->regions);
+    free(config->pools);
+    free(config->mounts);
+    free(config->path);
+    free(config->flaw);
+    free(config);
 }
 
 static struct sr_config *new_config(const char *path, struct sr_error *err)

@@ -1,10 +1,11 @@
 /* A pool's CPUs, memory, GPUs, disk and node count: from its keys, else from what is known of its
  * sizes, else from their names. To Slurm all of its nodes are alike, so that a job fits in each of
  * its regions. */
+#include "lib/config/pool_size.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "lib/config/check.h"
 #include "lib/config/keys.h"
 #include "lib/config/known_sizes.h"
 #include "lib/util/text.h"

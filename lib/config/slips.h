@@ -1,7 +1,7 @@
 /* What an editor or another syntax leaves in a value, and what could pass for a part of it. */
 #pragma once
 
-#include "lib/config/check.h"
+#include "lib/config/checker.h"
 
 /* The cause and the fix, or NULL. */
 const char *sr_setting_slip(const struct sr_setting *setting);

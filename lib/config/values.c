@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "lib/config/config.h"
-#include "lib/config/keys.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 

@@ -1,9 +1,25 @@
 /* The types of config values: how each is checked and stored. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
 #include "lib/util/error.h"
 
-struct sr_key;
+struct sr_key {
+    const char *name;
+    size_t offset;
+    const struct sr_value_type *type;
+    const struct sr_form *form; /* of a text, or of each item of a list */
+    const char *const *choices;
+    int64_t minimum;
+    int64_t maximum; /* of a number, or of a list's length */
+    const char *fallback;
+    bool required;
+    bool is_prose; /* Azure is sent it as text, and "; " in it is no slip */
+    bool on_node;  /* goes into custom data, so it must never be secret */
+};
 
 struct sr_value_type {
     /* Checks the text against the key's rules and stores it in the field, which is empty. */

@@ -1,6 +1,7 @@
 #include "lib/power/address.h"
 
 #include "lib/power/names.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 

@@ -3,8 +3,8 @@
  * taken from the node that had it before another node gets it. */
 #pragma once
 
-#include "lib/power/plan.h"
-#include "lib/power/run.h"
+#include "lib/power/context.h"
+#include "lib/slurm/node_state.h"
 
 #define SR_ABSENT_CAUSE "its VM was stopped or deleted"
 #define SR_ABSENT_REASON SR_OUR_REASON " absent: " SR_ABSENT_CAUSE

@@ -2,9 +2,9 @@
 
 #include "lib/config/nodes.h"
 #include "lib/job/notes.h"
-#include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/job_regions.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "lib/power/plan.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/node_state.h"
 #include "lib/state/durable.h"
 #include "lib/util/text.h"
 

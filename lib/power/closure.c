@@ -1,7 +1,7 @@
 #include "lib/power/closure.h"
 
 #include "lib/power/members.h"
-#include "lib/power/plan.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/reservation.h"
 #include "lib/state/durable.h"
 #include "lib/state/history.h"

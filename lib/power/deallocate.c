@@ -1,6 +1,5 @@
 #include "lib/power/deallocate.h"
 
-#include "lib/power/meter.h"
 #include "lib/state/event.h"
 #include "lib/util/text.h"
 
@@ -31,7 +30,7 @@ static int inspect(struct sr_power_node *node, struct sr_outcome *outcome)
     node->vm = (struct sr_vm){.name = known.name};
     if (sr_cloud_vm_inspect(node->power->cloud, node->place.region, &known, &node->vm, outcome) < 0)
         return -1;
-    if (!node->vm.is_ours || node->vm.state == SR_VM_ABSENT || node->vm.state == SR_VM_DELETING)
+    if (!sr_vm_is_live_and_ours(&node->vm))
         return sr_fail_as(outcome, SR_FAILURE_ABSENT, "this cluster has no VM for the node");
     return 0;
 }
@@ -46,7 +45,7 @@ static int deallocate(struct sr_power_node *node, struct sr_outcome *outcome)
         sr_power_log(node, LOG_INFO, outcome, "VM deallocated; its OS disk keeps the output");
         sr_power_record(node, SR_EVENT_VM_DEALLOCATED, NULL, 0);
     }
-    sr_meter_note_vm(node);
+    sr_power_record_usage(node);
     return 0;
 }
 
@@ -85,6 +84,6 @@ int sr_power_restart(struct sr_power_node *node, struct sr_error *err)
     }
     sr_power_log(node, LOG_INFO, &outcome, "VM started, to deliver its output");
     sr_power_record(node, SR_EVENT_VM_STARTED, NULL, 0);
-    sr_meter_note_vm(node);
+    sr_power_record_usage(node);
     return 1;
 }

@@ -1,7 +1,7 @@
 /* Stopping the bill for the cores of a VM that holds output, and starting that VM again. */
 #pragma once
 
-#include "lib/power/run.h"
+#include "lib/power/context.h"
 
 /* Call only if sr_holds_allow_deallocation(). Logs a failure, and notes it in the placeholder jobs.
  */

@@ -1,7 +1,7 @@
 #include "lib/power/failover.h"
 
 #include "lib/power/jobs.h"
-#include "lib/power/plan.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/retire.h"
 #include "lib/util/backoff.h"
 #include "lib/util/log.h"

@@ -3,7 +3,7 @@
  * together fail over together. */
 #pragma once
 
-#include "lib/power/run.h"
+#include "lib/power/context.h"
 
 /* Waits for the node's turn to ask for a VM. Fails with the cause if that would be in vain. */
 int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome);

@@ -1,8 +1,9 @@
 #include "lib/power/hold_review.h"
 
 #include "lib/power/plan.h"
-#include "lib/power/reconcile.h"
 #include "lib/power/run.h"
+#include "lib/power/stop.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/text.h"
 
 struct review {

@@ -2,8 +2,6 @@
  * hold_time is up. */
 #pragma once
 
-#include "lib/config/config.h"
-
-struct sr_reconcile;
+#include "lib/power/pass.h"
 
 int sr_holds_review(const struct sr_reconcile *reconcile, struct sr_error *err);

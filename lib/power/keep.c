@@ -2,7 +2,7 @@
 
 #include "lib/power/deallocate.h"
 #include "lib/power/plan.h"
-#include "lib/power/run.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
@@ -12,93 +12,12 @@ enum {
     MARK_POLL_MS = 1000,
 };
 
-struct sr_hold_entry {
-    struct sr_hold_entry *next;
-    struct sr_held_output held;
-    char node[];
-};
-
-static int add_entry(const struct sr_held_output *held, void *context, struct sr_error *err)
-{
-    struct sr_holds *holds = context;
-    size_t size = strlen(held->node) + 1;
-    struct sr_hold_entry *entry = malloc(sizeof(*entry) + size);
-    if (!entry)
-        return sr_fail_memory(err);
-    entry->held = *held;
-    entry->held.run = entry->held.directory = entry->held.reason = entry->held.stays = NULL;
-    entry->held.node = memcpy(entry->node, held->node, size);
-    entry->next = holds->first;
-    holds->first = entry;
-    return 0;
-}
-
-void sr_holds_clear(struct sr_holds *holds)
-{
-    while (holds->first) {
-        struct sr_hold_entry *entry = holds->first;
-        holds->first = entry->next;
-        free(entry);
-    }
-    holds->loaded_ms = 0;
-}
-
-static int load(const struct sr_config *config, bool has_all_marks, struct sr_holds *holds,
-                struct sr_error *err)
-{
-    struct sr_holds fresh = {.jumps =
-                                 sr_clock_jumps(config->cluster.state_dir, config->node.hold_time)};
-    fresh.loaded_ms = sr_now_ms();
-    if ((has_all_marks ? sr_slurm_held_list_all : sr_slurm_held_list)(add_entry, &fresh, err) < 0) {
-        sr_holds_clear(&fresh);
-        return -1;
-    }
-    sr_holds_clear(holds);
-    *holds = fresh;
-    return 0;
-}
-
-int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
-{
-    return load(config, false, holds, err);
-}
-
-/* A mark is found only if there is nothing else. */
-const struct sr_held_output *sr_holds_find(const struct sr_holds *holds, const char *node,
-                                           time_t created)
-{
-    const struct sr_held_output *found = NULL;
-    for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
-        if (sr_equal(entry->node, node) &&
-            sr_plan_keeps(&entry->held, created - holds->jumps.back) && (!found || found->is_mark))
-            found = &entry->held;
-    return found;
-}
-
-bool sr_holds_allow_deallocation(const struct sr_holds *holds, const char *node)
-{
-    bool is_due = false;
-    for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next) {
-        if (!sr_equal(entry->node, node))
-            continue;
-        if (!sr_plan_may_deallocate(&entry->held, time(NULL)))
-            return false;
-        is_due |= !entry->held.is_deallocated;
-    }
-    return is_due;
-}
-
 /* One listing serves all the nodes of a run that were locked before it. */
 static int load_since(struct sr_power *power, int64_t since_ms, struct sr_error *err)
 {
     if (power->holds.loaded_ms && power->holds.loaded_ms >= since_ms)
         return 0;
-    return load(power->config, true, &power->holds, err);
-}
-
-static bool has_vm(const struct sr_power_node *node)
-{
-    return node->vm.is_ours && node->vm.state != SR_VM_ABSENT && node->vm.state != SR_VM_DELETING;
+    return sr_holds_load_all(power->config, &power->holds, err);
 }
 
 static const struct sr_held_output *hold_of(const struct sr_power_node *node)
@@ -108,7 +27,7 @@ static const struct sr_held_output *hold_of(const struct sr_power_node *node)
 
 int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
 {
-    if (!has_vm(node))
+    if (!sr_vm_is_live_and_ours(&node->vm))
         return 0;
     if (load_since(node->power, node->locked_ms, why) < 0)
         return sr_fail_within(why, "cannot tell whether it holds output");
@@ -160,7 +79,7 @@ int sr_power_keep(struct sr_power_node *node)
 {
     struct sr_error why;
     /* A foreign VM may be ours from before the controller moved, and still have the output. */
-    if (!has_vm(node) && !node->has_foreign_vm)
+    if (!sr_vm_is_live_and_ours(&node->vm) && !node->has_foreign_vm)
         forget_mark(node);
     int is_kept = await_mark(node, &why);
     if (is_kept == 0)

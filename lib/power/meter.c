@@ -46,47 +46,40 @@ static bool complete(struct sr_vm_life *life, const struct sr_config *config,
     return sr_vm_life_price(life, config, &prices) || has_booted;
 }
 
-static int end_life(const struct sr_power_node *node, struct sr_vm_life *life, time_t ended,
-                    struct sr_error *err)
+static int end_life(const struct sr_config *config, const struct sr_slurm_node *slurm,
+                    struct sr_vm_life *life, time_t ended, struct sr_error *err)
 {
     life->ended = ended;
-    complete(life, node->power->config, &node->slurm);
-    return sr_vm_life_close(node->power->config, life, err);
+    complete(life, config, slurm);
+    return sr_vm_life_close(config, life, err);
 }
 
-static int note_vm(const struct sr_power_node *node, struct sr_error *err)
+int sr_metering_note_vm(const struct sr_config *config, const struct sr_node *node,
+                        const struct sr_vm *vm, const struct sr_slurm_node *slurm,
+                        struct sr_error *err)
 {
-    const struct sr_config *config = node->power->config;
-    const struct sr_vm *vm = &node->vm;
     struct sr_vm_life life;
-    if (sr_vm_life_load(config, node->place.name, &life, err) < 0)
+    if (sr_vm_life_load(config, node->name, &life, err) < 0)
         return -1;
     bool is_open = life.began && !life.ended;
     bool is_new = is_billed(vm) && vm->created && vm->created != life.created;
     bool is_restarted = is_billed(vm) && !is_new && life.ended && vm->is_running;
     bool is_deallocated = vm->is_ours && vm->is_deallocated;
-    if (is_open && (is_new || is_deallocated || is_gone(vm, &node->slurm)) &&
-        end_life(node, &life, is_new ? MIN(vm->created, time(NULL)) : time(NULL), err) < 0)
+    if (is_open && (is_new || is_deallocated || is_gone(vm, slurm)) &&
+        end_life(config, slurm, &life, is_new ? MIN(vm->created, time(NULL)) : time(NULL), err) < 0)
         return -1;
     if (is_deallocated && (is_open || life.created != vm->created)) {
-        life = sr_vm_life_of(&node->place, vm->created);
+        life = sr_vm_life_of(node, vm->created);
         life.ended = time(NULL);
         return sr_vm_life_store(config, &life, err);
     }
     if (!is_new && !is_restarted)
         return 0;
-    life = sr_vm_life_of(&node->place, vm->created);
+    life = sr_vm_life_of(node, vm->created);
     if (is_restarted)
         life.began = time(NULL);
-    complete(&life, config, &node->slurm);
+    complete(&life, config, slurm);
     return sr_vm_life_store(config, &life, err);
-}
-
-void sr_meter_note_vm(const struct sr_power_node *node)
-{
-    struct sr_error err;
-    if (note_vm(node, &err) < 0)
-        sr_power_log(node, LOG_WARNING, NULL, "%s; the estimates of cost may be off", err.text);
 }
 
 static int complete_stored(const struct sr_config *config, const char *node,

@@ -1,11 +1,14 @@
 /* Keeps the usage ledger in step with VMs and jobs. Its trouble stops no node. */
 #pragma once
 
+#include "lib/cloud/cloud.h"
 #include "lib/cost/vm_lives.h"
-#include "lib/power/run.h"
+#include "lib/slurm/node.h"
 
-/* Notes that node->vm exists, or is gone, as the cloud has just said. Logs its failures. */
-void sr_meter_note_vm(const struct sr_power_node *node);
+/* Notes that the node's VM exists, or is gone, as the cloud has just said. */
+int sr_metering_note_vm(const struct sr_config *config, const struct sr_node *node,
+                        const struct sr_vm *vm, const struct sr_slurm_node *slurm,
+                        struct sr_error *err);
 
 /* Whether the open records and a listing differ about a node, so that its VM should be read. */
 bool sr_meter_has_doubt(const struct sr_vm_lives *open, const char *name,

@@ -1,7 +1,7 @@
 /* The one rule of DNS: a live node's name resolves to its address, and a dead node's does not. */
 #pragma once
 
-#include "lib/power/run.h"
+#include "lib/power/context.h"
 
 /* These log their failures. */
 int sr_power_name_publish(struct sr_power_node *node);

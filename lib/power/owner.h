@@ -1,7 +1,7 @@
 /* Whose a VM is that has the cluster's tags but names no controller, as those of format 1 do. */
 #pragma once
 
-#include "lib/power/run.h"
+#include "lib/power/context.h"
 
 /* Fails if another controller with this cluster's name may be using the node's VM. */
 int sr_power_vm_require_own(struct sr_power_node *node, struct sr_outcome *outcome);

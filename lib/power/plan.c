@@ -1,13 +1,17 @@
 #include "lib/power/plan.h"
 
-#include "lib/slurm/retire.h"
+#include <sys/param.h>
+
 #include "lib/util/text.h"
 
-#define NEVER_REGISTERED "ResumeTimeout reached"
-#define SILENT "Not responding"
-#define REBOOTED "Node unexpectedly rebooted"
-/* From 23.02 on, Slurm adds its reason after this to one that the node still has. */
-#define AND " : "
+enum {
+    LEAD_SECONDS = 90 /* more than the timer's period */
+};
+
+int64_t sr_plan_boot_patience(int64_t resume_timeout)
+{
+    return resume_timeout - MIN(LEAD_SECONDS, resume_timeout / 4);
+}
 
 bool sr_plan_may_start(enum sr_phase phase, bool was_wanted)
 {
@@ -55,82 +59,4 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
     if (record->owner == SR_RECORD_AUTOMATIC)
         return SR_RECORD_AWAIT;
     return record->owner == SR_RECORD_FOREIGN ? SR_RECORD_LEAVE : SR_RECORD_WRITE;
-}
-
-static bool began_as(const char *reason, const char *first)
-{
-    const char *rest = sr_after_prefix(reason, first);
-    return rest && (!*rest || sr_after_prefix(rest, AND));
-}
-
-bool sr_plan_is_admins(const struct sr_slurm_node *node)
-{
-    static const char *const slurms_own[] = {NEVER_REGISTERED, SILENT, REBOOTED};
-    for (size_t i = 0; i < SR_COUNT(slurms_own); i++)
-        if (began_as(node->reason, slurms_own[i]) && !node->is_draining)
-            return false;
-    return (node->is_down || node->is_draining) && !sr_after_prefix(node->reason, SR_OUR_REASON);
-}
-
-bool sr_plan_may_return(const struct sr_slurm_node *node)
-{
-    return node->phase == SR_PHASE_UP && node->is_down && !node->is_draining &&
-           (sr_equal(node->reason, SILENT) || sr_equal(node->reason, REBOOTED) ||
-            sr_equal(node->reason, SR_KEPT_REASON));
-}
-
-static bool is_wanted(const struct sr_slurm_node *node)
-{
-    return node->phase == SR_PHASE_STARTING || node->phase == SR_PHASE_UP ||
-           (node->phase == SR_PHASE_OFF && (node->has_job || node->is_asked_up));
-}
-
-bool sr_plan_is_warm(const struct sr_slurm_node *node)
-{
-    return is_wanted(node) && !node->is_down && !node->is_draining;
-}
-
-bool sr_plan_may_warm(const struct sr_slurm_node *node)
-{
-    return node->phase == SR_PHASE_OFF && !is_wanted(node) && !node->is_down && !node->is_draining;
-}
-
-bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
-{
-    if (node->phase == SR_PHASE_UNKNOWN || node->phase == SR_PHASE_UP)
-        return false;
-    return with_starting || !is_wanted(node);
-}
-
-const char *sr_plan_blame(const struct sr_slurm_node *node)
-{
-    /* It had both when it joined. Many nodes can be left with a stale mount by one outage. */
-    if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON "home:") ||
-        sr_after_prefix(node->reason, SR_UNHEALTHY_REASON "DNS:"))
-        return NULL;
-    if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON) ||
-        sr_after_prefix(node->reason, SR_OUTAGE_REASON))
-        return sr_after_prefix(node->reason, SR_OUR_REASON " ");
-    if (node->is_invalid)
-        return *node->reason ? node->reason : "it does not match slurm.conf";
-    if (sr_equal(node->reason, NEVER_REGISTERED) || strstr(node->reason, AND NEVER_REGISTERED))
-        return NEVER_REGISTERED;
-    return NULL;
-}
-
-static bool has_word(const char *text, const char *word, const char *separators)
-{
-    while (*text) {
-        size_t length = strcspn(text, separators);
-        if (length == strlen(word) && strncmp(text, word, length) == 0)
-            return true;
-        text += length + (text[length] != '\0');
-    }
-    return false;
-}
-
-bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region)
-{
-    return (!*features || has_word(features, region, "[]()|&*,")) &&
-           (!*required_nodes || has_word(required_nodes, region, "-"));
 }

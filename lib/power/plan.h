@@ -5,9 +5,6 @@
 #include "lib/slurm/held.h"
 #include "lib/slurm/node.h"
 
-/* How every Reason that sregion gives a node starts. */
-#define SR_OUR_REASON "sregion:"
-
 /* Whether to begin or go on. `was_wanted` says that Slurm has had the node starting or up during
  * this run: an admin may start a node that is off, but one that has gone off is given up. */
 bool sr_plan_may_start(enum sr_phase phase, bool was_wanted);
@@ -40,23 +37,6 @@ enum sr_record_plan {
 /* How a live node's name comes to resolve to its address. */
 enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *address);
 
-/* Down or drained, and neither by us nor by Slurm for not answering. */
-bool sr_plan_is_admins(const struct sr_slurm_node *node);
-
-/* Down only for an outage or a reboot, which is over once its slurmd has registered again. */
-bool sr_plan_may_return(const struct sr_slurm_node *node);
-
-/* Up or on its way, and fit for work. */
-bool sr_plan_is_warm(const struct sr_slurm_node *node);
-
-/* Off, and free to be started. */
-bool sr_plan_may_warm(const struct sr_slurm_node *node);
-
-/* Whether closing its pool keeps jobs off the node. */
-bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting);
-
-/* Why a node that is being stopped counts against its pool's image, or NULL. */
-const char *sr_plan_blame(const struct sr_slurm_node *node);
-
-/* Whether a job with this constraint and this --nodelist could run in the region. */
-bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region);
+/* A start is given up a little before Slurm would, since Slurm ends a job that it may not requeue.
+ */
+int64_t sr_plan_boot_patience(int64_t resume_timeout);

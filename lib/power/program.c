@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "lib/config/load.h"
 #include "lib/power/closure.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"

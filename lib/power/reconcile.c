@@ -7,24 +7,15 @@
 #include "lib/power/jobs.h"
 #include "lib/power/members.h"
 #include "lib/power/meter.h"
-#include "lib/power/plan.h"
 #include "lib/power/repair.h"
-#include "lib/power/status.h"
+#include "lib/power/run.h"
 #include "lib/power/trial.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/node_state.h"
 #include "lib/state/directory.h"
 #include "lib/util/text.h"
 
 enum { PRICES_SECONDS = 90 };
-
-bool sr_reconcile_announce(const struct sr_reconcile *reconcile, const char *node,
-                           const char *action)
-{
-    reconcile->tell(reconcile, node, action);
-    if (!reconcile->is_dry_run)
-        sr_log(LOG_INFO, "node=%s: reconcile will %s", node, action);
-    return !reconcile->is_dry_run;
-}
 
 static void clear_survey(struct sr_survey *survey)
 {

@@ -1,6 +1,6 @@
 #include "lib/power/remove.h"
 
-#include "lib/power/meter.h"
+#include "lib/power/keep.h"
 #include "lib/power/owner.h"
 #include "lib/state/event.h"
 #include "lib/util/backoff.h"
@@ -10,7 +10,7 @@ enum { MAX_DELETIONS = 5 };
 
 int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *outcome)
 {
-    sr_meter_note_vm(node);
+    sr_power_record_usage(node);
     if (node->vm.state == SR_VM_ABSENT || node->vm.state == SR_VM_DELETING)
         return 0;
     int is_kept = sr_power_vm_is_kept(node, &outcome->error);
@@ -41,7 +41,7 @@ int sr_power_vm_remove(struct sr_power_node *node, struct sr_outcome *outcome)
         if (!sr_task_sleep(sr_backoff_ms(failures)))
             return sr_fail_cancelled(outcome);
     }
-    sr_meter_note_vm(node);
+    sr_power_record_usage(node);
     sr_power_log(node, LOG_INFO, NULL, "VM deleted");
     sr_power_record(node, SR_EVENT_VM_DELETED, NULL, 0);
     return 0;

@@ -1,7 +1,7 @@
 /* Getting rid of node->vm, which must be ours. One that holds output is refused. */
 #pragma once
 
-#include "lib/power/run.h"
+#include "lib/power/context.h"
 
 /* Only asks; does nothing if the VM is gone or on its way out. */
 int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *outcome);

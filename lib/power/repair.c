@@ -3,11 +3,11 @@
 #include "lib/power/address.h"
 #include "lib/power/admission.h"
 #include "lib/power/failover.h"
-#include "lib/power/meter.h"
 #include "lib/power/names.h"
-#include "lib/power/plan.h"
-#include "lib/power/reconcile.h"
 #include "lib/power/remove.h"
+#include "lib/power/start.h"
+#include "lib/power/stop.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
@@ -215,7 +215,7 @@ static int repair_node(struct sr_power_node *node)
     if (look_again(node, &repairs, &outcome) < 0)
         return sr_power_report(node, &outcome, "check it");
     if (!survey->reconcile->is_dry_run)
-        sr_meter_note_vm(node);
+        sr_power_record_usage(node);
     bool failed = find_leftovers(node, &leftovers) < 0;
     for (const struct remedy *remedy = remedies; remedy < remedies + SR_COUNT(remedies); remedy++)
         if (repairs & remedy->repair && !sr_task_is_cancelled() &&

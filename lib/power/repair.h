@@ -3,8 +3,9 @@
 
 #include "lib/cloud/inventory.h"
 #include "lib/cost/vm_lives.h"
+#include "lib/power/context.h"
+#include "lib/power/pass.h"
 #include "lib/power/repair_plan.h"
-#include "lib/power/run.h"
 
 /* The context of a run of sr_repairing. */
 struct sr_survey {

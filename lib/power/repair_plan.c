@@ -1,15 +1,11 @@
 #include "lib/power/repair_plan.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "lib/power/plan.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/retire.h"
 #include "lib/util/text.h"
-
-enum {
-    LEAD_SECONDS = 90 /* more than the timer's period */
-};
 
 static bool has_vm(const struct sr_facts *facts)
 {
@@ -71,11 +67,6 @@ static unsigned plan_reachability(const struct sr_facts *facts)
     if (facts->is_configured && sr_plan_record(facts->record, address) == SR_RECORD_WRITE)
         repairs |= SR_REPAIR_NAME;
     return repairs;
-}
-
-int64_t sr_plan_boot_patience(int64_t resume_timeout)
-{
-    return resume_timeout - MIN(LEAD_SECONDS, resume_timeout / 4);
 }
 
 static unsigned plan_starting(const struct sr_facts *facts)

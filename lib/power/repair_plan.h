@@ -40,7 +40,3 @@ unsigned sr_plan_repairs(const struct sr_facts *facts);
 
 /* Whether a NIC or disk that no VM has, made for a VM at that time, is of no more use. */
 bool sr_plan_is_leftover(const struct sr_vm *vm, time_t created);
-
-/* A start is given up a little before Slurm would, since Slurm ends a job that it may not requeue.
- */
-int64_t sr_plan_boot_patience(int64_t resume_timeout);

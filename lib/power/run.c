@@ -1,11 +1,7 @@
 #include "lib/power/run.h"
 
-#include <stdarg.h>
-
 #include "lib/power/gate.h"
-#include "lib/state/history.h"
 #include "lib/state/lock.h"
-#include "lib/util/backoff.h"
 #include "lib/util/clock.h"
 #include "lib/util/hash.h"
 #include "lib/util/task.h"
@@ -13,8 +9,6 @@
 
 enum {
     WATCH_INTERVAL_MS = 2000,
-    SLURM_ATTEMPTS = 8,
-    MANY_QUESTIONS = 32, /* for which one about all nodes is the cheaper */
     PERIODIC_SECONDS = 120,
     OVERTIME_SECONDS = 3600, /* a zone takes a quarter of an hour for a thousand records */
 };
@@ -35,106 +29,6 @@ static void clear_run(struct run *run)
     sr_holds_clear(&run->power->holds);
     sr_slurm_addresses_clear(&run->power->addresses);
     free(run->nodes);
-}
-
-void sr_power_log(const struct sr_power_node *node, int priority, const struct sr_outcome *outcome,
-                  const char *format, ...)
-{
-    struct sr_error message;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message.text, sizeof(message.text), format, args);
-    va_end(args);
-    const char *request = outcome ? outcome->request_id : "";
-    sr_log(priority, "node=%s region=%s%s%s: %s", node->place.name,
-           node->place.region ? node->place.region->section.name : "unknown",
-           *request ? " request=" : "", request, message.text);
-}
-
-void sr_power_record(const struct sr_power_node *node, const char *kind, const char *text,
-                     int64_t took_ms)
-{
-    const struct sr_node *place = &node->place;
-    const struct sr_event event = {.kind = kind,
-                                   .node = place->name,
-                                   .pool = place->pool ? place->pool->section.name : NULL,
-                                   .region = place->region ? place->region->section.name : NULL,
-                                   .text = text,
-                                   .took_ms = took_ms};
-    sr_history_note(node->power->config->cluster.state_dir, &event);
-}
-
-int sr_power_report(const struct sr_power_node *node, const struct sr_outcome *outcome,
-                    const char *action)
-{
-    if (outcome->failure != SR_FAILURE_CANCELLED)
-        sr_power_log(node, LOG_ERR, outcome, "cannot %s (%s): %s", action,
-                     sr_failure_name(outcome->failure), outcome->error.text);
-    return -1;
-}
-
-static void note_slurm(struct sr_power_node *node, const struct sr_slurm_node *slurm)
-{
-    node->slurm = *slurm;
-    node->was_wanted |= slurm->phase == SR_PHASE_STARTING || slurm->phase == SR_PHASE_UP;
-    node->is_dropped |= !node->power->direction->may_go_on(node);
-}
-
-static void answer_all(struct sr_power *power)
-{
-    struct sr_error ignored; /* then each node asks for itself */
-    SR_FREE struct sr_slurm_node *states = calloc(power->count, sizeof(*states));
-    bool has_news = states && sr_slurm_nodes_load(power->names, states, &ignored) == 0;
-    power->awaiting_slurm = 0;
-    for (size_t i = 0; has_news && i < power->count; i++)
-        if (power->nodes[i].awaits_slurm) {
-            note_slurm(&power->nodes[i], &states[i]);
-            power->nodes[i].awaits_slurm = false;
-        }
-}
-
-/* Tasks that ask at the same moment share one answer. False if this one got none. */
-static bool ask_together(struct sr_power_node *node)
-{
-    struct sr_power *power = node->power;
-    node->awaits_slurm = true;
-    power->awaiting_slurm++;
-    sr_task_pause(1);
-    if (node->awaits_slurm && power->awaiting_slurm >= MANY_QUESTIONS)
-        answer_all(power);
-    bool is_answered = !node->awaits_slurm;
-    power->awaiting_slurm -= !is_answered && power->awaiting_slurm > 0;
-    node->awaits_slurm = false;
-    return is_answered;
-}
-
-int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome)
-{
-    struct sr_slurm_node slurm;
-    if (node->power->count >= MANY_QUESTIONS && ask_together(node))
-        return 0;
-    for (int failures = 1; sr_slurm_node_load(node->place.name, &slurm, &outcome->error) < 0;
-         failures++) {
-        outcome->failure = SR_FAILURE_TRANSIENT;
-        if (failures == SLURM_ATTEMPTS)
-            return -1;
-        if (!sr_task_sleep(sr_backoff_ms(failures)))
-            return sr_fail_cancelled(outcome);
-    }
-    note_slurm(node, &slurm);
-    return 0;
-}
-
-void sr_power_unlock(const struct sr_power_node *node)
-{
-    sr_lock_release(node->power->lock_fd, sr_hash(node->place.name));
-}
-
-void sr_power_note_named(struct sr_power_node *node)
-{
-    if (node->is_wide)
-        node->power->has_wide_unnamed = --node->power->wide_unnamed > 0;
-    node->is_wide = false;
 }
 
 /* Slurm is asked after the lock is taken: before that, its answer could go stale. */
@@ -204,7 +98,7 @@ static void watch_slurm(struct run *run)
         power->is_overdue = sr_now_ms() > deadline;
         for (size_t i = 0; i < run->names.count; i++) {
             if (has_news)
-                note_slurm(&run->nodes[i], &states[i]);
+                sr_power_note_slurm(&run->nodes[i], &states[i]);
             run->nodes[i].is_dropped |= power->is_overdue;
             drop_if_late(&run->nodes[i]);
         }

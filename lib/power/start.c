@@ -1,14 +1,14 @@
 /* Starting a node: a VM, its address for Slurm, and its name. */
+#include "lib/power/start.h"
+
 #include <sys/param.h>
 
 #include "lib/config/custom_data.h"
 #include "lib/power/address.h"
 #include "lib/power/gate.h"
-#include "lib/power/meter.h"
 #include "lib/power/names.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
-#include "lib/power/repair_plan.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/plugstack.h"
 #include "lib/state/event.h"
@@ -129,7 +129,7 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
     sr_power_log(node, LOG_INFO, NULL, "VM created");
     sr_power_record(node, SR_EVENT_VM_CREATED, NULL, sr_now_ms() - began);
     sr_gate_note_created(node);
-    sr_meter_note_vm(node);
+    sr_power_record_usage(node);
     return 0;
 }
 

@@ -2,26 +2,13 @@
 
 #include "lib/power/ceiling.h"
 #include "lib/power/members.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/reservation.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
 
 const char *const sr_node_use_names[] = {"off", "starting", "idle", "busy", "stopping", "down"};
 const char *const sr_vm_use_names[] = {"creating", "running", "stopped", "failed", "deleting"};
-
-enum sr_node_use sr_node_use(const struct sr_slurm_node *node)
-{
-    bool is_unfit = node->is_down || node->is_draining;
-    if (node->phase == SR_PHASE_STOPPING)
-        return SR_USE_STOPPING;
-    if (node->phase == SR_PHASE_STARTING || (node->phase == SR_PHASE_OFF && node->has_job))
-        return SR_USE_STARTING;
-    if (node->has_job || node->is_completing)
-        return SR_USE_BUSY;
-    if (is_unfit)
-        return SR_USE_DOWN;
-    return node->phase == SR_PHASE_UP ? SR_USE_IDLE : SR_USE_OFF;
-}
 
 enum sr_vm_use sr_vm_use(const struct sr_vm *vm)
 {

@@ -5,17 +5,7 @@
 #include "lib/power/closure.h"
 #include "lib/slurm/held.h"
 #include "lib/slurm/node.h"
-
-/* Each node that Slurm has is of one use. */
-enum sr_node_use {
-    SR_USE_OFF,
-    SR_USE_STARTING,
-    SR_USE_IDLE,
-    SR_USE_BUSY,
-    SR_USE_STOPPING,
-    SR_USE_DOWN, /* or drained, and with no job */
-    SR_USE_COUNT,
-};
+#include "lib/slurm/node_state.h"
 
 enum sr_vm_use {
     SR_VMS_CREATING,
@@ -86,8 +76,6 @@ int sr_status_add_cloud(struct sr_status *status, struct sr_error *err);
 void sr_status_clear(struct sr_status *status);
 #define SR_STATUS SR_CLEANUP(sr_status_clear)
 
-/* The decisions behind that, which are pure. */
-enum sr_node_use sr_node_use(const struct sr_slurm_node *node);
 enum sr_vm_use sr_vm_use(const struct sr_vm *vm);
 
 /* Whether the spending ceiling keeps that many new VMs from starting there. */

@@ -1,13 +1,17 @@
 /* Stopping a node: no address in Slurm, no VM, no record, and nothing left over. Each step is
  * taken even if an earlier one failed. */
+#include "lib/power/stop.h"
+
 #include <string.h>
 
 #include "lib/power/failover.h"
 #include "lib/power/jobs.h"
+#include "lib/power/keep.h"
 #include "lib/power/names.h"
 #include "lib/power/owner.h"
 #include "lib/power/plan.h"
 #include "lib/power/remove.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"
 

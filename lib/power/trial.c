@@ -2,8 +2,9 @@
 
 #include "lib/power/closure.h"
 #include "lib/power/members.h"
-#include "lib/power/plan.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/job_regions.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/text.h"
 
 struct demand {

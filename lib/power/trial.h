@@ -2,7 +2,7 @@
  * does not pay for a whole batch of them again. */
 #pragma once
 
-#include "lib/power/reconcile.h"
+#include "lib/power/pass.h"
 
 /* Starts the trials that are due, and reopens the pools whose trial node has come up. A trial that
  * fails renews its closure as that node is counted. */

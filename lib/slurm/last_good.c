@@ -10,6 +10,7 @@
 #include <sys/xattr.h>
 
 #include "lib/config/keys.h"
+#include "lib/config/load.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"

@@ -6,6 +6,7 @@
 #include "lib/power/plan.h"
 #include "lib/power/repair_plan.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/node_state.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"

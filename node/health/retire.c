@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "lib/power/failover.h"
-#include "lib/power/plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/node.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/retire.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"

@@ -1,5 +1,6 @@
 #include "plugin/submit/config_cache.h"
 
+#include "lib/config/parse.h"
 #include "lib/slurm/last_good.h"
 #include "lib/util/text.h"
 

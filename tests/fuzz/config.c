@@ -3,6 +3,7 @@
 #include "lib/config/custom_data.h"
 #include "lib/config/keys.h"
 #include "lib/config/known_sizes.h"
+#include "lib/config/parse.h"
 #include "lib/slurm/conf_file.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"

@@ -3,6 +3,7 @@
 #include "cli/init/parameters.h"
 #include "cli/init/render.h"
 #include "lib/config/keys.h"
+#include "lib/config/parse.h"
 #include "tests/fuzz/target.h"
 
 #define SECRET "only-in-the-password"

@@ -1,5 +1,6 @@
 #include "tests/fuzz/target.h"
 
+#include "lib/config/parse.h"
 #include "tests/fuzz/fakes.h"
 #include "tests/fuzz/scratch.h"
 

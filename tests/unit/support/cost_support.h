@@ -4,6 +4,7 @@
 #include <ftw.h>
 
 #include "lib/config/config.h"
+#include "lib/config/parse.h"
 #include "tests/unit/support/cloud_support.h"
 
 #define assert_near(value, expected) assert_float_equal((value), (expected), 1e-6)

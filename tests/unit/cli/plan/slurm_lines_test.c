@@ -2,6 +2,7 @@
 #include "cli/plan/slurm_lines.h"
 #include "lib/config/check.h"
 #include "lib/config/known_sizes.h"
+#include "lib/config/parse.h"
 #include "lib/slurm/version.h"
 #include "lib/util/units.h"
 #include "tests/unit/support/cloud_support.h"

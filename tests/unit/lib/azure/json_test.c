@@ -6,6 +6,7 @@
 #include "lib/azure/resources.h"
 #include "lib/azure/token.h"
 #include "lib/azure/vm_body.h"
+#include "lib/config/parse.h"
 
 #define SUBNET_ID \
     "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/n"

@@ -3,7 +3,9 @@
 
 #include "lib/azure/sizes.h"
 #include "lib/cloud/catalog.h"
-#include "lib/config/check.h"
+#include "lib/config/check_vms.h"
+#include "lib/config/checker.h"
+#include "lib/config/parse.h"
 #include "tests/unit/support/cloud_support.h"
 #include "tests/unit/support/scripted_server.h"
 

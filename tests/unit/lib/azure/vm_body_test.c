@@ -1,5 +1,6 @@
 /* A pool's settings: those that the config refuses, and what the others make of a VM. */
 #include "lib/azure/vm_body.h"
+#include "lib/config/parse.h"
 #include "tests/unit/support/cloud_support.h"
 
 #define PLAIN "image = a:b:c:d\nsize = Standard_F2s_v2\nmax_nodes = 4\n"

@@ -2,6 +2,7 @@
 #include "lib/config/check.h"
 #include "lib/config/custom_data.h"
 #include "lib/config/keys.h"
+#include "lib/config/parse.h"
 #include "lib/util/file.h"
 #include "lib/util/units.h"
 #include "tests/unit/support/cloud_support.h"

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/time.h>
 
+#include "lib/config/parse.h"
 #include "lib/cost/cost_ledger.h"
 #include "lib/cost/report.h"
 #include "lib/cost/spending.h"

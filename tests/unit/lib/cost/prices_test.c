@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/config/parse.h"
 #include "lib/cost/refresh.h"
 #include "tests/unit/support/cost_support.h"
 #include "tests/unit/support/scripted_server.h"

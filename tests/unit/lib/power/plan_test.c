@@ -1,6 +1,7 @@
 #include "tests/unit/support/cloud_support.h"
 
 #include "lib/power/plan.h"
+#include "lib/slurm/node_state.h"
 #include "lib/slurm/resume_file.h"
 
 enum {

@@ -4,6 +4,8 @@
 #include "lib/power/cool_off.h"
 #include "lib/power/plan.h"
 #include "lib/power/repair_plan.h"
+#include "lib/slurm/job_regions.h"
+#include "lib/slurm/node_state.h"
 
 enum {
     CASES = 200000,

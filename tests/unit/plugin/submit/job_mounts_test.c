@@ -1,6 +1,8 @@
 /* From [mount] sections and a job's options to its mounts and regions. */
-#include "lib/config/check.h"
+#include "lib/config/check_mounts.h"
+#include "lib/config/checker.h"
 #include "lib/config/custom_data.h"
+#include "lib/config/parse.h"
 #include "lib/job/mounts.h"
 #include "plugin/submit/placement.h"
 #include "tests/unit/support/cloud_support.h"

@@ -1,5 +1,6 @@
 /* From a job's request to its constraint. tests/cluster/region.bats shows what Slurm makes of it.
  */
+#include "lib/config/parse.h"
 #include "lib/util/units.h"
 #include "plugin/submit/placement.h"
 #include "tests/unit/support/cloud_support.h"

@@ -1,0 +1,6 @@
+/* Stopping nodes, as an operation for sr_power_run(). */
+#pragma once
+
+#include "lib/power/context.h"
+
+extern const struct sr_direction sr_stopping;

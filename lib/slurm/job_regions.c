@@ -1,0 +1,21 @@
+/* Looks for a region's name among the words of a job's features and required nodes. */
+#include "lib/slurm/job_regions.h"
+
+#include <string.h>
+
+static bool has_word(const char *text, const char *word, const char *separators)
+{
+    while (*text) {
+        size_t length = strcspn(text, separators);
+        if (length == strlen(word) && strncmp(text, word, length) == 0)
+            return true;
+        text += length + (text[length] != '\0');
+    }
+    return false;
+}
+
+bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region)
+{
+    return (!*features || has_word(features, region, "[]()|&*,")) &&
+           (!*required_nodes || has_word(required_nodes, region, "-"));
+}

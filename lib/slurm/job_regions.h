@@ -1,0 +1,7 @@
+/* Which regions a job's constraint and --nodelist leave it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether a job with this constraint and this --nodelist could run in the region. */
+bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region);
