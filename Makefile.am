@@ -20,7 +20,9 @@ include lib/Makemodule.am
 include lib/azure/Makemodule.am
 include lib/cost/Makemodule.am
 include lib/dns/Makemodule.am
+include lib/failover/Makemodule.am
 include lib/power/Makemodule.am
+include lib/reconcile/Makemodule.am
 include lib/state/Makemodule.am
 include resume/Makemodule.am
 include suspend/Makemodule.am

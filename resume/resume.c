@@ -1,7 +1,7 @@
 /* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+#include "lib/failover/failover.h"
 #include "lib/power/address.h"
 #include "lib/power/admission.h"
-#include "lib/power/failover.h"
 #include "lib/power/leader.h"
 #include "lib/power/start.h"
 #include "lib/slurm/resume_file.h"

@@ -1,6 +1,6 @@
 /* sregion-suspend HOSTLIST: Slurm's SuspendProgram and ResumeFailProgram. */
+#include "lib/cost/ceiling.h"
 #include "lib/power/admission.h"
-#include "lib/power/ceiling.h"
 #include "lib/power/leader.h"
 #include "lib/power/stop.h"
 #include "lib/util/usage.h"

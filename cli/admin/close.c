@@ -4,7 +4,7 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/output/table.h"
-#include "lib/power/by_hand.h"
+#include "lib/failover/admin_closure.h"
 #include "lib/power/program.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"

@@ -1,5 +1,5 @@
 /* sregion reconcile: repairs what resume and suspend have missed. */
-#include "lib/power/reconcile.h"
+#include "lib/reconcile/reconcile.h"
 
 #include <getopt.h>
 

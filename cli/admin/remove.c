@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/output/progress_line.h"
 #include "cli/output/table.h"
-#include "lib/power/by_hand.h"
+#include "lib/failover/admin_closure.h"
 #include "lib/power/teardown.h"
 #include "lib/slurm/client.h"
 #include "lib/util/log.h"

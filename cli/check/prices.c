@@ -2,8 +2,8 @@
 #include "cli/check/check.h"
 #include "cli/output/progress_line.h"
 #include "lib/cloud/price_list.h"
+#include "lib/cost/ceiling.h"
 #include "lib/cost/spending.h"
-#include "lib/power/ceiling.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 

@@ -4,7 +4,7 @@
 #include "cli/plan/slurm_files.h"
 #include "cli/plan/slurm_lines.h"
 #include "cli/plan/slurmctld.h"
-#include "lib/power/closure.h"
+#include "lib/failover/closure.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/version.h"

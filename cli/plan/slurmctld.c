@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "cli/plan/slurm_lines.h"
-#include "lib/power/members.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
+#include "lib/slurm/node_list.h"
 #include "lib/util/text.h"
 
 static int require_nodes(const struct sr_config *config, struct sr_error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output/table.h"
-#include "lib/power/status.h"
+#include "cli/report/cluster_status.h"
 
 char *sr_describe_ceiling(const struct sr_place_status *place);
 

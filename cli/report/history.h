@@ -1,7 +1,7 @@
 /* The part of the event history that any user can read, on any host of the cluster. */
 #pragma once
 
-#include "lib/power/closure.h"
+#include "lib/failover/closure.h"
 #include "lib/state/event_json.h"
 
 struct sr_event_list {

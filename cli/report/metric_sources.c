@@ -2,8 +2,8 @@
  * ledger. */
 #include "cli/report/metric_sources.h"
 
+#include "lib/cost/ceiling.h"
 #include "lib/cost/job_runs.h"
-#include "lib/power/ceiling.h"
 
 #define WHERE(place) "pool", (place)->pool->section.name, "region", (place)->region
 

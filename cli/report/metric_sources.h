@@ -1,8 +1,8 @@
 /* What each metric is. A source that fails adds none of its own. */
 #pragma once
 
+#include "cli/report/cluster_status.h"
 #include "cli/report/metric_list.h"
-#include "lib/power/status.h"
 
 /* Prices, ceilings and spending, from the config and the state directory alone. */
 int sr_metrics_add_ledger(struct sr_metrics *metrics, const struct sr_config *config,

@@ -1,5 +1,5 @@
 /* sregion status: Slurm's view beside the cloud's, closed pools, held output, and the spending. */
-#include "lib/power/status.h"
+#include "cli/report/cluster_status.h"
 
 #include "cli/caller.h"
 #include "cli/commands.h"

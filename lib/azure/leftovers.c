@@ -1,7 +1,7 @@
 /* NICs and disks that outlive their VM, as a NIC may when the VM's creation fails.
  * An id is GROUP/PROVIDER/TYPE/NAME. */
+#include "lib/azure/list_cache.h"
 #include "lib/azure/resources.h"
-#include "lib/azure/sweep.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"

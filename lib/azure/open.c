@@ -1,7 +1,7 @@
 /* Opens and closes a struct sr_cloud, with its connections, credential and caches. */
+#include "lib/azure/availability_set.h"
 #include "lib/azure/client.h"
-#include "lib/azure/fabric.h"
-#include "lib/azure/sweep.h"
+#include "lib/azure/list_cache.h"
 
 enum { BRIEF_PATIENCE_MS = 12000 }; /* outlasts one refusal by a zone, which asks for 10 s */
 

@@ -2,10 +2,10 @@
  * listing cannot be trusted, and an operation is polled only to learn why it failed. */
 #include <sys/param.h>
 
+#include "lib/azure/availability_set.h"
 #include "lib/azure/errors.h"
-#include "lib/azure/fabric.h"
+#include "lib/azure/list_cache.h"
 #include "lib/azure/resources.h"
-#include "lib/azure/sweep.h"
 #include "lib/azure/vm_body.h"
 #include "lib/util/clock.h"
 #include "lib/util/task.h"

@@ -1,7 +1,7 @@
 /* The cluster's Private DNS zone: its links and its A records. */
 #include "lib/azure/client.h"
+#include "lib/azure/list_cache.h"
 #include "lib/azure/resources.h"
-#include "lib/azure/sweep.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 

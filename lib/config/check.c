@@ -6,8 +6,8 @@
 #include "lib/config/check_mounts.h"
 #include "lib/config/check_vms.h"
 #include "lib/config/keys.h"
+#include "lib/config/lint.h"
 #include "lib/config/nodes.h"
-#include "lib/config/slips.h"
 #include "lib/util/text.h"
 
 enum { MAX_HOST_NAME = 63 };

@@ -7,7 +7,7 @@
 #include "lib/config/check.h"
 #include "lib/config/keys.h"
 #include "lib/config/known_sizes.h"
-#include "lib/config/slips.h"
+#include "lib/config/lint.h"
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"

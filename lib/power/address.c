@@ -1,6 +1,6 @@
 #include "lib/power/address.h"
 
-#include "lib/power/names.h"
+#include "lib/power/dns_record.h"
 #include "lib/slurm/node_state.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"

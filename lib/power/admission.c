@@ -1,9 +1,9 @@
 #include "lib/power/admission.h"
 
+#include "lib/cost/ceiling.h"
 #include "lib/cost/refresh.h"
-#include "lib/power/ceiling.h"
-#include "lib/power/failover.h"
-#include "lib/power/jobs.h"
+#include "lib/failover/failover.h"
+#include "lib/failover/job_moves.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/held.h"
 #include "lib/slurm/job.h"

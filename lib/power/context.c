@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-#include "lib/power/meter.h"
+#include "lib/cost/metering.h"
 #include "lib/state/history.h"
 #include "lib/state/lock.h"
 #include "lib/util/backoff.h"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "lib/config/load.h"
-#include "lib/power/closure.h"
+#include "lib/failover/closure.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/last_good.h"

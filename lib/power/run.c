@@ -1,6 +1,6 @@
 #include "lib/power/run.h"
 
-#include "lib/power/gate.h"
+#include "lib/power/launch_gate.h"
 #include "lib/state/lock.h"
 #include "lib/util/clock.h"
 #include "lib/util/hash.h"

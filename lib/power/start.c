@@ -5,10 +5,10 @@
 
 #include "lib/config/custom_data.h"
 #include "lib/power/address.h"
-#include "lib/power/gate.h"
-#include "lib/power/names.h"
+#include "lib/power/delete_vm.h"
+#include "lib/power/dns_record.h"
+#include "lib/power/launch_gate.h"
 #include "lib/power/plan.h"
-#include "lib/power/remove.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/plugstack.h"
 #include "lib/state/event.h"

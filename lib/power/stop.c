@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-#include "lib/power/failover.h"
-#include "lib/power/jobs.h"
-#include "lib/power/keep.h"
-#include "lib/power/names.h"
-#include "lib/power/owner.h"
+#include "lib/failover/failover.h"
+#include "lib/failover/job_moves.h"
+#include "lib/power/delete_vm.h"
+#include "lib/power/dns_record.h"
+#include "lib/power/held_vm.h"
+#include "lib/power/ownership.h"
 #include "lib/power/plan.h"
-#include "lib/power/remove.h"
 #include "lib/slurm/node_state.h"
 #include "lib/util/backoff.h"
 #include "lib/util/task.h"

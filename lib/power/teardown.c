@@ -1,12 +1,12 @@
 #include "lib/power/teardown.h"
 
 #include "lib/cloud/inventory.h"
-#include "lib/power/members.h"
 #include "lib/power/plan.h"
 #include "lib/power/run.h"
 #include "lib/power/stop.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/job.h"
+#include "lib/slurm/node_list.h"
 #include "lib/slurm/node_state.h"
 #include "lib/state/history.h"
 #include "lib/util/clock.h"

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/power/plan.h"
-#include "lib/power/repair_plan.h"
+#include "lib/reconcile/repair_plan.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/node_state.h"
 #include "lib/util/clock.h"

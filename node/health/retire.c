@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "lib/power/failover.h"
+#include "lib/failover/failover.h"
 #include "lib/slurm/client.h"
 #include "lib/slurm/node.h"
 #include "lib/slurm/node_state.h"

@@ -1,5 +1,5 @@
 /* The controller's other state, the event history, and a node's record of a job. */
-#include "lib/azure/sweep.h"
+#include "lib/azure/list_cache.h"
 #include "lib/cloud/catalog.h"
 #include "lib/state/durable.h"
 #include "lib/state/history.h"

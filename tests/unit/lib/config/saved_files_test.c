@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "lib/config/keys.h"
+#include "lib/config/lint.h"
 #include "lib/config/parse.h"
-#include "lib/config/slips.h"
 #include "lib/util/file.h"
 #include "tests/unit/support/cloud_support.h"
 

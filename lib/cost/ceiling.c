@@ -1,0 +1,174 @@
+#include "lib/cost/ceiling.h"
+
+#include <math.h>
+
+#include "lib/slurm/client.h"
+#include "lib/slurm/node_state.h"
+#include "lib/state/durable.h"
+#include "lib/util/text.h"
+
+#define ADMITTED "ceiling.json"
+
+static double amount(const char *text)
+{
+    return text ? strtod(text, NULL) : INFINITY;
+}
+
+static enum sr_room_state state_of(const struct sr_slurm_node *node)
+{
+    if (node->phase == SR_PHASE_UNKNOWN)
+        return SR_ROOM_ABSENT;
+    if (node->phase == SR_PHASE_UP)
+        return SR_ROOM_UP;
+    if (!sr_plan_is_shut(node, false))
+        return SR_ROOM_ASKING;
+    return sr_plan_may_warm(node) ? SR_ROOM_OFF : SR_ROOM_UNUSABLE;
+}
+
+static void add_place(struct sr_ceiling *ceiling, const struct sr_pool *pool, const char *region,
+                      size_t first)
+{
+    struct sr_room_place *place = &ceiling->room.places[ceiling->room.place_count++];
+    *place = (struct sr_room_place){.pool = pool,
+                                    .region = region,
+                                    .price = sr_price_of(&ceiling->spending.prices, pool, region),
+                                    .nodes = &ceiling->nodes[first],
+                                    .count = pool->max_nodes};
+    for (size_t i = first; i < first + place->count; i++) {
+        const char *name = ceiling->members.names.items[i];
+        const struct sr_vm_life *vm = sr_vm_lives_find(&ceiling->spending.vms, name);
+        ceiling->nodes[i] = (struct sr_room_node){.name = name,
+                                                  .place = place,
+                                                  .state = state_of(&ceiling->members.nodes[i]),
+                                                  .has_vm = vm && !vm->ended};
+    }
+}
+
+/* Slurm is asked first: a node that comes up meanwhile still counts as admitted. */
+static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
+{
+    const struct sr_config *config = ceiling->config;
+    size_t places = 0, first = 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        places += config->pools[i].regions.count;
+    if (sr_members_add_all(&ceiling->members, config, err) < 0 ||
+        sr_members_ask(&ceiling->members, err) < 0 ||
+        sr_spending_load(config, time(NULL), &ceiling->spending, err) < 0)
+        return -1;
+    ceiling->nodes = calloc(ceiling->members.names.count + 1, sizeof(*ceiling->nodes));
+    ceiling->room.places = calloc(places + 1, sizeof(*ceiling->room.places));
+    if (!ceiling->nodes || !ceiling->room.places)
+        return sr_fail_memory(err);
+    for (size_t i = 0; i < config->pool_count; i++)
+        sr_strv_foreach (region, &config->pools[i].regions) {
+            add_place(ceiling, &config->pools[i], region, first);
+            first += config->pools[i].max_nodes;
+        }
+    return 0;
+}
+
+/* An admission lapses once Slurm has the node up, or no longer wants it. */
+static int recall_admitted(struct sr_ceiling *ceiling, struct sr_error *err)
+{
+    SR_STRV struct sr_strv names = {0};
+    SR_JSON cJSON *json = sr_durable_load(ceiling->config->cluster.state_dir, ADMITTED);
+    ceiling->admitted = strdup(sr_json_text(json, "admitted") ?: "");
+    if (!ceiling->admitted)
+        return sr_fail_memory(err);
+    if (sr_slurm_expand_hosts(ceiling->admitted, &names, err) < 0)
+        return -1;
+    sr_strv_foreach (name, &names) {
+        struct sr_room_node *node = sr_ceiling_node(ceiling, name);
+        if (node && node->state == SR_ROOM_ASKING)
+            node->state = SR_ROOM_ADMITTED;
+    }
+    return 0;
+}
+
+int sr_ceiling_load(const struct sr_config *config, struct sr_ceiling *ceiling,
+                    struct sr_error *err)
+{
+    struct sr_room *room = &ceiling->room;
+    ceiling->config = config;
+    room->hourly = amount(config->cluster.hourly_ceiling);
+    room->monthly = amount(config->cluster.monthly_ceiling);
+    if (!sr_ceiling_is_set(config))
+        return 0;
+    if (load_places(ceiling, err) < 0 || recall_admitted(ceiling, err) < 0)
+        return -1;
+    room->rate = ceiling->spending.per_hour;
+    room->spent = ceiling->spending.this_month;
+    sr_room_count_unmetered(room);
+    sr_room_bar(room);
+    return 0;
+}
+
+void sr_ceiling_clear(struct sr_ceiling *ceiling)
+{
+    sr_spending_clear(&ceiling->spending);
+    sr_members_clear(&ceiling->members);
+    free(ceiling->room.places);
+    free(ceiling->nodes);
+    free(ceiling->admitted);
+    *ceiling = (struct sr_ceiling){0};
+}
+
+int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
+{
+    SR_STRV struct sr_strv names = {0};
+    for (size_t i = 0; i < ceiling->members.names.count; i++)
+        if (ceiling->nodes[i].state == SR_ROOM_ADMITTED &&
+            sr_strv_add(&names, ceiling->nodes[i].name) < 0)
+            return sr_fail_memory(err);
+    SR_FREE char *list = sr_strv_join(&names, ",");
+    SR_FREE char *folded = list ? sr_slurm_fold_hosts(list) : NULL;
+    SR_JSON cJSON *json = cJSON_CreateObject();
+    if (!sr_json_put_text(json, "admitted", folded))
+        return sr_fail_memory(err);
+    return sr_equal(folded, ceiling->admitted)
+               ? 0
+               : sr_durable_store(ceiling->config->cluster.state_dir, ADMITTED, json, err);
+}
+
+static const struct sr_room_place *find_place(const struct sr_ceiling *ceiling,
+                                              const struct sr_pool *pool, const char *region)
+{
+    for (size_t i = 0; i < ceiling->room.place_count; i++) {
+        const struct sr_room_place *place = &ceiling->room.places[i];
+        if (place->pool == pool && sr_equal(place->region, region))
+            return place;
+    }
+    return NULL;
+}
+
+struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name)
+{
+    struct sr_node node;
+    if (!sr_node_find(ceiling->config, name, &node))
+        return NULL;
+    const struct sr_room_place *place = find_place(ceiling, node.pool, node.region->section.name);
+    return place && node.number <= (int64_t)place->count ? &place->nodes[node.number - 1] : NULL;
+}
+
+char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room_place *place,
+                          enum sr_room_limit limit)
+{
+    const struct sr_cluster_config *cluster = &ceiling->config->cluster;
+    if (limit == SR_LIMIT_MONTHLY)
+        return sr_format("the spending ceiling of %s %s a month has been reached",
+                         cluster->monthly_ceiling, cluster->currency);
+    if (limit == SR_LIMIT_HOURLY)
+        return sr_format("the spending ceiling of %s %s an hour leaves too little for more VMs",
+                         cluster->hourly_ceiling, cluster->currency);
+    SR_FREE char *missing = sr_price_explain_missing(ceiling->config, &ceiling->spending.prices,
+                                                     place->pool, place->region);
+    return missing ? sr_format("the spending ceiling needs prices, and %s", missing) : NULL;
+}
+
+char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,
+                         const char *region, size_t nodes)
+{
+    const struct sr_room_place *place = find_place(ceiling, pool, region);
+    enum sr_room_limit limit = place ? sr_room_limit(&ceiling->room, place, nodes) : SR_LIMIT_NONE;
+    return limit ? sr_ceiling_describe(ceiling, place, limit) : NULL;
+}

@@ -1,0 +1,114 @@
+#include "lib/failover/admin_closure.h"
+
+#include "lib/failover/job_moves.h"
+#include "lib/failover/mixed_jobs.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+
+static int select_pool(struct sr_places *places, const char *typed, struct sr_error *err)
+{
+    const struct sr_config *config = places->config;
+    SR_FREE char *name = strdup(typed);
+    SR_FREE char *names = NULL;
+    if (!name)
+        return sr_fail_memory(err);
+    sr_lowercase(name);
+    if ((places->pool = sr_config_pool(config, name)))
+        return 0;
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (sr_append(&names, "%s%s", i ? ", " : "", config->pools[i].section.name) < 0)
+            return sr_fail_memory(err);
+    return sr_fail(err, "there is no pool \"%.64s\"; the pools are %s", typed, names ?: "none");
+}
+
+static bool has_pool(const struct sr_places *places, const struct sr_pool *pool)
+{
+    return !places->pool || places->pool == pool;
+}
+
+static int select_region(struct sr_places *places, const char *typed, struct sr_error *err)
+{
+    const struct sr_config *config = places->config;
+    SR_STRV struct sr_strv regions = {0};
+    SR_FREE char *name = strdup(typed);
+    if (!name)
+        return sr_fail_memory(err);
+    sr_region_normalize(name);
+    for (size_t i = 0; i < config->pool_count; i++)
+        sr_strv_foreach (region, &config->pools[i].regions) {
+            if (!has_pool(places, &config->pools[i]))
+                break;
+            if (sr_equal(region, name))
+                places->region = region;
+            if (sr_strv_add_unique(&regions, region) < 0)
+                return sr_fail_memory(err);
+        }
+    SR_FREE char *names = sr_strv_join(&regions, ", ");
+    if (!places->region)
+        return sr_fail(err, "%s has no region \"%.64s\", only %s",
+                       places->pool ? places->pool->section.name : "the cluster", typed,
+                       names ?: "?");
+    return 0;
+}
+
+int sr_places_select(const struct sr_config *config, const char *pool, const char *region,
+                     struct sr_places *places, struct sr_error *err)
+{
+    *places = (struct sr_places){.config = config};
+    if (pool && select_pool(places, pool, err) < 0)
+        return -1;
+    return region ? select_region(places, region, err) : 0;
+}
+
+/* With no closing, it reopens. */
+static int change(struct sr_closure *closure, const struct sr_closing *closing,
+                  struct sr_strv *changes, struct sr_error *err)
+{
+    if (sr_closure_load(closure, err) < 0)
+        return -1;
+    if (closing ? closing->keeps_earlier && closure->is_by_hand && closure->until >= closing->until
+                : !closure->until)
+        return 0;
+    if (closing ? sr_closure_begin_by_hand(closure, closing->until, closing->reason, err) < 0
+                : sr_closure_end(closure, err) < 0)
+        return -1;
+    SR_FREE char *line =
+        closing ? sr_closure_describe(closure)
+                : sr_format("%s is open again in %s", closure->pool->section.name, closure->region);
+    if (!line || sr_strv_add(changes, line) < 0)
+        return sr_fail_memory(err);
+    sr_log(LOG_INFO, "%s", line);
+    return 0;
+}
+
+static int change_all(const struct sr_places *places, const struct sr_closing *closing,
+                      struct sr_strv *changes, struct sr_error *err)
+{
+    const struct sr_config *config = places->config;
+    SR_CLOSE int lock = sr_closures_lock(config);
+    for (size_t i = 0; i < config->pool_count; i++)
+        sr_strv_foreach (region, &config->pools[i].regions) {
+            struct sr_closure closure = {
+                .config = config, .pool = &config->pools[i], .region = region};
+            if (has_pool(places, closure.pool) &&
+                (!places->region || sr_equal(places->region, region)) &&
+                change(&closure, closing, changes, err) < 0)
+                return -1;
+        }
+    return sr_burst_steer(config, err);
+}
+
+int sr_places_close(const struct sr_places *places, const struct sr_closing *closing,
+                    struct sr_strv *changes, struct sr_error *err)
+{
+    if (change_all(places, closing, changes, err) < 0)
+        return -1;
+    if (sr_jobs_explain(places->config, err) < 0)
+        sr_log(LOG_WARNING, "%s; sregion reconcile will tell the waiting jobs", err->text);
+    return 0;
+}
+
+int sr_places_reopen(const struct sr_places *places, struct sr_strv *changes, struct sr_error *err)
+{
+    return sr_places_close(places, NULL, changes, err);
+}

@@ -1,7 +1,0 @@
-/* Makes the cloud and Slurm agree again, whatever resume and suspend have missed. */
-#pragma once
-
-#include "lib/power/pass.h"
-
-/* Goes on after a failure where that is safe, and then fails. */
-int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err);

@@ -1,0 +1,22 @@
+/* Reconcile's work on one node: with the node locked, it looks again and then acts. */
+#pragma once
+
+#include "lib/cloud/inventory.h"
+#include "lib/cost/vm_lives.h"
+#include "lib/power/context.h"
+#include "lib/reconcile/pass.h"
+#include "lib/reconcile/repair_plan.h"
+
+/* The context of a run of sr_repairing. */
+struct sr_survey {
+    const struct sr_reconcile *reconcile;
+    struct sr_inventory inventory;
+    struct sr_holds holds;
+    struct sr_vm_lives metered;
+};
+
+extern const struct sr_direction sr_repairing;
+
+/* The facts about a node as the listings have them. */
+struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
+                                const struct sr_slurm_node *slurm);

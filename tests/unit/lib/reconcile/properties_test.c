@@ -1,0 +1,290 @@
+/* What must hold of the decisions in any state. SREGION_SEED picks other random states. */
+#include "tests/unit/support/cloud_support.h"
+
+#include "lib/failover/cool_off.h"
+#include "lib/power/plan.h"
+#include "lib/reconcile/repair_plan.h"
+#include "lib/slurm/job_regions.h"
+#include "lib/slurm/node_state.h"
+
+enum {
+    CASES = 200000,
+    HISTORIES = 2000,
+    NOW = 1000000,
+    TIMEOUT = 900,
+    DAY = 86400,
+};
+
+static const struct sr_cluster_config defaults = {
+    .cool_off = 120, .resume_timeout = TIMEOUT, .suspend_timeout = 300};
+
+static unsigned seed = 1;
+
+static unsigned below(unsigned limit)
+{
+    return (unsigned)rand_r(&seed) / 16 % limit;
+}
+
+#define PICK(array) ((array)[below(SR_COUNT(array))])
+#define ADMINS_REASON "bad rack"
+
+struct world {
+    struct sr_slurm_node slurm;
+    struct sr_vm vm;
+    struct sr_record record;
+    struct sr_facts facts;
+};
+
+static void pick_address(char address[INET_ADDRSTRLEN])
+{
+    static const char *const addresses[] = {"", "10.0.0.4", "10.0.0.5"};
+    snprintf(address, INET_ADDRSTRLEN, "%s", PICK(addresses));
+}
+
+static const struct sr_facts *make_world(struct world *world)
+{
+    static const char *const reasons[] = {"",
+                                          ADMINS_REASON,
+                                          "sregion: unhealthy: disk",
+                                          "ResumeTimeout reached",
+                                          "Not responding",
+                                          "Node unexpectedly rebooted",
+                                          SR_KEPT_REASON};
+    static const time_t times[] = {0, NOW - 2 * TIMEOUT, NOW - TIMEOUT + 1, NOW - 20, NOW - 5};
+    *world = (struct world){
+        .slurm = {.phase = below(SR_PHASE_STOPPING + 1),
+                  .is_cloud = below(8),
+                  .is_draining = !below(4),
+                  .is_down = !below(4),
+                  .is_silent = !below(4),
+                  .has_job = !below(3),
+                  .is_completing = !below(8),
+                  .is_asked_up = !below(8),
+                  .slurmd_started = PICK(times)},
+        .vm = {.state = below(SR_VM_DELETING + 1)},
+        .record = {.owner = below(SR_RECORD_FOREIGN + 1)},
+        .facts = {&world->slurm, &world->vm, &world->record, below(8), !below(6), NOW, TIMEOUT,
+                  !below(4)},
+    };
+    snprintf(world->slurm.reason, sizeof(world->slurm.reason), "%s", PICK(reasons));
+    pick_address(world->slurm.address);
+    if (world->record.owner != SR_RECORD_ABSENT)
+        pick_address(world->record.address);
+    if (world->vm.state != SR_VM_ABSENT) {
+        world->vm.is_ours = below(5);
+        world->vm.is_stopped = !below(5);
+        world->vm.created = PICK(times);
+        pick_address(world->vm.address);
+    }
+    return &world->facts;
+}
+
+/* Fails too if hardly any state meets the premise. */
+#define FOR_ALL(premise, conclusion)                                     \
+    do {                                                                 \
+        int met = 0;                                                     \
+        for (int i = 0; i < CASES; i++) {                                \
+            struct world w;                                              \
+            unsigned began = seed;                                       \
+            unsigned repairs = sr_plan_repairs(make_world(&w));          \
+            (void)repairs;                                               \
+            met += (bool)(premise);                                      \
+            if ((premise) && !(conclusion))                              \
+                fail_msg("SREGION_SEED=%u: not %s", began, #conclusion); \
+        }                                                                \
+        assert_true(met > 50);                                           \
+    } while (0)
+
+static bool is_in_service(const struct world *w)
+{
+    return !w->slurm.is_down && !w->slurm.is_draining;
+}
+
+static bool runs(const struct world *w)
+{
+    return w->vm.is_ours && w->vm.state != SR_VM_DELETING && !w->vm.is_stopped;
+}
+
+static void no_vm_with_a_job_or_output_is_deleted(void **state)
+{
+    (void)state;
+    FOR_ALL(w.vm.is_ours && (w.facts.holds_output || w.slurm.is_completing),
+            !(repairs & SR_REPAIRS_THAT_DELETE));
+    FOR_ALL(runs(&w) && w.slurm.has_job && w.slurm.phase != SR_PHASE_STARTING,
+            !(repairs & SR_REPAIRS_THAT_DELETE));
+    FOR_ALL(runs(&w) && w.slurm.phase == SR_PHASE_UP && is_in_service(&w),
+            !(repairs & SR_REPAIRS_THAT_DELETE));
+    FOR_ALL(w.vm.state != SR_VM_ABSENT, !sr_plan_is_leftover(&w.vm, w.vm.created));
+}
+
+static bool is_up_without_vm(const struct world *w)
+{
+    return w->slurm.phase == SR_PHASE_UP && w->vm.state == SR_VM_ABSENT && w->slurm.is_cloud &&
+           w->facts.is_configured;
+}
+
+static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **state)
+{
+    (void)state;
+    FOR_ALL(is_up_without_vm(&w) && (w.slurm.is_silent || !w.facts.may_be_elsewhere) &&
+                (is_in_service(&w) || w.slurm.has_job || *w.slurm.address),
+            repairs == SR_REPAIR_VANISHED);
+    FOR_ALL(is_up_without_vm(&w) && !w.slurm.is_silent && w.facts.may_be_elsewhere, !repairs);
+    FOR_ALL(repairs & SR_REPAIR_VANISHED, is_up_without_vm(&w));
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.slurm.is_cloud && is_in_service(&w) && w.vm.is_ours &&
+                w.vm.is_stopped && !w.facts.holds_output,
+            repairs == (w.slurm.is_completing ? SR_REPAIR_END_JOBS : SR_REPAIR_LOST));
+    FOR_ALL(repairs & SR_REPAIR_END_JOBS, !runs(&w));
+}
+
+static void a_hold_keeps_its_own_vm_whatever_the_time(void **state)
+{
+    (void)state;
+#define KEEPS(...) sr_plan_keeps(&(struct sr_held_output){__VA_ARGS__}, w.vm.created)
+    FOR_ALL(w.vm.is_ours, KEEPS(.submitted = w.vm.created + below(5), .until = below(NOW + DAY)));
+    FOR_ALL(w.vm.is_ours, !KEEPS(.submitted = w.vm.created - 1 - below(5), .until = NOW + DAY));
+    FOR_ALL(w.vm.is_ours, KEEPS(.is_keep_alive_running = true));
+    FOR_ALL(w.vm.is_ours, KEEPS(.is_mark = true));
+}
+
+static void only_saved_output_past_its_time_lets_a_vm_be_deallocated(void **state)
+{
+    (void)state;
+#define ALLOWS(...) sr_plan_may_deallocate(&(struct sr_held_output){__VA_ARGS__}, NOW)
+    assert_true(ALLOWS(.is_placeholder = true, .is_saved = true, .until = NOW));
+    assert_false(ALLOWS(.is_placeholder = true, .is_saved = true, .until = NOW + 1));
+    assert_false(ALLOWS(.is_placeholder = true, .until = NOW - DAY));
+    assert_false(ALLOWS(.is_keep_alive_running = true, .is_saved = true));
+    assert_false(ALLOWS(.is_mark = true));
+}
+
+static void a_reboot_ends_only_the_down_of_an_outage(void **state)
+{
+    (void)state;
+    FOR_ALL(sr_plan_is_admins(&w.slurm) || w.slurm.is_draining || w.slurm.phase != SR_PHASE_UP ||
+                sr_plan_blame(&w.slurm),
+            !sr_plan_may_return(&w.slurm));
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.slurm.is_down && !w.slurm.is_draining &&
+                (strstr(w.slurm.reason, "rebooted") || sr_equal(w.slurm.reason, SR_KEPT_REASON)),
+            sr_plan_may_return(&w.slurm));
+}
+
+static void what_is_not_ours_is_left_alone(void **state)
+{
+    (void)state;
+    FOR_ALL(
+        !is_in_service(&w) && sr_equal(w.slurm.reason, ADMINS_REASON),
+        !(repairs & ~(SR_REPAIR_STOP | SR_REPAIR_VANISHED | SR_REPAIR_ADDRESS | SR_REPAIR_NAME)) &&
+            !sr_plan_may_warm(&w.slurm));
+    FOR_ALL(!w.facts.is_configured && !w.vm.is_ours && w.record.owner != SR_RECORD_OURS, !repairs);
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state != SR_VM_ABSENT && !w.vm.is_ours, !repairs);
+    FOR_ALL(w.record.owner == SR_RECORD_FOREIGN, !(repairs & SR_REPAIR_NAME));
+}
+
+static void no_vm_bills_for_long_without_a_node(void **state)
+{
+    (void)state;
+    FOR_ALL(w.vm.is_ours && NOW - w.vm.created >= TIMEOUT && sr_plan_may_stop(w.slurm.phase) &&
+                !w.slurm.has_job && !w.slurm.is_asked_up && !w.slurm.is_completing &&
+                !w.facts.holds_output,
+            repairs & SR_REPAIR_STOP);
+}
+
+static void repairs_do_not_work_against_slurm_or_each_other(void **state)
+{
+    (void)state;
+    FOR_ALL(repairs & SR_REPAIR_STOP,
+            sr_plan_may_stop(w.slurm.phase) && !(repairs & ~(SR_REPAIR_STOP | SR_REPAIR_REVIVE)));
+    FOR_ALL(repairs & SR_REPAIR_START,
+            w.slurm.phase == SR_PHASE_STARTING && repairs == SR_REPAIR_START);
+}
+
+static void closing_spares_the_nodes_that_work(void **state)
+{
+    (void)state;
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP, !sr_plan_is_shut(&w.slurm, true));
+    FOR_ALL(sr_plan_is_warm(&w.slurm), !sr_plan_is_shut(&w.slurm, false));
+    FOR_ALL(sr_plan_may_warm(&w.slurm), sr_plan_is_shut(&w.slurm, false));
+}
+
+static void a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten(void **state)
+{
+    static const enum sr_failure causes[] = {SR_FAILURE_TRANSIENT, SR_FAILURE_CAPACITY,
+                                             SR_FAILURE_QUOTA, SR_FAILURE_CONFIG, SR_FAILURE_BOOT};
+    static const int64_t first[] = {120, 240, 480, 960, 960};
+    static const int64_t longest[] = {960, 3840, 3840, 15360, DAY};
+    (void)state;
+    for (int history = 0; history < HISTORIES; history++) {
+        struct sr_setbacks setbacks = {.until = NOW};
+        for (int step = 0; step < 40; step++) {
+            unsigned kind = below(SR_COUNT(causes));
+            bool is_much_later = !below(10);
+            int64_t last = is_much_later ? 0 : setbacks.length;
+            time_t now = setbacks.until + (is_much_later ? DAY : below(TIMEOUT));
+            sr_cool_off_begin(&setbacks, &defaults, causes[kind], now);
+            assert_in_range(setbacks.until - now, first[kind], longest[kind]);
+            assert_true(setbacks.length > last || setbacks.length == longest[kind]);
+            assert_true(last || setbacks.length == first[kind]);
+        }
+    }
+}
+
+/* A job is always waiting, and each VM is made and then fails at some time up to its timeout. */
+static void a_bad_image_costs_few_vms_in_a_month(void **state)
+{
+    (void)state;
+    for (int history = 0; history < HISTORIES; history++) {
+        struct sr_setbacks setbacks = {0};
+        int vms = 0;
+        for (time_t now = NOW; now < NOW + 30 * DAY; vms++) {
+            sr_cool_off_note_vm(&setbacks);
+            now += 1 + below(TIMEOUT + 300);
+            if (!sr_cool_off_count_bad_node(&setbacks, &defaults, 0, now))
+                continue;
+            sr_cool_off_begin(&setbacks, &defaults, SR_FAILURE_BOOT, now);
+            now = setbacks.until;
+        }
+        assert_in_range(vms, 3 * 30, 3 * (30 + 7));
+    }
+}
+
+static void rare_bad_nodes_close_nothing(void **state)
+{
+    struct sr_setbacks alone = {0};
+    struct sr_setbacks crowd = {0};
+    (void)state;
+    for (int i = 0; i < 50; i++) {
+        assert_false(sr_cool_off_count_bad_node(&alone, &defaults, 0, NOW + i * DAY));
+        assert_false(sr_cool_off_count_bad_node(&crowd, &defaults, 1000, NOW + i));
+    }
+}
+
+static void a_job_may_use_only_the_regions_that_it_names(void **state)
+{
+    (void)state;
+    assert_true(sr_plan_may_use("fast&[eastus|westus2]", "", "westus2"));
+    assert_false(sr_plan_may_use("[eastus2|westus2]", "", "eastus"));
+    assert_false(sr_plan_may_use("[eastus|westus2]", "htc-eastus-[1-2]", "westus2"));
+    assert_true(sr_plan_may_use("", "", "westus2"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_vm_with_a_job_or_output_is_deleted),
+        cmocka_unit_test(a_node_is_known_by_its_vm_whoever_answers_at_its_address),
+        cmocka_unit_test(a_hold_keeps_its_own_vm_whatever_the_time),
+        cmocka_unit_test(only_saved_output_past_its_time_lets_a_vm_be_deallocated),
+        cmocka_unit_test(a_reboot_ends_only_the_down_of_an_outage),
+        cmocka_unit_test(what_is_not_ours_is_left_alone),
+        cmocka_unit_test(no_vm_bills_for_long_without_a_node),
+        cmocka_unit_test(repairs_do_not_work_against_slurm_or_each_other),
+        cmocka_unit_test(closing_spares_the_nodes_that_work),
+        cmocka_unit_test(a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten),
+        cmocka_unit_test(a_bad_image_costs_few_vms_in_a_month),
+        cmocka_unit_test(rare_bad_nodes_close_nothing),
+        cmocka_unit_test(a_job_may_use_only_the_regions_that_it_names),
+    };
+    seed = strtoul(getenv("SREGION_SEED") ?: "1", NULL, 10);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
