@@ -23,7 +23,7 @@ const char *sr_user_name(uid_t uid)
         const struct passwd *user = getpwuid(uid);
         free(known->name);
         known->uid = uid;
-        known->name = user ? sr_utf8_mend(strdup(user->pw_name)) : sr_format("%u", uid);
+        known->name = user ? sr_utf8_fix(strdup(user->pw_name)) : sr_format("%u", uid);
     }
     return known->name ?: "?";
 }

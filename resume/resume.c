@@ -26,7 +26,7 @@ static void give_all_back(const struct sr_strv *names, const struct sr_error *ca
 {
     SR_FREE char *reason = sr_format("sregion: config: %s", cause->text);
     struct sr_error err = {"out of memory"};
-    const struct sr_failover all = {.place = &(struct sr_node){0}, .nodes = names};
+    const struct sr_failover all = {.id = &(struct sr_node){0}, .nodes = names};
     if (!reason || sr_give_back_with_jobs(&all, reason, "sregion.conf cannot be used", &err) < 0)
         sr_log(LOG_ERR, "%s", err.text);
 }
@@ -49,7 +49,7 @@ static int resume(const char *hostlist, struct sr_error *err)
         .path = SR_PKGLIBEXECDIR "/sregion-resume",
         .hostlist = hostlist,
         .power = {.config = program.config,
-                  .direction = &sr_starting,
+                  .operation = &sr_power_start,
                   .controller = program.config->cluster.controller ?: program.controller.servers},
         .wide = wide,
     };

@@ -6,7 +6,7 @@
 #include "lib/util/usage.h"
 
 /* A node that never got its VM makes room at once, and any other when its VM is gone. */
-static void make_room(const struct sr_config *config)
+static void renew_ceiling(const struct sr_config *config)
 {
     struct sr_error err;
     if (sr_ceiling_is_set(config) && sr_admission_renew(config, &err) < 0)
@@ -19,13 +19,13 @@ static int suspend(const char *hostlist, struct sr_error *err)
     if (sr_program_start(&program, hostlist, err) < 0)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
     sr_program_renew_closures(&program);
-    make_room(program.config);
+    renew_ceiling(program.config);
     const struct sr_invocation invocation = {
         .program = &program,
         .path = SR_PKGLIBEXECDIR "/sregion-suspend",
         .hostlist = hostlist,
-        .power = {.config = program.config, .direction = &sr_stopping},
-        .afterwards = make_room,
+        .power = {.config = program.config, .operation = &sr_power_stop},
+        .afterwards = renew_ceiling,
     };
     return sr_power_run_or_hand_over(&invocation, err);
 }

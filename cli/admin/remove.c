@@ -65,8 +65,8 @@ static int remove_all(struct sr_teardown *teardown, struct sr_error *err)
 {
     static const struct sr_closing closing = {SR_UNTIL_REOPENED, "all VMs were removed", true};
     SR_STRV struct sr_strv changes = {0};
-    if (sr_places_close(&(struct sr_places){.config = teardown->config}, &closing, &changes, err) <
-        0)
+    if (sr_admin_close(&(struct sr_pool_selection){.config = teardown->config}, &closing, &changes,
+                       err) < 0)
         return sr_fail_within(err, "nothing was removed");
     if (sr_teardown_run(teardown, err) < 0)
         return sr_fail_within(err, "VMs may be left; run this again");
@@ -95,7 +95,7 @@ int sr_command_remove(int argc, char **argv, struct sr_error *err)
                                             {"wait", required_argument, NULL, 'w'},
                                             {0}};
     SR_PROGRAM struct sr_program program = {0};
-    SR_TEARDOWN struct sr_teardown teardown = {.patience = USUAL_TIMEOUT_SECONDS, .show = show};
+    SR_TEARDOWN struct sr_teardown teardown = {.timeout = USUAL_TIMEOUT_SECONDS, .show = show};
     bool is_dry_run = false, is_confirmed = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?')
@@ -103,7 +103,7 @@ int sr_command_remove(int argc, char **argv, struct sr_error *err)
         /* getopt_long() takes any abbreviation. */
         if (option == 'd' && !sr_equal(argv[optind - 1], "--discard-output"))
             return sr_fail(err, "--discard-output must be written in full");
-        if (option == 'w' && sr_parse_duration(optarg, &teardown.patience, err) < 0)
+        if (option == 'w' && sr_parse_duration(optarg, &teardown.timeout, err) < 0)
             return sr_fail_within(err, "--wait");
         is_dry_run |= option == 'n';
         is_confirmed |= option == 'y';
@@ -111,7 +111,7 @@ int sr_command_remove(int argc, char **argv, struct sr_error *err)
     }
     if (optind < argc)
         return SR_BAD_USAGE;
-    if (teardown.patience > LONGEST_TIMEOUT_SECONDS)
+    if (teardown.timeout > LONGEST_TIMEOUT_SECONDS)
         return sr_fail(err, "--wait takes at most 7d");
     sr_log_start("sregion");
     if (sr_start_as_admin(&program, err) < 0)

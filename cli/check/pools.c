@@ -53,10 +53,10 @@ static void find_unchecked(const struct sr_subject *subject, const struct sr_out
 }
 
 /* Returns whether there is room for all. */
-static bool judge_room(const struct sr_subject *subject, const struct sr_allowance *allowance,
+static bool judge_room(const struct sr_subject *subject, const struct sr_quota *allowance,
                        int64_t running, int64_t wanted)
 {
-    int64_t room = running + sr_allowance_room(allowance);
+    int64_t room = running + sr_quota_headroom(allowance);
     if (room >= wanted)
         sr_find(subject, SR_VERDICT_OK, "room for %" PRId64 " of %" PRId64 " nodes", wanted,
                 wanted);
@@ -73,7 +73,7 @@ static void check_quota(const struct place *place, const struct sr_pool *pool,
     const struct sr_subject subject =
         sr_subject(place->findings, "quota", "%s in %s", pool->section.name, place->name);
     struct sr_outcome outcome;
-    struct sr_allowance quota;
+    struct sr_quota quota;
     int64_t running = count_vms(place, pool);
     if (!size)
         sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the size");
@@ -127,7 +127,7 @@ static void check_addresses(const struct place *place, const struct sr_network *
 {
     const struct sr_subject subject = sr_subject(place->findings, "addresses", "%s", place->name);
     struct sr_outcome outcome;
-    struct sr_allowance addresses;
+    struct sr_quota addresses;
     if (!network || !network->has_subnet)
         sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the subnet");
     else if (sr_cloud_addresses_read(place->survey->cloud, network, &addresses, &outcome) < 0)

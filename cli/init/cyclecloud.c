@@ -292,7 +292,7 @@ static const char *usual_reason(const char *name)
 
 static const char *valid_text(struct conversion *job, const char *bytes)
 {
-    return hold(job, sr_utf8_mend(strdup(bytes)));
+    return hold(job, sr_utf8_fix(strdup(bytes)));
 }
 
 int sr_cyclecloud_convert(const cJSON *parameters, cJSON *draft, cJSON *unused,

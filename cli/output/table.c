@@ -189,5 +189,5 @@ int sr_print_json(const cJSON *json, struct sr_error *err)
     SR_FREE char *text = json ? cJSON_Print(json) : NULL;
     if (!text)
         return sr_fail_memory(err);
-    return puts(sr_utf8_mend(text)) == EOF ? sr_fail(err, "cannot write the output: %m") : 0;
+    return puts(sr_utf8_fix(text)) == EOF ? sr_fail(err, "cannot write the output: %m") : 0;
 }

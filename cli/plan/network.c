@@ -49,7 +49,7 @@ bool sr_ranges_overlap(const char *one, const char *other)
 
 static bool carries_traffic(const struct sr_peering *peering)
 {
-    return peering && peering->state == SR_JOINT_READY && !peering->blocks_traffic;
+    return peering && peering->state == SR_CONNECTION_READY && !peering->blocks_traffic;
 }
 
 bool sr_networks_are_joined(const struct sr_network *one, const struct sr_network *other)
@@ -65,7 +65,7 @@ static bool is_usable(const struct sr_network *network)
 
 static bool wants_peering(const struct planner *planner, const struct sr_network *network)
 {
-    const struct sr_network *home = planner->topology->home;
+    const struct sr_network *home = planner->topology->home_network;
     return network != home && network->region->peering && home->region->peering &&
            is_usable(network) && is_usable(home);
 }
@@ -130,7 +130,7 @@ static bool is_planned(const struct planner *planner, const char *id)
     for (size_t i = 0; i < planner->topology->count; i++) {
         const struct sr_network *network = &planner->topology->networks[i];
         if (strcasecmp(network->id, id) == 0 &&
-            (network == planner->topology->home || wants_peering(planner, network)))
+            (network == planner->topology->home_network || wants_peering(planner, network)))
             return true;
     }
     return false;
@@ -151,7 +151,7 @@ static void check_peers_of(struct planner *planner, const struct sr_network *pee
 
 static void check_ranges(struct planner *planner, const struct sr_network *network)
 {
-    const struct sr_network *home = planner->topology->home;
+    const struct sr_network *home = planner->topology->home_network;
     refuse_overlap(planner, network, &home->ranges, home->name);
     for (const struct sr_network *other = planner->topology->networks; other < network; other++)
         if (wants_peering(planner, other))
@@ -164,7 +164,7 @@ static void check_ranges(struct planner *planner, const struct sr_network *netwo
 
 static bool needs_making(const struct sr_peering *peering)
 {
-    return !peering || (peering->is_ours && peering->state == SR_JOINT_FAILED);
+    return !peering || (peering->is_ours && peering->state == SR_CONNECTION_FAILED);
 }
 
 static void plan_peering(struct planner *planner, const struct sr_network *from,
@@ -177,9 +177,10 @@ static void plan_peering(struct planner *planner, const struct sr_network *from,
     if (needs_making(peering)) {
         sr_find(&subject, SR_VERDICT_TODO, "peer %s with %s", from->name, to->name);
         add_step(planner, (struct sr_network_step){SR_MAKE_PEERING, from, to, 0});
-    } else if (peering->state == SR_JOINT_SEVERED || peering->state == SR_JOINT_FAILED) {
+    } else if (peering->state == SR_CONNECTION_DISCONNECTED ||
+               peering->state == SR_CONNECTION_FAILED) {
         sr_find(&subject, SR_VERDICT_FAILED, "%s %s", peering->name,
-                peering->state == SR_JOINT_FAILED ? "has failed" : "is disconnected");
+                peering->state == SR_CONNECTION_FAILED ? "has failed" : "is disconnected");
         sr_advise(&subject,
                   "delete it, and run `sregion setup --apply`: az network vnet peering "
                   "delete %s",
@@ -194,15 +195,15 @@ static void plan_peering(struct planner *planner, const struct sr_network *from,
         sr_find(&subject, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
                 peering->name, to->name);
         sr_advise(&subject, "az network vnet peering sync %s", peering->selector);
-    } else if (peering->state == SR_JOINT_READY && peering->is_partial) {
+    } else if (peering->state == SR_CONNECTION_READY && peering->is_partial) {
         sr_find(&subject, SR_VERDICT_WARNING, "%s joins only parts of the networks", peering->name);
         sr_advise(&subject,
                   "see that it carries IPv4 between the nodes' subnet and those of the controller "
                   "and home: az network vnet peering show %s",
                   peering->selector);
-    } else if (peering->state == SR_JOINT_READY) {
+    } else if (peering->state == SR_CONNECTION_READY) {
         sr_find(&subject, SR_VERDICT_OK, "connected");
-    } else if (!back || back->state == SR_JOINT_FAILED) {
+    } else if (!back || back->state == SR_CONNECTION_FAILED) {
         sr_find(&subject, SR_VERDICT_OK, "waits for the other direction");
     } else {
         find_unfinished(planner, &subject);
@@ -225,14 +226,14 @@ static void plan_zone(struct planner *planner)
 static void plan_link(struct planner *planner, const struct sr_network *network)
 {
     const struct sr_subject subject = sr_subject(planner->findings, "link", "%s", NAME(network));
-    if (network->link == SR_JOINT_ABSENT ||
-        (network->link == SR_JOINT_FAILED && network->link_is_ours)) {
+    if (network->link == SR_CONNECTION_ABSENT ||
+        (network->link == SR_CONNECTION_FAILED && network->link_is_ours)) {
         sr_find(&subject, SR_VERDICT_TODO, "link %s to the zone, and register its VMs",
                 network->name);
         add_step(planner, (struct sr_network_step){.kind = SR_MAKE_LINK, .from = network});
-    } else if (network->link == SR_JOINT_PENDING) {
+    } else if (network->link == SR_CONNECTION_PENDING) {
         find_unfinished(planner, &subject);
-    } else if (network->link != SR_JOINT_READY) {
+    } else if (network->link != SR_CONNECTION_READY) {
         sr_find(&subject, SR_VERDICT_FAILED, "the zone's link to %s has failed", network->name);
         sr_advise(&subject, "delete it with `az network private-dns link vnet delete`, and run "
                             "`sregion setup --apply`");
@@ -248,7 +249,7 @@ static void plan_link(struct planner *planner, const struct sr_network *network)
 
 static void plan_peerings(struct planner *planner, const struct sr_network *network)
 {
-    const struct sr_network *home = planner->topology->home;
+    const struct sr_network *home = planner->topology->home_network;
     if (wants_peering(planner, network)) {
         check_ranges(planner, network);
         plan_peering(planner, home, network);

@@ -12,8 +12,8 @@
 
 static int require_nodes(const struct sr_config *config, struct sr_error *err)
 {
-    SR_MEMBERS struct sr_members all = {0};
-    if (sr_members_add_all(&all, config, err) < 0 || sr_members_ask(&all, err) < 0)
+    SR_NODE_LIST struct sr_node_list all = {0};
+    if (sr_node_list_add_all(&all, config, err) < 0 || sr_node_list_ask(&all, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++)
         if (all.nodes[i].phase == SR_PHASE_UNKNOWN)

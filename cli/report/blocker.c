@@ -4,15 +4,15 @@
 
 #include "lib/util/text.h"
 
-char *sr_describe_ceiling(const struct sr_place_status *place)
+char *sr_describe_ceiling(const struct sr_pool_status *place)
 {
     return sr_format("the spending ceiling holds back new VMs of %s in %s",
                      place->pool->section.name, place->region);
 }
 
-void sr_note_blocker(struct sr_table *table, const struct sr_place_status *place)
+void sr_note_blocker(struct sr_table *table, const struct sr_pool_status *place)
 {
-    if (!place->closure && !sr_place_is_at_ceiling(place, 1))
+    if (!place->closure && !sr_pool_is_at_ceiling(place, 1))
         return;
     SR_FREE char *text =
         place->closure ? sr_closure_describe(place->closure) : sr_describe_ceiling(place);

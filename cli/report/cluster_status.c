@@ -41,12 +41,12 @@ static const char *mismatch_of(const struct sr_slurm_node *node, const struct sr
     return vm->is_stopped ? "Slurm has it up, but its VM is stopped" : NULL;
 }
 
-bool sr_place_is_at_ceiling(const struct sr_place_status *place, size_t vms)
+bool sr_pool_is_at_ceiling(const struct sr_pool_status *place, size_t vms)
 {
     return place->unaffordable && place->nodes[SR_USE_OFF] - place->unaffordable < vms;
 }
 
-static struct sr_place_status *place_of(const struct sr_status *status, const char *name)
+static struct sr_pool_status *place_of(const struct sr_status *status, const char *name)
 {
     struct sr_node node;
     if (!sr_node_find(status->config, name, &node))
@@ -69,7 +69,7 @@ static int list_places(struct sr_status *status, struct sr_error *err)
     for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
          pool++)
         sr_strv_foreach (region, &pool->regions)
-            status->places[status->place_count++] = (struct sr_place_status){
+            status->places[status->place_count++] = (struct sr_pool_status){
                 .pool = pool,
                 .region = region,
                 .size = sr_regional_value(&pool->size, region),
@@ -98,7 +98,7 @@ static bool is_among(const char *name, const struct sr_strv *sorted)
            bsearch(&name, sorted->items, sorted->count, sizeof(name), compare_names);
 }
 
-static void count_node(struct sr_place_status *place, const struct sr_slurm_node *node,
+static void count_node(struct sr_pool_status *place, const struct sr_slurm_node *node,
                        bool is_reserved, bool is_unaffordable)
 {
     enum sr_node_use use = sr_node_use(node);
@@ -113,15 +113,15 @@ static int count_nodes(struct sr_status *status, struct sr_error *err)
 {
     SR_STRV struct sr_strv reserved = {0};
     SR_STRV struct sr_strv unaffordable = {0};
-    SR_MEMBERS struct sr_members all = {0};
-    if (sr_members_add_all(&all, status->config, err) < 0)
+    SR_NODE_LIST struct sr_node_list all = {0};
+    if (sr_node_list_add_all(&all, status->config, err) < 0)
         return -1;
-    if (sr_members_ask(&all, err) < 0 || load_reserved(NULL, &reserved, err) < 0 ||
+    if (sr_node_list_ask(&all, err) < 0 || load_reserved(NULL, &reserved, err) < 0 ||
         (reserved.count && load_reserved(SR_CEILING_RESERVATION, &unaffordable, err) < 0))
         return -1;
     for (size_t i = 0; i < all.names.count; i++) {
         const char *name = all.names.items[i];
-        struct sr_place_status *place = place_of(status, name);
+        struct sr_pool_status *place = place_of(status, name);
         if (place && all.nodes[i].phase != SR_PHASE_UNKNOWN)
             count_node(place, &all.nodes[i], is_among(name, &reserved),
                        is_among(name, &unaffordable));
@@ -177,7 +177,7 @@ static void count_vms(struct sr_status *status)
 {
     sr_strv_foreach (name, &status->inventory.names) {
         const struct sr_vm *vm = &sr_inventory_find(&status->inventory, name)->vm;
-        struct sr_place_status *place = place_of(status, name);
+        struct sr_pool_status *place = place_of(status, name);
         if (vm->state != SR_VM_ABSENT && place)
             place->vms[sr_vm_use(vm)]++;
         else if (vm->state != SR_VM_ABSENT)
@@ -210,11 +210,11 @@ static bool holds_output(const struct sr_status *status, const char *name)
 /* Slurm is asked again, since nodes start and stop while the cloud makes its lists. */
 static int find_mismatches(struct sr_status *status, struct sr_error *err)
 {
-    SR_MEMBERS struct sr_members all = {0};
+    SR_NODE_LIST struct sr_node_list all = {0};
     if (list_candidates(status, &all.names) < 0 ||
         !(status->mismatches = calloc(all.names.count + 1, sizeof(*status->mismatches))))
         return sr_fail_memory(err);
-    if (sr_members_ask(&all, err) < 0)
+    if (sr_node_list_ask(&all, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++) {
         const char *name = all.names.items[i];

@@ -21,7 +21,7 @@ extern const char *const sr_node_use_names[SR_USE_COUNT];
 extern const char *const sr_vm_use_names[SR_VM_USE_COUNT];
 
 /* One pool in one region. */
-struct sr_place_status {
+struct sr_pool_status {
     const struct sr_pool *pool;
     const char *region;
     const char *size;
@@ -43,7 +43,7 @@ struct sr_mismatch {
 struct sr_status {
     time_t time;
     bool knows_slurm; /* else there are no nodes, closures, held output or mismatches */
-    struct sr_place_status *places; /* in the config's order */
+    struct sr_pool_status *places; /* in the config's order */
     size_t place_count;
     struct sr_closures closures;
     struct sr_held_output *held; /* each output once */
@@ -79,4 +79,4 @@ void sr_status_clear(struct sr_status *status);
 enum sr_vm_use sr_vm_use(const struct sr_vm *vm);
 
 /* Whether the spending ceiling keeps that many new VMs from starting there. */
-bool sr_place_is_at_ceiling(const struct sr_place_status *place, size_t vms);
+bool sr_pool_is_at_ceiling(const struct sr_pool_status *place, size_t vms);

@@ -49,7 +49,7 @@ static char *label(const struct sr_cost_report *report, const struct sr_cost_row
     if (key == SR_COST_BY_JOB)
         return sr_format("%u", row->job);
     if (key != SR_COST_BY_USER)
-        return sr_utf8_mend(strdup(row->name));
+        return sr_utf8_fix(strdup(row->name));
     return strdup(sr_user_name(row->uid));
 }
 

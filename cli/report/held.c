@@ -102,12 +102,12 @@ static int restart_node(struct sr_power_node *node)
     if (is_started < 0)
         sr_power_log(node, LOG_ERR, NULL, "cannot start the VM: %s", err.text);
     if (is_started < 0 && !isatty(STDERR_FILENO))
-        fprintf(stderr, "sregion: cannot start the VM of %s: %s\n", node->place.name, err.text);
+        fprintf(stderr, "sregion: cannot start the VM of %s: %s\n", node->id.name, err.text);
     if (is_started >= 0)
         printf(is_started
                    ? "Started the VM of %s, which sends its output home once it has booted.\n"
                    : "The VM of %s is running, and keeps trying to send its output home.\n",
-               node->place.name);
+               node->id.name);
     return is_started < 0 ? -1 : 0;
 }
 
@@ -119,7 +119,8 @@ static bool in_any_phase(const struct sr_power_node *node)
 
 static int retry_job(const char *job, struct sr_error *err)
 {
-    static const struct sr_direction restarting = {"start", in_any_phase, .work = restart_node};
+    static const struct sr_power_operation restarting = {"start", in_any_phase,
+                                                         .work = restart_node};
     SR_PROGRAM struct sr_program program = {0};
     struct choice choice = {0};
     if (sr_parse_count(job, &choice.job_id, err) < 0)
@@ -131,7 +132,7 @@ static int retry_job(const char *job, struct sr_error *err)
     SR_STRV struct sr_strv nodes = choice.nodes;
     if (result < 0 || nodes.count == 0)
         return result < 0 ? -1 : sr_fail(err, "no output of job %s is held", job);
-    struct sr_power power = {.config = program.config, .direction = &restarting};
+    struct sr_power power = {.config = program.config, .operation = &restarting};
     return sr_power_run(&power, &nodes, &(struct sr_strv){0}, err);
 }
 

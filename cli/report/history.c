@@ -49,7 +49,7 @@ static bool tells_of(const struct sr_event *event, const struct sr_closure *clos
     time_t end = event->time + event->took_ms / 1000;
     return sr_event_is_at(event, closure->pool, closure->region) &&
            sr_equal(event->kind, SR_EVENT_CLOSED) && event->text &&
-           sr_cool_off_trial_end(&closure->config->cluster, end) >= closure->until;
+           sr_cool_off_canary_end(&closure->config->cluster, end) >= closure->until;
 }
 
 int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)

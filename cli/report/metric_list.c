@@ -31,7 +31,7 @@ void sr_metrics_put(struct sr_metrics *metrics, double value, const char *const 
     metrics->out_of_memory |= !object || !cJSON_AddNumberToObject(sample, "value", value);
     for (; *labels; labels += 2) {
         /* One byte that is not UTF-8 would make node_exporter drop the whole file. */
-        SR_FREE char *text = sr_utf8_mend(sr_printable(labels[1]));
+        SR_FREE char *text = sr_utf8_fix(sr_printable(labels[1]));
         metrics->out_of_memory |= !sr_json_put_text(object, labels[0], text);
     }
 }

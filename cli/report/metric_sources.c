@@ -68,12 +68,12 @@ int sr_metrics_add_ledger(struct sr_metrics *metrics, const struct sr_config *co
 
 static void add_closures(struct sr_metrics *metrics, const struct sr_status *status)
 {
-    const struct sr_place_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->places + status->place_count;
     sr_metrics_begin(metrics, "closed", "Whether the pool is closed in the region.");
-    for (const struct sr_place_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *place = status->places; place < end; place++)
         sr_metrics_add(metrics, place->closure != NULL, WHERE(place));
     sr_metrics_begin(metrics, "closure_end_timestamp_seconds", "When a closed pool will reopen.");
-    for (const struct sr_place_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *place = status->places; place < end; place++)
         if (place->closure)
             sr_metrics_add(metrics, place->closure->until, WHERE(place), "class",
                            sr_closure_class(place->closure), "cause", place->closure->cause);
@@ -105,9 +105,9 @@ int sr_metrics_add_slurm(struct sr_metrics *metrics, const struct sr_config *con
 {
     if (sr_status_gather(config, status, err) < 0)
         return -1;
-    const struct sr_place_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->places + status->place_count;
     sr_metrics_begin(metrics, "nodes", "Nodes, as Slurm has them.");
-    for (const struct sr_place_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *place = status->places; place < end; place++)
         for (int use = 0; use < SR_USE_COUNT; use++)
             sr_metrics_add(metrics, place->nodes[use], WHERE(place), "state",
                            sr_node_use_names[use]);
@@ -127,11 +127,11 @@ int sr_metrics_add_ceiling(struct sr_metrics *metrics, const struct sr_config *c
         return -1;
     sr_metrics_begin(metrics, "ceiling_reached",
                      "Whether this limit lets no more of the pool's VMs start in the region.");
-    for (size_t i = 0; i < ceiling.room.place_count; i++) {
-        const struct sr_room_place *place = &ceiling.room.places[i];
+    for (size_t i = 0; i < ceiling.headroom.place_count; i++) {
+        const struct sr_pool_headroom *place = &ceiling.headroom.places[i];
         for (size_t limit = SR_LIMIT_HOURLY; limit < SR_COUNT(limits); limit++)
-            sr_metrics_add(metrics, sr_room_limit(&ceiling.room, place, 1) == limit, WHERE(place),
-                           "limit", limits[limit]);
+            sr_metrics_add(metrics, sr_headroom_limit(&ceiling.headroom, place, 1) == limit,
+                           WHERE(place), "limit", limits[limit]);
     }
     return 0;
 }
@@ -140,9 +140,9 @@ int sr_metrics_add_cloud(struct sr_metrics *metrics, struct sr_status *status, s
 {
     if (sr_status_add_cloud(status, err) < 0)
         return -1;
-    const struct sr_place_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->places + status->place_count;
     sr_metrics_begin(metrics, "vms", "VMs, as the cloud lists them.");
-    for (const struct sr_place_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *place = status->places; place < end; place++)
         for (int use = 0; use < SR_VM_USE_COUNT; use++)
             sr_metrics_add(metrics, place->vms[use], WHERE(place), "state", sr_vm_use_names[use]);
     sr_metrics_begin(metrics, "stray_vms",

@@ -17,7 +17,7 @@
 enum { RECENT_STARTS = 9, RECENT_SECONDS = 7 * 24 * 3600 };
 
 struct offer {
-    const struct sr_place_status *place;
+    const struct sr_pool_status *place;
     const char *state;
     size_t idle;
     size_t startable;
@@ -52,7 +52,7 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
 }
 
 /* Also false where slurmctld has yet to learn of the nodes. */
-static bool has_fit_nodes(const struct sr_place_status *place)
+static bool has_fit_nodes(const struct sr_pool_status *place)
 {
     for (size_t use = 0; use < SR_USE_COUNT; use++)
         if (use != SR_USE_DOWN && place->nodes[use])
@@ -60,7 +60,7 @@ static bool has_fit_nodes(const struct sr_place_status *place)
     return false;
 }
 
-static struct offer offer_of(const struct sr_place_status *place,
+static struct offer offer_of(const struct sr_pool_status *place,
                              const struct sr_strv *stopped_partitions)
 {
     if (sr_strv_has(stopped_partitions, place->pool->section.name) || !has_fit_nodes(place))
@@ -80,7 +80,7 @@ static struct offer offer_of(const struct sr_place_status *place,
 
 static bool put_offer(cJSON *list, const struct offer *offer)
 {
-    const struct sr_place_status *place = offer->place;
+    const struct sr_pool_status *place = offer->place;
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
            sr_json_put_text(json, "pool", place->pool->section.name) &&
@@ -101,7 +101,7 @@ static bool put_offer(cJSON *list, const struct offer *offer)
 
 static void add_row(struct sr_table *table, const struct offer *offer)
 {
-    const struct sr_place_status *place = offer->place;
+    const struct sr_pool_status *place = offer->place;
     sr_table_add(table, "%s%s", place->pool->section.name, place->pool->is_default ? "*" : "");
     sr_table_add(table, "%s", place->region);
     sr_table_add(table, "%s", offer->state);
@@ -172,7 +172,7 @@ int sr_command_regions(int argc, char **argv, struct sr_error *err)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, {"pool", required_argument, NULL, 'p'}, {0}};
-    struct sr_places places = {0};
+    struct sr_pool_selection places = {0};
     const char *pool = NULL;
     bool as_json = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -184,7 +184,7 @@ int sr_command_regions(int argc, char **argv, struct sr_error *err)
     if (optind < argc)
         return SR_BAD_USAGE;
     SR_CONFIG struct sr_config *config = sr_load_users_config(err);
-    if (!config || sr_places_select(config, pool, NULL, &places, err) < 0)
+    if (!config || sr_pool_selection_parse(config, pool, NULL, &places, err) < 0)
         return -1;
     sr_slurm_start();
     return report(config, places.pool, as_json, err);

@@ -33,7 +33,7 @@ static void clear_report(struct report *report)
     sr_strv_clear(&report->warnings);
 }
 
-static double cost_of(const struct report *report, const struct sr_place_status *place)
+static double cost_of(const struct report *report, const struct sr_pool_status *place)
 {
     const struct sr_vm_lives *vms = &report->spending.vms;
     double sum = 0;
@@ -82,7 +82,7 @@ static cJSON *counts_to_json(bool are_known, const char *const *names, const siz
     return SR_TAKE(json);
 }
 
-static bool put_place(cJSON *list, const struct report *report, const struct sr_place_status *place)
+static bool put_place(cJSON *list, const struct report *report, const struct sr_pool_status *place)
 {
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
@@ -97,7 +97,7 @@ static bool put_place(cJSON *list, const struct report *report, const struct sr_
                                       SR_VM_USE_COUNT)) &&
            sr_json_put_number_if(json, "cost_per_hour", report->knows_spending,
                                  cost_of(report, place)) &&
-           cJSON_AddBoolToObject(json, "at_ceiling", sr_place_is_at_ceiling(place, 1)) &&
+           cJSON_AddBoolToObject(json, "at_ceiling", sr_pool_is_at_ceiling(place, 1)) &&
            sr_json_put(json, "closure", sr_closure_to_json(place->closure));
 }
 
@@ -113,7 +113,7 @@ static int print_json(const struct report *report, struct sr_error *err)
     const struct sr_status *status = &report->status;
     bool knows_spending = report->knows_spending;
     /* The loading has printed it. */
-    SR_FREE char *flaw = status->config->flaw ? sr_utf8_mend(strdup(status->config->flaw)) : NULL;
+    SR_FREE char *flaw = status->config->flaw ? sr_utf8_fix(strdup(status->config->flaw)) : NULL;
     SR_JSON cJSON *json = cJSON_CreateObject();
     bool ok =
         sr_json_put_integer(json, "time", status->time) &&
@@ -143,7 +143,7 @@ static int print_json(const struct report *report, struct sr_error *err)
 }
 
 static void add_row(struct sr_table *table, const struct report *report,
-                    const struct sr_place_status *place)
+                    const struct sr_pool_status *place)
 {
     SR_FREE char *vms = NULL;
     for (size_t use = 0; use < SR_VM_USE_COUNT; use++)

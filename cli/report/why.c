@@ -80,7 +80,7 @@ static bool may_use(const struct sr_job *job, const struct sr_strv *partitions,
                     const struct sr_pool *pool, const char *region)
 {
     return sr_strv_has(partitions, pool->section.name) &&
-           sr_plan_may_use(job->features, job->required_nodes, region);
+           sr_job_may_use_region(job->features, job->required_nodes, region);
 }
 
 static int add_closures(struct report *report, const struct sr_config *config,
@@ -105,9 +105,9 @@ static int add_ceilings(struct report *report, const struct sr_config *config,
     if (sr_status_gather(config, &status, err) < 0)
         return -1;
     for (size_t i = 0; i < status.place_count; i++) {
-        const struct sr_place_status *place = &status.places[i];
+        const struct sr_pool_status *place = &status.places[i];
         if (!place->closure && may_use(&report->job, partitions, place->pool, place->region) &&
-            sr_place_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
+            sr_pool_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
             sr_strv_take(&report->blockers, sr_describe_ceiling(place)) < 0)
             return sr_fail_memory(err);
     }

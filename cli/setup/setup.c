@@ -156,9 +156,10 @@ static int list_unreachable(const struct sr_topology *topology, const struct sr_
                             struct sr_strv *regions)
 {
     const struct sr_network *end = topology->networks + topology->count;
-    for (const struct sr_network *other = network + 1; network != topology->home && other < end;
-         other++)
-        if (other != topology->home && (network->region->peering || other->region->peering) &&
+    for (const struct sr_network *other = network + 1;
+         network != topology->home_network && other < end; other++)
+        if (other != topology->home_network &&
+            (network->region->peering || other->region->peering) &&
             !sr_networks_are_joined(network, other) &&
             sr_strv_add(regions, other->region->section.name) < 0)
             return -1;

@@ -5,8 +5,8 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
-struct sr_fabric {
-    struct sr_fabric *next;
+struct sr_availability_set {
+    struct sr_availability_set *next;
     const struct sr_pool *pool;
     const struct sr_region *region;
     bool is_busy;
@@ -15,33 +15,34 @@ struct sr_fabric {
     struct sr_outcome outcome;
 };
 
-void sr_fabrics_free(struct sr_fabric *fabrics)
+void sr_availability_sets_free(struct sr_availability_set *availability_sets)
 {
-    while (fabrics) {
-        struct sr_fabric *next = fabrics->next;
-        free(fabrics);
-        fabrics = next;
+    while (availability_sets) {
+        struct sr_availability_set *next = availability_sets->next;
+        free(availability_sets);
+        availability_sets = next;
     }
 }
 
-static struct sr_fabric *find_or_add(struct sr_cloud *cloud, const struct sr_node *node)
+static struct sr_availability_set *find_or_add(struct sr_cloud *cloud, const struct sr_node *node)
 {
-    struct sr_fabric *fabric = cloud->fabrics;
-    while (fabric && (fabric->pool != node->pool || fabric->region != node->region))
-        fabric = fabric->next;
-    if (!fabric && (fabric = malloc(sizeof(*fabric)))) {
-        *fabric = (struct sr_fabric){cloud->fabrics, node->pool, .region = node->region};
-        cloud->fabrics = fabric;
+    struct sr_availability_set *set = cloud->availability_sets;
+    while (set && (set->pool != node->pool || set->region != node->region))
+        set = set->next;
+    if (!set && (set = malloc(sizeof(*set)))) {
+        *set = (struct sr_availability_set){cloud->availability_sets, node->pool,
+                                            .region = node->region};
+        cloud->availability_sets = set;
     }
-    return fabric;
+    return set;
 }
 
 /* Two programs may both find it absent; their PUTs are the same. */
 static int provide(struct sr_cloud *cloud, const struct sr_node *node, struct sr_outcome *outcome)
 {
-    SR_FREE char *id = sr_azure_fabric_id(cloud->config, node);
+    SR_FREE char *id = sr_azure_availability_set_id(cloud->config, node);
     SR_FREE char *url = id ? sr_format("%s%s?" SR_COMPUTE_VERSION, cloud->arm.endpoint, id) : NULL;
-    SR_JSON cJSON *body = sr_azure_fabric_body(cloud->config, node);
+    SR_JSON cJSON *body = sr_azure_availability_set_body(cloud->config, node);
     SR_REPLY struct sr_reply reply = {0};
     if (!url || !body)
         return sr_fail_no_memory(outcome);
@@ -54,25 +55,25 @@ static int provide(struct sr_cloud *cloud, const struct sr_node *node, struct sr
                           "the availability set %s is not this cluster's; rename the pool",
                           strrchr(id, '/') + 1);
     const struct sr_request put = {
-        .method = "PUT", .url = url, .body = body, .meter = SR_METER_WRITE};
+        .method = "PUT", .url = url, .body = body, .rate_limit = SR_RATE_WRITE};
     if (sr_rest_send(&cloud->arm, &put, &reply, outcome) < 0)
         return sr_fail_within(&outcome->error, "cannot create the pool's availability set");
     return 0;
 }
 
-int sr_fabric_provide(struct sr_cloud *cloud, const struct sr_node *node,
-                      struct sr_outcome *outcome)
+int sr_availability_set_provide(struct sr_cloud *cloud, const struct sr_node *node,
+                                struct sr_outcome *outcome)
 {
-    struct sr_fabric *fabric = find_or_add(cloud, node);
-    if (!fabric)
+    struct sr_availability_set *set = find_or_add(cloud, node);
+    if (!set)
         return sr_fail_no_memory(outcome);
-    SR_TURN bool *turn = sr_task_take_turn(&fabric->is_busy);
+    SR_TURN bool *turn = sr_task_take_turn(&set->is_busy);
     if (!turn)
         return sr_fail_cancelled(outcome);
-    if (!fabric->is_settled) {
-        fabric->result = provide(cloud, node, &fabric->outcome);
-        fabric->is_settled = !sr_task_is_cancelled();
+    if (!set->is_settled) {
+        set->result = provide(cloud, node, &set->outcome);
+        set->is_settled = !sr_task_is_cancelled();
     }
-    *outcome = fabric->outcome;
-    return fabric->result;
+    *outcome = set->outcome;
+    return set->result;
 }

@@ -5,7 +5,7 @@
 #include "lib/azure/client.h"
 
 /* Makes the set for this node unless it exists. A program asks once for all of the set's nodes. */
-int sr_fabric_provide(struct sr_cloud *cloud, const struct sr_node *node,
-                      struct sr_outcome *outcome);
+int sr_availability_set_provide(struct sr_cloud *cloud, const struct sr_node *node,
+                                struct sr_outcome *outcome);
 
-void sr_fabrics_free(struct sr_fabric *fabrics);
+void sr_availability_sets_free(struct sr_availability_set *availability_sets);

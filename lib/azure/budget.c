@@ -15,21 +15,21 @@ enum {
     LONGEST_WAIT_MS = 24 * 3600 * 1000,
 };
 
-static const struct meter {
+static const struct rate_limit {
     const char *name;
     struct sr_rate rate;
     int64_t spare;
     bool is_queued;  /* all requests count as urgent */
     int window_size; /* of a zone: how many that are not urgent may go at once */
-} meters[SR_METER_COUNT] = {
-    [SR_METER_READ] = {"reads", {250 - SPARE, 40}, .spare = SPARE},
-    [SR_METER_WRITE] = {"writes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
-    [SR_METER_DELETE] = {"deletes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
-    [SR_METER_ZONE_READ] = {"zone_reads", {200, 300}, .spare = 0},
+} rate_limits[SR_RATE_COUNT] = {
+    [SR_RATE_READ] = {"reads", {250 - SPARE, 40}, .spare = SPARE},
+    [SR_RATE_WRITE] = {"writes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
+    [SR_RATE_DELETE] = {"deletes", {200 - SPARE, 100}, .spare = SPARE, .is_queued = true},
+    [SR_RATE_ZONE_READ] = {"zone_reads", {200, 300}, .spare = 0},
     /* Half of its 100 at once and half over the minute, however the zone counts. */
-    [SR_METER_ZONE_LIST] = {"zone_lists", {50, 1200}, .spare = 0},
-    [SR_METER_ZONE_WRITE] = {"zone_writes", {60, 1000}, .window_size = ZONE_BATCH},
-    [SR_METER_ZONE_DELETE] = {"zone_deletes", {60, 1000}, .window_size = SR_WINDOW_SIZE},
+    [SR_RATE_ZONE_LIST] = {"zone_lists", {50, 1200}, .spare = 0},
+    [SR_RATE_ZONE_WRITE] = {"zone_writes", {60, 1000}, .window_size = ZONE_BATCH},
+    [SR_RATE_ZONE_DELETE] = {"zone_deletes", {60, 1000}, .window_size = SR_WINDOW_SIZE},
 };
 
 /* No wait is that long, so a later time is damage, and would hold up every request. */
@@ -64,8 +64,8 @@ static struct sr_shared load(struct sr_budget *budget)
 {
     struct sr_shared shared =
         sr_shared_open(budget->state_dir, "budget.json", budget->subscription);
-    for (size_t i = 0; shared.value && i < SR_METER_COUNT; i++) {
-        const cJSON *bucket = sr_json_at(shared.value, meters[i].name);
+    for (size_t i = 0; shared.value && i < SR_RATE_COUNT; i++) {
+        const cJSON *bucket = sr_json_at(shared.value, rate_limits[i].name);
         budget->buckets[i] = (struct sr_bucket){read_time(sr_json_at(bucket, "full_at")),
                                                 read_time(sr_json_at(bucket, "urgent_until"))};
         read_window(sr_json_at(bucket, "latest"), &budget->windows[i]);
@@ -76,8 +76,8 @@ static struct sr_shared load(struct sr_budget *budget)
 static void store(const struct sr_budget *budget, const struct sr_shared *shared)
 {
     SR_JSON cJSON *value = cJSON_CreateObject();
-    for (size_t i = 0; i < SR_METER_COUNT; i++) {
-        cJSON *bucket = cJSON_AddObjectToObject(value, meters[i].name);
+    for (size_t i = 0; i < SR_RATE_COUNT; i++) {
+        cJSON *bucket = cJSON_AddObjectToObject(value, rate_limits[i].name);
         if (!sr_json_put_integer(bucket, "full_at", budget->buckets[i].full_at) ||
             !sr_json_put_integer(bucket, "urgent_until", budget->buckets[i].urgent_until) ||
             !sr_json_put(bucket, "latest", write_window(&budget->windows[i])))
@@ -97,31 +97,31 @@ static int64_t window_opens(const struct sr_window *window, int size, bool urgen
 }
 
 /* Whether one was taken. *when is the time to use it, or else to ask again. */
-static bool try_take(struct sr_budget *budget, enum sr_meter index, bool urgent, int64_t *when)
+static bool try_take(struct sr_budget *budget, enum sr_rate_limit index, bool urgent, int64_t *when)
 {
     SR_SHARED struct sr_shared shared = load(budget);
-    const struct meter *meter = &meters[index];
+    const struct rate_limit *rate_limit = &rate_limits[index];
     struct sr_bucket *bucket = &budget->buckets[index];
     int64_t now = sr_now_ms();
-    int64_t earliest = window_opens(&budget->windows[index], meter->window_size, urgent);
-    *when = urgent ? sr_bucket_reserve(bucket, &meter->rate, earliest, now)
-                   : now + sr_bucket_take(bucket, &meter->rate, earliest, now);
+    int64_t earliest = window_opens(&budget->windows[index], rate_limit->window_size, urgent);
+    *when = urgent ? sr_bucket_reserve(bucket, &rate_limit->rate, earliest, now)
+                   : now + sr_bucket_take(bucket, &rate_limit->rate, earliest, now);
     if (!urgent && *when > now)
         return false;
-    if (meter->window_size)
+    if (rate_limit->window_size)
         sr_window_add(&budget->windows[index], *when);
     store(budget, &shared);
     return true;
 }
 
-static bool take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
+static bool take(struct sr_budget *budget, enum sr_rate_limit rate_limit, bool urgent)
 {
-    SR_TURN bool *turn = sr_task_take_turn(&budget->has_waiter[meter][urgent]);
+    SR_TURN bool *turn = sr_task_take_turn(&budget->has_waiter[rate_limit][urgent]);
     if (!turn)
         return false;
     for (bool is_taken = false; !is_taken;) {
         int64_t when;
-        is_taken = try_take(budget, meter, urgent, &when);
+        is_taken = try_take(budget, rate_limit, urgent, &when);
         if (!sr_task_wait_while(NULL, when))
             return false;
     }
@@ -129,17 +129,19 @@ static bool take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
 }
 
 /* A zone's reads pass Resource Manager's limit too. Its writes are too few to matter there. */
-bool sr_budget_take(struct sr_budget *budget, enum sr_meter meter, bool urgent)
+bool sr_budget_take(struct sr_budget *budget, enum sr_rate_limit rate_limit, bool urgent)
 {
-    bool is_zone_read = meter == SR_METER_ZONE_READ || meter == SR_METER_ZONE_LIST;
-    return take(budget, meter, urgent || meters[meter].is_queued) &&
-           (!is_zone_read || take(budget, SR_METER_READ, urgent));
+    bool is_zone_read = rate_limit == SR_RATE_ZONE_READ || rate_limit == SR_RATE_ZONE_LIST;
+    return take(budget, rate_limit, urgent || rate_limits[rate_limit].is_queued) &&
+           (!is_zone_read || take(budget, SR_RATE_READ, urgent));
 }
 
-void sr_budget_limit(struct sr_budget *budget, enum sr_meter meter, int64_t left, int64_t delay_ms)
+void sr_budget_limit(struct sr_budget *budget, enum sr_rate_limit rate_limit, int64_t left,
+                     int64_t delay_ms)
 {
     SR_SHARED struct sr_shared shared = load(budget);
-    int64_t usable = delay_ms ? left : left - meters[meter].spare;
-    sr_bucket_limit(&budget->buckets[meter], &meters[meter].rate, usable, sr_now_ms() + delay_ms);
+    int64_t usable = delay_ms ? left : left - rate_limits[rate_limit].spare;
+    sr_bucket_limit(&budget->buckets[rate_limit], &rate_limits[rate_limit].rate, usable,
+                    sr_now_ms() + delay_ms);
     store(budget, &shared);
 }

@@ -19,8 +19,8 @@ struct sr_cloud {
     struct sr_service arm;
     struct sr_budget budget;
     struct sr_cloud *owner; /* of the connections and the sweeps: this one, or the one beside it */
-    struct sr_sweep *sweeps;
-    struct sr_fabric *fabrics;
+    struct sr_list_cache *list_caches;
+    struct sr_availability_set *availability_sets;
     struct {
         bool is_busy;
         bool is_read;

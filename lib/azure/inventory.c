@@ -9,7 +9,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 
-enum { PATIENCE_MS = 15000, PARTS_INTERVAL_MS = 10 * 60 * 1000 };
+enum { TIMEOUT_MS = 15000, PARTS_INTERVAL_MS = 10 * 60 * 1000 };
 
 struct collector {
     struct sr_cloud *cloud;
@@ -20,53 +20,56 @@ struct collector {
 
 static int compare(const void *a, const void *b)
 {
-    return strcmp(((const struct sr_holding *)a)->vm.name, ((const struct sr_holding *)b)->vm.name);
+    return strcmp(((const struct sr_node_resources *)a)->vm.name,
+                  ((const struct sr_node_resources *)b)->vm.name);
 }
 
 /* Past this, five lists no longer fit Azure's bucket of reads, and would hold up nodes that start.
  * A stopped VM then shows by its silence. */
 enum { MANY_VMS = 2500 };
 
-static struct sr_holding *find(const struct sr_inventory *inventory, const char *name)
+static struct sr_node_resources *find(const struct sr_inventory *inventory, const char *name)
 {
-    struct sr_holding **found =
-        tfind(&(struct sr_holding){.vm.name = name}, &inventory->holdings, compare);
+    struct sr_node_resources **found =
+        tfind(&(struct sr_node_resources){.vm.name = name}, &inventory->by_node, compare);
     return found ? *found : NULL;
 }
 
-const struct sr_holding *sr_inventory_find(const struct sr_inventory *inventory, const char *name)
+const struct sr_node_resources *sr_inventory_find(const struct sr_inventory *inventory,
+                                                  const char *name)
 {
-    static const struct sr_holding nothing;
+    static const struct sr_node_resources nothing;
     return find(inventory, name) ?: &nothing;
 }
 
-static struct sr_holding *provide(struct sr_inventory *inventory, const char *name)
+static struct sr_node_resources *provide(struct sr_inventory *inventory, const char *name)
 {
-    struct sr_holding *known = find(inventory, name);
+    struct sr_node_resources *known = find(inventory, name);
     if (known)
         return known;
-    SR_FREE struct sr_holding *holding = calloc(1, sizeof(*holding));
-    if (!holding || sr_strv_add(&inventory->names, name) < 0)
+    SR_FREE struct sr_node_resources *resources = calloc(1, sizeof(*resources));
+    if (!resources || sr_strv_add(&inventory->names, name) < 0)
         return NULL;
-    holding->vm.name = holding->record.name = inventory->names.items[inventory->names.count - 1];
-    return tsearch(holding, &inventory->holdings, compare) ? SR_TAKE(holding) : NULL;
+    resources->vm.name = resources->record.name =
+        inventory->names.items[inventory->names.count - 1];
+    return tsearch(resources, &inventory->by_node, compare) ? SR_TAKE(resources) : NULL;
 }
 
-static void free_holding(void *item)
+static void free_resources(void *item)
 {
-    SR_FREE struct sr_holding *holding = item;
-    while (holding->leftovers) {
-        SR_FREE struct sr_leftover *leftover = holding->leftovers;
-        holding->leftovers = leftover->next;
+    SR_FREE struct sr_node_resources *resources = item;
+    while (resources->leftovers) {
+        SR_FREE struct sr_leftover *leftover = resources->leftovers;
+        resources->leftovers = leftover->next;
         free(leftover->id);
     }
-    sr_vm_clear(&holding->vm);
-    sr_record_clear(&holding->record);
+    sr_vm_clear(&resources->vm);
+    sr_record_clear(&resources->record);
 }
 
 void sr_inventory_clear(struct sr_inventory *inventory)
 {
-    tdestroy(SR_TAKE(inventory->holdings), free_holding);
+    tdestroy(SR_TAKE(inventory->by_node), free_resources);
     sr_strv_clear(&inventory->names);
 }
 
@@ -83,23 +86,24 @@ static bool collect_vm(const cJSON *json, void *context)
             sr_azure_vm_is_foreign(json, collector->cluster->name, &inventory->foreign_example);
         return true;
     }
-    struct sr_holding *holding = provide(collector->inventory, vm.name);
-    if (!holding || (holding->vm.is_ours && holding->vm.created >= vm.created))
-        return holding;
-    sr_vm_clear(&holding->vm);
-    vm.name = holding->vm.name;
+    struct sr_node_resources *resources = provide(collector->inventory, vm.name);
+    if (!resources || (resources->vm.is_ours && resources->vm.created >= vm.created))
+        return resources;
+    sr_vm_clear(&resources->vm);
+    vm.name = resources->vm.name;
     vm.group = sr_azure_group_of(sr_json_text(json, "id"));
-    holding->vm = vm;
+    resources->vm = vm;
     return vm.group;
 }
 
 static struct sr_vm *listed_vm(const struct collector *collector, const char *id)
 {
     const char *slash = id ? strrchr(id, '/') : NULL;
-    struct sr_holding *holding = slash ? find(collector->inventory, slash + 1) : NULL;
+    struct sr_node_resources *resources = slash ? find(collector->inventory, slash + 1) : NULL;
     SR_FREE char *group = sr_azure_group_of(id);
-    bool is_same = holding && holding->vm.group && group && !strcasecmp(holding->vm.group, group);
-    return is_same ? &holding->vm : NULL;
+    bool is_same =
+        resources && resources->vm.group && group && !strcasecmp(resources->vm.group, group);
+    return is_same ? &resources->vm : NULL;
 }
 
 /* By id, since a list of statuses may come without tags. */
@@ -126,12 +130,12 @@ static bool collect_part(const cJSON *json, void *context)
         return true;
     SR_FREE char *group = sr_azure_group_of(sr_json_text(json, "id"));
     SR_FREE char *id = group ? sr_format("%s/%s/%s", group, collector->part_type, name) : NULL;
-    struct sr_holding *holding = provide(collector->inventory, node);
-    struct sr_leftover *leftover = id && holding ? malloc(sizeof(*leftover)) : NULL;
+    struct sr_node_resources *resources = provide(collector->inventory, node);
+    struct sr_leftover *leftover = id && resources ? malloc(sizeof(*leftover)) : NULL;
     if (!leftover)
         return false;
-    *leftover = (struct sr_leftover){holding->leftovers, SR_TAKE(id), created};
-    holding->leftovers = leftover;
+    *leftover = (struct sr_leftover){resources->leftovers, SR_TAKE(id), created};
+    resources->leftovers = leftover;
     return true;
 }
 
@@ -143,8 +147,8 @@ static bool collect_record(const cJSON *json, void *context)
         return false;
     if (record.owner != SR_RECORD_OURS && !find(collector->inventory, record.name))
         return true;
-    struct sr_holding *holding = provide(collector->inventory, record.name);
-    return holding && sr_azure_parse_record(json, collector->cluster, &holding->record);
+    struct sr_node_resources *resources = provide(collector->inventory, record.name);
+    return resources && sr_azure_parse_record(json, collector->cluster, &resources->record);
 }
 
 static int list(struct collector *collector, const char *group, const char *path,
@@ -152,9 +156,9 @@ static int list(struct collector *collector, const char *group, const char *path
 {
     SR_FREE char *url = sr_arm_url(collector->cloud, group, "%s", path);
     const struct sr_request request = {.url = url,
-                                       .meter = visit == collect_record ? SR_METER_ZONE_LIST
-                                                                        : SR_METER_READ,
-                                       .patience_ms = PATIENCE_MS};
+                                       .rate_limit = visit == collect_record ? SR_RATE_ZONE_LIST
+                                                                             : SR_RATE_READ,
+                                       .timeout_ms = TIMEOUT_MS};
     struct sr_listing listing = {.visit = visit, .context = collector};
     if (sr_rest_list(&collector->cloud->arm, &request, &listing, outcome) == 0)
         return 0;
@@ -234,7 +238,7 @@ static int list_records(struct collector *collector, struct sr_outcome *outcome)
     SR_REPLY struct sr_reply reply = {0};
     SR_FREE char *records = sr_format(SR_ZONES "/%s/A?" SR_ZONE_VERSION, config->cluster.dns_zone);
     SR_FREE char *zone = sr_zone_url(collector->cloud, "", "");
-    const struct sr_request request = {.url = zone, .meter = SR_METER_ZONE_READ};
+    const struct sr_request request = {.url = zone, .rate_limit = SR_RATE_ZONE_READ};
     if (!records || !zone)
         return sr_fail_no_memory(outcome);
     if (list(collector, config->azure.dns_resource_group, records, collect_record, outcome) == 0)

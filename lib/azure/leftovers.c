@@ -8,7 +8,7 @@
 
 enum {
     POLL_INTERVAL_MS = 3000,
-    PATIENCE_MS = 300000, /* Azure reserves the NIC of a failed VM for 180 s */
+    TIMEOUT_MS = 300000, /* Azure reserves the NIC of a failed VM for 180 s */
 };
 
 int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, struct sr_strv *ids,
@@ -19,7 +19,8 @@ int sr_cloud_leftovers_find(struct sr_cloud *cloud, const struct sr_vm *vm, stru
     SR_FREE char *prefix = sr_azure_part_prefix(cloud->config->cluster.name, vm->name);
     if (!prefix)
         return sr_fail_no_memory(outcome);
-    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_NICS, vm->group, sr_now_ms(), outcome);
+    const cJSON *summary =
+        sr_list_cache_after(cloud, SR_LIST_NICS, vm->group, sr_now_ms(), outcome);
     const cJSON *nics = sr_json_at(summary, "loose_nics");
     const cJSON *nic;
     cJSON_ArrayForEach (nic, nics) {
@@ -41,7 +42,8 @@ static int try_deleting(struct sr_cloud *cloud, const char *url, struct sr_outco
         return 1;
     if (sr_json_is(reply.json, "properties.provisioningState", "Deleting"))
         return 0;
-    const struct sr_request request = {.method = "DELETE", .url = url, .meter = SR_METER_DELETE};
+    const struct sr_request request = {
+        .method = "DELETE", .url = url, .rate_limit = SR_RATE_DELETE};
     return sr_rest_send(&cloud->arm, &request, &reply, outcome);
 }
 
@@ -52,7 +54,7 @@ int sr_cloud_leftover_delete(struct sr_cloud *cloud, const char *id, struct sr_o
     const char *path = id + group_length + 1;
     const char *version = sr_after_prefix(path, SR_DISKS) ? SR_DISK_VERSION : SR_NETWORK_VERSION;
     SR_FREE char *url = group ? sr_arm_url(cloud, group, "%s?%s", path, version) : NULL;
-    for (int64_t deadline = sr_now_ms() + PATIENCE_MS;;) {
+    for (int64_t deadline = sr_now_ms() + TIMEOUT_MS;;) {
         int result = try_deleting(cloud, url, outcome);
         if (result > 0 || (result < 0 && outcome->failure == SR_FAILURE_ABSENT))
             return 0;

@@ -13,12 +13,12 @@ enum {
     SHORTEST_INTERVAL_MS = 1000,
     LONGEST_INTERVAL_MS = 3600 * 1000,
     INTERVAL_AFTER_FAILURE_MS = 5000,
-    PATIENCE_MS = 3000, /* callers have another way, so they should hear of trouble soon */
+    TIMEOUT_MS = 3000, /* callers have another way, so they should hear of trouble soon */
 };
 
-struct sr_sweep {
-    struct sr_sweep *next;
-    enum sr_sweep_kind kind;
+struct sr_list_cache {
+    struct sr_list_cache *next;
+    enum sr_list_kind kind;
     char *group; /* in lower case; empty for the subscription */
     bool is_busy;
     cJSON *summary;
@@ -83,56 +83,56 @@ static const struct kind {
     bool (*collect)(const cJSON *item, void *context);
     int64_t interval_per_page_ms;
 } kinds[] = {
-    [SR_SWEEP_VMS] = {"VMs", "sweep", "vms", collect_vm, 200},
-    [SR_SWEEP_NICS] = {"NICs", "nics", "addresses", collect_nic, 100},
-    [SR_SWEEP_RECORDS] = {"records", "records", "records", collect_record, 1000},
+    [SR_LIST_VMS] = {"VMs", "sweep", "vms", collect_vm, 200},
+    [SR_LIST_NICS] = {"NICs", "nics", "addresses", collect_nic, 100},
+    [SR_LIST_RECORDS] = {"records", "records", "records", collect_record, 1000},
 };
 
-static char *list_url(const struct sr_cloud *cloud, const struct sr_sweep *sweep)
+static char *list_url(const struct sr_cloud *cloud, const struct sr_list_cache *cache)
 {
-    const char *group = *sweep->group ? sweep->group : NULL;
-    if (sweep->kind == SR_SWEEP_RECORDS)
+    const char *group = *cache->group ? cache->group : NULL;
+    if (cache->kind == SR_LIST_RECORDS)
         return sr_arm_url(cloud, group, SR_ZONES "/%s/A?" SR_ZONE_VERSION,
                           cloud->config->cluster.dns_zone);
     return sr_arm_url(cloud, group, "%s",
-                      sweep->kind == SR_SWEEP_VMS ? SR_VMS "?" SR_COMPUTE_VERSION
-                                                  : SR_NICS "?" SR_NETWORK_VERSION);
+                      cache->kind == SR_LIST_VMS ? SR_VMS "?" SR_COMPUTE_VERSION
+                                                 : SR_NICS "?" SR_NETWORK_VERSION);
 }
 
 /* Resource groups share the limits. */
-static int64_t interval_ms(const struct sr_cloud *cloud, enum sr_sweep_kind kind, int pages)
+static int64_t interval_ms(const struct sr_cloud *cloud, enum sr_list_kind kind, int pages)
 {
     int64_t groups = 0;
-    for (const struct sr_sweep *sweep = cloud->owner->sweeps; sweep; sweep = sweep->next)
-        groups += sweep->kind == kind && *sweep->group;
+    for (const struct sr_list_cache *cache = cloud->owner->list_caches; cache; cache = cache->next)
+        groups += cache->kind == kind && *cache->group;
     return MAX(SHORTEST_INTERVAL_MS, MAX(groups, 1) * pages * kinds[kind].interval_per_page_ms);
 }
 
-static int take_listing(struct sr_cloud *cloud, struct sr_sweep *sweep, struct sr_listing *listing,
-                        struct sr_outcome *outcome)
+static int take_listing(struct sr_cloud *cloud, struct sr_list_cache *cache,
+                        struct sr_listing *listing, struct sr_outcome *outcome)
 {
-    const struct kind *kind = &kinds[sweep->kind];
+    const struct kind *kind = &kinds[cache->kind];
     int64_t began = sr_now_ms();
     SR_JSON cJSON *summary = cJSON_CreateObject();
-    SR_FREE char *url = list_url(cloud, sweep);
+    SR_FREE char *url = list_url(cloud, cache);
     struct collector *collector = listing->context;
     *collector = (struct collector){
         cloud->config, cJSON_AddObjectToObject(summary, kind->member),
-        sweep->kind == SR_SWEEP_NICS ? cJSON_AddArrayToObject(summary, "loose_nics") : NULL};
+        cache->kind == SR_LIST_NICS ? cJSON_AddArrayToObject(summary, "loose_nics") : NULL};
     listing->visit = kind->collect;
-    const struct sr_request request = {.url = url,
-                                       .meter = sweep->kind == SR_SWEEP_RECORDS ? SR_METER_ZONE_READ
-                                                                                : SR_METER_READ,
-                                       .is_urgent = true,
-                                       .patience_ms = PATIENCE_MS};
+    const struct sr_request request = {
+        .url = url,
+        .rate_limit = cache->kind == SR_LIST_RECORDS ? SR_RATE_ZONE_READ : SR_RATE_READ,
+        .is_urgent = true,
+        .timeout_ms = TIMEOUT_MS};
     if (sr_rest_list(&cloud->arm, &request, listing, outcome) < 0)
         return sr_fail_within(&outcome->error, "cannot list the %s", kind->noun);
     if (!sr_json_put_integer(summary, "began_ms", began) ||
         !sr_json_put_integer(summary, "next_ms",
-                             began + interval_ms(cloud, sweep->kind, listing->pages)))
+                             began + interval_ms(cloud, cache->kind, listing->pages)))
         return sr_fail_no_memory(outcome);
-    cJSON_Delete(sweep->summary);
-    sweep->summary = SR_TAKE(summary);
+    cJSON_Delete(cache->summary);
+    cache->summary = SR_TAKE(summary);
     return 0;
 }
 
@@ -150,104 +150,104 @@ static bool is_believable(const cJSON *summary)
 
 /* Takes over another program's newer listing, or makes one if it is due. The file stays locked
  * meanwhile, so the others wait for this listing and do not make their own. */
-static int refresh(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,
+static int refresh(struct sr_cloud *cloud, struct sr_list_cache *cache, int64_t after_ms,
                    struct sr_outcome *outcome)
 {
     const struct sr_config *config = cloud->config;
     SR_FREE char *name =
-        sr_format("%s%s%s.json", kinds[sweep->kind].file, *sweep->group ? "-" : "", sweep->group);
+        sr_format("%s%s%s.json", kinds[cache->kind].file, *cache->group ? "-" : "", cache->group);
     SR_FREE char *subject = sr_format("%s %s %s", config->azure.subscription, config->cluster.name,
                                       config->cluster.dns_zone);
     SR_SHARED struct sr_shared shared = sr_shared_open(config->cluster.state_dir, name, subject);
-    if (began_ms(shared.value) > began_ms(sweep->summary) && is_believable(shared.value)) {
-        cJSON_Delete(sweep->summary);
-        sweep->summary = SR_TAKE(shared.value);
+    if (began_ms(shared.value) > began_ms(cache->summary) && is_believable(shared.value)) {
+        cJSON_Delete(cache->summary);
+        cache->summary = SR_TAKE(shared.value);
     }
-    if (began_ms(sweep->summary) > after_ms ||
-        sr_now_ms() < sr_json_integer(sweep->summary, "next_ms"))
+    if (began_ms(cache->summary) > after_ms ||
+        sr_now_ms() < sr_json_integer(cache->summary, "next_ms"))
         return 0;
     struct collector collector;
     struct sr_listing listing = {.context = &collector};
-    if (take_listing(cloud, sweep, &listing, outcome) == 0) {
-        sr_shared_store(&shared, sweep->summary);
+    if (take_listing(cloud, cache, &listing, outcome) == 0) {
+        sr_shared_store(&shared, cache->summary);
         return 0;
     }
     if (outcome->failure != SR_FAILURE_CANCELLED) {
         sr_log(LOG_WARNING, "request=%s: %s", *outcome->request_id ? outcome->request_id : "none",
                outcome->error.text);
-        sweep->failure = *outcome;
-        sweep->failed_until_ms =
+        cache->failure = *outcome;
+        cache->failed_until_ms =
             sr_now_ms() + MAX(INTERVAL_AFTER_FAILURE_MS, listing.retry_after_ms);
     }
     return -1;
 }
 
-static struct sr_sweep *find_sweep(struct sr_cloud *cloud, enum sr_sweep_kind kind,
-                                   const char *group)
+static struct sr_list_cache *find_cache(struct sr_cloud *cloud, enum sr_list_kind kind,
+                                        const char *group)
 {
     SR_FREE char *key = strdup(group ?: "");
     if (!key)
         return NULL;
     sr_lowercase(key);
-    for (struct sr_sweep *sweep = cloud->owner->sweeps; sweep; sweep = sweep->next)
-        if (sweep->kind == kind && sr_equal(sweep->group, key))
-            return sweep;
-    struct sr_sweep *sweep = calloc(1, sizeof(*sweep));
-    if (!sweep)
+    for (struct sr_list_cache *cache = cloud->owner->list_caches; cache; cache = cache->next)
+        if (cache->kind == kind && sr_equal(cache->group, key))
+            return cache;
+    struct sr_list_cache *cache = calloc(1, sizeof(*cache));
+    if (!cache)
         return NULL;
-    sweep->kind = kind;
-    sweep->group = SR_TAKE(key);
-    sweep->next = cloud->owner->sweeps;
-    return cloud->owner->sweeps = sweep;
+    cache->kind = kind;
+    cache->group = SR_TAKE(key);
+    cache->next = cloud->owner->list_caches;
+    return cloud->owner->list_caches = cache;
 }
 
-static int advance(struct sr_cloud *cloud, struct sr_sweep *sweep, int64_t after_ms,
+static int advance(struct sr_cloud *cloud, struct sr_list_cache *cache, int64_t after_ms,
                    struct sr_outcome *outcome)
 {
-    if (sr_now_ms() < sweep->failed_until_ms) {
-        *outcome = sweep->failure;
+    if (sr_now_ms() < cache->failed_until_ms) {
+        *outcome = cache->failure;
         return -1;
     }
     /* The sleep comes before the turn, so that it keeps nobody from a listing that suits them. */
-    int64_t due = sr_json_integer(sweep->summary, "next_ms");
+    int64_t due = sr_json_integer(cache->summary, "next_ms");
     if (!sr_task_wait_while(NULL, MAX(due, after_ms + 1)))
         return sr_fail_cancelled(outcome);
-    if (sweep->is_busy)
-        return sr_task_wait_while(&sweep->is_busy, SR_FOREVER) ? 0 : sr_fail_cancelled(outcome);
-    if (began_ms(sweep->summary) > after_ms || sr_now_ms() < sweep->failed_until_ms)
+    if (cache->is_busy)
+        return sr_task_wait_while(&cache->is_busy, SR_FOREVER) ? 0 : sr_fail_cancelled(outcome);
+    if (began_ms(cache->summary) > after_ms || sr_now_ms() < cache->failed_until_ms)
         return 0;
-    sweep->is_busy = true;
-    int result = refresh(cloud, sweep, after_ms, outcome);
-    sweep->is_busy = false;
+    cache->is_busy = true;
+    int result = refresh(cloud, cache, after_ms, outcome);
+    cache->is_busy = false;
     return result;
 }
 
-const cJSON *sr_sweep_after(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group,
-                            int64_t after_ms, struct sr_outcome *outcome)
+const cJSON *sr_list_cache_after(struct sr_cloud *cloud, enum sr_list_kind kind, const char *group,
+                                 int64_t after_ms, struct sr_outcome *outcome)
 {
-    struct sr_sweep *sweep = find_sweep(cloud, kind, group);
-    if (!sweep) {
+    struct sr_list_cache *cache = find_cache(cloud, kind, group);
+    if (!cache) {
         (void)sr_fail_no_memory(outcome);
         return NULL;
     }
-    while (began_ms(sweep->summary) <= after_ms)
-        if (advance(cloud, sweep, after_ms, outcome) < 0)
+    while (began_ms(cache->summary) <= after_ms)
+        if (advance(cloud, cache, after_ms, outcome) < 0)
             return NULL;
-    return sweep->summary;
+    return cache->summary;
 }
 
-const cJSON *sr_sweep_latest(struct sr_cloud *cloud, enum sr_sweep_kind kind, const char *group)
+const cJSON *sr_list_cache_latest(struct sr_cloud *cloud, enum sr_list_kind kind, const char *group)
 {
-    const struct sr_sweep *sweep = find_sweep(cloud, kind, group);
-    return sweep ? sweep->summary : NULL;
+    const struct sr_list_cache *cache = find_cache(cloud, kind, group);
+    return cache ? cache->summary : NULL;
 }
 
-void sr_sweeps_free(struct sr_sweep *sweeps)
+void sr_list_caches_free(struct sr_list_cache *list_caches)
 {
-    while (sweeps) {
-        SR_FREE struct sr_sweep *sweep = sweeps;
-        sweeps = sweep->next;
-        cJSON_Delete(sweep->summary);
-        free(sweep->group);
+    while (list_caches) {
+        SR_FREE struct sr_list_cache *cache = list_caches;
+        list_caches = cache->next;
+        cJSON_Delete(cache->summary);
+        free(cache->group);
     }
 }

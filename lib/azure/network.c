@@ -20,20 +20,21 @@ static bool add_ranges(const cJSON *json, const char *path, struct sr_strv *rang
 
 static bool has_our_name(const cJSON *json, const struct sr_config *config, const char *vnet_id)
 {
-    SR_FREE char *name = sr_azure_joint_name(config, vnet_id);
+    SR_FREE char *name = sr_azure_connection_name(config, vnet_id);
     return name && sr_json_is(json, "name", name);
 }
 
-static enum sr_joint_state state_of_joint(const cJSON *json, const char *path, const char *goal)
+static enum sr_connection_state state_of_connection(const cJSON *json, const char *path,
+                                                    const char *goal)
 {
     static const char work[] = "properties.provisioningState";
     if (sr_json_is(json, work, "Deleting"))
-        return SR_JOINT_PENDING;
+        return SR_CONNECTION_PENDING;
     if (sr_json_is(json, path, "Disconnected"))
-        return SR_JOINT_SEVERED;
+        return SR_CONNECTION_DISCONNECTED;
     if (sr_json_is(json, work, "Failed") || sr_json_is(json, work, "Canceled"))
-        return SR_JOINT_FAILED;
-    return sr_json_is(json, path, goal) ? SR_JOINT_READY : SR_JOINT_PENDING;
+        return SR_CONNECTION_FAILED;
+    return sr_json_is(json, path, goal) ? SR_CONNECTION_READY : SR_CONNECTION_PENDING;
 }
 
 /* Its id would be simpler, but is longer than a line of a report. */
@@ -58,7 +59,7 @@ static bool parse_peering(const cJSON *json, const struct sr_config *config,
         .name = strdup(name),
         .selector = selector_of(name, config, network),
         .remote_id = strdup(remote),
-        .state = state_of_joint(json, "properties.peeringState", "Connected"),
+        .state = state_of_connection(json, "properties.peeringState", "Connected"),
         .is_ours = has_our_name(json, config, remote),
         .blocks_traffic = cJSON_IsFalse(sr_json_at(json, "properties.allowVirtualNetworkAccess")),
         .is_partial = cJSON_IsFalse(sr_json_at(json, "properties.peerCompleteVnets")) ||
@@ -119,7 +120,8 @@ static bool note_link(const cJSON *link, void *context)
         struct sr_network *network = &linking->topology->networks[i];
         if (!sr_json_is(link, "properties.virtualNetwork.id", network->id))
             continue;
-        network->link = state_of_joint(link, "properties.virtualNetworkLinkState", "Completed");
+        network->link =
+            state_of_connection(link, "properties.virtualNetworkLinkState", "Completed");
         network->link_is_ours = has_our_name(link, linking->config, network->id);
         network->link_registers = sr_azure_link_registers(link) != NULL;
     }
@@ -134,15 +136,15 @@ static int read_zone(struct sr_cloud *cloud, struct sr_topology *topology,
     SR_FREE char *links = sr_zone_url(cloud, SR_ZONE_LINKS, "");
     struct sr_listing listing = {.visit = note_link,
                                  .context = &(struct linking){cloud->config, topology}};
-    if (sr_arm_read(cloud, &(struct sr_request){.url = zone, .meter = SR_METER_ZONE_READ}, &reply,
-                    outcome) < 0)
+    if (sr_arm_read(cloud, &(struct sr_request){.url = zone, .rate_limit = SR_RATE_ZONE_READ},
+                    &reply, outcome) < 0)
         return -1;
     topology->has_zone = reply.json != NULL;
     if (!topology->has_zone)
         return 0;
     return sr_rest_list(&cloud->arm,
-                        &(struct sr_request){.url = links, .meter = SR_METER_ZONE_LIST}, &listing,
-                        outcome);
+                        &(struct sr_request){.url = links, .rate_limit = SR_RATE_ZONE_LIST},
+                        &listing, outcome);
 }
 
 int sr_cloud_topology_read(struct sr_cloud *cloud, struct sr_topology *topology,
@@ -156,7 +158,7 @@ int sr_cloud_topology_read(struct sr_cloud *cloud, struct sr_topology *topology,
         struct sr_network *network = &topology->networks[topology->count++];
         network->region = &config->regions[i];
         if (sr_equal(network->region->section.name, config->cluster.home_region))
-            topology->home = network;
+            topology->home_network = network;
         if (read_network(cloud, network, outcome) < 0)
             return -1;
     }

@@ -11,7 +11,7 @@
 
 #define ONLY_IF_NEW "If-None-Match: *"
 
-enum { PATIENCE_MINUTES = 10, PATIENCE_MS = PATIENCE_MINUTES * 60000, POLL_INTERVAL_MS = 2000 };
+enum { TIMEOUT_MINUTES = 10, TIMEOUT_MS = TIMEOUT_MINUTES * 60000, POLL_INTERVAL_MS = 2000 };
 
 /* A provider may name either URL, and the operation's says more. */
 static int await_work(struct sr_cloud *cloud, const struct sr_reply *accepted,
@@ -21,9 +21,9 @@ static int await_work(struct sr_cloud *cloud, const struct sr_reply *accepted,
     if (by_status && !(accepted->is_pending && accepted->location))
         return 0;
     const struct sr_request request = {.url = accepted->operation ?: accepted->location,
-                                       .patience_ms = PATIENCE_MS,
+                                       .timeout_ms = TIMEOUT_MS,
                                        .takes_empty = by_status};
-    for (int64_t deadline = sr_now_ms() + PATIENCE_MS; sr_now_ms() < deadline;) {
+    for (int64_t deadline = sr_now_ms() + TIMEOUT_MS; sr_now_ms() < deadline;) {
         SR_REPLY struct sr_reply reply = {0};
         /* By status, a refusal is the work's own. */
         if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0)
@@ -33,11 +33,11 @@ static int await_work(struct sr_cloud *cloud, const struct sr_reply *accepted,
         int result = by_status ? !reply.is_pending : sr_azure_operation_result(reply.json, outcome);
         if (result != 0)
             return MIN(result, 0);
-        if (!sr_task_sleep(MIN(reply.retry_after_ms ?: POLL_INTERVAL_MS, PATIENCE_MS)))
+        if (!sr_task_sleep(MIN(reply.retry_after_ms ?: POLL_INTERVAL_MS, TIMEOUT_MS)))
             return sr_fail_cancelled(outcome);
     }
     return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "Azure has not finished within %d minutes",
-                      PATIENCE_MINUTES);
+                      TIMEOUT_MINUTES);
 }
 
 /* If it is there already, a reply was lost or somebody else was quicker. */
@@ -49,8 +49,8 @@ static int create(struct sr_cloud *cloud, const char *url, const cJSON *body, co
                                        .url = url,
                                        .body = body,
                                        .condition = condition,
-                                       .meter = SR_METER_WRITE,
-                                       .patience_ms = PATIENCE_MS};
+                                       .rate_limit = SR_RATE_WRITE,
+                                       .timeout_ms = TIMEOUT_MS};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) == 0 &&
         await_work(cloud, &reply, outcome) == 0)
         return 0;
@@ -66,7 +66,7 @@ static int create(struct sr_cloud *cloud, const char *url, const cJSON *body, co
 int sr_cloud_peering_create(struct sr_cloud *cloud, const struct sr_network *from,
                             const struct sr_network *to, struct sr_outcome *outcome)
 {
-    SR_FREE char *name = sr_azure_joint_name(cloud->config, to->id);
+    SR_FREE char *name = sr_azure_connection_name(cloud->config, to->id);
     SR_JSON cJSON *body = cJSON_CreateObject();
     if (!name || !sr_json_put_text(body, "properties.remoteVirtualNetwork.id", to->id) ||
         !sr_json_put(body, "properties.allowVirtualNetworkAccess", cJSON_CreateTrue()) ||
@@ -95,7 +95,7 @@ int sr_cloud_zone_create(struct sr_cloud *cloud, struct sr_outcome *outcome)
 static int put_link(struct sr_cloud *cloud, const struct sr_network *network, bool registers,
                     const char *condition, struct sr_outcome *outcome)
 {
-    SR_FREE char *name = sr_azure_joint_name(cloud->config, network->id);
+    SR_FREE char *name = sr_azure_connection_name(cloud->config, network->id);
     SR_JSON cJSON *body = global_resource(cloud->config);
     if (!name || !body || !sr_json_put_text(body, "properties.virtualNetwork.id", network->id) ||
         !sr_json_put(body, "properties.registrationEnabled", cJSON_CreateBool(registers)))

@@ -3,7 +3,7 @@
 #include "lib/azure/client.h"
 #include "lib/azure/list_cache.h"
 
-enum { BRIEF_PATIENCE_MS = 12000 }; /* outlasts one refusal by a zone, which asks for 10 s */
+enum { BRIEF_TIMEOUT_MS = 12000 }; /* outlasts one refusal by a zone, which asks for 10 s */
 
 struct sr_cloud *sr_cloud_open_beside(const struct sr_config *config, struct sr_cloud *other,
                                       struct sr_error *err)
@@ -40,15 +40,15 @@ struct sr_cloud *sr_cloud_open_alone(const struct sr_config *config, struct sr_e
     if (cloud) {
         cloud->arm.credential.state_dir = cloud->budget.state_dir = NULL;
         cloud->arm.credential.is_hurried = true;
-        cloud->arm.patience_ms = BRIEF_PATIENCE_MS;
+        cloud->arm.timeout_ms = BRIEF_TIMEOUT_MS;
     }
     return cloud;
 }
 
 void sr_cloud_close(struct sr_cloud *cloud)
 {
-    sr_sweeps_free(cloud->sweeps);
-    sr_fabrics_free(cloud->fabrics);
+    sr_list_caches_free(cloud->list_caches);
+    sr_availability_sets_free(cloud->availability_sets);
     sr_strv_clear(&cloud->links.registering);
     sr_credential_clear(&cloud->arm.credential);
     if (cloud->owner == cloud)

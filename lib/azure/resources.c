@@ -139,7 +139,7 @@ char *sr_azure_parent_of(const char *id)
 }
 
 /* A peering takes no tags, so the hash is also what proves it ours. */
-char *sr_azure_joint_name(const struct sr_config *config, const char *vnet_id)
+char *sr_azure_connection_name(const struct sr_config *config, const char *vnet_id)
 {
     SR_FREE char *owner = sr_format("%s%s", config->cluster.name, vnet_id);
     if (!owner)
@@ -156,7 +156,7 @@ char *sr_azure_part_prefix(const char *cluster, const char *node)
                  : NULL;
 }
 
-char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node)
+char *sr_azure_availability_set_id(const struct sr_config *config, const struct sr_node *node)
 {
     return sr_format("/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Compute"
                      "/availabilitySets/%s-%s-%08" PRIx32,

@@ -42,10 +42,10 @@ char *sr_azure_subnet_id(const struct sr_config *config, const struct sr_region 
 char *sr_azure_parent_of(const char *id);
 
 /* Of this cluster's peerings with that VNet, and of the zone's link to it. */
-char *sr_azure_joint_name(const struct sr_config *config, const char *vnet_id);
+char *sr_azure_connection_name(const struct sr_config *config, const char *vnet_id);
 
 /* The id of the availability set of the node's pool in its region. */
-char *sr_azure_fabric_id(const struct sr_config *config, const struct sr_node *node);
+char *sr_azure_availability_set_id(const struct sr_config *config, const struct sr_node *node);
 
 /* How the names of a node's NICs and disks start. An inline NIC takes no tags, so its name has to
  * tell whose it is: the prefix ends in a hash of the cluster's and the node's names. */

@@ -12,7 +12,7 @@
 
 enum {
     MAX_FAILURES = 6, /* 31 s in all; being told to slow down does not count */
-    DEFAULT_PATIENCE_MS = 30 * 60 * 1000,
+    DEFAULT_TIMEOUT_MS = 30 * 60 * 1000,
     NEARLY_SPENT = 50,
 };
 
@@ -41,16 +41,16 @@ static void learn_limits(const struct exchange *exchange, const cJSON *body)
 {
     struct sr_budget *budget = exchange->service->budget;
     const struct sr_http_reply *received = &exchange->received;
-    enum sr_meter meter = exchange->request->meter;
-    bool is_zone = meter >= SR_METER_ZONE_READ;
+    enum sr_rate_limit rate_limit = exchange->request->rate_limit;
+    bool is_zone = rate_limit >= SR_RATE_ZONE_READ;
     int64_t left = received->remaining ? strtoll(received->remaining, NULL, 10) : NEARLY_SPENT;
     if (!budget)
         return;
     if (received->status == 429 &&
         (is_zone || sr_azure_error_has(body, "SubscriptionRequestsThrottled")))
-        sr_budget_limit(budget, meter, 1, received->retry_after_ms);
+        sr_budget_limit(budget, rate_limit, 1, received->retry_after_ms);
     else if (!is_zone && left >= 0 && left < NEARLY_SPENT)
-        sr_budget_limit(budget, meter, left, 0);
+        sr_budget_limit(budget, rate_limit, left, 0);
 }
 
 static int read_reply(struct exchange *exchange, struct sr_reply *reply, struct sr_outcome *outcome)
@@ -100,7 +100,7 @@ static int run_exchange(struct exchange *exchange, struct sr_reply *reply,
     for (bool is_paid = request->is_paid;; is_paid = false) {
         sr_reply_clear(reply);
         if (service->budget && !is_paid &&
-            !sr_budget_take(service->budget, request->meter, request->is_urgent))
+            !sr_budget_take(service->budget, request->rate_limit, request->is_urgent))
             return sr_fail_cancelled(outcome);
         SR_FREE char *token = sr_credential_token(&service->credential, outcome);
         if (!token)
@@ -139,7 +139,7 @@ int sr_rest_send(struct sr_service *service, const struct sr_request *request,
                  .url = request->url,
                  .body = body,
                  .headers = {body ? "Content-Type: application/json" : NULL, request->condition}},
-        .give_up_ms = sr_now_ms() + (request->patience_ms ?: service->patience_ms ?: DEFAULT_PATIENCE_MS),
+        .give_up_ms = sr_now_ms() + (request->timeout_ms ?: service->timeout_ms ?: DEFAULT_TIMEOUT_MS),
     };
     int result = run_exchange(&exchange, reply, outcome);
     sr_http_reply_clear(&exchange.received);

@@ -8,7 +8,7 @@ struct sr_service {
     const char *endpoint; /* the only place that gets the token */
     struct sr_credential credential;
     struct sr_budget *budget; /* or NULL */
-    int64_t patience_ms;      /* for requests that name none; 0: half an hour */
+    int64_t timeout_ms;       /* for requests that name none; 0: half an hour */
 };
 
 struct sr_request {
@@ -16,12 +16,12 @@ struct sr_request {
     const char *url;    /* NULL fails as out of memory */
     const cJSON *body;
     const char *condition; /* an If-Match or If-None-Match line */
-    enum sr_meter meter;
+    enum sr_rate_limit rate_limit;
     bool is_urgent;
-    bool is_paid;        /* the caller has taken the first attempt from the budget */
-    int64_t patience_ms; /* no retry is made later than this; 0: the service's */
-    bool takes_array;    /* as a reply, which is otherwise an object */
-    bool takes_empty;    /* likewise */
+    bool is_paid;       /* the caller has taken the first attempt from the budget */
+    int64_t timeout_ms; /* no retry is made later than this; 0: the service's */
+    bool takes_array;   /* as a reply, which is otherwise an object */
+    bool takes_empty;   /* likewise */
 };
 
 struct sr_reply {

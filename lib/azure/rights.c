@@ -16,7 +16,7 @@
         SR_VMS "/deallocate/action", SR_VMS "/start/action", SR_DISKS "/read", SR_DISKS "/write", \
         SR_DISKS "/delete", SR_NICS "/read", SR_NICS "/write", SR_NICS "/delete",                 \
         SR_NICS "/join/action", "Microsoft.Compute/locations/operations/read"
-#define FABRIC_ACTIONS \
+#define AVAILABILITY_SET_ACTIONS \
     "Microsoft.Compute/availabilitySets/read", "Microsoft.Compute/availabilitySets/write"
 
 struct review {
@@ -117,7 +117,7 @@ static int review_groups(struct review *review)
     sr_strv_foreach (group, &groups) {
         SR_FREE char *id = group_id(config, group);
         if (review_one(review, "resource group", id,
-                       has_fabric(config, group) ? ACTIONS(VM_ACTIONS, FABRIC_ACTIONS)
+                       has_fabric(config, group) ? ACTIONS(VM_ACTIONS, AVAILABILITY_SET_ACTIONS)
                                                  : ACTIONS(VM_ACTIONS)) < 0)
             return -1;
     }

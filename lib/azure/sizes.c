@@ -9,7 +9,7 @@
 #define SKUS "Microsoft.Compute/skus?api-version=2021-07-01"
 #define LARGEST_AMOUNT 0x1p53 /* that JSON holds exactly */
 
-enum { PATIENCE_MS = 3000 };
+enum { TIMEOUT_MS = 3000 };
 
 struct collection {
     const char *region;
@@ -137,7 +137,7 @@ int sr_cloud_sizes_read(struct sr_cloud *cloud, const char *region, struct sr_si
     if (!filter || !url || sr_url_add_parameter(&url, "$filter", filter) < 0)
         return sr_fail_no_memory(outcome);
     SR_SIZES struct sr_sizes found = {.read_at = time(NULL)};
-    const struct sr_request request = {.url = url, .patience_ms = PATIENCE_MS};
+    const struct sr_request request = {.url = url, .timeout_ms = TIMEOUT_MS};
     struct sr_listing listing = {.visit = collect, .context = &(struct collection){region, &found}};
     if (sr_rest_list(&cloud->arm, &request, &listing, outcome) < 0)
         return strstr(outcome->error.text, "AuthorizationFailed")

@@ -14,7 +14,7 @@ struct tally {
         const char *name;
         int64_t each;
     } rows[MOST_ROWS];
-    struct sr_allowance *tightest;
+    struct sr_quota *tightest;
 };
 
 /* A gateway's subnet has a limit of -1. */
@@ -22,12 +22,12 @@ static bool note_usage(const cJSON *usage, void *context)
 {
     const struct tally *tally = context;
     for (size_t i = 0; i < MOST_ROWS && tally->rows[i].name; i++) {
-        struct sr_allowance row = {.limit = sr_json_integer(usage, "limit"),
-                                   .used = MAX(0, sr_json_integer(usage, "currentValue")),
-                                   .each = MAX(1, tally->rows[i].each)};
+        struct sr_quota row = {.limit = sr_json_integer(usage, "limit"),
+                               .used = MAX(0, sr_json_integer(usage, "currentValue")),
+                               .each = MAX(1, tally->rows[i].each)};
         if (!sr_json_is(usage, tally->path, tally->rows[i].name) || row.limit < 0 ||
             (tally->tightest->each &&
-             sr_allowance_room(tally->tightest) <= sr_allowance_room(&row)))
+             sr_quota_headroom(tally->tightest) <= sr_quota_headroom(&row)))
             continue;
         snprintf(row.name, sizeof(row.name), "%s",
                  sr_json_text(usage, "name.localizedValue") ?: tally->rows[i].name);
@@ -39,7 +39,7 @@ static bool note_usage(const cJSON *usage, void *context)
 static int read_usages(struct sr_cloud *cloud, const char *url, struct tally *tally,
                        struct sr_outcome *outcome)
 {
-    *tally->tightest = (struct sr_allowance){0};
+    *tally->tightest = (struct sr_quota){0};
     if (sr_rest_list(&cloud->arm, &(struct sr_request){.url = url},
                      &(struct sr_listing){.visit = note_usage, .context = tally}, outcome) < 0)
         return -1;
@@ -50,7 +50,7 @@ static int read_usages(struct sr_cloud *cloud, const char *url, struct tally *ta
 
 /* Spot VMs count against neither their family's cores nor the region's. */
 int sr_cloud_quota_read(struct sr_cloud *cloud, const char *region, const struct sr_size *size,
-                        bool is_spot, struct sr_allowance *tightest, struct sr_outcome *outcome)
+                        bool is_spot, struct sr_quota *tightest, struct sr_outcome *outcome)
 {
     SR_FREE char *url = sr_arm_url(
         cloud, NULL, "Microsoft.Compute/locations/%s/usages?" SR_COMPUTE_VERSION, region);
@@ -63,7 +63,7 @@ int sr_cloud_quota_read(struct sr_cloud *cloud, const char *region, const struct
 }
 
 int sr_cloud_addresses_read(struct sr_cloud *cloud, const struct sr_network *network,
-                            struct sr_allowance *addresses, struct sr_outcome *outcome)
+                            struct sr_quota *addresses, struct sr_outcome *outcome)
 {
     SR_FREE char *subnet = sr_azure_subnet_id(cloud->config, network->region);
     SR_FREE char *url =

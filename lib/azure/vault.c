@@ -8,7 +8,7 @@
 
 #define SCHEME "https://"
 
-enum { PATIENCE_MS = 5 * 60 * 1000 };
+enum { TIMEOUT_MS = 5 * 60 * 1000 };
 
 /* https://NAME.vault.azure.net:443/... takes tokens for https://vault.azure.net. */
 static char *resource_of(const char *url)
@@ -24,7 +24,7 @@ static int read_secret(struct sr_service *vault, char **text, struct sr_outcome 
 {
     SR_FREE char *url = sr_format("%s?api-version=7.4", vault->endpoint);
     SR_REPLY struct sr_reply reply = {0};
-    const struct sr_request request = {.url = url, .patience_ms = PATIENCE_MS};
+    const struct sr_request request = {.url = url, .timeout_ms = TIMEOUT_MS};
     if (sr_rest_send(vault, &request, &reply, outcome) < 0)
         return -1;
     char *value = (char *)sr_json_text(reply.json, "value");

@@ -48,10 +48,10 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
                        struct sr_vm *vm, struct sr_outcome *outcome)
 {
     if (place_vm(vm, node->region->resource_group, outcome) < 0 ||
-        (node->pool->infiniband && sr_fabric_provide(cloud, node, outcome) < 0))
+        (node->pool->infiniband && sr_availability_set_provide(cloud, node, outcome) < 0))
         return -1;
     /* First, so that a thousand bodies do not wait in memory, and the VM's time is true. */
-    if (!sr_budget_take(&cloud->budget, SR_METER_WRITE, false))
+    if (!sr_budget_take(&cloud->budget, SR_RATE_WRITE, false))
         return sr_fail_cancelled(outcome);
     time_t created = time(NULL);
     SR_JSON cJSON *body = sr_azure_vm_body(cloud->config, node, custom_data, created);
@@ -64,8 +64,8 @@ int sr_cloud_vm_create(struct sr_cloud *cloud, const struct sr_node *node, const
                                        .body = body,
                                        .condition = "If-None-Match: *",
                                        /* Azure can ask for 20 minutes; another region is better. */
-                                       .patience_ms = cloud->config->cluster.resume_timeout * 500,
-                                       .meter = SR_METER_WRITE,
+                                       .timeout_ms = cloud->config->cluster.resume_timeout * 500,
+                                       .rate_limit = SR_RATE_WRITE,
                                        .is_paid = true};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0) {
         /* For spot, this is how Azure says that it has none to spare now. */
@@ -122,7 +122,7 @@ bool sr_cloud_vm_find_listed(struct sr_cloud *cloud, const struct sr_region *reg
 {
     struct sr_outcome ignored;
     const char *group = region->resource_group;
-    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, group, after_ms, &ignored);
+    const cJSON *summary = sr_list_cache_after(cloud, SR_LIST_VMS, group, after_ms, &ignored);
     const cJSON *entry = find_entry(summary, vm);
     enum sr_vm_state state = (enum sr_vm_state)sr_json_integer(entry, "state");
     if (!entry || state == SR_VM_DELETING || place_vm(vm, group, &ignored) < 0)
@@ -139,7 +139,7 @@ bool sr_cloud_vm_find_listed(struct sr_cloud *cloud, const struct sr_region *reg
 int sr_cloud_vm_search(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
     SR_STRV struct sr_strv groups = {0};
-    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, NULL, sr_now_ms(), outcome);
+    const cJSON *summary = sr_list_cache_after(cloud, SR_LIST_VMS, NULL, sr_now_ms(), outcome);
     const char *listed = sr_json_text(find_entry(summary, vm), "group");
     if ((listed && sr_strv_add(&groups, listed) < 0) ||
         (!summary && sr_azure_known_groups(cloud->config, &groups) < 0))
@@ -213,7 +213,8 @@ enum news {
 static enum news await_listing(struct sr_cloud *cloud, struct sr_vm *vm)
 {
     struct sr_outcome ignored;
-    const cJSON *summary = sr_sweep_after(cloud, SR_SWEEP_VMS, vm->group, vm->seen_ms, &ignored);
+    const cJSON *summary =
+        sr_list_cache_after(cloud, SR_LIST_VMS, vm->group, vm->seen_ms, &ignored);
     if (!summary) {
         sr_task_wait_while(NULL, vm->read_ms + OWN_READ_INTERVAL_MS);
         return NO_LISTING;
@@ -232,12 +233,12 @@ static bool await_address(struct sr_cloud *cloud, struct sr_vm *vm)
 {
     struct sr_outcome ignored;
     const cJSON *nics =
-        sr_sweep_after(cloud, SR_SWEEP_NICS, vm->group, vm->address_sought_ms, &ignored);
+        sr_list_cache_after(cloud, SR_LIST_NICS, vm->group, vm->address_sought_ms, &ignored);
     if (!nics)
         return true;
     vm->address_sought_ms = sr_json_integer(nics, "began_ms");
     sr_azure_set_address(vm->address, sr_json_text(find_own(nics, "addresses", vm), "address"));
-    const cJSON *vms = sr_sweep_latest(cloud, SR_SWEEP_VMS, vm->group);
+    const cJSON *vms = sr_list_cache_latest(cloud, SR_LIST_VMS, vm->group);
     return !*vm->address && (sr_json_integer(vms, "began_ms") > vm->seen_ms ||
                              sr_json_integer(vms, "next_ms") <= sr_now_ms());
 }
@@ -248,7 +249,7 @@ static int poll_operation(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_ou
     SR_REPLY struct sr_reply reply = {0};
     if (!vm->operation || sr_now_ms() < vm->poll_after_ms)
         return 0;
-    const struct sr_request request = {.url = vm->operation, .patience_ms = OWN_READ_INTERVAL_MS};
+    const struct sr_request request = {.url = vm->operation, .timeout_ms = OWN_READ_INTERVAL_MS};
     int sent = sr_rest_send(&cloud->arm, &request, &reply, outcome);
     vm->poll_after_ms = sr_now_ms() + (reply.retry_after_ms ?: OWN_READ_INTERVAL_MS);
     return sent < 0 ? 0 : sr_azure_operation_result(reply.json, outcome);
@@ -292,7 +293,7 @@ int sr_cloud_vm_follow(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
  * name to change hands. */
 static int check_still_ours(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outcome *outcome)
 {
-    const cJSON *summary = sr_sweep_latest(cloud, SR_SWEEP_VMS, vm->group);
+    const cJSON *summary = sr_list_cache_latest(cloud, SR_LIST_VMS, vm->group);
     int64_t listed_ms = sr_json_integer(summary, "began_ms");
     bool is_denied = listed_ms > vm->read_ms && !find_own(summary, "vms", vm);
     if (!is_denied && sr_now_ms() - MAX(listed_ms, vm->seen_ms) < FRESH_MS)
@@ -312,7 +313,7 @@ int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
 {
     if (!vm->is_ours)
         return sr_fail_as(outcome, SR_FAILURE_CONFIG, "the VM is not this cluster's");
-    if (!sr_budget_take(&cloud->budget, SR_METER_DELETE, false))
+    if (!sr_budget_take(&cloud->budget, SR_RATE_DELETE, false))
         return sr_fail_cancelled(outcome);
     if (check_still_ours(cloud, vm, outcome) < 0)
         return -1;
@@ -321,7 +322,7 @@ int sr_cloud_vm_delete(struct sr_cloud *cloud, struct sr_vm *vm, struct sr_outco
     SR_FREE char *url = vm_url(cloud, vm, "forceDeletion=true&");
     SR_REPLY struct sr_reply reply = {0};
     const struct sr_request request = {
-        .method = "DELETE", .url = url, .meter = SR_METER_DELETE, .is_paid = true};
+        .method = "DELETE", .url = url, .rate_limit = SR_RATE_DELETE, .is_paid = true};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0 &&
         outcome->failure != SR_FAILURE_ABSENT)
         return -1;

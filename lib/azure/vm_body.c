@@ -159,7 +159,8 @@ static bool put_security(cJSON *profile, enum sr_trusted_launch kind)
 static bool put_placement(cJSON *body, const struct sr_config *config, const struct sr_node *node)
 {
     const char zone[] = {sr_node_zone(node), '\0'};
-    SR_FREE char *set_id = node->pool->infiniband ? sr_azure_fabric_id(config, node) : NULL;
+    SR_FREE char *set_id =
+        node->pool->infiniband ? sr_azure_availability_set_id(config, node) : NULL;
     return sr_json_put_text(body, "location", node->region->section.name) &&
            (!*zone ||
             sr_json_put(body, "zones", cJSON_CreateStringArray((const char *[]){zone}, 1))) &&
@@ -194,7 +195,7 @@ cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *no
 
 /* "Aligned" is for managed disks. One domain of each kind: a job dies with any of its nodes, so
  * spreading them would only narrow the choice of hardware. */
-cJSON *sr_azure_fabric_body(const struct sr_config *config, const struct sr_node *node)
+cJSON *sr_azure_availability_set_body(const struct sr_config *config, const struct sr_node *node)
 {
     SR_JSON cJSON *body = cJSON_CreateObject();
     bool ok = sr_json_put_text(body, "location", node->region->section.name) &&

@@ -10,4 +10,4 @@ cJSON *sr_azure_vm_body(const struct sr_config *config, const struct sr_node *no
                         const char *custom_data, time_t created);
 
 /* The availability set that puts the node on one InfiniBand fabric with its pool's others. */
-cJSON *sr_azure_fabric_body(const struct sr_config *config, const struct sr_node *node);
+cJSON *sr_azure_availability_set_body(const struct sr_config *config, const struct sr_node *node);

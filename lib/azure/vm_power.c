@@ -5,12 +5,12 @@
 #include "lib/util/task.h"
 #include "lib/util/text.h"
 
-enum { POLL_MS = 5000, PATIENCE_MS = 15 * 60000 };
+enum { POLL_MS = 5000, TIMEOUT_MS = 15 * 60000 };
 
 static int await_operation(struct sr_cloud *cloud, const struct sr_reply *accepted,
                            struct sr_outcome *outcome)
 {
-    int64_t deadline = sr_now_ms() + PATIENCE_MS;
+    int64_t deadline = sr_now_ms() + TIMEOUT_MS;
     for (int64_t pause = accepted->retry_after_ms; sr_now_ms() < deadline;) {
         SR_REPLY struct sr_reply reply = {0};
         if (!sr_task_sleep(pause ?: POLL_MS))
@@ -24,7 +24,7 @@ static int await_operation(struct sr_cloud *cloud, const struct sr_reply *accept
         pause = reply.retry_after_ms;
     }
     return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "Azure has not finished after %d minutes",
-                      PATIENCE_MS / 60000);
+                      TIMEOUT_MS / 60000);
 }
 
 static int act(struct sr_cloud *cloud, const struct sr_vm *vm, const char *action,
@@ -36,7 +36,7 @@ static int act(struct sr_cloud *cloud, const struct sr_vm *vm, const char *actio
         sr_arm_url(cloud, vm->group, SR_VMS "/%s/%s?" SR_COMPUTE_VERSION, vm->name, action);
     SR_REPLY struct sr_reply reply = {0};
     const struct sr_request request = {
-        .method = "POST", .url = url, .meter = SR_METER_WRITE, .takes_empty = true};
+        .method = "POST", .url = url, .rate_limit = SR_RATE_WRITE, .takes_empty = true};
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) < 0)
         return -1;
     return reply.operation ? await_operation(cloud, &reply, outcome) : 0;

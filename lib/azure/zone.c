@@ -37,7 +37,7 @@ static int read_links(struct sr_cloud *cloud, struct sr_outcome *outcome)
     if (!cloud->links.is_read) {
         SR_FREE char *url = sr_zone_url(cloud, SR_ZONE_LINKS, "");
         const struct sr_request request = {
-            .url = url, .meter = SR_METER_ZONE_READ, .is_urgent = true};
+            .url = url, .rate_limit = SR_RATE_ZONE_READ, .is_urgent = true};
         struct sr_listing listing = {.visit = collect_link, .context = &cloud->links.registering};
         if (sr_rest_list(&cloud->arm, &request, &listing, &cloud->links.outcome) < 0)
             sr_error_prefix(&cloud->links.outcome.error, "cannot list the zone's links");
@@ -73,7 +73,7 @@ int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
     SR_FREE char *url = sr_zone_url(cloud, "/A/", record->name);
     SR_REPLY struct sr_reply reply = {0};
     const struct sr_request request = {
-        .url = url, .meter = SR_METER_ZONE_READ, .is_urgent = record->is_urgent};
+        .url = url, .rate_limit = SR_RATE_ZONE_READ, .is_urgent = record->is_urgent};
     if (sr_arm_read(cloud, &request, &reply, outcome) < 0)
         return -1;
     if (!sr_azure_parse_record(reply.json, &cloud->config->cluster, record))
@@ -84,8 +84,8 @@ int sr_cloud_record_read(struct sr_cloud *cloud, struct sr_record *record,
 bool sr_cloud_record_find_listed(struct sr_cloud *cloud, int64_t after_ms, struct sr_record *record)
 {
     struct sr_outcome ignored;
-    const cJSON *summary = sr_sweep_after(
-        cloud, SR_SWEEP_RECORDS, cloud->config->azure.dns_resource_group, after_ms, &ignored);
+    const cJSON *summary = sr_list_cache_after(
+        cloud, SR_LIST_RECORDS, cloud->config->azure.dns_resource_group, after_ms, &ignored);
     const cJSON *entry = cJSON_GetObjectItem(sr_json_at(summary, "records"), record->name);
     sr_record_clear(record);
     record->owner = (enum sr_record_owner)sr_json_integer(entry, "owner");
@@ -110,7 +110,8 @@ static int change_record(struct sr_cloud *cloud, const struct sr_record *record,
                                        .url = url,
                                        .body = body,
                                        .condition = condition,
-                                       .meter = body ? SR_METER_ZONE_WRITE : SR_METER_ZONE_DELETE,
+                                       .rate_limit =
+                                           body ? SR_RATE_ZONE_WRITE : SR_RATE_ZONE_DELETE,
                                        .is_urgent = record->is_urgent};
     return sr_rest_send(&cloud->arm, &request, &reply, outcome);
 }

@@ -11,7 +11,7 @@ struct sr_leftover {
     time_t created; /* that of the VM which it was made for */
 };
 
-struct sr_holding {
+struct sr_node_resources {
     struct sr_vm vm;
     struct sr_record record;
     struct sr_leftover *leftovers;
@@ -21,7 +21,7 @@ struct sr_inventory {
     bool is_periodic; /* the caller comes again, so a leftover or an address may show only then */
     bool has_subscription; /* its VMs were listed, and not only those of the config's groups */
     struct sr_strv names;
-    void *holdings;
+    void *by_node;
 
     /* VMs that have to do with this cluster, but are not proven its own, and so are left alone. */
     size_t foreign_vms;
@@ -33,6 +33,7 @@ int sr_cloud_inventory(struct sr_cloud *cloud, struct sr_inventory *inventory,
                        struct sr_outcome *outcome);
 
 /* An empty one if nothing is listed. */
-const struct sr_holding *sr_inventory_find(const struct sr_inventory *inventory, const char *name);
+const struct sr_node_resources *sr_inventory_find(const struct sr_inventory *inventory,
+                                                  const char *name);
 
 void sr_inventory_clear(struct sr_inventory *inventory);

@@ -3,12 +3,13 @@
 
 #include "lib/cloud/cloud.h"
 
-enum sr_joint_state {
-    SR_JOINT_ABSENT,
-    SR_JOINT_PENDING, /* being made or deleted, or a peering that waits for its other half */
-    SR_JOINT_READY,
-    SR_JOINT_FAILED,
-    SR_JOINT_SEVERED, /* a peering whose other half was deleted; it can only be deleted too */
+enum sr_connection_state {
+    SR_CONNECTION_ABSENT,
+    SR_CONNECTION_PENDING, /* being made or deleted, or a peering that waits for its other half */
+    SR_CONNECTION_READY,
+    SR_CONNECTION_FAILED,
+    SR_CONNECTION_DISCONNECTED, /* a peering whose other half was deleted; it can only be deleted
+                                   too */
 };
 
 /* One direction. */
@@ -17,7 +18,7 @@ struct sr_peering {
     char *selector; /* the options that name it to the cloud's own command */
     char *remote_id;
     struct sr_strv remote_ranges;
-    enum sr_joint_state state;
+    enum sr_connection_state state;
     bool is_ours;
     bool blocks_traffic;
     bool is_partial; /* it joins only some subnets, or only IPv6 */
@@ -34,7 +35,7 @@ struct sr_network {
     struct sr_strv ranges;
     struct sr_peering *peerings;
     size_t peering_count;
-    enum sr_joint_state link; /* to the zone */
+    enum sr_connection_state link; /* to the zone */
     bool link_is_ours;
     bool link_registers;
 };
@@ -42,7 +43,7 @@ struct sr_network {
 struct sr_topology {
     struct sr_network *networks; /* one for each of the config's regions */
     size_t count;
-    const struct sr_network *home;
+    const struct sr_network *home_network; /* that of home_region */
     bool has_zone;
 };
 

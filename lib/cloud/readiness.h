@@ -26,23 +26,23 @@ int sr_cloud_image_find(struct sr_cloud *cloud, const char *image, const char *r
                         const struct sr_pool *pool, struct sr_outcome *outcome);
 
 /* One limit, and how much of it each further VM takes. */
-struct sr_allowance {
+struct sr_quota {
     char name[96];
     int64_t limit;
     int64_t used;
     int64_t each;
 };
 
-static inline int64_t sr_allowance_room(const struct sr_allowance *allowance)
+static inline int64_t sr_quota_headroom(const struct sr_quota *quota)
 {
-    int64_t left = allowance->limit - allowance->used;
-    return left > 0 ? left / allowance->each : 0;
+    int64_t left = quota->limit - quota->used;
+    return left > 0 ? left / quota->each : 0;
 }
 
 /* The quota that leaves room for the fewest VMs of this size. */
 int sr_cloud_quota_read(struct sr_cloud *cloud, const char *region, const struct sr_size *size,
-                        bool is_spot, struct sr_allowance *tightest, struct sr_outcome *outcome);
+                        bool is_spot, struct sr_quota *tightest, struct sr_outcome *outcome);
 
 /* The addresses of the region's subnet. */
 int sr_cloud_addresses_read(struct sr_cloud *cloud, const struct sr_network *network,
-                            struct sr_allowance *addresses, struct sr_outcome *outcome);
+                            struct sr_quota *addresses, struct sr_outcome *outcome);

@@ -70,7 +70,7 @@ int sr_check_strictly(const struct sr_checker *checker)
         return sr_refuse(checker, &node->section, "admin_user",
                          "Azure makes no VM with the admin \"%s\"; choose another name",
                          node->admin_user);
-    return sr_check_slips(checker) < 0 ? -1 : sr_check_mounts_are_usable(checker);
+    return sr_config_lint(checker) < 0 ? -1 : sr_check_mounts_are_usable(checker);
 }
 
 static int check_node(const struct sr_checker *checker)

@@ -18,11 +18,11 @@ static bool has_any(const char *text, const char *const *parts)
 
 static bool is_utf8(const char *text)
 {
-    SR_FREE char *mended = sr_utf8_mend(strdup(text));
-    return !mended || sr_equal(mended, text);
+    SR_FREE char *fixed = sr_utf8_fix(strdup(text));
+    return !fixed || sr_equal(fixed, text);
 }
 
-const char *sr_setting_slip(const struct sr_setting *setting)
+const char *sr_setting_lint(const struct sr_setting *setting)
 {
     const char *text = setting->text;
     const char *closing = *text && strchr(QUOTES, *text) ? strchr(text + 1, *text) : text;
@@ -42,15 +42,15 @@ const char *sr_setting_slip(const struct sr_setting *setting)
     return NULL;
 }
 
-int sr_check_slips(const struct sr_checker *checker)
+int sr_config_lint(const struct sr_checker *checker)
 {
     const struct sr_section *section;
     for (size_t i = 0; (section = sr_config_section_at(checker->config, i)); i++) {
         for (size_t j = 0; j < section->setting_count; j++) {
             const char *name = section->settings[j].name;
-            const char *slip = sr_setting_slip(&section->settings[j]);
-            if (slip)
-                return sr_refuse(checker, section, name, "%s: %s", name, slip);
+            const char *mistake = sr_setting_lint(&section->settings[j]);
+            if (mistake)
+                return sr_refuse(checker, section, name, "%s: %s", name, mistake);
         }
     }
     return 0;

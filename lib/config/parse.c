@@ -277,8 +277,8 @@ static int add_setting(struct parser *parser, const char *written_name, const ch
         return sr_fail_memory(err);
     if (store_value(section, setting, err) == 0)
         return 0;
-    if (sr_setting_slip(setting))
-        sr_error_set(err, "%s", sr_setting_slip(setting));
+    if (sr_setting_lint(setting))
+        sr_error_set(err, "%s", sr_setting_lint(setting));
     return sr_fail_within(err, "%s", setting->name);
 }
 

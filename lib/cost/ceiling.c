@@ -14,33 +14,34 @@ static double amount(const char *text)
     return text ? strtod(text, NULL) : INFINITY;
 }
 
-static enum sr_room_state state_of(const struct sr_slurm_node *node)
+static enum sr_headroom_state state_of(const struct sr_slurm_node *node)
 {
     if (node->phase == SR_PHASE_UNKNOWN)
-        return SR_ROOM_ABSENT;
+        return SR_HEADROOM_ABSENT;
     if (node->phase == SR_PHASE_UP)
-        return SR_ROOM_UP;
-    if (!sr_plan_is_shut(node, false))
-        return SR_ROOM_ASKING;
-    return sr_plan_may_warm(node) ? SR_ROOM_OFF : SR_ROOM_UNUSABLE;
+        return SR_HEADROOM_UP;
+    if (!sr_node_is_closable(node, false))
+        return SR_HEADROOM_ASKING;
+    return sr_node_can_power_up(node) ? SR_HEADROOM_OFF : SR_HEADROOM_UNUSABLE;
 }
 
 static void add_place(struct sr_ceiling *ceiling, const struct sr_pool *pool, const char *region,
                       size_t first)
 {
-    struct sr_room_place *place = &ceiling->room.places[ceiling->room.place_count++];
-    *place = (struct sr_room_place){.pool = pool,
-                                    .region = region,
-                                    .price = sr_price_of(&ceiling->spending.prices, pool, region),
-                                    .nodes = &ceiling->nodes[first],
-                                    .count = pool->max_nodes};
+    struct sr_pool_headroom *place = &ceiling->headroom.places[ceiling->headroom.place_count++];
+    *place =
+        (struct sr_pool_headroom){.pool = pool,
+                                  .region = region,
+                                  .price = sr_price_of(&ceiling->spending.prices, pool, region),
+                                  .nodes = &ceiling->nodes[first],
+                                  .count = pool->max_nodes};
     for (size_t i = first; i < first + place->count; i++) {
-        const char *name = ceiling->members.names.items[i];
+        const char *name = ceiling->list.names.items[i];
         const struct sr_vm_life *vm = sr_vm_lives_find(&ceiling->spending.vms, name);
-        ceiling->nodes[i] = (struct sr_room_node){.name = name,
-                                                  .place = place,
-                                                  .state = state_of(&ceiling->members.nodes[i]),
-                                                  .has_vm = vm && !vm->ended};
+        ceiling->nodes[i] = (struct sr_headroom_node){.name = name,
+                                                      .place = place,
+                                                      .state = state_of(&ceiling->list.nodes[i]),
+                                                      .has_vm = vm && !vm->ended};
     }
 }
 
@@ -51,13 +52,13 @@ static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
     size_t places = 0, first = 0;
     for (size_t i = 0; i < config->pool_count; i++)
         places += config->pools[i].regions.count;
-    if (sr_members_add_all(&ceiling->members, config, err) < 0 ||
-        sr_members_ask(&ceiling->members, err) < 0 ||
+    if (sr_node_list_add_all(&ceiling->list, config, err) < 0 ||
+        sr_node_list_ask(&ceiling->list, err) < 0 ||
         sr_spending_load(config, time(NULL), &ceiling->spending, err) < 0)
         return -1;
-    ceiling->nodes = calloc(ceiling->members.names.count + 1, sizeof(*ceiling->nodes));
-    ceiling->room.places = calloc(places + 1, sizeof(*ceiling->room.places));
-    if (!ceiling->nodes || !ceiling->room.places)
+    ceiling->nodes = calloc(ceiling->list.names.count + 1, sizeof(*ceiling->nodes));
+    ceiling->headroom.places = calloc(places + 1, sizeof(*ceiling->headroom.places));
+    if (!ceiling->nodes || !ceiling->headroom.places)
         return sr_fail_memory(err);
     for (size_t i = 0; i < config->pool_count; i++)
         sr_strv_foreach (region, &config->pools[i].regions) {
@@ -78,9 +79,9 @@ static int recall_admitted(struct sr_ceiling *ceiling, struct sr_error *err)
     if (sr_slurm_expand_hosts(ceiling->admitted, &names, err) < 0)
         return -1;
     sr_strv_foreach (name, &names) {
-        struct sr_room_node *node = sr_ceiling_node(ceiling, name);
-        if (node && node->state == SR_ROOM_ASKING)
-            node->state = SR_ROOM_ADMITTED;
+        struct sr_headroom_node *node = sr_ceiling_node(ceiling, name);
+        if (node && node->state == SR_HEADROOM_ASKING)
+            node->state = SR_HEADROOM_ADMITTED;
     }
     return 0;
 }
@@ -88,26 +89,26 @@ static int recall_admitted(struct sr_ceiling *ceiling, struct sr_error *err)
 int sr_ceiling_load(const struct sr_config *config, struct sr_ceiling *ceiling,
                     struct sr_error *err)
 {
-    struct sr_room *room = &ceiling->room;
+    struct sr_headroom *headroom = &ceiling->headroom;
     ceiling->config = config;
-    room->hourly = amount(config->cluster.hourly_ceiling);
-    room->monthly = amount(config->cluster.monthly_ceiling);
+    headroom->hourly = amount(config->cluster.hourly_ceiling);
+    headroom->monthly = amount(config->cluster.monthly_ceiling);
     if (!sr_ceiling_is_set(config))
         return 0;
     if (load_places(ceiling, err) < 0 || recall_admitted(ceiling, err) < 0)
         return -1;
-    room->rate = ceiling->spending.per_hour;
-    room->spent = ceiling->spending.this_month;
-    sr_room_count_unmetered(room);
-    sr_room_bar(room);
+    headroom->rate = ceiling->spending.per_hour;
+    headroom->spent = ceiling->spending.this_month;
+    sr_headroom_count_unmetered(headroom);
+    sr_headroom_bar(headroom);
     return 0;
 }
 
 void sr_ceiling_clear(struct sr_ceiling *ceiling)
 {
     sr_spending_clear(&ceiling->spending);
-    sr_members_clear(&ceiling->members);
-    free(ceiling->room.places);
+    sr_node_list_clear(&ceiling->list);
+    free(ceiling->headroom.places);
     free(ceiling->nodes);
     free(ceiling->admitted);
     *ceiling = (struct sr_ceiling){0};
@@ -116,8 +117,8 @@ void sr_ceiling_clear(struct sr_ceiling *ceiling)
 int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
 {
     SR_STRV struct sr_strv names = {0};
-    for (size_t i = 0; i < ceiling->members.names.count; i++)
-        if (ceiling->nodes[i].state == SR_ROOM_ADMITTED &&
+    for (size_t i = 0; i < ceiling->list.names.count; i++)
+        if (ceiling->nodes[i].state == SR_HEADROOM_ADMITTED &&
             sr_strv_add(&names, ceiling->nodes[i].name) < 0)
             return sr_fail_memory(err);
     SR_FREE char *list = sr_strv_join(&names, ",");
@@ -130,28 +131,29 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
                : sr_durable_store(ceiling->config->cluster.state_dir, ADMITTED, json, err);
 }
 
-static const struct sr_room_place *find_place(const struct sr_ceiling *ceiling,
-                                              const struct sr_pool *pool, const char *region)
+static const struct sr_pool_headroom *find_place(const struct sr_ceiling *ceiling,
+                                                 const struct sr_pool *pool, const char *region)
 {
-    for (size_t i = 0; i < ceiling->room.place_count; i++) {
-        const struct sr_room_place *place = &ceiling->room.places[i];
+    for (size_t i = 0; i < ceiling->headroom.place_count; i++) {
+        const struct sr_pool_headroom *place = &ceiling->headroom.places[i];
         if (place->pool == pool && sr_equal(place->region, region))
             return place;
     }
     return NULL;
 }
 
-struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name)
+struct sr_headroom_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name)
 {
     struct sr_node node;
     if (!sr_node_find(ceiling->config, name, &node))
         return NULL;
-    const struct sr_room_place *place = find_place(ceiling, node.pool, node.region->section.name);
+    const struct sr_pool_headroom *place =
+        find_place(ceiling, node.pool, node.region->section.name);
     return place && node.number <= (int64_t)place->count ? &place->nodes[node.number - 1] : NULL;
 }
 
-char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room_place *place,
-                          enum sr_room_limit limit)
+char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool_headroom *place,
+                          enum sr_headroom_limit limit)
 {
     const struct sr_cluster_config *cluster = &ceiling->config->cluster;
     if (limit == SR_LIMIT_MONTHLY)
@@ -168,7 +170,8 @@ char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room
 char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,
                          const char *region, size_t nodes)
 {
-    const struct sr_room_place *place = find_place(ceiling, pool, region);
-    enum sr_room_limit limit = place ? sr_room_limit(&ceiling->room, place, nodes) : SR_LIMIT_NONE;
+    const struct sr_pool_headroom *place = find_place(ceiling, pool, region);
+    enum sr_headroom_limit limit =
+        place ? sr_headroom_limit(&ceiling->headroom, place, nodes) : SR_LIMIT_NONE;
     return limit ? sr_ceiling_describe(ceiling, place, limit) : NULL;
 }

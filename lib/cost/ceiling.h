@@ -10,11 +10,11 @@
 
 struct sr_ceiling {
     const struct sr_config *config;
-    struct sr_room room;
+    struct sr_headroom headroom;
     struct sr_spending spending;
-    struct sr_members members;
-    struct sr_room_node *nodes; /* one for each member */
-    char *admitted;             /* the host list, as it was stored */
+    struct sr_node_list list;
+    struct sr_headroom_node *nodes; /* one for each member */
+    char *admitted;                 /* the host list, as it was stored */
 };
 
 static inline bool sr_ceiling_is_set(const struct sr_config *config)
@@ -32,11 +32,11 @@ void sr_ceiling_clear(struct sr_ceiling *ceiling);
 int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err);
 
 /* NULL if the config has no such node, or no ceiling. */
-struct sr_room_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name);
+struct sr_headroom_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name);
 
 /* In words that stay the same for as long as the limit does. */
-char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_room_place *place,
-                          enum sr_room_limit limit);
+char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool_headroom *place,
+                          enum sr_headroom_limit limit);
 
 /* Why a job of so many nodes can get no new ones there. NULL if it can. */
 char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,

@@ -3,90 +3,93 @@
 /* Amounts have six decimals, and 3 times 0.1 must fit into 0.3. */
 #define TOLERANCE 5e-7
 
-static double added_cost(const struct sr_room_node *node)
+static double added_cost(const struct sr_headroom_node *node)
 {
     return node->has_vm ? 0 : node->place->price.per_hour;
 }
 
-static bool is_in(const struct sr_room_node *node)
+static bool is_in(const struct sr_headroom_node *node)
 {
-    return node->state == SR_ROOM_ADMITTED || node->state == SR_ROOM_UP;
+    return node->state == SR_HEADROOM_ADMITTED || node->state == SR_HEADROOM_UP;
 }
 
-static double cost_of_state(const struct sr_room *room, enum sr_room_state state)
+static double cost_of_state(const struct sr_headroom *headroom, enum sr_headroom_state state)
 {
     double cost = 0;
-    for (size_t p = 0; p < room->place_count; p++)
-        for (size_t n = 0; n < room->places[p].count; n++)
-            if (room->places[p].nodes[n].state == state)
-                cost += added_cost(&room->places[p].nodes[n]);
+    for (size_t p = 0; p < headroom->place_count; p++)
+        for (size_t n = 0; n < headroom->places[p].count; n++)
+            if (headroom->places[p].nodes[n].state == state)
+                cost += added_cost(&headroom->places[p].nodes[n]);
     return cost;
 }
 
-void sr_room_count_unmetered(struct sr_room *room)
+void sr_headroom_count_unmetered(struct sr_headroom *headroom)
 {
-    room->rate += cost_of_state(room, SR_ROOM_ADMITTED) + cost_of_state(room, SR_ROOM_UP);
+    headroom->rate +=
+        cost_of_state(headroom, SR_HEADROOM_ADMITTED) + cost_of_state(headroom, SR_HEADROOM_UP);
 }
 
-static enum sr_room_limit outright_limit(const struct sr_room *room,
-                                         const struct sr_room_place *place)
+static enum sr_headroom_limit outright_limit(const struct sr_headroom *headroom,
+                                             const struct sr_pool_headroom *place)
 {
-    if (room->spent >= room->monthly)
+    if (headroom->spent >= headroom->monthly)
         return SR_LIMIT_MONTHLY;
     return place->price.source ? SR_LIMIT_NONE : SR_LIMIT_NO_PRICE;
 }
 
-static bool fits(const struct sr_room *room, double rate)
+static bool fits(const struct sr_headroom *headroom, double rate)
 {
-    return rate <= room->hourly + TOLERANCE;
+    return rate <= headroom->hourly + TOLERANCE;
 }
 
-enum sr_room_limit sr_room_admit(struct sr_room *room, struct sr_room_node *const *nodes,
-                                 size_t count)
+enum sr_headroom_limit sr_headroom_admit(struct sr_headroom *headroom,
+                                         struct sr_headroom_node *const *nodes, size_t count)
 {
-    double rate = room->rate;
+    double rate = headroom->rate;
     for (size_t i = 0; i < count; i++) {
         if (is_in(nodes[i]))
             continue;
-        enum sr_room_limit limit = outright_limit(room, nodes[i]->place);
+        enum sr_headroom_limit limit = outright_limit(headroom, nodes[i]->place);
         if (limit)
             return limit;
         rate += added_cost(nodes[i]);
-        if (!fits(room, rate))
+        if (!fits(headroom, rate))
             return SR_LIMIT_HOURLY;
     }
-    room->rate = rate;
+    headroom->rate = rate;
     for (size_t i = 0; i < count; i++)
         if (!is_in(nodes[i]))
-            nodes[i]->state = SR_ROOM_ADMITTED;
+            nodes[i]->state = SR_HEADROOM_ADMITTED;
     return SR_LIMIT_NONE;
 }
 
 enum { RANKS = 3 };
 
 /* The order in which nodes are left open. RANKS for one that is not off. */
-static int rank(const struct sr_room_node *node)
+static int rank(const struct sr_headroom_node *node)
 {
-    if (node->state == SR_ROOM_OFF)
+    if (node->state == SR_HEADROOM_OFF)
         return node->is_named ? 0 : 1;
-    return node->state == SR_ROOM_UNUSABLE ? 2 : RANKS;
+    return node->state == SR_HEADROOM_UNUSABLE ? 2 : RANKS;
 }
 
-static void bar_place(const struct sr_room *room, struct sr_room_place *place, double rate)
+static void bar_place(const struct sr_headroom *headroom, struct sr_pool_headroom *place,
+                      double rate)
 {
-    enum sr_room_limit limit = outright_limit(room, place);
+    enum sr_headroom_limit limit = outright_limit(headroom, place);
     place->open = place->barred = 0;
     for (int turn = 0; turn <= RANKS; turn++)
-        for (struct sr_room_node *node = place->nodes; node < place->nodes + place->count; node++) {
+        for (struct sr_headroom_node *node = place->nodes; node < place->nodes + place->count;
+             node++) {
             if (rank(node) != turn)
                 continue;
             if (turn == RANKS) {
                 /* Or a long queue would keep the VMs for ever. Held output needs its own job. */
-                node->is_barred =
-                    limit == SR_LIMIT_MONTHLY && node->state == SR_ROOM_UP && !node->holds_output;
+                node->is_barred = limit == SR_LIMIT_MONTHLY && node->state == SR_HEADROOM_UP &&
+                                  !node->holds_output;
             } else {
-                node->is_barred =
-                    limit || !fits(room, rate + (double)(place->open + 1) * place->price.per_hour);
+                node->is_barred = limit || !fits(headroom, rate + (double)(place->open + 1) *
+                                                                      place->price.per_hour);
                 place->open += !node->is_barred;
             }
             place->barred += node->is_barred;
@@ -94,17 +97,17 @@ static void bar_place(const struct sr_room *room, struct sr_room_place *place, d
 }
 
 /* Nodes that ask are about to be admitted, or else given back, which brings another look. */
-void sr_room_bar(struct sr_room *room)
+void sr_headroom_bar(struct sr_headroom *headroom)
 {
-    double rate = room->rate + cost_of_state(room, SR_ROOM_ASKING);
-    for (size_t i = 0; i < room->place_count; i++)
-        bar_place(room, &room->places[i], rate);
+    double rate = headroom->rate + cost_of_state(headroom, SR_HEADROOM_ASKING);
+    for (size_t i = 0; i < headroom->place_count; i++)
+        bar_place(headroom, &headroom->places[i], rate);
 }
 
-enum sr_room_limit sr_room_limit(const struct sr_room *room, const struct sr_room_place *place,
-                                 size_t nodes)
+enum sr_headroom_limit sr_headroom_limit(const struct sr_headroom *headroom,
+                                         const struct sr_pool_headroom *place, size_t nodes)
 {
     if (place->barred == 0 || place->open >= (nodes ?: 1))
         return SR_LIMIT_NONE;
-    return outright_limit(room, place) ?: SR_LIMIT_HOURLY;
+    return outright_limit(headroom, place) ?: SR_LIMIT_HOURLY;
 }

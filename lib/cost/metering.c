@@ -23,8 +23,8 @@ static bool is_gone(const struct sr_vm *vm, const struct sr_slurm_node *slurm)
            (slurm->phase != SR_PHASE_UP || slurm->is_silent);
 }
 
-bool sr_meter_has_doubt(const struct sr_vm_lives *open, const char *name,
-                        const struct sr_vm *listed, const struct sr_slurm_node *slurm)
+bool sr_metering_disagrees(const struct sr_vm_lives *open, const char *name,
+                           const struct sr_vm *listed, const struct sr_slurm_node *slurm)
 {
     const struct sr_vm_life *life = sr_vm_lives_find(open, name);
     if (is_billed(listed))
@@ -95,29 +95,29 @@ static int complete_stored(const struct sr_config *config, const char *node,
 static int complete_open(const struct sr_config *config, struct sr_error *err)
 {
     SR_VM_LIVES struct sr_vm_lives open = {0};
-    SR_MEMBERS struct sr_members members = {0};
+    SR_NODE_LIST struct sr_node_list list = {0};
     if (sr_vm_lives_load_open(config, &open, err) < 0)
         return -1;
     for (size_t i = 0; i < open.count; i++)
         if ((!open.items[i].ready || !*open.items[i].currency) &&
-            sr_strv_add(&members.names, open.items[i].node) < 0)
+            sr_strv_add(&list.names, open.items[i].node) < 0)
             return sr_fail_memory(err);
-    if (members.names.count == 0)
+    if (list.names.count == 0)
         return 0;
     SR_CLOSE int locks = sr_state_open_file(config->cluster.state_dir, SR_NODE_LOCKS, err);
-    if (locks < 0 || sr_members_ask(&members, err) < 0)
+    if (locks < 0 || sr_node_list_ask(&list, err) < 0)
         return -1;
-    for (size_t i = 0; i < members.names.count; i++) {
-        const char *name = members.names.items[i];
+    for (size_t i = 0; i < list.names.count; i++) {
+        const char *name = list.names.items[i];
         if (sr_lock_try(locks, sr_hash(name)) &&
-            complete_stored(config, name, &members.nodes[i], err) < 0)
+            complete_stored(config, name, &list.nodes[i], err) < 0)
             return -1;
         sr_lock_release(locks, sr_hash(name));
     }
     return 0;
 }
 
-int sr_meter_sample(const struct sr_config *config, struct sr_error *err)
+int sr_metering_sample(const struct sr_config *config, struct sr_error *err)
 {
     SR_CLOSE int lock = sr_state_open_file(config->cluster.state_dir, "usage.lock", err);
     if (lock < 0)

@@ -11,8 +11,8 @@ int sr_metering_note_vm(const struct sr_config *config, const struct sr_node *no
                         struct sr_error *err);
 
 /* Whether the open records and a listing differ about a node, so that its VM should be read. */
-bool sr_meter_has_doubt(const struct sr_vm_lives *open, const char *name,
-                        const struct sr_vm *listed, const struct sr_slurm_node *slurm);
+bool sr_metering_disagrees(const struct sr_vm_lives *open, const char *name,
+                           const struct sr_vm *listed, const struct sr_slurm_node *slurm);
 
 /* Reconcile's part: records jobs and the ends of boots, and drops what is too old. */
-int sr_meter_sample(const struct sr_config *config, struct sr_error *err);
+int sr_metering_sample(const struct sr_config *config, struct sr_error *err);

@@ -5,15 +5,15 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
-static int select_pool(struct sr_places *places, const char *typed, struct sr_error *err)
+static int select_pool(struct sr_pool_selection *selection, const char *typed, struct sr_error *err)
 {
-    const struct sr_config *config = places->config;
+    const struct sr_config *config = selection->config;
     SR_FREE char *name = strdup(typed);
     SR_FREE char *names = NULL;
     if (!name)
         return sr_fail_memory(err);
     sr_lowercase(name);
-    if ((places->pool = sr_config_pool(config, name)))
+    if ((selection->pool = sr_config_pool(config, name)))
         return 0;
     for (size_t i = 0; i < config->pool_count; i++)
         if (sr_append(&names, "%s%s", i ? ", " : "", config->pools[i].section.name) < 0)
@@ -21,14 +21,15 @@ static int select_pool(struct sr_places *places, const char *typed, struct sr_er
     return sr_fail(err, "there is no pool \"%.64s\"; the pools are %s", typed, names ?: "none");
 }
 
-static bool has_pool(const struct sr_places *places, const struct sr_pool *pool)
+static bool has_pool(const struct sr_pool_selection *selection, const struct sr_pool *pool)
 {
-    return !places->pool || places->pool == pool;
+    return !selection->pool || selection->pool == pool;
 }
 
-static int select_region(struct sr_places *places, const char *typed, struct sr_error *err)
+static int select_region(struct sr_pool_selection *selection, const char *typed,
+                         struct sr_error *err)
 {
-    const struct sr_config *config = places->config;
+    const struct sr_config *config = selection->config;
     SR_STRV struct sr_strv regions = {0};
     SR_FREE char *name = strdup(typed);
     if (!name)
@@ -36,28 +37,28 @@ static int select_region(struct sr_places *places, const char *typed, struct sr_
     sr_region_normalize(name);
     for (size_t i = 0; i < config->pool_count; i++)
         sr_strv_foreach (region, &config->pools[i].regions) {
-            if (!has_pool(places, &config->pools[i]))
+            if (!has_pool(selection, &config->pools[i]))
                 break;
             if (sr_equal(region, name))
-                places->region = region;
+                selection->region = region;
             if (sr_strv_add_unique(&regions, region) < 0)
                 return sr_fail_memory(err);
         }
     SR_FREE char *names = sr_strv_join(&regions, ", ");
-    if (!places->region)
+    if (!selection->region)
         return sr_fail(err, "%s has no region \"%.64s\", only %s",
-                       places->pool ? places->pool->section.name : "the cluster", typed,
+                       selection->pool ? selection->pool->section.name : "the cluster", typed,
                        names ?: "?");
     return 0;
 }
 
-int sr_places_select(const struct sr_config *config, const char *pool, const char *region,
-                     struct sr_places *places, struct sr_error *err)
+int sr_pool_selection_parse(const struct sr_config *config, const char *pool, const char *region,
+                            struct sr_pool_selection *selection, struct sr_error *err)
 {
-    *places = (struct sr_places){.config = config};
-    if (pool && select_pool(places, pool, err) < 0)
+    *selection = (struct sr_pool_selection){.config = config};
+    if (pool && select_pool(selection, pool, err) < 0)
         return -1;
-    return region ? select_region(places, region, err) : 0;
+    return region ? select_region(selection, region, err) : 0;
 }
 
 /* With no closing, it reopens. */
@@ -66,10 +67,10 @@ static int change(struct sr_closure *closure, const struct sr_closing *closing,
 {
     if (sr_closure_load(closure, err) < 0)
         return -1;
-    if (closing ? closing->keeps_earlier && closure->is_by_hand && closure->until >= closing->until
+    if (closing ? closing->keeps_earlier && closure->is_by_admin && closure->until >= closing->until
                 : !closure->until)
         return 0;
-    if (closing ? sr_closure_begin_by_hand(closure, closing->until, closing->reason, err) < 0
+    if (closing ? sr_closure_begin_by_admin(closure, closing->until, closing->reason, err) < 0
                 : sr_closure_end(closure, err) < 0)
         return -1;
     SR_FREE char *line =
@@ -81,34 +82,35 @@ static int change(struct sr_closure *closure, const struct sr_closing *closing,
     return 0;
 }
 
-static int change_all(const struct sr_places *places, const struct sr_closing *closing,
+static int change_all(const struct sr_pool_selection *selection, const struct sr_closing *closing,
                       struct sr_strv *changes, struct sr_error *err)
 {
-    const struct sr_config *config = places->config;
+    const struct sr_config *config = selection->config;
     SR_CLOSE int lock = sr_closures_lock(config);
     for (size_t i = 0; i < config->pool_count; i++)
         sr_strv_foreach (region, &config->pools[i].regions) {
             struct sr_closure closure = {
                 .config = config, .pool = &config->pools[i], .region = region};
-            if (has_pool(places, closure.pool) &&
-                (!places->region || sr_equal(places->region, region)) &&
+            if (has_pool(selection, closure.pool) &&
+                (!selection->region || sr_equal(selection->region, region)) &&
                 change(&closure, closing, changes, err) < 0)
                 return -1;
         }
-    return sr_burst_steer(config, err);
+    return sr_mixed_jobs_steer(config, err);
 }
 
-int sr_places_close(const struct sr_places *places, const struct sr_closing *closing,
-                    struct sr_strv *changes, struct sr_error *err)
+int sr_admin_close(const struct sr_pool_selection *selection, const struct sr_closing *closing,
+                   struct sr_strv *changes, struct sr_error *err)
 {
-    if (change_all(places, closing, changes, err) < 0)
+    if (change_all(selection, closing, changes, err) < 0)
         return -1;
-    if (sr_jobs_explain(places->config, err) < 0)
+    if (sr_jobs_explain(selection->config, err) < 0)
         sr_log(LOG_WARNING, "%s; sregion reconcile will tell the waiting jobs", err->text);
     return 0;
 }
 
-int sr_places_reopen(const struct sr_places *places, struct sr_strv *changes, struct sr_error *err)
+int sr_admin_reopen(const struct sr_pool_selection *selection, struct sr_strv *changes,
+                    struct sr_error *err)
 {
-    return sr_places_close(places, NULL, changes, err);
+    return sr_admin_close(selection, NULL, changes, err);
 }

@@ -4,15 +4,15 @@
 #include "lib/failover/closure.h"
 
 /* Some of the pools, in some of their regions. */
-struct sr_places {
+struct sr_pool_selection {
     const struct sr_config *config;
     const struct sr_pool *pool; /* NULL for all */
     const char *region;         /* the same */
 };
 
 /* By names as people type them, each NULL for all. Fails with what there is to choose from. */
-int sr_places_select(const struct sr_config *config, const char *pool, const char *region,
-                     struct sr_places *places, struct sr_error *err);
+int sr_pool_selection_parse(const struct sr_config *config, const char *pool, const char *region,
+                            struct sr_pool_selection *selection, struct sr_error *err);
 
 struct sr_closing {
     time_t until;
@@ -21,6 +21,7 @@ struct sr_closing {
 };
 
 /* These add a line for each place that they have changed, also before a failure. */
-int sr_places_close(const struct sr_places *places, const struct sr_closing *closing,
-                    struct sr_strv *changes, struct sr_error *err);
-int sr_places_reopen(const struct sr_places *places, struct sr_strv *changes, struct sr_error *err);
+int sr_admin_close(const struct sr_pool_selection *selection, const struct sr_closing *closing,
+                   struct sr_strv *changes, struct sr_error *err);
+int sr_admin_reopen(const struct sr_pool_selection *selection, struct sr_strv *changes,
+                    struct sr_error *err);

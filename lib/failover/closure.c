@@ -13,26 +13,26 @@
 enum {
     CAUSE_HEAD = 290,
     CAUSE_TAIL = 100,
-    LOCK_PATIENCE_MS = 30000, /* after which a stopped program no longer holds up the others */
+    LOCK_TIMEOUT_MS = 30000, /* after which a stopped program no longer holds up the others */
 };
 
 int sr_closures_lock(const struct sr_config *config)
 {
     struct sr_error ignored;
     int fd = sr_state_open_file(config->cluster.state_dir, "closures.lock", &ignored);
-    sr_lock_wait(fd, 0, sr_now_ms() + LOCK_PATIENCE_MS);
+    sr_lock_wait(fd, 0, sr_now_ms() + LOCK_TIMEOUT_MS);
     return fd;
 }
 
-static char *name_for(const struct sr_closure *closure, bool is_by_hand)
+static char *name_for(const struct sr_closure *closure, bool is_by_admin)
 {
     return sr_format("sregion-%s-%s%s", closure->pool->section.name, closure->region,
-                     is_by_hand ? "_" SR_CLASS_BY_HAND : "");
+                     is_by_admin ? "_" SR_CLASS_ADMIN : "");
 }
 
 static char *reservation_name(const struct sr_closure *closure)
 {
-    return name_for(closure, closure->is_by_hand);
+    return name_for(closure, closure->is_by_admin);
 }
 
 static char *file_name(const struct sr_closure *closure)
@@ -52,29 +52,30 @@ static void recall(struct sr_closure *closure)
 {
     SR_FREE char *name = file_name(closure);
     SR_JSON cJSON *json = name ? sr_durable_load(closure->config->cluster.state_dir, name) : NULL;
-    closure->setbacks = (struct sr_setbacks){.cause = class_named(sr_json_text(json, "class")),
-                                             .until = sr_json_integer(json, "until"),
-                                             .length = sr_json_integer(json, "length"),
-                                             .bad_nodes = sr_json_integer(json, "bad_nodes"),
-                                             .last_bad = sr_json_integer(json, "last_bad")};
+    closure->failures =
+        (struct sr_failure_history){.cause = class_named(sr_json_text(json, "class")),
+                                    .until = sr_json_integer(json, "until"),
+                                    .length = sr_json_integer(json, "length"),
+                                    .bad_nodes = sr_json_integer(json, "bad_nodes"),
+                                    .last_bad = sr_json_integer(json, "last_bad")};
     snprintf(closure->cause, sizeof(closure->cause), "%s", sr_json_text(json, "cause") ?: "");
-    snprintf(closure->trial, sizeof(closure->trial), "%s", sr_json_text(json, "trial") ?: "");
+    snprintf(closure->canary, sizeof(closure->canary), "%s", sr_json_text(json, "trial") ?: "");
 }
 
 /* The pool closes all the same if this fails. */
 static void remember(const struct sr_closure *closure)
 {
     struct sr_error err = {"out of memory"};
-    const struct sr_setbacks *setbacks = &closure->setbacks;
+    const struct sr_failure_history *failures = &closure->failures;
     SR_FREE char *name = file_name(closure);
     SR_JSON cJSON *json = cJSON_CreateObject();
-    if (!name || !sr_json_put_text(json, "class", sr_failure_name(setbacks->cause)) ||
+    if (!name || !sr_json_put_text(json, "class", sr_failure_name(failures->cause)) ||
         !sr_json_put_text(json, "cause", closure->cause) ||
-        !sr_json_put_text(json, "trial", closure->trial) ||
-        !sr_json_put_integer(json, "until", setbacks->until) ||
-        !sr_json_put_integer(json, "length", setbacks->length) ||
-        !sr_json_put_integer(json, "bad_nodes", setbacks->bad_nodes) ||
-        !sr_json_put_integer(json, "last_bad", setbacks->last_bad) ||
+        !sr_json_put_text(json, "trial", closure->canary) ||
+        !sr_json_put_integer(json, "until", failures->until) ||
+        !sr_json_put_integer(json, "length", failures->length) ||
+        !sr_json_put_integer(json, "bad_nodes", failures->bad_nodes) ||
+        !sr_json_put_integer(json, "last_bad", failures->last_bad) ||
         sr_durable_store(closure->config->cluster.state_dir, name, json, &err) < 0)
         sr_log(LOG_WARNING, "%s; the cause of a closure is not kept, and cool-offs will not grow",
                err.text);
@@ -90,15 +91,15 @@ int sr_closure_load(struct sr_closure *closure, struct sr_error *err)
         return sr_fail_memory(err);
     if (sr_slurm_reservation_ends((const char *[]){ours, admins}, ends, SR_COUNT(ends), err) < 0)
         return -1;
-    closure->is_by_hand = ends[1];
-    closure->until = ends[closure->is_by_hand];
+    closure->is_by_admin = ends[1];
+    closure->until = ends[closure->is_by_admin];
     closure->was_reserved = closure->until;
     return 0;
 }
 
 const char *sr_closure_class(const struct sr_closure *closure)
 {
-    return closure->is_by_hand ? SR_CLASS_BY_HAND : sr_failure_name(closure->setbacks.cause);
+    return closure->is_by_admin ? SR_CLASS_ADMIN : sr_failure_name(closure->failures.cause);
 }
 
 static void record(const struct sr_closure *closure)
@@ -118,9 +119,9 @@ void sr_closure_take_cause(struct sr_closure *closure, const char *text)
 {
     const char *colon = strstr(text, ": ");
     SR_FREE char *class = colon ? strndup(text, colon - text) : NULL;
-    if (!class || sr_equal(class, SR_CLASS_BY_HAND) != closure->is_by_hand)
+    if (!class || sr_equal(class, SR_CLASS_ADMIN) != closure->is_by_admin)
         return;
-    closure->setbacks.cause = class_named(class);
+    closure->failures.cause = class_named(class);
     snprintf(closure->cause, sizeof(closure->cause), "%s", colon + strlen(": "));
 }
 
@@ -148,10 +149,10 @@ void sr_cause_summarize(const struct sr_outcome *cause, char line[SR_MAX_CAUSE])
 
 static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
 {
-    sr_cool_off_begin(&closure->setbacks, &closure->config->cluster, cause->failure, time(NULL));
-    closure->until = closure->setbacks.until;
+    sr_cool_off_begin(&closure->failures, &closure->config->cluster, cause->failure, time(NULL));
+    closure->until = closure->failures.until;
     closure->was_reserved = false;
-    *closure->trial = '\0';
+    *closure->canary = '\0';
     sr_cause_summarize(cause, closure->cause);
     record(closure);
     SR_FREE char *description = sr_closure_describe(closure);
@@ -163,14 +164,14 @@ static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
 static int count_bad_nodes(struct sr_closure *closure, size_t nodes, bool *are_too_many,
                            struct sr_error *err)
 {
-    SR_MEMBERS struct sr_members members = {0};
-    if (sr_members_load(&members, closure->pool, closure->region, err) < 0)
+    SR_NODE_LIST struct sr_node_list list = {0};
+    if (sr_node_list_load(&list, closure->pool, closure->region, err) < 0)
         return -1;
     size_t working = 0;
-    for (size_t i = 0; i < members.names.count; i++)
-        working += members.nodes[i].phase == SR_PHASE_UP && sr_plan_is_warm(&members.nodes[i]);
+    for (size_t i = 0; i < list.names.count; i++)
+        working += list.nodes[i].phase == SR_PHASE_UP && sr_node_is_active(&list.nodes[i]);
     for (size_t i = 0; i < nodes; i++)
-        *are_too_many = sr_cool_off_count_bad_node(&closure->setbacks, &closure->config->cluster,
+        *are_too_many = sr_cool_off_count_bad_node(&closure->failures, &closure->config->cluster,
                                                    working, time(NULL));
     return 0;
 }
@@ -179,11 +180,11 @@ int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
                      const struct sr_strv *nodes, struct sr_error *err)
 {
     bool closes = true;
-    bool has_failed_trial = closure->until && sr_cool_off_shows_at_boot(cause->failure) &&
-                            sr_strv_has(nodes, closure->trial);
-    if (closure->until && !has_failed_trial)
+    bool has_failed_canary = closure->until && sr_cool_off_shows_at_boot(cause->failure) &&
+                             sr_strv_has(nodes, closure->canary);
+    if (closure->until && !has_failed_canary)
         return 0; /* these nodes were on their way already, so this is no repeat */
-    if (cause->failure == SR_FAILURE_BOOT && !has_failed_trial &&
+    if (cause->failure == SR_FAILURE_BOOT && !has_failed_canary &&
         count_bad_nodes(closure, nodes->count, &closes, err) < 0)
         return -1;
     if (closes)
@@ -192,18 +193,18 @@ int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
     return 0;
 }
 
-int sr_closure_note_trial(struct sr_closure *closure, const char *node, struct sr_error *err)
+int sr_closure_note_canary(struct sr_closure *closure, const char *node, struct sr_error *err)
 {
-    snprintf(closure->trial, sizeof(closure->trial), "%s", node);
-    closure->until = sr_cool_off_trial_end(&closure->config->cluster, time(NULL));
-    closure->setbacks.until = closure->until;
+    snprintf(closure->canary, sizeof(closure->canary), "%s", node);
+    closure->until = sr_cool_off_canary_end(&closure->config->cluster, time(NULL));
+    closure->failures.until = closure->until;
     remember(closure);
     return sr_closure_apply(closure, false, err);
 }
 
-static int unreserve(const struct sr_closure *closure, bool is_by_hand, struct sr_error *err)
+static int unreserve(const struct sr_closure *closure, bool is_by_admin, struct sr_error *err)
 {
-    SR_FREE char *name = name_for(closure, is_by_hand);
+    SR_FREE char *name = name_for(closure, is_by_admin);
     return name ? sr_slurm_reserve(name, &(struct sr_strv){0}, 0, err) : sr_fail_memory(err);
 }
 
@@ -213,13 +214,13 @@ static void forget(struct sr_closure *closure)
         .config = closure->config, .pool = closure->pool, .region = closure->region};
 }
 
-int sr_closure_begin_by_hand(struct sr_closure *closure, time_t until, const char *reason,
-                             struct sr_error *err)
+int sr_closure_begin_by_admin(struct sr_closure *closure, time_t until, const char *reason,
+                              struct sr_error *err)
 {
     struct sr_outcome cause = {0};
     sr_error_set(&cause.error, "%s", reason);
     forget(closure);
-    closure->is_by_hand = true;
+    closure->is_by_admin = true;
     closure->until = until;
     sr_cause_summarize(&cause, closure->cause);
     if (sr_closure_apply(closure, false, err) < 0)
@@ -244,21 +245,21 @@ int sr_closure_end(struct sr_closure *closure, struct sr_error *err)
 static bool shuts(const struct sr_closure *closure, const struct sr_slurm_node *node,
                   bool with_starting)
 {
-    return closure->is_by_hand ? node->phase != SR_PHASE_UNKNOWN
-                               : sr_plan_is_shut(node, with_starting);
+    return closure->is_by_admin ? node->phase != SR_PHASE_UNKNOWN
+                                : sr_node_is_closable(node, with_starting);
 }
 
 int sr_closure_apply(struct sr_closure *closure, bool with_starting, struct sr_error *err)
 {
-    SR_MEMBERS struct sr_members members = {0};
+    SR_NODE_LIST struct sr_node_list list = {0};
     SR_STRV struct sr_strv shut = {0};
     if (!closure->until)
         return 0;
-    if (sr_members_load(&members, closure->pool, closure->region, err) < 0)
+    if (sr_node_list_load(&list, closure->pool, closure->region, err) < 0)
         return -1;
-    for (size_t i = 0; i < members.names.count; i++)
-        if (shuts(closure, &members.nodes[i], with_starting) &&
-            sr_strv_add(&shut, members.names.items[i]) < 0)
+    for (size_t i = 0; i < list.names.count; i++)
+        if (shuts(closure, &list.nodes[i], with_starting) &&
+            sr_strv_add(&shut, list.names.items[i]) < 0)
             return sr_fail_memory(err);
     SR_FREE char *name = reservation_name(closure);
     if (!name)
@@ -276,7 +277,7 @@ int sr_closure_forgive(struct sr_closure *closure, struct sr_error *err)
     if (sr_closure_load(closure, err) < 0)
         return -1;
     if (!closure->until) {
-        sr_cool_off_note_vm(&closure->setbacks);
+        sr_cool_off_note_vm(&closure->failures);
         remember(closure);
     }
     return 0;

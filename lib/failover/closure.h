@@ -13,7 +13,7 @@ enum { SR_MAX_CAUSE = 400 };
 /* The end of a closure that lasts until it is reopened: 2100-01-01. */
 #define SR_UNTIL_REOPENED ((time_t)4102444800)
 
-#define SR_CLASS_BY_HAND "admin"
+#define SR_CLASS_ADMIN "admin"
 
 struct sr_closure {
     const struct sr_config *config;
@@ -22,11 +22,11 @@ struct sr_closure {
 
     /* Set by sr_closure_load(). */
     time_t until; /* 0 while it is open */
-    bool is_by_hand;
+    bool is_by_admin;
     bool was_reserved; /* so if its reservation is gone now, an admin has reopened the pool */
-    struct sr_setbacks setbacks;
+    struct sr_failure_history failures;
     char cause[SR_MAX_CAUSE];
-    char trial[HOST_NAME_MAX + 1]; /* the node that was started in spite of it (trial.h) */
+    char canary[HOST_NAME_MAX + 1]; /* the node that was started in spite of it (trial.h) */
 };
 
 /* Whoever changes a closure or moves a job holds this, until the descriptor is closed. Waits as a
@@ -40,11 +40,11 @@ int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
                      const struct sr_strv *nodes, struct sr_error *err);
 
 /* Keeps the pool closed for as long as this node may take to come up. */
-int sr_closure_note_trial(struct sr_closure *closure, const char *node, struct sr_error *err);
+int sr_closure_note_canary(struct sr_closure *closure, const char *node, struct sr_error *err);
 
 /* In place of any closure that was loaded. */
-int sr_closure_begin_by_hand(struct sr_closure *closure, time_t until, const char *reason,
-                             struct sr_error *err);
+int sr_closure_begin_by_admin(struct sr_closure *closure, time_t until, const char *reason,
+                              struct sr_error *err);
 
 /* Reopens the pool, and forgets its trouble. */
 int sr_closure_end(struct sr_closure *closure, struct sr_error *err);

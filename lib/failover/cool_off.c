@@ -6,7 +6,7 @@ enum {
     BAD_NODES_TO_CLOSE = 3,
     WORKING_NODES_PER_BAD = 10,
     COOL_OFFS_REMEMBERED = 30,
-    TRIAL_MARGIN_SECONDS = 120, /* two runs of reconcile */
+    CANARY_MARGIN_SECONDS = 120, /* two runs of reconcile */
 };
 
 /* In units of cool_off. The less likely a cause is to pass by itself, the longer; longest where
@@ -41,38 +41,38 @@ static int64_t memory(const struct sr_cluster_config *cluster)
            BAD_NODES_TO_CLOSE * (cluster->resume_timeout + cluster->suspend_timeout);
 }
 
-bool sr_cool_off_is_recent(const struct sr_setbacks *setbacks,
+bool sr_cool_off_is_recent(const struct sr_failure_history *failures,
                            const struct sr_cluster_config *cluster, time_t now)
 {
-    return setbacks->length > 0 && now - setbacks->until < MAX(setbacks->length, memory(cluster));
+    return failures->length > 0 && now - failures->until < MAX(failures->length, memory(cluster));
 }
 
-void sr_cool_off_begin(struct sr_setbacks *setbacks, const struct sr_cluster_config *cluster,
+void sr_cool_off_begin(struct sr_failure_history *failures, const struct sr_cluster_config *cluster,
                        enum sr_failure cause, time_t now)
 {
     struct range range = range_for(cause);
-    int64_t last = sr_cool_off_is_recent(setbacks, cluster, now) ? setbacks->length : 0;
+    int64_t last = sr_cool_off_is_recent(failures, cluster, now) ? failures->length : 0;
     int64_t longest = range.longest * cluster->cool_off;
-    setbacks->length =
+    failures->length =
         MAX(range.first * cluster->cool_off, last > longest / 2 ? longest : 2 * last);
-    setbacks->until = now + setbacks->length;
-    setbacks->cause = cause;
+    failures->until = now + failures->length;
+    failures->cause = cause;
     if (cause == SR_FAILURE_BOOT)
-        setbacks->bad_nodes = 0;
+        failures->bad_nodes = 0;
 }
 
-bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
+bool sr_cool_off_count_bad_node(struct sr_failure_history *failures,
                                 const struct sr_cluster_config *cluster, size_t working, time_t now)
 {
-    if (now - setbacks->last_bad >= memory(cluster))
-        setbacks->bad_nodes = 0;
-    setbacks->last_bad = now;
-    return ++setbacks->bad_nodes >= BAD_NODES_TO_CLOSE + (int64_t)working / WORKING_NODES_PER_BAD;
+    if (now - failures->last_bad >= memory(cluster))
+        failures->bad_nodes = 0;
+    failures->last_bad = now;
+    return ++failures->bad_nodes >= BAD_NODES_TO_CLOSE + (int64_t)working / WORKING_NODES_PER_BAD;
 }
 
-time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now)
+time_t sr_cool_off_canary_end(const struct sr_cluster_config *cluster, time_t now)
 {
-    return now + cluster->resume_timeout + TRIAL_MARGIN_SECONDS;
+    return now + cluster->resume_timeout + CANARY_MARGIN_SECONDS;
 }
 
 bool sr_cool_off_shows_at_boot(enum sr_failure cause)
@@ -80,15 +80,15 @@ bool sr_cool_off_shows_at_boot(enum sr_failure cause)
     return cause == SR_FAILURE_BOOT || cause == SR_FAILURE_OUTAGE;
 }
 
-bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
-                             const struct sr_cluster_config *cluster, time_t now)
+bool sr_cool_off_wants_canary(const struct sr_failure_history *failures,
+                              const struct sr_cluster_config *cluster, time_t now)
 {
-    return sr_cool_off_shows_at_boot(setbacks->cause) && setbacks->until > now &&
-           setbacks->until <= sr_cool_off_trial_end(cluster, now);
+    return sr_cool_off_shows_at_boot(failures->cause) && failures->until > now &&
+           failures->until <= sr_cool_off_canary_end(cluster, now);
 }
 
-void sr_cool_off_note_vm(struct sr_setbacks *setbacks)
+void sr_cool_off_note_vm(struct sr_failure_history *failures)
 {
-    if (!sr_cool_off_shows_at_boot(setbacks->cause))
-        setbacks->length = 0;
+    if (!sr_cool_off_shows_at_boot(failures->cause))
+        failures->length = 0;
 }

@@ -8,7 +8,7 @@
 #include "lib/config/config.h"
 
 /* A pool's recent trouble in one region. All zeroes is none. */
-struct sr_setbacks {
+struct sr_failure_history {
     enum sr_failure cause; /* of the last closing */
     time_t until;
     int64_t length;
@@ -17,27 +17,27 @@ struct sr_setbacks {
 };
 
 /* Whether the last closing still counts, so that the next would be a repeat. */
-bool sr_cool_off_is_recent(const struct sr_setbacks *setbacks,
+bool sr_cool_off_is_recent(const struct sr_failure_history *failures,
                            const struct sr_cluster_config *cluster, time_t now);
 
-void sr_cool_off_begin(struct sr_setbacks *setbacks, const struct sr_cluster_config *cluster,
+void sr_cool_off_begin(struct sr_failure_history *failures, const struct sr_cluster_config *cluster,
                        enum sr_failure cause, time_t now);
 
 /* Counts a node that did not boot or was unhealthy, beside so many that work.
  * True if there are now too many to blame on chance. */
-bool sr_cool_off_count_bad_node(struct sr_setbacks *setbacks,
+bool sr_cool_off_count_bad_node(struct sr_failure_history *failures,
                                 const struct sr_cluster_config *cluster, size_t working,
                                 time_t now);
 
 /* When a trial node that starts now will have been found good or bad. */
-time_t sr_cool_off_trial_end(const struct sr_cluster_config *cluster, time_t now);
+time_t sr_cool_off_canary_end(const struct sr_cluster_config *cluster, time_t now);
 
 /* Whether only a node that boots, and is paid for, can tell that the cause is gone. */
 bool sr_cool_off_shows_at_boot(enum sr_failure cause);
 
 /* Whether such a cause closed the pool, and only a trial's time is left of that. */
-bool sr_cool_off_wants_trial(const struct sr_setbacks *setbacks,
-                             const struct sr_cluster_config *cluster, time_t now);
+bool sr_cool_off_wants_canary(const struct sr_failure_history *failures,
+                              const struct sr_cluster_config *cluster, time_t now);
 
 /* The region has made a VM, which says nothing of whether its image boots. */
-void sr_cool_off_note_vm(struct sr_setbacks *setbacks);
+void sr_cool_off_note_vm(struct sr_failure_history *failures);

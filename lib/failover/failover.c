@@ -12,10 +12,10 @@ enum {
     MAX_ATTEMPTS = 6 /* outlasts a restart of slurmctld */
 };
 
-static struct sr_closure closure_at(const struct sr_config *config, const struct sr_node *place)
+static struct sr_closure closure_at(const struct sr_config *config, const struct sr_node *id)
 {
     return (struct sr_closure){
-        .config = config, .pool = place->pool, .region = place->region->section.name};
+        .config = config, .pool = id->pool, .region = id->region->section.name};
 }
 
 /* A spare node that is up goes only if it came for these jobs, and gently: the closure does not
@@ -27,7 +27,7 @@ static int give_back(const struct sr_failover *failover, const struct sr_strv *n
         struct sr_slurm_node node;
         if (sr_slurm_node_load(name, &node, err) < 0)
             return -1;
-        if (sr_plan_is_admins(&node))
+        if (sr_node_is_disabled_by_admin(&node))
             continue;
         if (node.phase == SR_PHASE_UP && up_since && node.slurmd_started >= up_since) {
             if (sr_slurm_node_request(name, SR_NODE_POWER_DOWN, err) < 0)
@@ -38,7 +38,7 @@ static int give_back(const struct sr_failover *failover, const struct sr_strv *n
             return -1;
         }
         sr_log(LOG_INFO, "node=%s region=%s: given back to Slurm", name,
-               failover->place->region ? failover->place->region->section.name : "unknown");
+               failover->id->region ? failover->id->region->section.name : "unknown");
     }
     return 0;
 }
@@ -48,8 +48,8 @@ int sr_give_back_with_jobs(const struct sr_failover *failover, const char *reaso
 {
     SR_CLEANUP(sr_move_clear)
     struct sr_move move = {.config = failover->config,
-                           .region = failover->place->region ? failover->place->region->section.name
-                                                             : NULL,
+                           .region =
+                               failover->id->region ? failover->id->region->section.name : NULL,
                            .failed = failover->nodes,
                            .why = why};
     if (sr_jobs_prepare(&move, err) < 0 || give_back(failover, failover->nodes, reason, 0, err) < 0)
@@ -65,8 +65,7 @@ static int move_jobs(const struct sr_failover *failover, struct sr_error *err)
     sr_cause_summarize(failover->cause, text);
     const char *class = sr_failure_name(failover->cause->failure);
     SR_FREE char *reason = sr_format(SR_OUR_REASON " %s: %s", class, text);
-    SR_FREE char *why =
-        sr_format("%s could not start (%s: %s)", failover->place->name, class, text);
+    SR_FREE char *why = sr_format("%s could not start (%s: %s)", failover->id->name, class, text);
     return reason && why ? sr_give_back_with_jobs(failover, reason, why, err) : sr_fail_memory(err);
 }
 
@@ -76,9 +75,9 @@ static int close_and_move(const struct sr_failover *failover, bool *is_counted,
                           struct sr_error *err)
 {
     SR_CLOSE int lock = sr_closures_lock(failover->config);
-    if (!failover->place->pool)
+    if (!failover->id->pool)
         return move_jobs(failover, err);
-    struct sr_closure closure = closure_at(failover->config, failover->place);
+    struct sr_closure closure = closure_at(failover->config, failover->id);
     if (sr_closure_load(&closure, err) < 0 ||
         (!*is_counted && sr_closure_count(&closure, failover->cause, failover->nodes, err) < 0))
         return -1;
@@ -99,25 +98,25 @@ void sr_fail_over(const struct sr_failover *failover)
          failures++) {
         bool gives_up = failures == MAX_ATTEMPTS;
         sr_log(gives_up ? LOG_ERR : LOG_WARNING, "node=%s: cannot fail over: %s; %s",
-               failover->place->name, err.text,
+               failover->id->name, err.text,
                gives_up ? "sregion reconcile will finish that" : "trying again");
         if (gives_up || !sr_task_sleep(sr_backoff_ms(failures)))
             return;
     }
 }
 
-int sr_count_bad_node(const struct sr_config *config, const struct sr_node *place, const char *why,
+int sr_count_bad_node(const struct sr_config *config, const struct sr_node *id, const char *why,
                       struct sr_error *err)
 {
     const char *outage = sr_after_prefix(why, sr_after_prefix(SR_OUTAGE_REASON, SR_OUR_REASON " "));
     struct sr_outcome cause = {.failure = outage ? SR_FAILURE_OUTAGE : SR_FAILURE_BOOT};
-    sr_log(LOG_WARNING, "node=%s region=%s: %s%s", place->name, place->region->section.name,
+    sr_log(LOG_WARNING, "node=%s region=%s: %s%s", id->name, id->region->section.name,
            outage ? "" : "bad node: ", why);
-    sr_error_set(&cause.error, "%s: %s%s", place->name, outage ?: why,
+    sr_error_set(&cause.error, "%s: %s%s", id->name, outage ?: why,
                  outage ? "" : "; check the pool's image");
-    const struct sr_strv node = {(char *[]){(char *)place->name, NULL}, 1};
+    const struct sr_strv node = {(char *[]){(char *)id->name, NULL}, 1};
     SR_CLOSE int lock = sr_closures_lock(config);
-    struct sr_closure closure = closure_at(config, place);
+    struct sr_closure closure = closure_at(config, id);
     if (sr_closure_load(&closure, err) < 0 || sr_closure_count(&closure, &cause, &node, err) < 0)
         return -1;
     return sr_closure_apply(&closure, false, err);

@@ -6,7 +6,7 @@
 
 struct sr_failover {
     const struct sr_config *config;
-    const struct sr_node *place; /* of one of the nodes; the rest share its pool and region */
+    const struct sr_node *id; /* of one of the nodes; the rest share its pool and region */
     const struct sr_strv *nodes;
     const struct sr_outcome *cause;
     bool counts; /* against the pool in that region */
@@ -22,5 +22,5 @@ int sr_give_back_with_jobs(const struct sr_failover *failover, const char *reaso
                            struct sr_error *err);
 
 /* Counts a node that Slurm has given up already, for not booting or for its health. */
-int sr_count_bad_node(const struct sr_config *config, const struct sr_node *place, const char *why,
+int sr_count_bad_node(const struct sr_config *config, const struct sr_node *id, const char *why,
                       struct sr_error *err);

@@ -157,7 +157,7 @@ static int release_all(const struct sr_config *config, bool *is_unfinished, stru
 static int steer_all(const struct sr_config *config, struct sr_error *err)
 {
     SR_CLOSE int lock = sr_closures_lock(config);
-    return sr_burst_steer(config, err);
+    return sr_mixed_jobs_steer(config, err);
 }
 
 int sr_jobs_release(const struct sr_config *config, struct sr_error *err)
@@ -181,8 +181,8 @@ struct explainer {
 };
 
 /* NULL if the job may get new nodes there. */
-static char *describe_obstacle(const struct explainer *explainer, const struct sr_job *job,
-                               const struct sr_pool *pool, const char *region)
+static char *describe_blocker(const struct explainer *explainer, const struct sr_job *job,
+                              const struct sr_pool *pool, const char *region)
 {
     const struct sr_closure *closure = sr_closures_find(&explainer->closures, pool, region);
     return closure ? sr_closure_describe(closure)
@@ -202,10 +202,10 @@ static char *describe_wait(const struct explainer *explainer, const struct sr_jo
         if (!pool)
             return NULL;
         sr_strv_foreach (region, &pool->regions) {
-            if (!sr_plan_may_use(job->features, job->required_nodes, region))
+            if (!sr_job_may_use_region(job->features, job->required_nodes, region))
                 continue;
-            SR_FREE char *obstacle = describe_obstacle(explainer, job, pool, region);
-            if (!obstacle || sr_strv_add_unique(&closed, obstacle) < 0)
+            SR_FREE char *blocker = describe_blocker(explainer, job, pool, region);
+            if (!blocker || sr_strv_add_unique(&closed, blocker) < 0)
                 return NULL;
         }
     }

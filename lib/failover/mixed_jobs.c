@@ -18,7 +18,7 @@ struct steering {
     int changes;
 };
 
-struct course {
+struct route {
     const struct sr_job *job;
     struct sr_strv regions; /* where it may go, best first */
     char *own;              /* the host list that its user excluded */
@@ -26,11 +26,11 @@ struct course {
     bool has_changed;
 };
 
-static void clear_course(struct course *course)
+static void clear_route(struct route *route)
 {
-    sr_strv_clear(&course->regions);
-    free(course->own);
-    free(course->excluded);
+    sr_strv_clear(&route->regions);
+    free(route->own);
+    free(route->excluded);
 }
 
 static bool is_in(const char *name, const struct sr_config *config, const struct sr_pool *pool,
@@ -54,19 +54,19 @@ static bool constraint_allows(const struct sr_job *job, const struct sr_pool *po
 {
     bool names_a_region = false;
     sr_strv_foreach (each, &pool->regions)
-        names_a_region |= sr_plan_may_use(job->features, "", each);
-    return !names_a_region || sr_plan_may_use(job->features, "", region);
+        names_a_region |= sr_job_may_use_region(job->features, "", each);
+    return !names_a_region || sr_job_may_use_region(job->features, "", region);
 }
 
 /* Leaves *chosen alone if the job has nowhere to go in the pool. */
-static int choose(const struct steering *steering, const struct course *course,
+static int choose(const struct steering *steering, const struct route *route,
                   const struct sr_pool *pool, const char **chosen, struct sr_error *err)
 {
-    sr_strv_foreach (region, &course->regions) {
-        if (!sr_strv_has(&pool->regions, region) || !constraint_allows(course->job, pool, region) ||
+    sr_strv_foreach (region, &route->regions) {
+        if (!sr_strv_has(&pool->regions, region) || !constraint_allows(route->job, pool, region) ||
             sr_closures_find(&steering->closures, pool, region))
             continue;
-        int is_ruled_out = covers(course->own, pool, region, err);
+        int is_ruled_out = covers(route->own, pool, region, err);
         if (is_ruled_out < 0)
             return -1;
         if (!is_ruled_out) {
@@ -78,12 +78,12 @@ static int choose(const struct steering *steering, const struct course *course,
 }
 
 /* Excludes all of the pool's other regions, and in this one only what the user did. */
-static int turn_to(const struct sr_config *config, struct course *course,
-                   const struct sr_pool *pool, const char *chosen, struct sr_error *err)
+static int turn_to(const struct sr_config *config, struct route *route, const struct sr_pool *pool,
+                   const char *chosen, struct sr_error *err)
 {
     SR_STRV struct sr_strv before = {0};
     SR_STRV struct sr_strv after = {0};
-    if (sr_slurm_expand_hosts(course->excluded, &before, err) < 0)
+    if (sr_slurm_expand_hosts(route->excluded, &before, err) < 0)
         return -1;
     sr_strv_foreach (name, &before)
         if (!is_in(name, config, pool, chosen) && sr_strv_add(&after, name) < 0)
@@ -91,36 +91,36 @@ static int turn_to(const struct sr_config *config, struct course *course,
     sr_strv_foreach (region, &pool->regions)
         if (!sr_equal(region, chosen) && sr_strv_take(&after, sr_pool_hostlist(pool, region)) < 0)
             return sr_fail_memory(err);
-    if (*course->own && sr_strv_add(&after, course->own) < 0)
+    if (*route->own && sr_strv_add(&after, route->own) < 0)
         return sr_fail_memory(err);
     SR_FREE char *all = sr_strv_join(&after, ",");
-    free(course->excluded);
-    course->excluded = all ? sr_slurm_fold_hosts(all) : NULL;
-    course->has_changed = true;
-    sr_log(LOG_INFO, "job=%u: its region in %s is now %s", course->job->id, pool->section.name,
+    free(route->excluded);
+    route->excluded = all ? sr_slurm_fold_hosts(all) : NULL;
+    route->has_changed = true;
+    sr_log(LOG_INFO, "job=%u: its region in %s is now %s", route->job->id, pool->section.name,
            chosen);
-    return course->excluded ? 0 : sr_fail_memory(err);
+    return route->excluded ? 0 : sr_fail_memory(err);
 }
 
-static int plot(const struct steering *steering, struct course *course, struct sr_error *err)
+static int plan_route(const struct steering *steering, struct route *route, struct sr_error *err)
 {
-    const struct sr_job *job = course->job;
+    const struct sr_job *job = route->job;
     SR_STRV struct sr_strv partitions = {0};
     SR_FREE char *regions = sr_note_value(job->admin_comment, SR_BURST_NOTE);
-    course->own = sr_note_value(job->admin_comment, SR_EXCLUDE_NOTE);
-    course->excluded = strdup(job->excluded_nodes);
-    if (!regions || !course->own || !course->excluded ||
-        sr_strv_split(&course->regions, regions, ',') < 0 ||
+    route->own = sr_note_value(job->admin_comment, SR_EXCLUDE_NOTE);
+    route->excluded = strdup(job->excluded_nodes);
+    if (!regions || !route->own || !route->excluded ||
+        sr_strv_split(&route->regions, regions, ',') < 0 ||
         sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
     sr_strv_foreach (name, &partitions) {
         const struct sr_pool *pool = sr_config_pool(steering->config, name);
         const char *chosen = NULL;
-        if (pool && choose(steering, course, pool, &chosen, err) < 0)
+        if (pool && choose(steering, route, pool, &chosen, err) < 0)
             return -1;
-        int is_shut_out = chosen ? covers(course->excluded, pool, chosen, err) : 0;
+        int is_shut_out = chosen ? covers(route->excluded, pool, chosen, err) : 0;
         if (is_shut_out < 0 ||
-            (is_shut_out && turn_to(steering->config, course, pool, chosen, err) < 0))
+            (is_shut_out && turn_to(steering->config, route, pool, chosen, err) < 0))
             return -1;
     }
     return 0;
@@ -130,13 +130,13 @@ static int plot(const struct steering *steering, struct course *course, struct s
 static int steer(const struct sr_job *job, void *context, struct sr_error *err)
 {
     struct steering *steering = context;
-    SR_CLEANUP(clear_course) struct course course = {.job = job};
+    SR_CLEANUP(clear_route) struct route route = {.job = job};
     SR_FREE char *regions = sr_note_value(job->admin_comment, SR_BURST_NOTE);
     if (!job->is_pending || !regions || !*regions || steering->changes == MAX_CHANGES)
         return 0;
-    int result = plot(steering, &course, err);
-    if (result == 0 && course.has_changed) {
-        const struct sr_job_change change = {.excluded_nodes = course.excluded};
+    int result = plan_route(steering, &route, err);
+    if (result == 0 && route.has_changed) {
+        const struct sr_job_change change = {.excluded_nodes = route.excluded};
         steering->changes++;
         result = sr_slurm_job_change(job->id, &change, err);
     }
@@ -146,7 +146,7 @@ static int steer(const struct sr_job *job, void *context, struct sr_error *err)
     return 0;
 }
 
-int sr_burst_steer(const struct sr_config *config, struct sr_error *err)
+int sr_mixed_jobs_steer(const struct sr_config *config, struct sr_error *err)
 {
     SR_CLOSURES struct sr_closures closures = {0};
     if (sr_closures_load(config, &closures, err) < 0)

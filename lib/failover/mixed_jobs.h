@@ -6,4 +6,4 @@
 
 /* Gives each such job that is pending the first of its regions that is open. Call with
  * sr_closures_lock(). */
-int sr_burst_steer(const struct sr_config *config, struct sr_error *err);
+int sr_mixed_jobs_steer(const struct sr_config *config, struct sr_error *err);

@@ -141,7 +141,7 @@ char *sr_notes_with_status(const char *admin_comment, enum sr_job_status status,
     if (status == SR_STATUS_NONE)
         return replace(find(admin_comment, NULL), "");
     SR_FREE char *note = sr_format("%s%.*s", status_starts[status], MAX_REASON, reason);
-    translate(sr_utf8_mend(note), "|", '/');
+    translate(sr_utf8_fix(note), "|", '/');
     if (!note || sr_append(&note, STATUS_END) < 0)
         return NULL;
     return replace(find(admin_comment, NULL), note);
@@ -167,8 +167,8 @@ char *sr_comment_with(const char *comment, const char *text)
     if (!line)
         return NULL;
     line[strnlen(line, MAX_COMMENT_TEXT)] = '\0';
-    if (room < MIN_COMMENT_TEXT || strstr(comment, sr_utf8_mend(line)))
+    if (room < MIN_COMMENT_TEXT || strstr(comment, sr_utf8_fix(line)))
         return strdup(comment);
     line[strnlen(line, room)] = '\0';
-    return sr_format("%s%s%s", comment, start, sr_utf8_mend(line));
+    return sr_format("%s%s%s", comment, start, sr_utf8_fix(line));
 }

@@ -16,17 +16,17 @@ void sr_power_address_reserve(const struct sr_power_node *node)
 {
     struct sr_error err;
     if (sr_slurm_node_lacks_address(&node->slurm, SR_PHASE_STARTING) &&
-        sr_slurm_node_set_placeholder(node->place.name, &err) < 0)
+        sr_slurm_node_set_placeholder(node->id.name, &err) < 0)
         sr_power_log(node, LOG_WARNING, NULL, "%s", err.text);
 }
 
 int sr_power_node_abandon(const struct sr_power_node *node, struct sr_error *err)
 {
     const struct sr_slurm_node *slurm = &node->slurm;
-    const char *name = node->place.name;
+    const char *name = node->id.name;
     if (*slurm->address && sr_slurm_node_set_placeholder(name, err) < 0)
         return -1;
-    if (sr_plan_is_admins(slurm))
+    if (sr_node_is_disabled_by_admin(slurm))
         return slurm->has_job || slurm->is_completing
                    ? sr_slurm_node_set_down(name, slurm->reason, err)
                    : 0;
@@ -52,11 +52,11 @@ static void clear_up_after(struct sr_power_node *former, const char *address)
 {
     struct sr_error err;
     time_t slurmd_started = former->slurm.slurmd_started;
-    if (sr_slurm_node_load(former->place.name, &former->slurm, &err) < 0 ||
+    if (sr_slurm_node_load(former->id.name, &former->slurm, &err) < 0 ||
         (former->slurm.phase == SR_PHASE_UP && former->slurm.slurmd_started == slurmd_started &&
          sr_power_node_abandon(former, &err) < 0))
         sr_power_log(former, LOG_WARNING, NULL, "%s", err.text);
-    sr_power_name_withdraw_from(former, address);
+    sr_power_dns_withdraw_from(former, address);
 }
 
 /* The cloud is asked only once the address is taken, since it may be slow to answer. */
@@ -64,7 +64,7 @@ static int take_address(const struct sr_power_node *node, const char *name,
                         struct sr_outcome *outcome)
 {
     const char *address = node->vm.address;
-    struct sr_power_node former = {.power = node->power, .place.name = name};
+    struct sr_power_node former = {.power = node->power, .id.name = name};
     SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = name};
     struct sr_outcome inspection = {0};
     if (sr_slurm_node_load(name, &former.slurm, &outcome->error) < 0)
@@ -74,9 +74,9 @@ static int take_address(const struct sr_power_node *node, const char *name,
     if (sr_slurm_node_set_placeholder(name, &outcome->error) < 0)
         return -1;
     sr_power_log(node, LOG_WARNING, NULL, "taking the address %s from %s", address, name);
-    if (!sr_node_find(node->power->config, name, &former.place))
+    if (!sr_node_find(node->power->config, name, &former.id))
         return 0;
-    if (sr_cloud_vm_inspect(node->power->cloud, former.place.region, &(struct sr_vm){0}, &vm,
+    if (sr_cloud_vm_inspect(node->power->cloud, former.id.region, &(struct sr_vm){0}, &vm,
                             &inspection) < 0) {
         sr_power_report(&former, &inspection, "check it");
         return 0;
@@ -98,13 +98,13 @@ int sr_power_address_assign(struct sr_power_node *node, struct sr_outcome *outco
     outcome->failure = SR_FAILURE_TRANSIENT;
     if (load_addresses(node->power, &outcome->error) < 0)
         return -1;
-    if (sr_slurm_addresses_find(&node->power->addresses, node->vm.address, node->place.name,
-                                &others) < 0)
+    if (sr_slurm_addresses_find(&node->power->addresses, node->vm.address, node->id.name, &others) <
+        0)
         return sr_fail_no_memory(outcome);
     sr_strv_foreach (name, &others)
         if (take_address(node, name, outcome) < 0)
             return -1;
     if (sr_task_is_cancelled())
         return sr_fail_cancelled(outcome);
-    return sr_slurm_node_set_address(node->place.name, node->vm.address, &outcome->error);
+    return sr_slurm_node_set_address(node->id.name, node->vm.address, &outcome->error);
 }

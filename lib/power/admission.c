@@ -18,14 +18,14 @@
 #include "lib/util/text.h"
 
 enum {
-    LOCK_PATIENCE_MS = 60000,
+    LOCK_TIMEOUT_MS = 60000,
     MAX_ATTEMPTS = 6, /* outlasts a restart of slurmctld */
     PRICES_SECONDS = 30,
     DAY = 86400,
 };
 
 struct group {
-    struct sr_room_node **items;
+    struct sr_headroom_node **items;
     size_t count;
 };
 
@@ -50,7 +50,7 @@ static void clear_admission(struct admission *admission)
 static int take_turn(const struct sr_config *config, struct sr_error *err)
 {
     SR_CLOSE int fd = sr_state_open_file(config->cluster.state_dir, "ceiling.lock", err);
-    if (fd >= 0 && !sr_lock_wait(fd, 0, sr_now_ms() + LOCK_PATIENCE_MS))
+    if (fd >= 0 && !sr_lock_wait(fd, 0, sr_now_ms() + LOCK_TIMEOUT_MS))
         return sr_fail(err, "another program keeps ceiling.lock in %s", config->cluster.state_dir);
     return sr_take_fd(&fd);
 }
@@ -60,8 +60,8 @@ static int find_nodes(const struct sr_ceiling *ceiling, const struct sr_strv *na
                       struct group *group, struct sr_error *err)
 {
     sr_strv_foreach (name, names) {
-        struct sr_room_node *node = sr_ceiling_node(ceiling, name);
-        struct sr_room_node **place = node ? SR_GROW(group) : NULL;
+        struct sr_headroom_node *node = sr_ceiling_node(ceiling, name);
+        struct sr_headroom_node **place = node ? SR_GROW(group) : NULL;
         if (node && !place)
             return sr_fail_memory(err);
         if (place)
@@ -92,10 +92,10 @@ static int note_wishes(const struct sr_job *job, void *ceiling, struct sr_error 
     return 0;
 }
 
-static bool bars_any(const struct sr_room *room)
+static bool bars_any(const struct sr_headroom *headroom)
 {
-    for (size_t i = 0; i < room->place_count; i++)
-        if (room->places[i].barred)
+    for (size_t i = 0; i < headroom->place_count; i++)
+        if (headroom->places[i].barred)
             return true;
     return false;
 }
@@ -104,14 +104,14 @@ static bool bars_any(const struct sr_room *room)
 static int reserve(struct sr_ceiling *ceiling, bool heeds_jobs, struct sr_error *err)
 {
     SR_STRV struct sr_strv barred = {0};
-    sr_room_bar(&ceiling->room);
-    heeds_jobs |= ceiling->room.spent >= ceiling->room.monthly;
-    if (heeds_jobs && bars_any(&ceiling->room)) {
+    sr_headroom_bar(&ceiling->headroom);
+    heeds_jobs |= ceiling->headroom.spent >= ceiling->headroom.monthly;
+    if (heeds_jobs && bars_any(&ceiling->headroom)) {
         if (sr_slurm_jobs_in(NULL, note_wishes, ceiling, err) < 0)
             return -1;
-        sr_room_bar(&ceiling->room);
+        sr_headroom_bar(&ceiling->headroom);
     }
-    for (size_t i = 0; i < ceiling->members.names.count; i++)
+    for (size_t i = 0; i < ceiling->list.names.count; i++)
         if (ceiling->nodes[i].is_barred && sr_strv_add(&barred, ceiling->nodes[i].name) < 0)
             return sr_fail_memory(err);
     return sr_slurm_reserve(SR_CEILING_RESERVATION, &barred, (time(NULL) / DAY + 2) * DAY, err);
@@ -133,8 +133,8 @@ int sr_admission_renew(const struct sr_config *config, struct sr_error *err)
     return lock < 0 ? -1 : renew(config, err);
 }
 
-static int note_limit(struct admission *admission, const struct sr_room_node *node,
-                      enum sr_room_limit limit, struct sr_error *err)
+static int note_limit(struct admission *admission, const struct sr_headroom_node *node,
+                      enum sr_headroom_limit limit, struct sr_error *err)
 {
     if (!limit || admission->why)
         return 0;
@@ -159,7 +159,7 @@ static int admit_job(const struct sr_job *job, void *context, struct sr_error *e
         return -1;
     for (size_t i = 0; i < group.count; i++)
         queue->has_job[group.items[i] - ceiling->nodes] = true;
-    enum sr_room_limit limit = sr_room_admit(&ceiling->room, group.items, group.count);
+    enum sr_headroom_limit limit = sr_headroom_admit(&ceiling->headroom, group.items, group.count);
     return group.count ? note_limit(queue->admission, group.items[0], limit, err) : 0;
 }
 
@@ -167,17 +167,17 @@ static int admit_job(const struct sr_job *job, void *context, struct sr_error *e
 static int admit_some(struct admission *admission, const struct group *asking, struct sr_error *err)
 {
     struct sr_ceiling *ceiling = &admission->ceiling;
-    SR_FREE bool *has_job = calloc(ceiling->members.names.count + 1, sizeof(*has_job));
+    SR_FREE bool *has_job = calloc(ceiling->list.names.count + 1, sizeof(*has_job));
     if (!has_job)
         return sr_fail_memory(err);
     if (sr_slurm_jobs_in(NULL, admit_job, &(struct queue){admission, has_job}, err) < 0)
         return -1;
     for (size_t i = 0; i < asking->count; i++) {
-        struct sr_room_node *node = asking->items[i];
+        struct sr_headroom_node *node = asking->items[i];
         if (!has_job[node - ceiling->nodes] &&
-            note_limit(admission, node, sr_room_admit(&ceiling->room, &node, 1), err) < 0)
+            note_limit(admission, node, sr_headroom_admit(&ceiling->headroom, &node, 1), err) < 0)
             return -1;
-        if (node->state != SR_ROOM_ADMITTED && node->state != SR_ROOM_UP &&
+        if (node->state != SR_HEADROOM_ADMITTED && node->state != SR_HEADROOM_UP &&
             sr_strv_add(&admission->refused, node->name) < 0)
             return sr_fail_memory(err);
     }
@@ -192,7 +192,7 @@ static int decide(const struct sr_config *config, const struct sr_strv *names,
     clear_admission(admission);
     if (sr_ceiling_load(config, ceiling, err) < 0 || find_nodes(ceiling, names, &asking, err) < 0)
         return -1;
-    if (sr_room_admit(&ceiling->room, asking.items, asking.count) != SR_LIMIT_NONE &&
+    if (sr_headroom_admit(&ceiling->headroom, asking.items, asking.count) != SR_LIMIT_NONE &&
         admit_some(admission, &asking, err) < 0)
         return -1;
     return sr_ceiling_store(ceiling, err);
@@ -236,8 +236,8 @@ static void keep_admitted(const struct sr_ceiling *ceiling, struct sr_strv *name
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
         char *name = SR_TAKE(names->items[i]);
-        const struct sr_room_node *node = sr_ceiling_node(ceiling, name);
-        if (!node || node->state == SR_ROOM_ADMITTED || node->state == SR_ROOM_UP)
+        const struct sr_headroom_node *node = sr_ceiling_node(ceiling, name);
+        if (!node || node->state == SR_HEADROOM_ADMITTED || node->state == SR_HEADROOM_UP)
             names->items[kept++] = name;
         else
             free(name);

@@ -25,19 +25,19 @@ void sr_power_log(const struct sr_power_node *node, int priority, const struct s
     vsnprintf(message.text, sizeof(message.text), format, args);
     va_end(args);
     const char *request = outcome ? outcome->request_id : "";
-    sr_log(priority, "node=%s region=%s%s%s: %s", node->place.name,
-           node->place.region ? node->place.region->section.name : "unknown",
-           *request ? " request=" : "", request, message.text);
+    sr_log(priority, "node=%s region=%s%s%s: %s", node->id.name,
+           node->id.region ? node->id.region->section.name : "unknown", *request ? " request=" : "",
+           request, message.text);
 }
 
 void sr_power_record(const struct sr_power_node *node, const char *kind, const char *text,
                      int64_t took_ms)
 {
-    const struct sr_node *place = &node->place;
+    const struct sr_node *id = &node->id;
     const struct sr_event event = {.kind = kind,
-                                   .node = place->name,
-                                   .pool = place->pool ? place->pool->section.name : NULL,
-                                   .region = place->region ? place->region->section.name : NULL,
+                                   .node = id->name,
+                                   .pool = id->pool ? id->pool->section.name : NULL,
+                                   .region = id->region ? id->region->section.name : NULL,
                                    .text = text,
                                    .took_ms = took_ms};
     sr_history_note(node->power->config->cluster.state_dir, &event);
@@ -46,7 +46,7 @@ void sr_power_record(const struct sr_power_node *node, const char *kind, const c
 void sr_power_record_usage(const struct sr_power_node *node)
 {
     struct sr_error err;
-    if (sr_metering_note_vm(node->power->config, &node->place, &node->vm, &node->slurm, &err) < 0)
+    if (sr_metering_note_vm(node->power->config, &node->id, &node->vm, &node->slurm, &err) < 0)
         sr_power_log(node, LOG_WARNING, NULL, "%s; the estimates of cost may be off", err.text);
 }
 
@@ -63,7 +63,7 @@ void sr_power_note_slurm(struct sr_power_node *node, const struct sr_slurm_node 
 {
     node->slurm = *slurm;
     node->was_wanted |= slurm->phase == SR_PHASE_STARTING || slurm->phase == SR_PHASE_UP;
-    node->is_dropped |= !node->power->direction->may_go_on(node);
+    node->is_dropped |= !node->power->operation->may_go_on(node);
 }
 
 static void answer_all(struct sr_power *power)
@@ -99,7 +99,7 @@ int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome)
     struct sr_slurm_node slurm;
     if (node->power->count >= MANY_QUESTIONS && ask_together(node))
         return 0;
-    for (int failures = 1; sr_slurm_node_load(node->place.name, &slurm, &outcome->error) < 0;
+    for (int failures = 1; sr_slurm_node_load(node->id.name, &slurm, &outcome->error) < 0;
          failures++) {
         outcome->failure = SR_FAILURE_TRANSIENT;
         if (failures == SLURM_ATTEMPTS)
@@ -113,12 +113,12 @@ int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome)
 
 void sr_power_unlock(const struct sr_power_node *node)
 {
-    sr_lock_release(node->power->lock_fd, sr_hash(node->place.name));
+    sr_lock_release(node->power->lock_fd, sr_hash(node->id.name));
 }
 
-void sr_power_note_named(struct sr_power_node *node)
+void sr_power_note_published(struct sr_power_node *node)
 {
-    if (node->is_wide)
-        node->power->has_wide_unnamed = --node->power->wide_unnamed > 0;
-    node->is_wide = false;
+    if (node->is_multi_node)
+        node->power->has_multi_node_unpublished = --node->power->multi_node_unpublished > 0;
+    node->is_multi_node = false;
 }

@@ -12,19 +12,19 @@ enum { SR_MANY_NODES = 8 };
 
 struct sr_power_node {
     struct sr_power *power;
-    struct sr_node place; /* pool and region are NULL if the config does not have them */
-    bool is_wide;         /* starts for a job of several nodes */
+    struct sr_node id;  /* pool and region are NULL if the config does not have them */
+    bool is_multi_node; /* starts for a job of several nodes */
     struct sr_slurm_node slurm;
     bool was_wanted;
     bool is_dropped; /* cancels the task */
     bool awaits_slurm;
     int64_t locked_ms;
     struct sr_vm vm;
-    bool has_foreign_vm;               /* a stop has found one with its name that is not ours */
-    const struct sr_direction *course; /* which a repair has taken */
+    bool has_foreign_vm; /* a stop has found one with its name that is not ours */
+    const struct sr_power_operation *repair_operation; /* which a repair has taken */
 
     /* Only while it starts. */
-    struct sr_gate *gate;
+    struct sr_launch_gate *gate;
     time_t give_up_at;      /* on its VM; or 0 */
     bool is_late;           /* cancelled at that time */
     bool is_asking;         /* for a VM, and has no answer yet */
@@ -32,7 +32,7 @@ struct sr_power_node {
     bool is_alone_at_fault; /* its failure says nothing about its pool */
 };
 
-struct sr_direction {
+struct sr_power_operation {
     const char *verb;
     bool (*may_go_on)(const struct sr_power_node *node);
     /* Runs with the node locked, and logs its own failures. */
@@ -43,7 +43,7 @@ struct sr_direction {
 
 struct sr_power {
     const struct sr_config *config;
-    const struct sr_direction *direction;
+    const struct sr_power_operation *operation;
     const char *controller;  /* for slurmd's --conf-server */
     struct sr_cloud *beside; /* whose connections and listings it shares; or NULL */
     void *context;
@@ -59,14 +59,14 @@ struct sr_power {
     bool is_resetting;     /* a node's address */
     struct sr_slurm_addresses addresses;
     size_t address_loads;
-    struct sr_gate *gates;
-    struct sr_holds holds; /* loaded when first needed */
+    struct sr_launch_gate *gates;
+    struct sr_hold_list holds; /* loaded when first needed */
     time_t began;
     int lock_fd;
     bool is_overdue;
     bool has_released_jobs;
-    size_t wide_unnamed; /* nodes of wide jobs whose names are still to be dealt with */
-    bool has_wide_unnamed;
+    size_t multi_node_unpublished; /* nodes of wide jobs whose names are still to be dealt with */
+    bool has_multi_node_unpublished;
 };
 
 /* Takes what Slurm has said of the node, and cancels its task if Slurm wants it the other way. */
@@ -79,7 +79,7 @@ int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome);
 void sr_power_unlock(const struct sr_power_node *node);
 
 /* Lets narrow jobs' records follow, as far as this node is concerned. */
-void sr_power_note_named(struct sr_power_node *node);
+void sr_power_note_published(struct sr_power_node *node);
 
 /* A line that starts with the node, its region and the last request, if `outcome` has one. */
 void sr_power_log(const struct sr_power_node *node, int priority, const struct sr_outcome *outcome,

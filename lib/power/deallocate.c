@@ -28,7 +28,7 @@ static int inspect(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     SR_CLEANUP(sr_vm_clear) struct sr_vm known = node->vm;
     node->vm = (struct sr_vm){.name = known.name};
-    if (sr_cloud_vm_inspect(node->power->cloud, node->place.region, &known, &node->vm, outcome) < 0)
+    if (sr_cloud_vm_inspect(node->power->cloud, node->id.region, &known, &node->vm, outcome) < 0)
         return -1;
     if (!sr_vm_is_live_and_ours(&node->vm))
         return sr_fail_as(outcome, SR_FAILURE_ABSENT, "this cluster has no VM for the node");
@@ -58,7 +58,7 @@ int sr_power_deallocate(struct sr_power_node *node)
         return -1;
     if (result < 0)
         sr_power_report(node, &outcome, "deallocate the VM, which stays and bills");
-    struct news news = {node->place.name, result == 0, .stays = result ? outcome.error.text : NULL};
+    struct news news = {node->id.name, result == 0, .stays = result ? outcome.error.text : NULL};
     if (sr_slurm_held_list_jobs(note_in_placeholder_job, &news, &err) == 0)
         return result;
     sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
@@ -69,8 +69,7 @@ int sr_power_deallocate(struct sr_power_node *node)
 int sr_power_restart(struct sr_power_node *node, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
-    struct news news = {node->place.name,
-                        .until = time(NULL) + node->power->config->node.hold_time};
+    struct news news = {node->id.name, .until = time(NULL) + node->power->config->node.hold_time};
     if (inspect(node, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     if (node->vm.is_running)

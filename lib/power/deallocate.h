@@ -3,7 +3,8 @@
 
 #include "lib/power/context.h"
 
-/* Call only if sr_holds_allow_deallocation(). Logs a failure, and notes it in the placeholder jobs.
+/* Call only if sr_hold_list_allows_deallocation(). Logs a failure, and notes it in the placeholder
+ * jobs.
  */
 int sr_power_deallocate(struct sr_power_node *node);
 

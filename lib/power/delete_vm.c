@@ -13,7 +13,7 @@ int sr_power_vm_request_removal(struct sr_power_node *node, struct sr_outcome *o
     sr_power_record_usage(node);
     if (node->vm.state == SR_VM_ABSENT || node->vm.state == SR_VM_DELETING)
         return 0;
-    int is_kept = sr_power_vm_is_kept(node, &outcome->error);
+    int is_kept = sr_power_vm_holds_output(node, &outcome->error);
     if (is_kept != 0) {
         outcome->failure = is_kept < 0 ? SR_FAILURE_TRANSIENT : SR_FAILURE_CONFIG;
         return -1;

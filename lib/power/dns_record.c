@@ -7,21 +7,21 @@
 
 enum {
     REGISTRATION_GRACE_MS = 15000, /* a little more than a negative answer is cached */
-    WIDE_JOBS_LEAD_MS = 10000,
+    MULTI_NODE_LEAD_MS = 10000,
     LOOKUP_INTERVAL_MS = 500,
     REREAD_INTERVAL_MS = 5000,
     MAX_ROUNDS = 12,
 };
 
 /* Looks the name up until the answer is right, or `also_final`, or the time is up. */
-static enum sr_dns_answer await_answer(const struct sr_power_node *node, int64_t patience_ms,
+static enum sr_dns_answer await_answer(const struct sr_power_node *node, int64_t timeout_ms,
                                        enum sr_dns_answer also_final)
 {
     if (!node->power->resolver)
         return SR_DNS_SILENT;
-    for (int64_t deadline = sr_now_ms() + patience_ms;;) {
+    for (int64_t deadline = sr_now_ms() + timeout_ms;;) {
         enum sr_dns_answer answer =
-            sr_resolver_check(node->power->resolver, node->place.name, node->vm.address);
+            sr_resolver_check(node->power->resolver, node->id.name, node->vm.address);
         if (answer == SR_DNS_RIGHT || answer == also_final || sr_now_ms() >= deadline ||
             !sr_task_sleep(LOOKUP_INTERVAL_MS))
             return answer;
@@ -32,8 +32,7 @@ static bool registers_itself(const struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
     bool registers;
-    if (sr_cloud_registers_names(node->power->cloud, node->place.region, &registers, &outcome) <
-            0 &&
+    if (sr_cloud_registers_names(node->power->cloud, node->id.region, &registers, &outcome) < 0 &&
         outcome.failure != SR_FAILURE_CANCELLED)
         sr_power_log(node, LOG_WARNING, &outcome, "%s; assuming no autoregistration",
                      outcome.error.text);
@@ -50,7 +49,7 @@ static bool find_listed(const struct sr_power_node *node, struct sr_record *reco
 static int settle_once(const struct sr_power_node *node, bool is_first, struct sr_outcome *outcome)
 {
     struct sr_cloud *cloud = node->power->cloud;
-    SR_RECORD struct sr_record record = {.name = node->place.name, .is_urgent = node->is_wide};
+    SR_RECORD struct sr_record record = {.name = node->id.name, .is_urgent = node->is_multi_node};
     bool seems_absent = is_first && find_listed(node, &record) && record.owner == SR_RECORD_ABSENT;
     if (!seems_absent && sr_cloud_record_read(cloud, &record, outcome) < 0)
         return -1;
@@ -93,7 +92,7 @@ static int delete_record(const struct sr_power_node *node, const struct sr_recor
 static int withdraw_once(const struct sr_power_node *node, bool is_first,
                          struct sr_outcome *outcome)
 {
-    SR_RECORD struct sr_record record = {.name = node->place.name};
+    SR_RECORD struct sr_record record = {.name = node->id.name};
     if (!(is_first && is_known_from_listing(node, &record)) &&
         sr_cloud_record_read(node->power->cloud, &record, outcome) < 0)
         return -1;
@@ -105,7 +104,7 @@ static int withdraw_once(const struct sr_power_node *node, bool is_first,
 static int withdraw_stale_once(const struct sr_power_node *node, bool is_first,
                                struct sr_outcome *outcome)
 {
-    SR_RECORD struct sr_record record = {.name = node->place.name, .is_urgent = true};
+    SR_RECORD struct sr_record record = {.name = node->id.name, .is_urgent = true};
     (void)is_first;
     if (sr_cloud_record_read(node->power->cloud, &record, outcome) < 0)
         return -1;
@@ -130,14 +129,14 @@ static int repeat_on_conflict(const struct sr_power_node *node,
 static int settle(struct sr_power_node *node)
 {
     struct sr_power *power = node->power;
-    if (!node->is_wide)
-        sr_task_wait_while(&power->has_wide_unnamed, sr_now_ms() + WIDE_JOBS_LEAD_MS);
+    if (!node->is_multi_node)
+        sr_task_wait_while(&power->has_multi_node_unpublished, sr_now_ms() + MULTI_NODE_LEAD_MS);
     int result = repeat_on_conflict(node, settle_once, "write the record");
-    sr_power_note_named(node);
+    sr_power_note_published(node);
     return result;
 }
 
-int sr_power_name_publish(struct sr_power_node *node)
+int sr_power_dns_publish(struct sr_power_node *node)
 {
     const struct sr_cluster_config *cluster = &node->power->config->cluster;
     if (registers_itself(node) &&
@@ -154,14 +153,14 @@ int sr_power_name_publish(struct sr_power_node *node)
     return 0;
 }
 
-int sr_power_name_withdraw(struct sr_power_node *node)
+int sr_power_dns_withdraw(struct sr_power_node *node)
 {
     return repeat_on_conflict(node, withdraw_once, "delete the record");
 }
 
-int sr_power_name_withdraw_from(const struct sr_power_node *node, const char *address)
+int sr_power_dns_withdraw_from(const struct sr_power_node *node, const char *address)
 {
-    struct sr_power_node former = {.power = node->power, .place = node->place};
+    struct sr_power_node former = {.power = node->power, .id = node->id};
     snprintf(former.vm.address, sizeof(former.vm.address), "%s", address);
     return repeat_on_conflict(&former, withdraw_stale_once, "delete the record");
 }

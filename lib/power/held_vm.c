@@ -8,7 +8,7 @@
 #include "lib/util/text.h"
 
 enum {
-    MARK_PATIENCE_MS = 10000, /* a node clears its mark a few seconds after its last job */
+    MARK_TIMEOUT_MS = 10000, /* a node clears its mark a few seconds after its last job */
     MARK_POLL_MS = 1000,
 };
 
@@ -17,15 +17,15 @@ static int load_since(struct sr_power *power, int64_t since_ms, struct sr_error 
 {
     if (power->holds.loaded_ms && power->holds.loaded_ms >= since_ms)
         return 0;
-    return sr_holds_load_all(power->config, &power->holds, err);
+    return sr_hold_list_load_all(power->config, &power->holds, err);
 }
 
 static const struct sr_held_output *hold_of(const struct sr_power_node *node)
 {
-    return sr_holds_find(&node->power->holds, node->place.name, node->vm.created);
+    return sr_hold_list_find(&node->power->holds, node->id.name, node->vm.created);
 }
 
-int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
+int sr_power_vm_holds_output(struct sr_power_node *node, struct sr_error *why)
 {
     if (!sr_vm_is_live_and_ours(&node->vm))
         return 0;
@@ -42,8 +42,8 @@ int sr_power_vm_is_kept(struct sr_power_node *node, struct sr_error *why)
 /* Slurm may power a node down just after its last job. */
 static int await_mark(struct sr_power_node *node, struct sr_error *why)
 {
-    for (int64_t deadline = sr_now_ms() + MARK_PATIENCE_MS;;) {
-        int is_kept = sr_power_vm_is_kept(node, why);
+    for (int64_t deadline = sr_now_ms() + MARK_TIMEOUT_MS;;) {
+        int is_kept = sr_power_vm_holds_output(node, why);
         if (is_kept <= 0 || !hold_of(node)->is_mark || sr_now_ms() >= deadline ||
             !sr_task_sleep(MARK_POLL_MS))
             return is_kept;
@@ -60,7 +60,7 @@ static void forget_mark(const struct sr_power_node *node)
     if (load_since(node->power, node->locked_ms, &err) < 0)
         return;
     for (const struct sr_hold_entry *entry = node->power->holds.first; entry; entry = entry->next)
-        if (entry->held.is_mark && sr_equal(entry->node, node->place.name) &&
+        if (entry->held.is_mark && sr_equal(entry->node, node->id.name) &&
             sr_slurm_held_forget(&entry->held, &err) < 0)
             sr_power_log(node, LOG_WARNING, NULL, "%s", err.text);
 }
@@ -68,14 +68,15 @@ static void forget_mark(const struct sr_power_node *node)
 static int keep_jobs_off(const struct sr_power_node *node)
 {
     struct sr_error err;
-    if (!node->slurm.is_cloud || node->slurm.has_job || sr_plan_is_admins(&node->slurm) ||
-        sr_slurm_node_set_down(node->place.name, SR_KEPT_REASON, &err) == 0)
+    if (!node->slurm.is_cloud || node->slurm.has_job ||
+        sr_node_is_disabled_by_admin(&node->slurm) ||
+        sr_slurm_node_set_down(node->id.name, SR_KEPT_REASON, &err) == 0)
         return 0;
     sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
     return -1;
 }
 
-int sr_power_keep(struct sr_power_node *node)
+int sr_power_keep_if_held(struct sr_power_node *node)
 {
     struct sr_error why;
     /* A foreign VM may be ours from before the controller moved, and still have the output. */
@@ -87,7 +88,8 @@ int sr_power_keep(struct sr_power_node *node)
     sr_power_log(node, is_kept < 0 ? LOG_ERR : LOG_WARNING, NULL, "keeping its VM: %s", why.text);
     if (is_kept < 0 || sr_task_is_cancelled() || keep_jobs_off(node) < 0)
         return -1;
-    if (!node->slurm.has_job && sr_holds_allow_deallocation(&node->power->holds, node->place.name))
+    if (!node->slurm.has_job &&
+        sr_hold_list_allows_deallocation(&node->power->holds, node->id.name))
         sr_power_deallocate(node);
     return 1;
 }

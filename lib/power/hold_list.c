@@ -7,7 +7,7 @@
 
 static int add_entry(const struct sr_held_output *held, void *context, struct sr_error *err)
 {
-    struct sr_holds *holds = context;
+    struct sr_hold_list *holds = context;
     size_t size = strlen(held->node) + 1;
     struct sr_hold_entry *entry = malloc(sizeof(*entry) + size);
     if (!entry)
@@ -20,7 +20,7 @@ static int add_entry(const struct sr_held_output *held, void *context, struct sr
     return 0;
 }
 
-void sr_holds_clear(struct sr_holds *holds)
+void sr_hold_list_clear(struct sr_hold_list *holds)
 {
     while (holds->first) {
         struct sr_hold_entry *entry = holds->first;
@@ -30,44 +30,47 @@ void sr_holds_clear(struct sr_holds *holds)
     holds->loaded_ms = 0;
 }
 
-static int load(const struct sr_config *config, bool has_all_marks, struct sr_holds *holds,
+static int load(const struct sr_config *config, bool has_all_marks, struct sr_hold_list *holds,
                 struct sr_error *err)
 {
-    struct sr_holds fresh = {.jumps =
-                                 sr_clock_jumps(config->cluster.state_dir, config->node.hold_time)};
+    struct sr_hold_list fresh = {
+        .jumps = sr_clock_jumps(config->cluster.state_dir, config->node.hold_time)};
     fresh.loaded_ms = sr_now_ms();
     if ((has_all_marks ? sr_slurm_held_list_all : sr_slurm_held_list)(add_entry, &fresh, err) < 0) {
-        sr_holds_clear(&fresh);
+        sr_hold_list_clear(&fresh);
         return -1;
     }
-    sr_holds_clear(holds);
+    sr_hold_list_clear(holds);
     *holds = fresh;
     return 0;
 }
 
-int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
+int sr_hold_list_load(const struct sr_config *config, struct sr_hold_list *holds,
+                      struct sr_error *err)
 {
     return load(config, false, holds, err);
 }
 
-int sr_holds_load_all(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err)
+int sr_hold_list_load_all(const struct sr_config *config, struct sr_hold_list *holds,
+                          struct sr_error *err)
 {
     return load(config, true, holds, err);
 }
 
 /* A mark is found only if there is nothing else. */
-const struct sr_held_output *sr_holds_find(const struct sr_holds *holds, const char *node,
-                                           time_t created)
+const struct sr_held_output *sr_hold_list_find(const struct sr_hold_list *holds, const char *node,
+                                               time_t created)
 {
     const struct sr_held_output *found = NULL;
     for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next)
         if (sr_equal(entry->node, node) &&
-            sr_plan_keeps(&entry->held, created - holds->jumps.back) && (!found || found->is_mark))
+            sr_plan_hold_keeps_vm(&entry->held, created - holds->jumps.back) &&
+            (!found || found->is_mark))
             found = &entry->held;
     return found;
 }
 
-bool sr_holds_allow_deallocation(const struct sr_holds *holds, const char *node)
+bool sr_hold_list_allows_deallocation(const struct sr_hold_list *holds, const char *node)
 {
     bool is_due = false;
     for (const struct sr_hold_entry *entry = holds->first; entry; entry = entry->next) {

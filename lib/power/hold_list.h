@@ -13,23 +13,25 @@ struct sr_hold_entry {
 };
 
 /* The holds that Slurm has, as of one moment. Start with zeroes. */
-struct sr_holds {
+struct sr_hold_list {
     struct sr_hold_entry *first;
     int64_t loaded_ms;
     struct sr_jumps jumps;
 };
 
 /* Replaces what it had. It leaves out the marks of nodes that are in service. */
-int sr_holds_load(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err);
+int sr_hold_list_load(const struct sr_config *config, struct sr_hold_list *holds,
+                      struct sr_error *err);
 
 /* The same, with the marks of all nodes. */
-int sr_holds_load_all(const struct sr_config *config, struct sr_holds *holds, struct sr_error *err);
+int sr_hold_list_load_all(const struct sr_config *config, struct sr_hold_list *holds,
+                          struct sr_error *err);
 
-void sr_holds_clear(struct sr_holds *holds);
+void sr_hold_list_clear(struct sr_hold_list *holds);
 
 /* One that keeps the node's VM, which was made at `created`, or NULL. It has no texts but node. */
-const struct sr_held_output *sr_holds_find(const struct sr_holds *holds, const char *node,
-                                           time_t created);
+const struct sr_held_output *sr_hold_list_find(const struct sr_hold_list *holds, const char *node,
+                                               time_t created);
 
 /* Whether the node has holds, and for each hold_time is up and the OS disk has the output. */
-bool sr_holds_allow_deallocation(const struct sr_holds *holds, const char *node);
+bool sr_hold_list_allows_deallocation(const struct sr_hold_list *holds, const char *node);

@@ -11,22 +11,23 @@
 #include "lib/util/text.h"
 
 enum {
-    REPLY_PATIENCE_MS = 3000,
-    REOPENED_PATIENCE_MS = 30000,
-    FAILOVER_PATIENCE_MS = 1500, /* with Slurm's 3 s, a moved job has its requests within 5 */
+    REPLY_TIMEOUT_MS = 3000,
+    REOPENED_TIMEOUT_MS = 30000,
+    FAILOVER_TIMEOUT_MS = 1500, /* with Slurm's 3 s, a moved job has its requests within 5 */
     FAILOVER_SECONDS = 30,
-    BURST_NODES = 200, /* past this the request budget sets the pace, and no wait is made up */
+    LARGE_START_NODES =
+        200, /* past this the request budget sets the pace, and no wait is made up */
     GATHERING_MS = 50,
 };
 
-struct sr_gate {
-    struct sr_gate *next;
+struct sr_launch_gate {
+    struct sr_launch_gate *next;
     struct sr_closure closure; /* as the run found it */
     bool has_failed_lately;
-    const struct sr_power_node *scout;
-    bool is_scouting;
+    const struct sr_power_node *probe;
+    bool is_probing;
     uint64_t lock_key;
-    int64_t vm_patience_ms; /* 0 if only the reply is awaited */
+    int64_t vm_timeout_ms; /* 0 if only the reply is awaited */
     int64_t deadline;
     struct sr_outcome refusal;
     struct sr_strv failed; /* waiting for their failover */
@@ -40,48 +41,48 @@ static bool follows_a_closing(const struct sr_config *config)
     SR_CLOSURES struct sr_closures closures = {0};
     sr_closures_load(config, &closures, &ignored);
     for (size_t i = 0; i < closures.count; i++) {
-        const struct sr_setbacks *setbacks = &closures.items[i].setbacks;
-        if (time(NULL) - (setbacks->until - setbacks->length) < FAILOVER_SECONDS)
+        const struct sr_failure_history *failures = &closures.items[i].failures;
+        if (time(NULL) - (failures->until - failures->length) < FAILOVER_SECONDS)
             return true;
     }
     return false;
 }
 
 /* Quota and settings are refused in the reply, but a lack of capacity shows only later. */
-static int64_t patience_for_vm(const struct sr_power *power, bool has_failed_lately)
+static int64_t timeout_for_vm(const struct sr_power *power, bool has_failed_lately)
 {
     struct sr_error ignored;
     size_t starting = power->count;
-    int64_t patience = power->config->cluster.capacity_wait * 1000;
+    int64_t timeout = power->config->cluster.capacity_wait * 1000;
     if (has_failed_lately)
-        return MAX(patience, REOPENED_PATIENCE_MS);
-    if (patience && follows_a_closing(power->config))
-        patience = MIN(patience, FAILOVER_PATIENCE_MS);
-    if (patience && starting <= BURST_NODES)
+        return MAX(timeout, REOPENED_TIMEOUT_MS);
+    if (timeout && follows_a_closing(power->config))
+        timeout = MIN(timeout, FAILOVER_TIMEOUT_MS);
+    if (timeout && starting <= LARGE_START_NODES)
         sr_slurm_nodes_count(SR_PHASE_STARTING, &starting, &ignored);
-    return starting > BURST_NODES ? 0 : patience;
+    return starting > LARGE_START_NODES ? 0 : timeout;
 }
 
-static struct sr_gate *find_gate(const struct sr_power_node *node)
+static struct sr_launch_gate *find_gate(const struct sr_power_node *node)
 {
     struct sr_error ignored; /* then the pool counts as open */
     struct sr_power *power = node->power;
-    const char *region = node->place.region->section.name;
-    for (struct sr_gate *gate = power->gates; gate; gate = gate->next)
-        if (gate->closure.pool == node->place.pool && gate->closure.region == region)
+    const char *region = node->id.region->section.name;
+    for (struct sr_launch_gate *gate = power->gates; gate; gate = gate->next)
+        if (gate->closure.pool == node->id.pool && gate->closure.region == region)
             return gate;
-    struct sr_gate *gate = calloc(1, sizeof(*gate));
+    struct sr_launch_gate *gate = calloc(1, sizeof(*gate));
     if (!gate)
         return NULL;
     gate->closure =
-        (struct sr_closure){.config = power->config, .pool = node->place.pool, .region = region};
+        (struct sr_closure){.config = power->config, .pool = node->id.pool, .region = region};
     sr_closure_load(&gate->closure, &ignored);
     gate->has_failed_lately =
-        !sr_cool_off_shows_at_boot(gate->closure.setbacks.cause) &&
-        sr_cool_off_is_recent(&gate->closure.setbacks, &power->config->cluster, time(NULL));
-    SR_FREE char *lock_name = sr_format("%s/%s", node->place.pool->section.name, region);
+        !sr_cool_off_shows_at_boot(gate->closure.failures.cause) &&
+        sr_cool_off_is_recent(&gate->closure.failures, &power->config->cluster, time(NULL));
+    SR_FREE char *lock_name = sr_format("%s/%s", node->id.pool->section.name, region);
     gate->lock_key = sr_hash(lock_name ?: region);
-    gate->vm_patience_ms = patience_for_vm(power, gate->has_failed_lately);
+    gate->vm_timeout_ms = timeout_for_vm(power, gate->has_failed_lately);
     gate->next = power->gates;
     return power->gates = gate;
 }
@@ -91,52 +92,52 @@ static bool is_barred(const struct sr_power_node *node)
 {
     const struct sr_closure *closure = &node->gate->closure;
     return closure->until > time(NULL) && node->slurm.has_job &&
-           !sr_equal(closure->trial, node->place.name);
+           !sr_equal(closure->canary, node->id.name);
 }
 
-static void end_scouting(const struct sr_power_node *node)
+static void end_probing(const struct sr_power_node *node)
 {
-    if (!node->gate || node->gate->scout != node)
+    if (!node->gate || node->gate->probe != node)
         return;
-    node->gate->is_scouting = false;
+    node->gate->is_probing = false;
     sr_lock_release(node->power->lock_fd, node->gate->lock_key);
 }
 
 /* Another program's scout lets go of the lock when it is content, or has closed the pool. */
-static void scout(struct sr_power_node *node)
+static void probe(struct sr_power_node *node)
 {
     struct sr_error ignored; /* then the pool counts as it did before */
-    struct sr_gate *gate = node->gate;
-    gate->scout = node;
-    gate->is_scouting = true;
-    gate->deadline = sr_now_ms() + (gate->vm_patience_ms ?: REPLY_PATIENCE_MS);
+    struct sr_launch_gate *gate = node->gate;
+    gate->probe = node;
+    gate->is_probing = true;
+    gate->deadline = sr_now_ms() + (gate->vm_timeout_ms ?: REPLY_TIMEOUT_MS);
     bool leads = sr_lock_try(node->power->lock_fd, gate->lock_key);
     if (!leads)
         sr_lock_wait(node->power->lock_fd, gate->lock_key, gate->deadline);
     sr_closure_load(&gate->closure, &ignored);
     if (!leads)
-        end_scouting(node);
+        end_probing(node);
 }
 
-int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome)
+int sr_launch_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome)
 {
-    struct sr_gate *gate = node->gate = find_gate(node);
+    struct sr_launch_gate *gate = node->gate = find_gate(node);
     if (!gate)
         return sr_fail_no_memory(outcome);
     if (node->slurm.phase == SR_PHASE_UP || node->vm.is_ours)
         return 0;
-    if (!is_barred(node) && gate->scout)
-        sr_task_wait_while(&gate->is_scouting, gate->deadline);
+    if (!is_barred(node) && gate->probe)
+        sr_task_wait_while(&gate->is_probing, gate->deadline);
     else if (!is_barred(node))
-        scout(node);
+        probe(node);
     if (gate->refusal.failure) {
         *outcome = gate->refusal;
         return -1;
     }
-    if (is_barred(node) && gate->closure.is_by_hand)
+    if (is_barred(node) && gate->closure.is_by_admin)
         return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "an admin has closed its pool there");
     if (is_barred(node))
-        return sr_fail_as(outcome, gate->closure.setbacks.cause ?: SR_FAILURE_TRANSIENT, "%s",
+        return sr_fail_as(outcome, gate->closure.failures.cause ?: SR_FAILURE_TRANSIENT, "%s",
                           *gate->closure.cause ? gate->closure.cause : "its pool is closed there");
     node->is_asking = true;
     return 0;
@@ -150,24 +151,24 @@ static bool resume_if_halted(struct sr_power_node *node)
     return was_halted;
 }
 
-void sr_gate_note_accepted(struct sr_power_node *node)
+void sr_launch_gate_note_accepted(struct sr_power_node *node)
 {
     resume_if_halted(node);
-    if (!node->gate->vm_patience_ms)
-        end_scouting(node);
+    if (!node->gate->vm_timeout_ms)
+        end_probing(node);
 }
 
-void sr_gate_note_waiting(const struct sr_power_node *node)
+void sr_launch_gate_note_waiting(const struct sr_power_node *node)
 {
     if (sr_now_ms() >= node->gate->deadline)
-        end_scouting(node);
+        end_probing(node);
 }
 
-void sr_gate_note_created(struct sr_power_node *node)
+void sr_launch_gate_note_created(struct sr_power_node *node)
 {
     struct sr_error ignored; /* at worst, the next cool-off is a longer one */
-    struct sr_gate *gate = node->gate;
-    end_scouting(node);
+    struct sr_launch_gate *gate = node->gate;
+    end_probing(node);
     if (!gate->has_failed_lately || gate->refusal.failure)
         return;
     gate->has_failed_lately = false;
@@ -184,7 +185,7 @@ static void refuse_others(const struct sr_power_node *node, const struct sr_outc
             other->is_halted = other->is_dropped = true;
 }
 
-void sr_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome)
+void sr_launch_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     if (resume_if_halted(node))
         *outcome = node->gate->refusal;
@@ -192,40 +193,40 @@ void sr_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome)
                       outcome->failure == SR_FAILURE_QUOTA || outcome->failure == SR_FAILURE_CONFIG;
     if (node->gate && !node->is_alone_at_fault && is_refusal && !node->gate->refusal.failure)
         refuse_others(node, outcome);
-    if (!node->gate || node->gate->scout != node)
+    if (!node->gate || node->gate->probe != node)
         return;
-    node->gate->is_scouting = false;
+    node->gate->is_probing = false;
     /* Other programs must find the pool closed, which the failover sees to. */
     if (!node->gate->refusal.failure || sr_task_is_cancelled())
-        end_scouting(node);
+        end_probing(node);
 }
 
 static void fail_over_together(struct sr_power_node *node, const struct sr_outcome *cause)
 {
-    struct sr_gate alone = {0};
+    struct sr_launch_gate alone = {0};
     bool counts = node->gate && !node->is_alone_at_fault;
-    struct sr_gate *gate = counts ? node->gate : &alone;
-    if (sr_strv_add(&gate->failed, node->place.name) < 0)
+    struct sr_launch_gate *gate = counts ? node->gate : &alone;
+    if (sr_strv_add(&gate->failed, node->id.name) < 0)
         return;
     sr_task_sleep(GATHERING_MS);
     SR_TURN bool *turn = sr_task_take_turn(&gate->is_failing_over);
-    if (!turn || !sr_strv_has(&gate->failed, node->place.name))
+    if (!turn || !sr_strv_has(&gate->failed, node->id.name))
         return;
     SR_STRV struct sr_strv nodes = gate->failed;
     gate->failed = (struct sr_strv){0};
-    sr_fail_over(&(struct sr_failover){node->power->config, &node->place, &nodes, cause, counts});
+    sr_fail_over(&(struct sr_failover){node->power->config, &node->id, &nodes, cause, counts});
 }
 
-void sr_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
+void sr_launch_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
 {
     fail_over_together(node, cause);
-    end_scouting(node);
+    end_probing(node);
 }
 
-void sr_gates_free(struct sr_gate *gates)
+void sr_launch_gates_free(struct sr_launch_gate *gates)
 {
     while (gates) {
-        SR_FREE struct sr_gate *gate = gates;
+        SR_FREE struct sr_launch_gate *gate = gates;
         gates = gate->next;
         sr_strv_clear(&gate->failed);
     }

@@ -6,17 +6,17 @@
 #include "lib/power/context.h"
 
 /* Waits for the node's turn to ask for a VM. Fails with the cause if that would be in vain. */
-int sr_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome);
+int sr_launch_gate_enter(struct sr_power_node *node, struct sr_outcome *outcome);
 
 /* The cloud has taken the request, is still at work on it, or has made the VM. */
-void sr_gate_note_accepted(struct sr_power_node *node);
-void sr_gate_note_waiting(const struct sr_power_node *node);
-void sr_gate_note_created(struct sr_power_node *node);
+void sr_launch_gate_note_accepted(struct sr_power_node *node);
+void sr_launch_gate_note_waiting(const struct sr_power_node *node);
+void sr_launch_gate_note_created(struct sr_power_node *node);
 
 /* The start has ended early. If a refusal cancelled it, this undoes that and gives the cause. */
-void sr_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome);
+void sr_launch_gate_note_failed(struct sr_power_node *node, struct sr_outcome *outcome);
 
 /* Returns once the node has been given back, or could not be. */
-void sr_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause);
+void sr_launch_gate_fail_over(struct sr_power_node *node, const struct sr_outcome *cause);
 
-void sr_gates_free(struct sr_gate *gates);
+void sr_launch_gates_free(struct sr_launch_gate *gates);

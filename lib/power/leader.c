@@ -117,7 +117,7 @@ int sr_power_run_or_hand_over(const struct sr_invocation *invocation, struct sr_
 {
     const struct sr_handover_request own = {invocation->program->names, invocation->wide};
     SR_FREE char *fingerprint = make_fingerprint(invocation);
-    SR_FREE char *name = sr_format("sregion/%s/%s", invocation->power.direction->verb,
+    SR_FREE char *name = sr_format("sregion/%s/%s", invocation->power.operation->verb,
                                    invocation->power.config->cluster.name);
     /* On a terminal, somebody is watching this program's own log. */
     if (own.names.count < SR_MANY_NODES || isatty(STDERR_FILENO) || !fingerprint || !name)

@@ -13,7 +13,7 @@ enum { CONNECT_MS = 8000, POLL_MS = 20 };
 /* A slurmd registers with its own controller alone, and a resource group has a name only once. */
 static bool has_registered_here(const struct sr_power_node *node)
 {
-    const struct sr_region *region = node->place.region;
+    const struct sr_region *region = node->id.region;
     return region && strcasecmp(region->resource_group, node->vm.group) == 0 &&
            node->slurm.slurmd_started >= node->vm.created;
 }
@@ -53,7 +53,7 @@ int sr_power_vm_require_own(struct sr_power_node *node, struct sr_outcome *outco
         return leave(outcome, "it may still be booting");
     SR_CLEANUP(sr_vm_clear) struct sr_vm inspected = {.name = vm->name};
     struct sr_controller controller;
-    if (sr_cloud_vm_inspect(node->power->cloud, node->place.region, vm, &inspected, outcome) < 0)
+    if (sr_cloud_vm_inspect(node->power->cloud, node->id.region, vm, &inspected, outcome) < 0)
         return -1;
     if (inspected.is_stopped || !*inspected.address)
         return 0;

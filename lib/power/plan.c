@@ -8,7 +8,7 @@ enum {
     LEAD_SECONDS = 90 /* more than the timer's period */
 };
 
-int64_t sr_plan_boot_patience(int64_t resume_timeout)
+int64_t sr_plan_boot_timeout(int64_t resume_timeout)
 {
     return resume_timeout - MIN(LEAD_SECONDS, resume_timeout / 4);
 }
@@ -42,7 +42,7 @@ enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *n
     return vm->state == SR_VM_FAILED || has_served || is_overdue ? SR_VM_REPLACE : SR_VM_ADOPT;
 }
 
-bool sr_plan_keeps(const struct sr_held_output *held, time_t created)
+bool sr_plan_hold_keeps_vm(const struct sr_held_output *held, time_t created)
 {
     return held->is_keep_alive_running || held->is_mark || held->submitted >= created;
 }

@@ -22,7 +22,7 @@ enum sr_vm_plan sr_plan_vm(const struct sr_vm *vm, const struct sr_slurm_node *n
                            int64_t resume_timeout);
 
 /* Whether the hold keeps its node's VM, which was made at `created`. */
-bool sr_plan_keeps(const struct sr_held_output *held, time_t created);
+bool sr_plan_hold_keeps_vm(const struct sr_held_output *held, time_t created);
 
 /* Whether the hold lets its VM be deallocated, which wipes the scratch disks. */
 bool sr_plan_may_deallocate(const struct sr_held_output *held, time_t now);
@@ -39,4 +39,4 @@ enum sr_record_plan sr_plan_record(const struct sr_record *record, const char *a
 
 /* A start is given up a little before Slurm would, since Slurm ends a job that it may not requeue.
  */
-int64_t sr_plan_boot_patience(int64_t resume_timeout);
+int64_t sr_plan_boot_timeout(int64_t resume_timeout);

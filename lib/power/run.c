@@ -25,8 +25,8 @@ struct run {
 static void clear_run(struct run *run)
 {
     sr_strv_clear(&run->names);
-    sr_gates_free(SR_TAKE(run->power->gates));
-    sr_holds_clear(&run->power->holds);
+    sr_launch_gates_free(SR_TAKE(run->power->gates));
+    sr_hold_list_clear(&run->power->holds);
     sr_slurm_addresses_clear(&run->power->addresses);
     free(run->nodes);
 }
@@ -34,15 +34,15 @@ static void clear_run(struct run *run)
 /* Slurm is asked after the lock is taken: before that, its answer could go stale. */
 static int work_on(struct sr_power_node *node)
 {
-    const struct sr_direction *direction = node->power->direction;
+    const struct sr_power_operation *operation = node->power->operation;
     struct sr_outcome outcome = {0};
-    if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->place.name),
-                      direction->is_periodic ? 0 : SR_FOREVER))
-        return direction->is_periodic ? 0 : -1;
+    if (!sr_lock_wait(node->power->lock_fd, sr_hash(node->id.name),
+                      operation->is_periodic ? 0 : SR_FOREVER))
+        return operation->is_periodic ? 0 : -1;
     node->locked_ms = sr_now_ms();
     if (sr_power_ask_slurm(node, &outcome) < 0)
-        return sr_power_report(node, &outcome, direction->verb);
-    return node->is_dropped ? -1 : direction->work(node);
+        return sr_power_report(node, &outcome, operation->verb);
+    return node->is_dropped ? -1 : operation->work(node);
 }
 
 /* Slurm changing its mind is no failure. */
@@ -53,8 +53,8 @@ static bool explain_drop(const struct sr_power_node *node)
                                          [SR_PHASE_STARTING] = "it starting",
                                          [SR_PHASE_UP] = "it up",
                                          [SR_PHASE_STOPPING] = "it stopping"};
-    const char *verb = node->power->direction->verb;
-    if (node->power->is_overdue && node->power->direction->is_periodic) {
+    const char *verb = node->power->operation->verb;
+    if (node->power->is_overdue && node->power->operation->is_periodic) {
         sr_power_log(node, LOG_INFO, NULL, "the next run will go on with it");
         return true;
     }
@@ -73,7 +73,7 @@ static void run_node(struct run *run, struct sr_power_node *node)
     if (work_on(node) < 0 && !(sr_task_is_cancelled() && explain_drop(node)))
         run->failed++;
     sr_power_unlock(node);
-    sr_power_note_named(node);
+    sr_power_note_published(node);
     sr_vm_clear(&node->vm);
     run->has_work = ++run->finished < run->names.count;
 }
@@ -90,7 +90,7 @@ static void watch_slurm(struct run *run)
     struct sr_power *power = run->power;
     int64_t longest = power->config->cluster.resume_timeout + OVERTIME_SECONDS;
     int64_t deadline =
-        sr_now_ms() + (power->direction->is_periodic ? PERIODIC_SECONDS : longest) * 1000;
+        sr_now_ms() + (power->operation->is_periodic ? PERIODIC_SECONDS : longest) * 1000;
     SR_FREE struct sr_slurm_node *states = calloc(run->names.count, sizeof(*states));
     while (sr_task_wait_while(&run->has_work, sr_now_ms() + WATCH_INTERVAL_MS) && run->has_work) {
         struct sr_error ignored; /* without news, what Slurm said last stands */
@@ -129,27 +129,28 @@ static char **sorted_view(const struct sr_strv *list)
     return view;
 }
 
-static int add_node(struct run *run, const char *name, bool is_wide)
+static int add_node(struct run *run, const char *name, bool is_multi_node)
 {
     struct sr_power_node *node = &run->nodes[run->names.count];
     if (sr_strv_add(&run->names, name) < 0)
         return -1;
-    *node = (struct sr_power_node){.power = run->power, .is_wide = is_wide, .vm.name = name};
-    if (!sr_node_find(run->power->config, name, &node->place))
-        node->place = (struct sr_node){.name = name};
-    run->power->wide_unnamed += is_wide;
+    *node = (struct sr_power_node){
+        .power = run->power, .is_multi_node = is_multi_node, .vm.name = name};
+    if (!sr_node_find(run->power->config, name, &node->id))
+        node->id = (struct sr_node){.name = name};
+    run->power->multi_node_unpublished += is_multi_node;
     return 0;
 }
 
 /* Adds the node if it is in the sorted view, and has not been added. */
 static int add_once(struct run *run, char **sorted, size_t count, bool *is_added, const char *name,
-                    bool is_wide)
+                    bool is_multi_node)
 {
     char **found = bsearch(&name, sorted, count, sizeof(*sorted), compare_names);
     if (!found || is_added[found - sorted])
         return 0;
     is_added[found - sorted] = true;
-    return add_node(run, *found, is_wide);
+    return add_node(run, *found, is_multi_node);
 }
 
 /* Each name once: wide jobs' first and in their order, then the rest by name. */
@@ -196,13 +197,13 @@ int sr_power_run(struct sr_power *power, const struct sr_strv *names, const stru
     power->nodes = run.nodes;
     power->names = &run.names;
     power->count = run.names.count;
-    power->reads_by_page = power->count >= SR_MANY_NODES && !power->direction->is_periodic;
+    power->reads_by_page = power->count >= SR_MANY_NODES && !power->operation->is_periodic;
     power->began = time(NULL);
-    power->has_wide_unnamed = power->wide_unnamed > 0;
+    power->has_multi_node_unpublished = power->multi_node_unpublished > 0;
     if (sr_tasks_run(run.names.count + 1, run_task, &run, err) < 0)
         return -1;
     if (run.failed)
-        return sr_fail(err, "could not %s %zu of %zu nodes", power->direction->verb, run.failed,
+        return sr_fail(err, "could not %s %zu of %zu nodes", power->operation->verb, run.failed,
                        run.names.count);
     return 0;
 }

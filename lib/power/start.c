@@ -24,7 +24,7 @@ enum {
 static int meet_existing_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     const struct sr_power *power = node->power;
-    if (sr_cloud_vm_read(power->cloud, node->place.region, &node->vm, outcome) < 0 ||
+    if (sr_cloud_vm_read(power->cloud, node->id.region, &node->vm, outcome) < 0 ||
         sr_power_ask_slurm(node, outcome) < 0)
         return -1;
     if (sr_task_is_cancelled())
@@ -38,7 +38,7 @@ static int meet_existing_vm(struct sr_power_node *node, struct sr_outcome *outco
         node->is_alone_at_fault = true;
         return sr_fail_as(outcome, SR_FAILURE_CONFIG,
                           "a VM that is not this cluster's has its name in resource group %s",
-                          node->place.region->resource_group);
+                          node->id.region->resource_group);
     case SR_VM_REPLACE:
         sr_power_log(node, LOG_INFO, outcome, "replacing its old VM");
         if (sr_power_vm_remove(node, outcome) == 0)
@@ -64,31 +64,30 @@ static int obtain_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     const struct sr_power *power = node->power;
     outcome->failure = SR_FAILURE_CONFIG;
-    if (!node->place.pool ||
-        !sr_strv_has(&node->place.pool->regions, node->place.region->section.name) ||
-        node->place.number > node->place.pool->max_nodes)
+    if (!node->id.pool || !sr_strv_has(&node->id.pool->regions, node->id.region->section.name) ||
+        node->id.number > node->id.pool->max_nodes)
         return sr_fail(&outcome->error, "%s has no such node; run sregion slurm-conf again",
                        power->config->path);
     const char *plugstack = plugstack_supplement(&outcome->error);
     if (!plugstack)
         return -1;
     SR_FREE char *custom_data =
-        sr_custom_data(power->config, &node->place, power->controller, plugstack, &outcome->error);
-    if (!custom_data || sr_gate_enter(node, outcome) < 0)
+        sr_custom_data(power->config, &node->id, power->controller, plugstack, &outcome->error);
+    if (!custom_data || sr_launch_gate_enter(node, outcome) < 0)
         return -1;
     for (int creates = 1;
-         sr_cloud_vm_create(power->cloud, &node->place, custom_data, &node->vm, outcome) < 0;
+         sr_cloud_vm_create(power->cloud, &node->id, custom_data, &node->vm, outcome) < 0;
          creates++) {
         if (outcome->failure != SR_FAILURE_CONFLICT || creates == MAX_CREATES)
             return -1;
-        sr_gate_note_accepted(node); /* its own trouble should hold up no other node */
+        sr_launch_gate_note_accepted(node); /* its own trouble should hold up no other node */
         int met = meet_existing_vm(node, outcome);
         if (met != 0)
             return met < 0 ? -1 : 0;
     }
-    sr_gate_note_accepted(node);
-    sr_power_log(node, LOG_INFO, outcome, "creating a %s", sr_node_size(&node->place));
-    sr_power_record(node, SR_EVENT_VM_REQUESTED, sr_node_size(&node->place), 0);
+    sr_launch_gate_note_accepted(node);
+    sr_power_log(node, LOG_INFO, outcome, "creating a %s", sr_node_size(&node->id));
+    sr_power_record(node, SR_EVENT_VM_REQUESTED, sr_node_size(&node->id), 0);
     return 0;
 }
 
@@ -122,13 +121,13 @@ static int await_vm(struct sr_power_node *node, struct sr_outcome *outcome)
             return sr_fail_as(outcome, SR_FAILURE_TRANSIENT, "no VM within resume_timeout");
         if (sr_cloud_vm_follow(power->cloud, &node->vm, outcome) < 0)
             return -1;
-        sr_gate_note_waiting(node);
+        sr_launch_gate_note_waiting(node);
         if (!has_address && (has_address = pass_on_address(node, outcome)) < 0)
             return -1;
     }
     sr_power_log(node, LOG_INFO, NULL, "VM created");
     sr_power_record(node, SR_EVENT_VM_CREATED, NULL, sr_now_ms() - began);
-    sr_gate_note_created(node);
+    sr_launch_gate_note_created(node);
     sr_power_record_usage(node);
     return 0;
 }
@@ -138,7 +137,7 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
 {
     struct sr_outcome outcome = {0};
     sr_task_cancel_on(&node->power->is_overdue);
-    sr_power_note_named(node);
+    sr_power_note_published(node);
     if (sr_power_ask_slurm(node, &outcome) < 0) {
         sr_power_report(node, &outcome, "give it back");
         return;
@@ -146,7 +145,7 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
     if (node->slurm.phase == SR_PHASE_UP)
         return;
     if (node->slurm.phase == SR_PHASE_STARTING)
-        sr_gate_fail_over(node, cause);
+        sr_launch_gate_fail_over(node, cause);
     /* It may have come up during the failover, which then left it alone. */
     if (!node->vm.is_ours || sr_power_ask_slurm(node, &outcome) < 0 ||
         node->slurm.phase == SR_PHASE_UP)
@@ -161,7 +160,7 @@ static void abandon(struct sr_power_node *node, const struct sr_outcome *cause)
 static int make_vm_in_time(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     const struct sr_power *power = node->power;
-    node->give_up_at = power->began + sr_plan_boot_patience(power->config->cluster.resume_timeout);
+    node->give_up_at = power->began + sr_plan_boot_timeout(power->config->cluster.resume_timeout);
     int result = obtain_vm(node, outcome) < 0 ? -1 : await_vm(node, outcome);
     node->give_up_at = 0;
     if (!node->is_late)
@@ -181,8 +180,8 @@ static int start_node(struct sr_power_node *node)
     struct sr_outcome outcome = {0};
     sr_power_address_reserve(node);
     if (make_vm_in_time(node, &outcome) == 0)
-        return sr_power_name_publish(node);
-    sr_gate_note_failed(node, &outcome);
+        return sr_power_dns_publish(node);
+    sr_launch_gate_note_failed(node, &outcome);
     if (sr_task_is_cancelled())
         return -1; /* Slurm's suspend is waiting for the lock, and will clear up */
     sr_power_report(node, &outcome, "start");
@@ -197,4 +196,4 @@ static bool may_start(const struct sr_power_node *node)
     return sr_plan_may_start(node->slurm.phase, node->was_wanted);
 }
 
-const struct sr_direction sr_starting = {"start", may_start, .work = start_node};
+const struct sr_power_operation sr_power_start = {"start", may_start, .work = start_node};

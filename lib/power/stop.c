@@ -26,14 +26,13 @@ static bool could_be_ours(const char *name)
 static int reset_address(const struct sr_power_node *node)
 {
     struct sr_error err;
-    if (!node->place.pool && !node->slurm.is_cloud)
+    if (!node->id.pool && !node->slurm.is_cloud)
         return 0;
     /* Other nodes' requests go out in between, and not after a thousand calls to Slurm. */
     SR_TURN bool *turn = sr_task_take_turn(&node->power->is_resetting);
     if (turn && node->power->reads_by_page)
         sr_task_pause(1);
-    if (node->slurm.phase == SR_PHASE_UP ||
-        sr_slurm_node_reset_address(node->place.name, &err) == 0)
+    if (node->slurm.phase == SR_PHASE_UP || sr_slurm_node_reset_address(node->id.name, &err) == 0)
         return 0;
     sr_power_log(node, LOG_ERR, NULL, "%s", err.text);
     return -1;
@@ -42,9 +41,8 @@ static int reset_address(const struct sr_power_node *node)
 /* While the node is locked, no program of ours gives it a VM. */
 static bool find_listed_vm(struct sr_power_node *node)
 {
-    return node->place.region && node->power->reads_by_page &&
-           sr_cloud_vm_find_listed(node->power->cloud, node->place.region, node->locked_ms,
-                                   &node->vm);
+    return node->id.region && node->power->reads_by_page &&
+           sr_cloud_vm_find_listed(node->power->cloud, node->id.region, node->locked_ms, &node->vm);
 }
 
 /* Leaves node->vm ours or absent. */
@@ -52,7 +50,7 @@ static int find_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     struct sr_cloud *cloud = node->power->cloud;
     struct sr_vm *vm = &node->vm;
-    if (node->place.region && sr_cloud_vm_read(cloud, node->place.region, vm, outcome) < 0)
+    if (node->id.region && sr_cloud_vm_read(cloud, node->id.region, vm, outcome) < 0)
         return -1;
     if (vm->is_ours)
         return 0;
@@ -83,10 +81,10 @@ static int find_vm_patiently(struct sr_power_node *node, struct sr_outcome *outc
 static void count_if_bad(const struct sr_power_node *node, const struct sr_slurm_node *slurm)
 {
     struct sr_error err;
-    const char *why = sr_plan_blame(slurm);
-    if (!why || !node->place.pool)
+    const char *why = sr_node_fault(slurm);
+    if (!why || !node->id.pool)
         return;
-    if (sr_count_bad_node(node->power->config, &node->place, why, &err) < 0)
+    if (sr_count_bad_node(node->power->config, &node->id, why, &err) < 0)
         sr_power_log(node, LOG_ERR, NULL, "cannot count it against its pool: %s", err.text);
 }
 
@@ -115,7 +113,7 @@ static void release_jobs(const struct sr_power_node *node)
 static int stop_node(struct sr_power_node *node)
 {
     struct sr_outcome outcome = {0};
-    if (!could_be_ours(node->place.name)) {
+    if (!could_be_ours(node->id.name)) {
         sr_power_log(node, LOG_ERR, NULL, "cannot stop: no sregion node has such a name");
         return -1;
     }
@@ -124,7 +122,7 @@ static int stop_node(struct sr_power_node *node)
     bool failed = reset_address(node) < 0;
     bool is_found =
         (is_listed ? sr_power_ask_slurm(node, &outcome) : find_vm_patiently(node, &outcome)) == 0;
-    int is_kept = is_found ? sr_power_keep(node) : 0;
+    int is_kept = is_found ? sr_power_keep_if_held(node) : 0;
     if (is_kept != 0)
         return failed || is_kept < 0 ? -1 : 0;
     if (is_found && sr_power_vm_require_own(node, &outcome) < 0)
@@ -134,9 +132,9 @@ static int stop_node(struct sr_power_node *node)
         begin_removal(node, &at_first);
     else
         sr_power_report(node, &outcome, "find the VM, which may still be billing");
-    if (sr_plan_blame(&at_first))
+    if (sr_node_fault(&at_first))
         release_jobs(node);
-    failed |= sr_power_name_withdraw(node) < 0;
+    failed |= sr_power_dns_withdraw(node) < 0;
     if (!is_found)
         return -1;
     if (sr_power_vm_remove(node, &outcome) < 0)
@@ -150,4 +148,4 @@ static bool may_stop(const struct sr_power_node *node)
     return sr_plan_may_stop(node->slurm.phase);
 }
 
-const struct sr_direction sr_stopping = {"stop", may_stop, .work = stop_node};
+const struct sr_power_operation sr_power_stop = {"stop", may_stop, .work = stop_node};

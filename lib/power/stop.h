@@ -3,4 +3,4 @@
 
 #include "lib/power/context.h"
 
-extern const struct sr_direction sr_stopping;
+extern const struct sr_power_operation sr_power_stop;

@@ -17,7 +17,7 @@
 enum {
     ROUNDS = 3, /* a start may have been under way, and a job that was ending may add a hold */
     LOOK_INTERVAL_MS = 1000,
-    SLURM_PATIENCE_MS = 60000,
+    SLURM_TIMEOUT_MS = 60000,
 };
 
 struct look {
@@ -95,16 +95,16 @@ static int note_held(const struct sr_held_output *held, void *remains, struct sr
 static int look_at_slurm(const struct look *look, struct sr_error *err)
 {
     struct sr_remains *remains = look->remains;
-    SR_MEMBERS struct sr_members all = {0};
+    SR_NODE_LIST struct sr_node_list all = {0};
     sr_strv_clear(&remains->with_work);
     sr_strv_clear(&remains->with_held);
     remains->jobs = 0;
-    if (sr_members_add_all(&all, look->config, err) < 0)
+    if (sr_node_list_add_all(&all, look->config, err) < 0)
         return -1;
     sr_strv_foreach (name, &remains->vms)
         if (sr_strv_add(&all.names, name) < 0)
             return sr_fail_memory(err);
-    if (sr_slurm_jobs_in(NULL, note_job, (void *)look, err) < 0 || sr_members_ask(&all, err) < 0)
+    if (sr_slurm_jobs_in(NULL, note_job, (void *)look, err) < 0 || sr_node_list_ask(&all, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++) {
         const struct sr_slurm_node *node = &all.nodes[i];
@@ -131,15 +131,15 @@ static int look_at_cloud(const struct sr_config *config, struct sr_remains *rema
     if (sr_cloud_inventory(cloud, &inventory, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     sr_strv_foreach (name, &inventory.names) {
-        const struct sr_holding *holding = sr_inventory_find(&inventory, name);
+        const struct sr_node_resources *resources = sr_inventory_find(&inventory, name);
         SR_CLEANUP(sr_vm_clear) struct sr_vm read = {.name = name};
-        bool has_vm = holding->vm.state != SR_VM_ABSENT;
+        bool has_vm = resources->vm.state != SR_VM_ABSENT;
         if (has_vm && checks) {
-            if (sr_cloud_vm_inspect(cloud, NULL, &holding->vm, &read, &outcome) < 0)
+            if (sr_cloud_vm_inspect(cloud, NULL, &resources->vm, &read, &outcome) < 0)
                 return sr_fail(err, "%s", outcome.error.text);
             has_vm = read.is_ours && read.state != SR_VM_ABSENT;
         }
-        bool has_parts = holding->leftovers || holding->record.owner == SR_RECORD_OURS;
+        bool has_parts = resources->leftovers || resources->record.owner == SR_RECORD_OURS;
         if ((has_vm && sr_strv_add(&remains->vms, name) < 0) ||
             ((has_vm || has_parts) && sr_strv_add(&remains->nodes, name) < 0))
             return sr_fail_memory(err);
@@ -186,11 +186,12 @@ static int cancel_hold(const struct sr_held_output *held, void *config, struct s
     return sr_slurm_held_forget(held, err);
 }
 
-static int power_down(const struct sr_members *doomed, struct sr_error *err)
+static int power_down(const struct sr_node_list *doomed, struct sr_error *err)
 {
     for (size_t i = 0; i < doomed->names.count; i++) {
         const struct sr_slurm_node *node = &doomed->nodes[i];
-        const char *reason = sr_plan_is_admins(node) ? node->reason : SR_OUR_REASON " " REMOVED;
+        const char *reason =
+            sr_node_is_disabled_by_admin(node) ? node->reason : SR_OUR_REASON " " REMOVED;
         if (node->is_cloud && !sr_plan_may_stop(node->phase) &&
             sr_slurm_node_give_back(doomed->names.items[i], reason, err) < 0)
             return -1;
@@ -199,10 +200,10 @@ static int power_down(const struct sr_members *doomed, struct sr_error *err)
 }
 
 /* Slurm acts on that at its next round of power saving. Until then no VM is deleted. */
-static int await_slurm(const struct sr_teardown *teardown, struct sr_members *doomed,
+static int await_slurm(const struct sr_teardown *teardown, struct sr_node_list *doomed,
                        struct sr_error *err)
 {
-    for (int64_t deadline = sr_now_ms() + SLURM_PATIENCE_MS;; sr_sleep_ms(LOOK_INTERVAL_MS)) {
+    for (int64_t deadline = sr_now_ms() + SLURM_TIMEOUT_MS;; sr_sleep_ms(LOOK_INTERVAL_MS)) {
         size_t awake = 0;
         if (sr_slurm_nodes_load(&doomed->names, doomed->nodes, err) < 0)
             return -1;
@@ -218,14 +219,14 @@ static int await_slurm(const struct sr_teardown *teardown, struct sr_members *do
 static int delete_nodes(const struct sr_teardown *teardown, const struct sr_remains *remains,
                         struct sr_error *err)
 {
-    SR_MEMBERS struct sr_members doomed = {0};
-    struct sr_power power = {.config = teardown->config, .direction = &sr_stopping};
+    SR_NODE_LIST struct sr_node_list doomed = {0};
+    struct sr_power power = {.config = teardown->config, .operation = &sr_power_stop};
     sr_strv_foreach (name, &remains->nodes)
         if (!is_kept(teardown, remains, name) && sr_strv_add(&doomed.names, name) < 0)
             return sr_fail_memory(err);
     if ((teardown->discards_output &&
          sr_slurm_held_list_all(cancel_hold, (void *)teardown->config, err) < 0) ||
-        sr_members_ask(&doomed, err) < 0 || power_down(&doomed, err) < 0 ||
+        sr_node_list_ask(&doomed, err) < 0 || power_down(&doomed, err) < 0 ||
         await_slurm(teardown, &doomed, err) < 0)
         return -1;
     teardown->show(NULL, 0); /* the log tells of each VM */
@@ -250,7 +251,7 @@ static int sort_out(struct sr_teardown *teardown, struct sr_remains *remains, st
 int sr_teardown_run(struct sr_teardown *teardown, struct sr_error *err)
 {
     SR_REMAINS struct sr_remains remains = {0};
-    int64_t deadline = sr_now_ms() + teardown->patience * 1000;
+    int64_t deadline = sr_now_ms() + teardown->timeout * 1000;
     if (look_at_cloud(teardown->config, &remains, false, err) < 0)
         return -1;
     for (int round = 0; round == 0 || (round < ROUNDS && teardown->failed.count); round++)

@@ -22,7 +22,7 @@ int sr_remains_survey(const struct sr_config *config, struct sr_remains *remains
 struct sr_teardown {
     const struct sr_config *config;
     bool discards_output;
-    int64_t patience; /* with jobs that are ending, in seconds */
+    int64_t timeout; /* with jobs that are ending, in seconds */
     void (*show)(const char *stage, size_t left);
 
     /* Set by sr_teardown_run(). */

@@ -20,8 +20,9 @@ static int note_demand(const struct sr_job *job, void *context, struct sr_error 
         return 0;
     if (sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
-    demand->exists = sr_strv_has(&partitions, demand->closure->pool->section.name) &&
-                     sr_plan_may_use(job->features, job->required_nodes, demand->closure->region);
+    demand->exists =
+        sr_strv_has(&partitions, demand->closure->pool->section.name) &&
+        sr_job_may_use_region(job->features, job->required_nodes, demand->closure->region);
     return 0;
 }
 
@@ -29,17 +30,17 @@ static int start(const struct sr_reconcile *reconcile, struct sr_closure *closur
                  struct sr_error *err)
 {
     struct demand demand = {.closure = closure};
-    SR_MEMBERS struct sr_members members = {0};
+    SR_NODE_LIST struct sr_node_list list = {0};
     if (sr_slurm_jobs_in(NULL, note_demand, &demand, err) < 0 ||
-        (demand.exists && sr_members_load(&members, closure->pool, closure->region, err) < 0))
+        (demand.exists && sr_node_list_load(&list, closure->pool, closure->region, err) < 0))
         return -1;
-    for (size_t i = 0; i < members.names.count; i++) {
-        const char *name = members.names.items[i];
-        if (!sr_plan_may_warm(&members.nodes[i]))
+    for (size_t i = 0; i < list.names.count; i++) {
+        const char *name = list.names.items[i];
+        if (!sr_node_can_power_up(&list.nodes[i]))
             continue;
         if (!sr_reconcile_announce(reconcile, name, "start it alone, to see if its image works"))
             return 0;
-        return sr_closure_note_trial(closure, name, err) < 0
+        return sr_closure_note_canary(closure, name, err) < 0
                    ? -1
                    : sr_slurm_node_request(name, SR_NODE_POWER_UP, err);
     }
@@ -50,15 +51,15 @@ static int conclude(const struct sr_reconcile *reconcile, struct sr_closure *clo
                     struct sr_error *err)
 {
     struct sr_slurm_node node;
-    if (sr_slurm_node_load(closure->trial, &node, err) < 0)
+    if (sr_slurm_node_load(closure->canary, &node, err) < 0)
         return -1;
-    if (node.phase != SR_PHASE_UP || !sr_plan_is_warm(&node) ||
-        !sr_reconcile_announce(reconcile, closure->trial, "reopen its pool, since it has come up"))
+    if (node.phase != SR_PHASE_UP || !sr_node_is_active(&node) ||
+        !sr_reconcile_announce(reconcile, closure->canary, "reopen its pool, since it has come up"))
         return 0;
     return sr_closure_end(closure, err);
 }
 
-int sr_trials_advance(const struct sr_reconcile *reconcile, struct sr_error *err)
+int sr_canaries_advance(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     const struct sr_config *config = reconcile->config;
     SR_CLOSE int lock = sr_closures_lock(config);
@@ -67,9 +68,9 @@ int sr_trials_advance(const struct sr_reconcile *reconcile, struct sr_error *err
         return -1;
     for (struct sr_closure *closure = closures.items; closure < closures.items + closures.count;
          closure++) {
-        bool is_due = sr_cool_off_wants_trial(&closure->setbacks, &config->cluster, time(NULL));
-        if (*closure->trial ? conclude(reconcile, closure, err) < 0
-                            : is_due && start(reconcile, closure, err) < 0)
+        bool is_due = sr_cool_off_wants_canary(&closure->failures, &config->cluster, time(NULL));
+        if (*closure->canary ? conclude(reconcile, closure, err) < 0
+                             : is_due && start(reconcile, closure, err) < 0)
             return -1;
     }
     return 0;

@@ -6,4 +6,4 @@
 
 /* Starts the trials that are due, and reopens the pools whose trial node has come up. A trial that
  * fails renews its closure as that node is counted. */
-int sr_trials_advance(const struct sr_reconcile *reconcile, struct sr_error *err);
+int sr_canaries_advance(const struct sr_reconcile *reconcile, struct sr_error *err);

@@ -12,15 +12,14 @@ struct review {
 };
 
 /* 1 if the cloud, asked directly, has no VM for the node; 0 if it has, or -1. */
-static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
-                    struct sr_error *err)
+static int lacks_vm(const struct sr_config *config, const struct sr_node *id, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
-    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
+    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = id->name};
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(config, err);
     if (!cloud)
         return -1;
-    if (sr_cloud_vm_read(cloud, place->region, &vm, &outcome) < 0)
+    if (sr_cloud_vm_read(cloud, id->region, &vm, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     if (vm.state == SR_VM_ABSENT && sr_cloud_vm_search(cloud, &vm, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
@@ -28,15 +27,15 @@ static int lacks_vm(const struct sr_config *config, const struct sr_node *place,
 }
 
 /* A VM that was started in Azure says so itself, but only if it gets as far as slurmctld. */
-static int notice_start(const struct sr_reconcile *reconcile, const struct sr_node *place,
+static int notice_start(const struct sr_reconcile *reconcile, const struct sr_node *id,
                         const struct sr_held_output *held, struct sr_error *err)
 {
     struct sr_outcome outcome = {0};
-    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = place->name};
+    SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = id->name};
     SR_CLOUD struct sr_cloud *cloud = sr_cloud_open(reconcile->config, err);
     if (!cloud)
         return -1;
-    if (sr_cloud_vm_inspect(cloud, place->region, &(struct sr_vm){0}, &vm, &outcome) < 0)
+    if (sr_cloud_vm_inspect(cloud, id->region, &(struct sr_vm){0}, &vm, &outcome) < 0)
         return sr_fail(err, "%s", outcome.error.text);
     if (!vm.is_ours || !vm.is_running ||
         !sr_reconcile_announce(reconcile, held->node, "renew its hold, since its VM was started"))
@@ -63,9 +62,9 @@ static int review_hold(const struct sr_held_output *held, void *context, struct 
 {
     struct review *review = context;
     const struct sr_reconcile *reconcile = review->reconcile;
-    struct sr_node place;
+    struct sr_node id;
     struct sr_slurm_node node;
-    if (held->is_keep_alive_running || !sr_node_find(reconcile->config, held->node, &place))
+    if (held->is_keep_alive_running || !sr_node_find(reconcile->config, held->node, &id))
         return 0;
     bool is_overdue = sr_held_state(held, time(NULL)) == SR_HELD_OVERDUE;
     if (is_overdue && !held->is_placeholder)
@@ -73,11 +72,11 @@ static int review_hold(const struct sr_held_output *held, void *context, struct 
     if (sr_slurm_node_load(held->node, &node, err) < 0)
         return -1;
     bool answers = node.phase == SR_PHASE_UP && !node.is_silent && !node.has_placeholder;
-    int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &place, err);
+    int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &id, err);
     if (is_orphaned)
         return is_orphaned < 0 ? -1 : forget(reconcile, held, err);
     if (held->is_deallocated)
-        return notice_start(reconcile, &place, held, err);
+        return notice_start(reconcile, &id, held, err);
     if (is_overdue && held->is_saved && sr_strv_add_unique(&review->saved, held->node) < 0)
         return sr_fail_memory(err);
     return 0;
@@ -96,28 +95,29 @@ static int sort_node(const struct sr_reconcile *reconcile, const char *name, str
                    ? sr_fail_memory(err)
                    : 0;
     if (node.phase != SR_PHASE_UP || node.has_job || node.is_completing ||
-        sr_plan_is_admins(&node) ||
+        sr_node_is_disabled_by_admin(&node) ||
         !sr_reconcile_announce(reconcile, name, "power it down, since hold_time is up"))
         return 0;
     return sr_slurm_node_request(name, SR_NODE_POWER_DOWN, err);
 }
 
-int sr_holds_review(const struct sr_reconcile *reconcile, struct sr_error *err)
+int sr_review_held_output(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     struct review review = {.reconcile = reconcile};
-    SR_CLEANUP(sr_holds_clear) struct sr_holds holds = {0};
+    SR_CLEANUP(sr_hold_list_clear) struct sr_hold_list holds = {0};
     SR_STRV struct sr_strv off = {0};
     int result = sr_slurm_held_list(review_hold, &review, err);
     SR_STRV struct sr_strv saved = review.saved;
     if (result < 0 || saved.count == 0)
         return result;
-    if (sr_holds_load(reconcile->config, &holds, err) < 0)
+    if (sr_hold_list_load(reconcile->config, &holds, err) < 0)
         return -1;
     sr_strv_foreach (name, &saved)
-        if (sr_holds_allow_deallocation(&holds, name) && sort_node(reconcile, name, &off, err) < 0)
+        if (sr_hold_list_allows_deallocation(&holds, name) &&
+            sort_node(reconcile, name, &off, err) < 0)
             return -1;
-    struct sr_direction stopping = sr_stopping;
+    struct sr_power_operation stopping = sr_power_stop;
     stopping.is_periodic = true;
-    struct sr_power power = {.config = reconcile->config, .direction = &stopping};
+    struct sr_power power = {.config = reconcile->config, .operation = &stopping};
     return sr_power_run(&power, &off, &(struct sr_strv){0}, err);
 }

@@ -4,4 +4,4 @@
 
 #include "lib/reconcile/pass.h"
 
-int sr_holds_review(const struct sr_reconcile *reconcile, struct sr_error *err);
+int sr_review_held_output(const struct sr_reconcile *reconcile, struct sr_error *err);

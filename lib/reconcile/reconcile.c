@@ -20,7 +20,7 @@ enum { PRICES_SECONDS = 90 };
 static void clear_survey(struct sr_survey *survey)
 {
     sr_inventory_clear(&survey->inventory);
-    sr_holds_clear(&survey->holds);
+    sr_hold_list_clear(&survey->holds);
     sr_vm_lives_clear(&survey->metered);
 }
 
@@ -41,10 +41,11 @@ static int take_inventory(struct sr_survey *survey, struct sr_error *err)
 
 /* The config's nodes, and any others that the cloud or the ledger has something for. Names may
  * repeat. */
-static int load_nodes(const struct sr_survey *survey, struct sr_members *all, struct sr_error *err)
+static int load_nodes(const struct sr_survey *survey, struct sr_node_list *all,
+                      struct sr_error *err)
 {
     const struct sr_config *config = survey->reconcile->config;
-    if (sr_members_add_all(all, config, err) < 0)
+    if (sr_node_list_add_all(all, config, err) < 0)
         return -1;
     sr_strv_foreach (name, &survey->inventory.names)
         if (sr_strv_add(&all->names, name) < 0)
@@ -52,35 +53,35 @@ static int load_nodes(const struct sr_survey *survey, struct sr_members *all, st
     for (size_t i = 0; i < survey->metered.count; i++)
         if (sr_strv_add(&all->names, survey->metered.items[i].node) < 0)
             return sr_fail_memory(err);
-    return sr_members_ask(all, err);
+    return sr_node_list_ask(all, err);
 }
 
 /* Without the right to list the subscription, a silent node is the only sign of a stopped VM. */
 static bool is_suspect(const struct sr_survey *survey, const char *name,
                        const struct sr_slurm_node *node)
 {
-    const struct sr_facts facts = sr_survey_facts(survey, name, node);
+    const struct sr_repair_facts facts = sr_survey_facts(survey, name, node);
     return sr_plan_repairs(&facts) || (node->phase == SR_PHASE_UP && node->is_silent) ||
            sr_inventory_find(&survey->inventory, name)->leftovers ||
-           sr_meter_has_doubt(&survey->metered, name, facts.vm, node);
+           sr_metering_disagrees(&survey->metered, name, facts.vm, node);
 }
 
 static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     SR_CLEANUP(clear_survey) struct sr_survey survey = {.reconcile = reconcile};
-    SR_MEMBERS struct sr_members all = {0};
+    SR_NODE_LIST struct sr_node_list all = {0};
     SR_STRV struct sr_strv suspects = {0};
     if (sr_vm_lives_load_open(reconcile->config, &survey.metered, err) < 0)
         sr_log(LOG_WARNING, "%s", err->text);
     if (take_inventory(&survey, err) < 0 || load_nodes(&survey, &all, err) < 0 ||
-        sr_holds_load(reconcile->config, &survey.holds, err) < 0)
+        sr_hold_list_load(reconcile->config, &survey.holds, err) < 0)
         return -1;
     for (size_t i = 0; i < all.names.count; i++)
         if (is_suspect(&survey, all.names.items[i], &all.nodes[i]) &&
             sr_strv_add(&suspects, all.names.items[i]) < 0)
             return sr_fail_memory(err);
     struct sr_power power = {.config = reconcile->config,
-                             .direction = &sr_repairing,
+                             .operation = &sr_repair_operation,
                              .controller = reconcile->controller,
                              .context = &survey};
     return sr_power_run(&power, &suspects, &(struct sr_strv){0}, err);
@@ -89,30 +90,30 @@ static int repair_nodes(const struct sr_reconcile *reconcile, struct sr_error *e
 static bool is_open(const struct sr_config *config, const struct sr_closures *closures,
                     const char *name)
 {
-    struct sr_node place;
-    return sr_node_find(config, name, &place) &&
-           !sr_closures_find(closures, place.pool, place.region->section.name);
+    struct sr_node id;
+    return sr_node_find(config, name, &id) &&
+           !sr_closures_find(closures, id.pool, id.region->section.name);
 }
 
 static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool *pool,
                      struct sr_error *err)
 {
     SR_CLOSURES struct sr_closures closures = {0};
-    SR_MEMBERS struct sr_members members = {0};
+    SR_NODE_LIST struct sr_node_list list = {0};
     SR_CEILING struct sr_ceiling ceiling = {0};
     if (sr_closures_load(reconcile->config, &closures, err) < 0 ||
         sr_ceiling_load(reconcile->config, &ceiling, err) < 0 ||
-        sr_members_load(&members, pool, NULL, err) < 0)
+        sr_node_list_load(&list, pool, NULL, err) < 0)
         return -1;
     int64_t lacking = pool->min_nodes;
-    for (size_t i = 0; i < members.names.count; i++)
-        lacking -= sr_plan_is_warm(&members.nodes[i]);
-    for (size_t i = 0; i < members.names.count && lacking > 0; i++) {
-        const char *name = members.names.items[i];
-        if (!sr_plan_may_warm(&members.nodes[i]) || !is_open(reconcile->config, &closures, name))
+    for (size_t i = 0; i < list.names.count; i++)
+        lacking -= sr_node_is_active(&list.nodes[i]);
+    for (size_t i = 0; i < list.names.count && lacking > 0; i++) {
+        const char *name = list.names.items[i];
+        if (!sr_node_can_power_up(&list.nodes[i]) || !is_open(reconcile->config, &closures, name))
             continue;
-        struct sr_room_node *priced = sr_ceiling_node(&ceiling, name);
-        if (priced && sr_room_admit(&ceiling.room, &priced, 1) != SR_LIMIT_NONE)
+        struct sr_headroom_node *priced = sr_ceiling_node(&ceiling, name);
+        if (priced && sr_headroom_admit(&ceiling.headroom, &priced, 1) != SR_LIMIT_NONE)
             continue;
         lacking--;
         if (sr_reconcile_announce(reconcile, name, "start it, for min_nodes") &&
@@ -127,16 +128,16 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
 static int stop_barred_nodes(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     SR_CEILING struct sr_ceiling ceiling = {0};
-    SR_CLEANUP(sr_holds_clear) struct sr_holds holds = {0};
+    SR_CLEANUP(sr_hold_list_clear) struct sr_hold_list holds = {0};
     if (!reconcile->config->cluster.monthly_ceiling)
         return 0;
     if (sr_ceiling_load(reconcile->config, &ceiling, err) < 0 ||
-        sr_holds_load(reconcile->config, &holds, err) < 0)
+        sr_hold_list_load(reconcile->config, &holds, err) < 0)
         return -1;
-    for (size_t i = 0; i < ceiling.members.names.count; i++) {
+    for (size_t i = 0; i < ceiling.list.names.count; i++) {
         const char *name = ceiling.nodes[i].name;
-        if (ceiling.nodes[i].is_barred && sr_node_use(&ceiling.members.nodes[i]) == SR_USE_IDLE &&
-            !sr_holds_find(&holds, name, 0) &&
+        if (ceiling.nodes[i].is_barred && sr_node_use(&ceiling.list.nodes[i]) == SR_USE_IDLE &&
+            !sr_hold_list_find(&holds, name, 0) &&
             sr_reconcile_announce(reconcile, name, "power it down, for monthly_ceiling") &&
             sr_slurm_node_request(name, SR_NODE_POWER_DOWN, err) < 0)
             return -1;
@@ -166,7 +167,7 @@ static int finish_failovers(const struct sr_reconcile *reconcile, struct sr_erro
 /* First of all, since slurmctld soon forgets a job. No repair depends on it. */
 static int record_usage(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
-    if (!reconcile->is_dry_run && sr_meter_sample(reconcile->config, err) < 0)
+    if (!reconcile->is_dry_run && sr_metering_sample(reconcile->config, err) < 0)
         sr_log(LOG_WARNING, "cannot record usage: %s", err->text);
     return 0;
 }
@@ -193,8 +194,9 @@ static int tidy_state(const struct sr_reconcile *reconcile, struct sr_error *err
 int sr_reconcile_run(const struct sr_reconcile *reconcile, struct sr_error *err)
 {
     static int (*const steps[])(const struct sr_reconcile *, struct sr_error *) = {
-        record_usage,      finish_failovers,  repair_nodes, sr_holds_review, keep_ceilings,
-        stop_barred_nodes, sr_trials_advance, warm_pools,   tidy_state};
+        record_usage,          finish_failovers, repair_nodes,
+        sr_review_held_output, keep_ceilings,    stop_barred_nodes,
+        sr_canaries_advance,   warm_pools,       tidy_state};
     int result = 0;
     for (size_t i = 0; i < SR_COUNT(steps); i++) {
         struct sr_error step;

@@ -20,28 +20,29 @@ static bool is_another_vms(const struct sr_inventory *inventory, const char *add
 }
 
 /* Without a listing of the subscription, a VM could be in a group that the config used to name. */
-static bool may_be_elsewhere(const struct sr_inventory *inventory, const struct sr_holding *holding,
+static bool may_be_elsewhere(const struct sr_inventory *inventory,
+                             const struct sr_node_resources *resources,
                              const struct sr_slurm_node *slurm)
 {
-    return !inventory->has_subscription && !holding->vm.is_ours && *slurm->address &&
+    return !inventory->has_subscription && !resources->vm.is_ours && *slurm->address &&
            !is_another_vms(inventory, slurm->address);
 }
 
-struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
-                                const struct sr_slurm_node *slurm)
+struct sr_repair_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
+                                       const struct sr_slurm_node *slurm)
 {
     const struct sr_config *config = survey->reconcile->config;
-    const struct sr_holding *holding = sr_inventory_find(&survey->inventory, name);
-    struct sr_node place;
-    return (struct sr_facts){
+    const struct sr_node_resources *resources = sr_inventory_find(&survey->inventory, name);
+    struct sr_node id;
+    return (struct sr_repair_facts){
         .slurm = slurm,
-        .vm = &holding->vm,
-        .record = &holding->record,
-        .is_configured = sr_node_find(config, name, &place),
-        .holds_output = sr_holds_find(&survey->holds, name, holding->vm.created),
+        .vm = &resources->vm,
+        .record = &resources->record,
+        .is_configured = sr_node_find(config, name, &id),
+        .holds_output = sr_hold_list_find(&survey->holds, name, resources->vm.created),
         .now = time(NULL),
         .resume_timeout = config->cluster.resume_timeout,
-        .may_be_elsewhere = may_be_elsewhere(&survey->inventory, holding, slurm)};
+        .may_be_elsewhere = may_be_elsewhere(&survey->inventory, resources, slurm)};
 }
 
 static int check(const struct sr_power_node *node, int result, const struct sr_error *err)
@@ -53,21 +54,21 @@ static int check(const struct sr_power_node *node, int result, const struct sr_e
 
 static int stop(struct sr_power_node *node)
 {
-    node->course = &sr_stopping;
-    return sr_stopping.work(node);
+    node->repair_operation = &sr_power_stop;
+    return sr_power_stop.work(node);
 }
 
 static int start(struct sr_power_node *node)
 {
     struct sr_error err;
     SR_STRV struct sr_strv admitted = {0};
-    if (sr_strv_add(&admitted, node->place.name) < 0)
+    if (sr_strv_add(&admitted, node->id.name) < 0)
         return check(node, sr_fail_memory(&err), &err);
     sr_admit(node->power->config, &admitted);
     if (admitted.count == 0)
         return 0;
-    node->course = &sr_starting;
-    return sr_starting.work(node);
+    node->repair_operation = &sr_power_start;
+    return sr_power_start.work(node);
 }
 
 /* The stop before this may have taken long enough for an admin to step in. */
@@ -76,11 +77,12 @@ static int revive(struct sr_power_node *node)
     struct sr_outcome outcome = {0};
     if (sr_power_ask_slurm(node, &outcome) < 0)
         return sr_power_report(node, &outcome, "return it to service");
-    if (node->slurm.phase != SR_PHASE_OFF || sr_plan_is_admins(&node->slurm) || node->slurm.has_job)
+    if (node->slurm.phase != SR_PHASE_OFF || sr_node_is_disabled_by_admin(&node->slurm) ||
+        node->slurm.has_job)
         return 0;
     /* Only powering down clears "not responding", with which a restarted slurmctld shuns it. */
     enum sr_node_request request = node->slurm.is_silent ? SR_NODE_POWER_DOWN : SR_NODE_REVIVE;
-    return check(node, sr_slurm_node_request(node->place.name, request, &outcome.error),
+    return check(node, sr_slurm_node_request(node->id.name, request, &outcome.error),
                  &outcome.error);
 }
 
@@ -88,9 +90,9 @@ static int fail_over(struct sr_power_node *node, const struct sr_outcome *cause)
 {
     struct sr_error err;
     SR_STRV struct sr_strv nodes = {0};
-    if (sr_strv_add(&nodes, node->place.name) < 0)
+    if (sr_strv_add(&nodes, node->id.name) < 0)
         return check(node, sr_fail_memory(&err), &err);
-    sr_fail_over(&(struct sr_failover){node->power->config, &node->place, &nodes, cause,
+    sr_fail_over(&(struct sr_failover){node->power->config, &node->id, &nodes, cause,
                                        cause->failure == SR_FAILURE_BOOT});
     return 0;
 }
@@ -106,7 +108,7 @@ static int give_up_boot(struct sr_power_node *node)
 static int power_down(struct sr_power_node *node)
 {
     struct sr_error err;
-    return check(node, sr_slurm_node_give_back(node->place.name, node->slurm.reason, &err), &err);
+    return check(node, sr_slurm_node_give_back(node->id.name, node->slurm.reason, &err), &err);
 }
 
 /* Jobs that had begun are requeued or ended by Slurm's own rules. */
@@ -124,14 +126,14 @@ static int give_up_lost(struct sr_power_node *node)
 static int end_jobs(struct sr_power_node *node)
 {
     struct sr_error err;
-    return check(node, sr_slurm_node_set_down(node->place.name, SR_ABSENT_REASON, &err), &err);
+    return check(node, sr_slurm_node_set_down(node->id.name, SR_ABSENT_REASON, &err), &err);
 }
 
 static int give_up_vanished(struct sr_power_node *node)
 {
     struct sr_error err;
     int result = check(node, sr_power_node_abandon(node, &err), &err);
-    return sr_power_name_withdraw(node) < 0 ? -1 : result;
+    return sr_power_dns_withdraw(node) < 0 ? -1 : result;
 }
 
 static int set_address(struct sr_power_node *node)
@@ -142,8 +144,8 @@ static int set_address(struct sr_power_node *node)
 
 static int publish(struct sr_power_node *node)
 {
-    node->course = &sr_starting;
-    return sr_power_name_publish(node);
+    node->repair_operation = &sr_power_start;
+    return sr_power_dns_publish(node);
 }
 
 static const struct remedy {
@@ -169,9 +171,9 @@ static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_o
 {
     struct sr_survey *survey = node->power->context;
     struct sr_cloud *cloud = node->power->cloud;
-    SR_RECORD struct sr_record record = {.name = node->place.name};
-    struct sr_facts facts = sr_survey_facts(survey, node->place.name, &node->slurm);
-    if (sr_cloud_vm_inspect(cloud, node->place.region, facts.vm, &node->vm, outcome) < 0)
+    SR_RECORD struct sr_record record = {.name = node->id.name};
+    struct sr_repair_facts facts = sr_survey_facts(survey, node->id.name, &node->slurm);
+    if (sr_cloud_vm_inspect(cloud, node->id.region, facts.vm, &node->vm, outcome) < 0)
         return -1;
     facts.vm = &node->vm;
     if (sr_plan_repairs(&facts) & SR_REPAIR_NAME) {
@@ -184,9 +186,9 @@ static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_o
     /* A job that has ended since the survey may have left output. */
     if (node->slurm.phase == SR_PHASE_UP && node->vm.is_ours &&
         sr_plan_repairs(&facts) & SR_REPAIRS_THAT_DELETE &&
-        sr_holds_load(node->power->config, &survey->holds, &outcome->error) < 0)
+        sr_hold_list_load(node->power->config, &survey->holds, &outcome->error) < 0)
         return -1;
-    facts.holds_output = sr_holds_find(&survey->holds, node->place.name, node->vm.created);
+    facts.holds_output = sr_hold_list_find(&survey->holds, node->id.name, node->vm.created);
     *repairs = sr_plan_repairs(&facts);
     return 0;
 }
@@ -194,12 +196,13 @@ static int look_again(struct sr_power_node *node, unsigned *repairs, struct sr_o
 static int find_leftovers(const struct sr_power_node *node, struct sr_strv *ids)
 {
     const struct sr_survey *survey = node->power->context;
-    const struct sr_holding *holding = sr_inventory_find(&survey->inventory, node->place.name);
-    for (const struct sr_leftover *part = holding->leftovers; part; part = part->next) {
+    const struct sr_node_resources *resources =
+        sr_inventory_find(&survey->inventory, node->id.name);
+    for (const struct sr_leftover *part = resources->leftovers; part; part = part->next) {
         if (!sr_plan_is_leftover(&node->vm, part->created))
             continue;
         SR_FREE char *action = sr_format("delete the leftover %s", part->id);
-        if (!action || (sr_reconcile_announce(survey->reconcile, node->place.name, action) &&
+        if (!action || (sr_reconcile_announce(survey->reconcile, node->id.name, action) &&
                         sr_strv_add(ids, part->id) < 0))
             return -1;
     }
@@ -219,7 +222,7 @@ static int repair_node(struct sr_power_node *node)
     bool failed = find_leftovers(node, &leftovers) < 0;
     for (const struct remedy *remedy = remedies; remedy < remedies + SR_COUNT(remedies); remedy++)
         if (repairs & remedy->repair && !sr_task_is_cancelled() &&
-            sr_reconcile_announce(survey->reconcile, node->place.name, remedy->action))
+            sr_reconcile_announce(survey->reconcile, node->id.name, remedy->action))
             failed |= remedy->make(node) < 0;
     failed |= sr_power_delete_leftovers(node, &leftovers) < 0;
     return failed ? -1 : 0;
@@ -227,7 +230,8 @@ static int repair_node(struct sr_power_node *node)
 
 static bool may_repair(const struct sr_power_node *node)
 {
-    return !node->course || node->course->may_go_on(node);
+    return !node->repair_operation || node->repair_operation->may_go_on(node);
 }
 
-const struct sr_direction sr_repairing = {"repair", may_repair, repair_node, .is_periodic = true};
+const struct sr_power_operation sr_repair_operation = {"repair", may_repair, repair_node,
+                                                       .is_periodic = true};

@@ -7,16 +7,16 @@
 #include "lib/reconcile/pass.h"
 #include "lib/reconcile/repair_plan.h"
 
-/* The context of a run of sr_repairing. */
+/* The context of a run of sr_repair_operation. */
 struct sr_survey {
     const struct sr_reconcile *reconcile;
     struct sr_inventory inventory;
-    struct sr_holds holds;
+    struct sr_hold_list holds;
     struct sr_vm_lives metered;
 };
 
-extern const struct sr_direction sr_repairing;
+extern const struct sr_power_operation sr_repair_operation;
 
 /* The facts about a node as the listings have them. */
-struct sr_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
-                                const struct sr_slurm_node *slurm);
+struct sr_repair_facts sr_survey_facts(const struct sr_survey *survey, const char *name,
+                                       const struct sr_slurm_node *slurm);

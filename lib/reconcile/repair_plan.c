@@ -7,24 +7,24 @@
 #include "lib/slurm/retire.h"
 #include "lib/util/text.h"
 
-static bool has_vm(const struct sr_facts *facts)
+static bool has_vm(const struct sr_repair_facts *facts)
 {
     return facts->vm->is_ours && facts->vm->state != SR_VM_ABSENT;
 }
 
-static bool has_served(const struct sr_facts *facts)
+static bool has_served(const struct sr_repair_facts *facts)
 {
     return facts->slurm->slurmd_started >= facts->vm->created;
 }
 
-static int64_t age(const struct sr_facts *facts)
+static int64_t age(const struct sr_repair_facts *facts)
 {
     return facts->now - facts->vm->created;
 }
 
 static bool is_set_aside_by_us(const struct sr_slurm_node *node)
 {
-    return (node->is_down || node->is_draining) && !sr_plan_is_admins(node);
+    return (node->is_down || node->is_draining) && !sr_node_is_disabled_by_admin(node);
 }
 
 /* It returns by itself when the outage ends, unless idle_time ends first. */
@@ -34,7 +34,7 @@ static bool waits_out_outage(const struct sr_slurm_node *node)
 }
 
 /* An admin may run resume for a node that is off, and Slurm hears of it only when it registers. */
-static bool may_be_started_by_hand(const struct sr_facts *facts)
+static bool may_be_started_by_hand(const struct sr_repair_facts *facts)
 {
     const struct sr_vm *vm = facts->vm;
     return facts->slurm->phase == SR_PHASE_OFF && !*facts->slurm->reason && has_vm(facts) &&
@@ -42,7 +42,7 @@ static bool may_be_started_by_hand(const struct sr_facts *facts)
            !has_served(facts) && age(facts) < facts->resume_timeout;
 }
 
-static unsigned plan_unwanted(const struct sr_facts *facts)
+static unsigned plan_unwanted(const struct sr_repair_facts *facts)
 {
     const struct sr_slurm_node *node = facts->slurm;
     bool is_pool_node = facts->is_configured && node->is_cloud;
@@ -56,7 +56,7 @@ static unsigned plan_unwanted(const struct sr_facts *facts)
     return repairs;
 }
 
-static unsigned plan_reachability(const struct sr_facts *facts)
+static unsigned plan_reachability(const struct sr_repair_facts *facts)
 {
     const char *address = facts->vm->address;
     unsigned repairs = 0;
@@ -69,10 +69,10 @@ static unsigned plan_reachability(const struct sr_facts *facts)
     return repairs;
 }
 
-static unsigned plan_starting(const struct sr_facts *facts)
+static unsigned plan_starting(const struct sr_repair_facts *facts)
 {
-    int64_t patience = sr_plan_boot_patience(facts->resume_timeout);
-    if (sr_plan_is_admins(facts->slurm) || !facts->is_configured)
+    int64_t timeout = sr_plan_boot_timeout(facts->resume_timeout);
+    if (sr_node_is_disabled_by_admin(facts->slurm) || !facts->is_configured)
         return 0;
     if (is_set_aside_by_us(facts->slurm))
         return SR_REPAIR_POWER_DOWN;
@@ -80,21 +80,22 @@ static unsigned plan_starting(const struct sr_facts *facts)
         return SR_REPAIR_START;
     if (facts->vm->is_stopped)
         return SR_REPAIR_LOST;
-    return age(facts) >= patience ? SR_REPAIR_NEVER_BOOTED : plan_reachability(facts);
+    return age(facts) >= timeout ? SR_REPAIR_NEVER_BOOTED : plan_reachability(facts);
 }
 
 /* An answer proves nothing, since it may come from another VM at the same address. */
-static unsigned plan_vanished(const struct sr_facts *facts)
+static unsigned plan_vanished(const struct sr_repair_facts *facts)
 {
     const struct sr_slurm_node *node = facts->slurm;
-    bool is_settled = sr_plan_is_admins(node) && !node->has_job && !node->is_completing &&
-                      !*node->address && facts->record->owner != SR_RECORD_OURS;
+    bool is_settled = sr_node_is_disabled_by_admin(node) && !node->has_job &&
+                      !node->is_completing && !*node->address &&
+                      facts->record->owner != SR_RECORD_OURS;
     bool is_in_doubt = facts->may_be_elsewhere && !node->is_silent;
     return facts->is_configured && !is_settled && !is_in_doubt ? SR_REPAIR_VANISHED : 0;
 }
 
 /* A running VM that does not answer is left to Slurm: it may yet deliver what it has. */
-static unsigned plan_up(const struct sr_facts *facts)
+static unsigned plan_up(const struct sr_repair_facts *facts)
 {
     const struct sr_slurm_node *node = facts->slurm;
     const struct sr_vm *vm = facts->vm;
@@ -103,14 +104,14 @@ static unsigned plan_up(const struct sr_facts *facts)
     if (vm->state == SR_VM_ABSENT)
         return plan_vanished(facts);
     if (has_vm(facts) && (vm->state == SR_VM_DELETING || vm->is_stopped))
-        return sr_plan_is_admins(node) ? 0 : SR_REPAIR_LOST;
+        return sr_node_is_disabled_by_admin(node) ? 0 : SR_REPAIR_LOST;
     if (has_vm(facts) && !node->has_job && is_set_aside_by_us(node) && !node->is_silent &&
         !waits_out_outage(node))
         return SR_REPAIR_POWER_DOWN;
     return plan_reachability(facts);
 }
 
-unsigned sr_plan_repairs(const struct sr_facts *facts)
+unsigned sr_plan_repairs(const struct sr_repair_facts *facts)
 {
     enum sr_phase phase = facts->slurm->phase;
     unsigned repairs = phase == SR_PHASE_UP         ? plan_up(facts)

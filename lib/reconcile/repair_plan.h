@@ -4,7 +4,7 @@
 #include "lib/cloud/cloud.h"
 #include "lib/slurm/node.h"
 
-struct sr_facts {
+struct sr_repair_facts {
     const struct sr_slurm_node *slurm;
     const struct sr_vm *vm;
     const struct sr_record *record;
@@ -36,7 +36,7 @@ enum {
 };
 
 /* A set of enum sr_repair. */
-unsigned sr_plan_repairs(const struct sr_facts *facts);
+unsigned sr_plan_repairs(const struct sr_repair_facts *facts);
 
 /* Whether a NIC or disk that no VM has, made for a VM at that time, is of no more use. */
 bool sr_plan_is_leftover(const struct sr_vm *vm, time_t created);

@@ -14,7 +14,7 @@ static bool has_word(const char *text, const char *word, const char *separators)
     return false;
 }
 
-bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region)
+bool sr_job_may_use_region(const char *features, const char *required_nodes, const char *region)
 {
     return (!*features || has_word(features, region, "[]()|&*,")) &&
            (!*required_nodes || has_word(required_nodes, region, "-"));

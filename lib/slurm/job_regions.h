@@ -4,4 +4,4 @@
 #include <stdbool.h>
 
 /* Whether a job with this constraint and this --nodelist could run in the region. */
-bool sr_plan_may_use(const char *features, const char *required_nodes, const char *region);
+bool sr_job_may_use_region(const char *features, const char *required_nodes, const char *region);

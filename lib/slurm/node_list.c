@@ -4,13 +4,13 @@
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
 
-void sr_members_clear(struct sr_members *members)
+void sr_node_list_clear(struct sr_node_list *members)
 {
     sr_strv_clear(&members->names);
     free(SR_TAKE(members->nodes));
 }
 
-static int add_pool(struct sr_members *members, const struct sr_pool *pool, const char *region,
+static int add_pool(struct sr_node_list *members, const struct sr_pool *pool, const char *region,
                     struct sr_error *err)
 {
     sr_strv_foreach (candidate, &pool->regions) {
@@ -25,8 +25,8 @@ static int add_pool(struct sr_members *members, const struct sr_pool *pool, cons
     return 0;
 }
 
-int sr_members_add_all(struct sr_members *members, const struct sr_config *config,
-                       struct sr_error *err)
+int sr_node_list_add_all(struct sr_node_list *members, const struct sr_config *config,
+                         struct sr_error *err)
 {
     for (size_t i = 0; i < config->pool_count; i++)
         if (add_pool(members, &config->pools[i], NULL, err) < 0)
@@ -34,7 +34,7 @@ int sr_members_add_all(struct sr_members *members, const struct sr_config *confi
     return 0;
 }
 
-int sr_members_ask(struct sr_members *members, struct sr_error *err)
+int sr_node_list_ask(struct sr_node_list *members, struct sr_error *err)
 {
     free(members->nodes);
     members->nodes = calloc(members->names.count + 1, sizeof(*members->nodes));
@@ -43,8 +43,8 @@ int sr_members_ask(struct sr_members *members, struct sr_error *err)
     return sr_slurm_nodes_load(&members->names, members->nodes, err);
 }
 
-int sr_members_load(struct sr_members *members, const struct sr_pool *pool, const char *region,
-                    struct sr_error *err)
+int sr_node_list_load(struct sr_node_list *members, const struct sr_pool *pool, const char *region,
+                      struct sr_error *err)
 {
-    return add_pool(members, pool, region, err) < 0 ? -1 : sr_members_ask(members, err);
+    return add_pool(members, pool, region, err) < 0 ? -1 : sr_node_list_ask(members, err);
 }

@@ -31,7 +31,7 @@ static bool began_as(const char *reason, const char *first)
     return rest && (!*rest || sr_after_prefix(rest, AND));
 }
 
-bool sr_plan_is_admins(const struct sr_slurm_node *node)
+bool sr_node_is_disabled_by_admin(const struct sr_slurm_node *node)
 {
     static const char *const slurms_own[] = {NEVER_REGISTERED, SILENT, REBOOTED};
     for (size_t i = 0; i < SR_COUNT(slurms_own); i++)
@@ -40,7 +40,7 @@ bool sr_plan_is_admins(const struct sr_slurm_node *node)
     return (node->is_down || node->is_draining) && !sr_after_prefix(node->reason, SR_OUR_REASON);
 }
 
-bool sr_plan_may_return(const struct sr_slurm_node *node)
+bool sr_node_may_return(const struct sr_slurm_node *node)
 {
     return node->phase == SR_PHASE_UP && node->is_down && !node->is_draining &&
            (sr_equal(node->reason, SILENT) || sr_equal(node->reason, REBOOTED) ||
@@ -53,24 +53,24 @@ static bool is_wanted(const struct sr_slurm_node *node)
            (node->phase == SR_PHASE_OFF && (node->has_job || node->is_asked_up));
 }
 
-bool sr_plan_is_warm(const struct sr_slurm_node *node)
+bool sr_node_is_active(const struct sr_slurm_node *node)
 {
     return is_wanted(node) && !node->is_down && !node->is_draining;
 }
 
-bool sr_plan_may_warm(const struct sr_slurm_node *node)
+bool sr_node_can_power_up(const struct sr_slurm_node *node)
 {
     return node->phase == SR_PHASE_OFF && !is_wanted(node) && !node->is_down && !node->is_draining;
 }
 
-bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting)
+bool sr_node_is_closable(const struct sr_slurm_node *node, bool with_starting)
 {
     if (node->phase == SR_PHASE_UNKNOWN || node->phase == SR_PHASE_UP)
         return false;
     return with_starting || !is_wanted(node);
 }
 
-const char *sr_plan_blame(const struct sr_slurm_node *node)
+const char *sr_node_fault(const struct sr_slurm_node *node)
 {
     /* It had both when it joined. Many nodes can be left with a stale mount by one outage. */
     if (sr_after_prefix(node->reason, SR_UNHEALTHY_REASON "home:") ||

@@ -21,19 +21,19 @@ enum sr_node_use {
 enum sr_node_use sr_node_use(const struct sr_slurm_node *node);
 
 /* Down or drained, and neither by us nor by Slurm for not answering. */
-bool sr_plan_is_admins(const struct sr_slurm_node *node);
+bool sr_node_is_disabled_by_admin(const struct sr_slurm_node *node);
 
 /* Down only for an outage or a reboot, which is over once its slurmd has registered again. */
-bool sr_plan_may_return(const struct sr_slurm_node *node);
+bool sr_node_may_return(const struct sr_slurm_node *node);
 
 /* Up or on its way, and fit for work. */
-bool sr_plan_is_warm(const struct sr_slurm_node *node);
+bool sr_node_is_active(const struct sr_slurm_node *node);
 
 /* Off, and free to be started. */
-bool sr_plan_may_warm(const struct sr_slurm_node *node);
+bool sr_node_can_power_up(const struct sr_slurm_node *node);
 
 /* Whether closing its pool keeps jobs off the node. */
-bool sr_plan_is_shut(const struct sr_slurm_node *node, bool with_starting);
+bool sr_node_is_closable(const struct sr_slurm_node *node, bool with_starting);
 
 /* Why a node that is being stopped counts against its pool's image, or NULL. */
-const char *sr_plan_blame(const struct sr_slurm_node *node);
+const char *sr_node_fault(const struct sr_slurm_node *node);

@@ -10,7 +10,7 @@ enum { FORMAT = 1 };
 static bool put_text(cJSON *json, const char *name, const char *text)
 {
     SR_FREE char *copy = text ? strndup(text, SR_MAX_EVENT_TEXT) : NULL;
-    return !text || sr_json_put_text(json, name, sr_utf8_mend(copy));
+    return !text || sr_json_put_text(json, name, sr_utf8_fix(copy));
 }
 
 cJSON *sr_event_to_json(const struct sr_event *event)

@@ -17,7 +17,7 @@ static size_t character_length(const unsigned char *at)
     return is_overlong || is_unassignable ? 0 : length;
 }
 
-char *sr_utf8_mend(char *text)
+char *sr_utf8_fix(char *text)
 {
     for (char *at = text; at && *at;) {
         size_t length = character_length((unsigned char *)at);

@@ -2,4 +2,4 @@
 #pragma once
 
 /* Puts a ? in place of each byte that is no part of a character. Takes NULL, and returns `text`. */
-char *sr_utf8_mend(char *text);
+char *sr_utf8_fix(char *text);

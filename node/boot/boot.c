@@ -105,7 +105,7 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
 {
     struct sr_error *err = &fault->error;
     int64_t outage_deadline =
-        sr_now_ms() + sr_plan_boot_patience(config->cluster.resume_timeout) * 1000 / 2;
+        sr_now_ms() + sr_plan_boot_timeout(config->cluster.resume_timeout) * 1000 / 2;
     if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
         sr_scratch_disks_set_up(config, err) < 0)
         return -1;
@@ -140,7 +140,7 @@ static int return_to_service(void *context, struct sr_error *err)
         if (time(NULL) >= end)
             return sr_fail(err, "slurmd has not registered within %d s", REGISTER_SECONDS);
     }
-    if (!sr_plan_may_return(&node))
+    if (!sr_node_may_return(&node))
         return 0;
     return sr_slurm_node_request(reboot->self->name, SR_NODE_REVIVE, err);
 }

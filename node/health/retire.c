@@ -41,9 +41,8 @@ static int give_back(void *context, struct sr_error *err)
     /* Suspend finishes the move. A --no-requeue job survives it, since it has not begun. */
     const struct sr_strv self = {(char *[]){verdict->self->name, NULL}, 1};
     const struct sr_node place = {.name = verdict->self->name, .region = verdict->region};
-    if (sr_give_back_with_jobs(&(struct sr_failover){.place = &place, .nodes = &self},
-                               verdict->reason, sr_after_prefix(verdict->reason, "sregion: "),
-                               err) < 0)
+    if (sr_give_back_with_jobs(&(struct sr_failover){.id = &place, .nodes = &self}, verdict->reason,
+                               sr_after_prefix(verdict->reason, "sregion: "), err) < 0)
         sr_log(LOG_WARNING, "%s", err->text);
     /* That passes over a node that is up, as after a reboot. */
     in_service = sr_slurm_node_is_in_service(verdict->self->name, err);
@@ -168,7 +167,7 @@ static int compare_peers(void *context, struct sr_error *err)
         const struct sr_slurm_node *node = &nodes[i];
         if (!sr_after_prefix(names.items[i], place) || sr_equal(names.items[i], config->self.name))
             continue;
-        lead += node->phase == SR_PHASE_UP && sr_plan_is_warm(node) && !node->is_silent;
+        lead += node->phase == SR_PHASE_UP && sr_node_is_active(node) && !node->is_silent;
         lead -= is_drained_as(node, reason);
     }
     return lead * comparison->sign > 0 ? 0 : sr_fail(err, "the peers do not show that");

@@ -116,7 +116,7 @@ static void call_inventory(struct sr_cloud *cloud, struct sr_outcome *outcome)
     if (sr_cloud_inventory(cloud, &inventory, outcome) < 0)
         return;
     sr_strv_foreach (name, &inventory.names) {
-        const struct sr_holding *holding = sr_inventory_find(&inventory, name);
+        const struct sr_node_resources *holding = sr_inventory_find(&inventory, name);
         SR_CLEANUP(sr_vm_clear) struct sr_vm vm = {.name = name};
         CHECK_SAME(holding->vm.name, name);
         check_address(holding->vm.address);
@@ -172,17 +172,17 @@ static void call_check(struct sr_cloud *cloud, struct sr_outcome *outcome)
     static const char *const images[] = {"a:b:c:latest", "/providers/images/i",
                                          "/providers/Microsoft.Compute/galleries/g"};
     const struct sr_size size = {.family = "f", .billed_cpus = 2};
-    struct sr_allowance room;
+    struct sr_quota room;
     SR_TOPOLOGY struct sr_topology topology = {0};
     CHECK(sr_cloud_rights_review(cloud, tell_rights, NULL) == 0);
     for (size_t i = 0; i < SR_COUNT(images); i++)
         sr_cloud_image_find(cloud, images[i], "eastus", &(struct sr_pool){0}, outcome);
     if (sr_cloud_quota_read(cloud, "eastus", &size, false, &room, outcome) == 0)
-        CHECK(sr_allowance_room(&room) >= 0 && sr_allowance_room(&room) <= room.limit);
+        CHECK(sr_quota_headroom(&room) >= 0 && sr_quota_headroom(&room) <= room.limit);
     if (sr_cloud_topology_read(cloud, &topology, outcome) < 0)
         return;
     sr_network_peering(&topology.networks[0], &topology.networks[1]);
-    sr_cloud_addresses_read(cloud, topology.home, &room, outcome);
+    sr_cloud_addresses_read(cloud, topology.home_network, &room, outcome);
 }
 
 static void read_answers(char *text)

@@ -73,7 +73,7 @@ static int keep_last(const struct sr_event *event, void *context, struct sr_erro
     (void)err;
     free(*last);
     CHECK((*last = cJSON_PrintUnformatted(json)));
-    SR_FREE char *mended = sr_utf8_mend(strdup(*last));
+    SR_FREE char *mended = sr_utf8_fix(strdup(*last));
     CHECK_SAME(*last, mended);
     return 0;
 }

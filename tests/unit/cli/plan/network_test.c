@@ -54,7 +54,8 @@ static int tear_down(void **state)
     return 0;
 }
 
-static struct sr_peering *peer(struct world *world, int from, char *remote, enum sr_joint_state how)
+static struct sr_peering *peer(struct world *world, int from, char *remote,
+                               enum sr_connection_state how)
 {
     struct sr_peering *peering = &world->peerings[from][world->networks[from].peering_count++];
     *peering = (struct sr_peering){
@@ -111,28 +112,30 @@ static void a_network_must_not_overlap_its_new_peers_peers(void **state)
 {
     struct world *world = *state;
     char *ranges[] = {"10.2.0.0/15", NULL};
-    peer(world, HOME, "/v/office", SR_JOINT_READY)->remote_ranges = (struct sr_strv){ranges, 1};
+    peer(world, HOME, "/v/office", SR_CONNECTION_READY)->remote_ranges =
+        (struct sr_strv){ranges, 1};
     expect(world, 8, "10.2.0.0/16 of east overlaps 10.2.0.0/15 of office, a peer of home");
     ranges[0] = "10.9.0.0/16";
     char *like_home[] = {"10.0.7.0/24", NULL};
-    peer(world, WEST, "/v/lab", SR_JOINT_READY)->remote_ranges = (struct sr_strv){like_home, 1};
+    peer(world, WEST, "/v/lab", SR_CONNECTION_READY)->remote_ranges =
+        (struct sr_strv){like_home, 1};
     expect(world, 8, "10.0.0.0/16 of home overlaps 10.0.7.0/24 of lab, a peer of west");
 }
 
 static void half_a_peering_is_completed_whatever_its_name_and_case(void **state)
 {
-    peer(*state, HOME, "/V/West", SR_JOINT_PENDING);
+    peer(*state, HOME, "/V/West", SR_CONNECTION_PENDING);
     expect(*state, 7, NULL);
 }
 
 static void only_our_own_failures_are_tried_again(void **state)
 {
     struct world *world = *state;
-    struct sr_peering *peering = peer(world, HOME, "/v/west", SR_JOINT_FAILED);
+    struct sr_peering *peering = peer(world, HOME, "/v/west", SR_CONNECTION_FAILED);
     expect(world, 7, "theirs has failed");
     peering->is_ours = true;
     expect(world, 8, NULL);
-    world->networks[EAST].link = SR_JOINT_FAILED;
+    world->networks[EAST].link = SR_CONNECTION_FAILED;
     expect(world, 7, "the zone's link to east has failed");
     world->networks[EAST].link_is_ours = true;
     expect(world, 8, NULL);
@@ -141,7 +144,7 @@ static void only_our_own_failures_are_tried_again(void **state)
 static void what_is_under_way_is_waited_for(void **state)
 {
     struct world *world = *state;
-    world->networks[EAST].link = SR_JOINT_PENDING;
+    world->networks[EAST].link = SR_CONNECTION_PENDING;
     expect(world, 7, "Azure has not finished it");
     assert_true(world->plan.must_wait);
 }
@@ -149,7 +152,7 @@ static void what_is_under_way_is_waited_for(void **state)
 static void a_peering_of_some_subnets_gets_a_warning(void **state)
 {
     struct world *world = *state;
-    struct sr_peering *peering = peer(world, HOME, "/v/west", SR_JOINT_READY);
+    struct sr_peering *peering = peer(world, HOME, "/v/west", SR_CONNECTION_READY);
     expect(world, 7, NULL);
     assert_int_equal(sr_findings_count(&world->findings, SR_VERDICT_WARNING), 0);
     peering->is_partial = true;

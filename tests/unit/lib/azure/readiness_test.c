@@ -147,7 +147,7 @@ static void work_is_followed_by_its_location_alone(void **state)
     LIST("{'properties':{'virtualNetwork':{'id':'" VNET "'},'provisioningState':'" state "'," \
          "'virtualNetworkLinkState':'Completed'}}")
 
-static void a_joint_that_is_going_canceled_or_partial_is_told_apart(void **state)
+static void a_peering_or_link_that_is_going_canceled_or_partial_is_told_apart(void **state)
 {
     /* clang-format off */
     const struct scripted_reply network = WITH("'virtualNetworkPeerings':["
@@ -160,13 +160,13 @@ static void a_joint_that_is_going_canceled_or_partial_is_told_apart(void **state
     (void)state;
     start(SCRIPT(network, WITH(""), LINK("Canceled"), network, WITH(""), LINK("Deleting")));
     assert_int_equal(sr_cloud_topology_read(cloud, &topology, &outcome), 0);
-    assert_int_equal(topology.networks->link, SR_JOINT_FAILED);
+    assert_int_equal(topology.networks->link, SR_CONNECTION_FAILED);
     assert_int_equal(sr_cloud_topology_read(cloud, &topology, &outcome), 0);
-    assert_int_equal(topology.networks->link, SR_JOINT_PENDING);
+    assert_int_equal(topology.networks->link, SR_CONNECTION_PENDING);
     const struct sr_peering *peerings = topology.networks->peerings;
-    assert_int_equal(peerings[0].state, SR_JOINT_READY);
+    assert_int_equal(peerings[0].state, SR_CONNECTION_READY);
     assert_false(peerings[0].is_partial);
-    assert_int_equal(peerings[1].state, SR_JOINT_PENDING);
+    assert_int_equal(peerings[1].state, SR_CONNECTION_PENDING);
     assert_true(peerings[2].is_partial && peerings[3].is_partial);
 }
 
@@ -229,7 +229,7 @@ int main(void)
         TEST(each_kind_of_image_must_suit_the_vm),
         TEST(the_refusal_of_a_specialized_image_names_the_fix),
         TEST(work_is_followed_by_its_location_alone),
-        TEST(a_joint_that_is_going_canceled_or_partial_is_told_apart),
+        TEST(a_peering_or_link_that_is_going_canceled_or_partial_is_told_apart),
         TEST(the_nics_and_disks_of_very_many_vms_are_listed_in_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,7 +84,7 @@ static int list(const struct scripted_reply *script)
     start(script);
     SR_FREE char *url = sr_format("%s/list", server.url);
     struct sr_listing listing = {.visit = count_item};
-    const struct sr_request request = {.url = url, .patience_ms = 600000};
+    const struct sr_request request = {.url = url, .timeout_ms = 600000};
     return sr_rest_list(&service, &request, &listing, &outcome);
 }
 
@@ -285,7 +285,7 @@ static void retry_after_is_waited_out(void **state)
     assert_true(sr_now_ms() - began >= 2000);
 }
 
-static void a_retry_after_beyond_our_patience_fails_at_once(void **state)
+static void a_retry_after_beyond_our_timeout_fails_at_once(void **state)
 {
     (void)state;
     assert_int_equal(
@@ -374,7 +374,7 @@ int main(void)
         cmocka_unit_test_teardown(a_redirect_is_not_followed, stop),
         cmocka_unit_test_teardown(a_refused_token_is_renewed_once, stop),
         cmocka_unit_test_teardown(retry_after_is_waited_out, stop),
-        cmocka_unit_test_teardown(a_retry_after_beyond_our_patience_fails_at_once, stop),
+        cmocka_unit_test_teardown(a_retry_after_beyond_our_timeout_fails_at_once, stop),
         cmocka_unit_test_teardown(a_hang_up_and_a_garbled_reply_are_retried, stop),
         cmocka_unit_test_teardown(retries_are_bounded, stop),
         cmocka_unit_test_teardown(a_huge_reply_is_refused, stop),

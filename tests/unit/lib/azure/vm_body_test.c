@@ -4,7 +4,7 @@
 #include "tests/unit/support/cloud_support.h"
 
 #define PLAIN "image = a:b:c:d\nsize = Standard_F2s_v2\nmax_nodes = 4\n"
-#define FABRIC "image = a:b:c:d\ninfiniband = yes\nsize = Standard_HB120-16rs_v2\n"
+#define AVAILABILITY_SET "image = a:b:c:d\ninfiniband = yes\nsize = Standard_HB120-16rs_v2\n"
 #define X64 "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"
 
 /* The pool's own lines start at line 21. */
@@ -27,10 +27,10 @@ static struct sr_config *config_with(const char *pool, struct sr_error *err)
 static void what_azure_would_refuse_is_refused_at_its_line(void **state)
 {
     static const char *const cases[][2] = {
-        {"spot = yes\nmax_nodes = 2\n" FABRIC, ":21: [pool p]: InfiniBand needs"},
-        {"zones.east = 1\nmax_nodes = 2\n" FABRIC, ":21: [pool p]: InfiniBand needs"},
-        {"max_nodes = 201\n" FABRIC, "takes 200 VMs and not 201"},
-        {"max_cores = 24120\n" FABRIC, "takes 200 VMs and not 201"},
+        {"spot = yes\nmax_nodes = 2\n" AVAILABILITY_SET, ":21: [pool p]: InfiniBand needs"},
+        {"zones.east = 1\nmax_nodes = 2\n" AVAILABILITY_SET, ":21: [pool p]: InfiniBand needs"},
+        {"max_nodes = 201\n" AVAILABILITY_SET, "takes 200 VMs and not 201"},
+        {"max_cores = 24120\n" AVAILABILITY_SET, "takes 200 VMs and not 201"},
         {"infiniband = yes\n" PLAIN, ":23: [pool p]: Standard_F2s_v2 has no InfiniBand"},
         {"max_price = 0.5\n" PLAIN, ":21: [pool p]: only spot VMs"},
         {"max_price.east = 0.00\nspot = yes\n" PLAIN, ":21: [pool p]: max_price must be more"},

@@ -51,7 +51,7 @@ static char *reading_of(const char *text)
     char *reading = NULL;
     SR_CONFIG struct sr_config *config =
         sr_config_parse(text, strlen(text), "f", SR_CONFIG_CLUSTER, &err);
-    if (!config || sr_check_slips(&(struct sr_checker){config, &err}) < 0)
+    if (!config || sr_config_lint(&(struct sr_checker){config, &err}) < 0)
         return strdup(err.text);
     for (size_t i = 0; (section = sr_config_section_at(config, i)); i++) {
         assert_int_equal(sr_append(&reading, "[%s]\n", section->name ?: section->kind->name), 0);
@@ -134,7 +134,7 @@ static void these_give_their_value_or_their_cause(void **state)
     }
 }
 
-static void a_file_in_use_still_loads_with_a_slip(void **state)
+static void a_file_in_use_still_loads_with_a_lint_error(void **state)
 {
     struct sr_error err;
     (void)state;
@@ -165,7 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(these_read_as_the_clean_file),
         cmocka_unit_test(these_give_their_value_or_their_cause),
-        cmocka_unit_test(a_file_in_use_still_loads_with_a_slip),
+        cmocka_unit_test(a_file_in_use_still_loads_with_a_lint_error),
         cmocka_unit_test(the_log_file_is_found_however_it_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

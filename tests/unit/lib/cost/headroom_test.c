@@ -9,9 +9,9 @@
 enum { PLACES = 2, NODES = 6 };
 
 struct world {
-    struct sr_room room;
-    struct sr_room_place places[PLACES];
-    struct sr_room_node nodes[PLACES][NODES];
+    struct sr_headroom headroom;
+    struct sr_pool_headroom places[PLACES];
+    struct sr_headroom_node nodes[PLACES][NODES];
 };
 
 /* A letter for each node: x unusable, o off, a asking, d admitted, u up. A capital has a VM.
@@ -19,40 +19,40 @@ struct world {
 static void make(struct world *world, double hourly, const char *first, const char *second)
 {
     static const char letters[] = "xoadu";
-    *world = (struct world){.room = {hourly, INFINITY, 0, 0, world->places, PLACES}};
+    *world = (struct world){.headroom = {hourly, INFINITY, 0, 0, world->places, PLACES}};
     for (size_t p = 0; p < PLACES; p++) {
         const char *states = p ? second : first;
-        struct sr_room_place *place = &world->places[p];
-        *place = (struct sr_room_place){.price = {SR_PRICE_LIST, p ? 0.25 : 0.1, 0},
-                                        .nodes = world->nodes[p],
-                                        .count = strlen(states)};
+        struct sr_pool_headroom *place = &world->places[p];
+        *place = (struct sr_pool_headroom){.price = {SR_PRICE_LIST, p ? 0.25 : 0.1, 0},
+                                           .nodes = world->nodes[p],
+                                           .count = strlen(states)};
         for (size_t n = 0; states[n]; n++) {
             place->nodes[n] =
-                (struct sr_room_node){.place = place,
-                                      .state = strchr(letters, tolower(states[n])) - letters,
-                                      .has_vm = isupper(states[n])};
-            world->room.rate += isupper(states[n]) ? place->price.per_hour : 0;
+                (struct sr_headroom_node){.place = place,
+                                          .state = strchr(letters, tolower(states[n])) - letters,
+                                          .has_vm = isupper(states[n])};
+            world->headroom.rate += isupper(states[n]) ? place->price.per_hour : 0;
         }
     }
-    sr_room_count_unmetered(&world->room);
+    sr_headroom_count_unmetered(&world->headroom);
 }
 
 static void assert_bars(struct world *world, const char *expected)
 {
     SR_FREE char *bars = NULL;
-    sr_room_bar(&world->room);
+    sr_headroom_bar(&world->headroom);
     for (size_t p = 0; p < PLACES; p++)
         for (size_t n = 0; n < world->places[p].count; n++)
             sr_append(&bars, "%s%c", p && !n ? " " : "", world->nodes[p][n].is_barred ? '#' : '.');
     assert_string_equal(bars, expected);
 }
 
-static enum sr_room_limit admit(struct world *world, size_t place, size_t first, size_t count)
+static enum sr_headroom_limit admit(struct world *world, size_t place, size_t first, size_t count)
 {
-    struct sr_room_node *group[NODES];
+    struct sr_headroom_node *group[NODES];
     for (size_t i = 0; i < count; i++)
         group[i] = &world->nodes[place][first + i];
-    return sr_room_admit(&world->room, group, count);
+    return sr_headroom_admit(&world->headroom, group, count);
 }
 
 static void a_group_is_admitted_whole_and_up_to_the_very_ceiling(void **state)
@@ -61,7 +61,7 @@ static void a_group_is_admitted_whole_and_up_to_the_very_ceiling(void **state)
     (void)state;
     make(&world, 0.3, "aaaa", "a");
     assert_int_equal(admit(&world, 0, 0, 4), SR_LIMIT_HOURLY);
-    assert_int_equal(world.nodes[0][0].state, SR_ROOM_ASKING);
+    assert_int_equal(world.nodes[0][0].state, SR_HEADROOM_ASKING);
     assert_int_equal(admit(&world, 0, 0, 3), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 0, 0, 3), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 0, 3, 1), SR_LIMIT_HOURLY);
@@ -73,27 +73,27 @@ static void every_vm_counts_once_whatever_slurm_says_of_its_node(void **state)
     struct world world;
     (void)state;
     make(&world, 0.6, "UudDXa", "");
-    assert_float_equal(world.room.rate, 0.5, 1e-9);
+    assert_float_equal(world.headroom.rate, 0.5, 1e-9);
     make(&world, 0.2, "UAa", "");
     assert_int_equal(admit(&world, 0, 1, 1), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 0, 2, 1), SR_LIMIT_HOURLY);
 }
 
-static void each_place_keeps_open_what_the_room_would_pay_for(void **state)
+static void each_place_keeps_open_what_the_headroom_would_pay_for(void **state)
 {
     struct world world;
     (void)state;
     make(&world, 0.5, "Uaxooo", "ooo");
     assert_bars(&world, "..#... .##");
-    assert_int_equal(sr_room_limit(&world.room, &world.places[1], 1), SR_LIMIT_NONE);
-    assert_int_equal(sr_room_limit(&world.room, &world.places[1], 2), SR_LIMIT_HOURLY);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 1), SR_LIMIT_NONE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 2), SR_LIMIT_HOURLY);
     world.nodes[1][2].is_named = true;
     assert_bars(&world, "..#... ##.");
     make(&world, 0.1, "UUo", "o");
     assert_bars(&world, "..# #");
     make(&world, INFINITY, "Uxo", "o");
     assert_bars(&world, "... .");
-    assert_int_equal(sr_room_limit(&world.room, &world.places[1], 9), SR_LIMIT_NONE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 9), SR_LIMIT_NONE);
 }
 
 static void past_the_months_ceiling_only_what_has_begun_goes_on(void **state)
@@ -102,10 +102,10 @@ static void past_the_months_ceiling_only_what_has_begun_goes_on(void **state)
     (void)state;
     make(&world, INFINITY, "UUdAo", "o");
     world.nodes[0][1].holds_output = true;
-    world.room.monthly = 100;
-    world.room.spent = 99.99;
+    world.headroom.monthly = 100;
+    world.headroom.spent = 99.99;
     assert_bars(&world, "..... .");
-    world.room.spent = 100;
+    world.headroom.spent = 100;
     assert_bars(&world, "#...# #");
     assert_int_equal(admit(&world, 0, 2, 1), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 0, 3, 1), SR_LIMIT_MONTHLY);
@@ -120,7 +120,7 @@ static void a_missing_price_bars_only_its_own_place(void **state)
     assert_bars(&world, ".. ..#");
     assert_int_equal(admit(&world, 0, 0, 1), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 1, 1, 1), SR_LIMIT_NO_PRICE);
-    assert_int_equal(sr_room_limit(&world.room, &world.places[1], 1), SR_LIMIT_NO_PRICE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 1), SR_LIMIT_NO_PRICE);
 }
 
 int main(void)
@@ -128,7 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_is_admitted_whole_and_up_to_the_very_ceiling),
         cmocka_unit_test(every_vm_counts_once_whatever_slurm_says_of_its_node),
-        cmocka_unit_test(each_place_keeps_open_what_the_room_would_pay_for),
+        cmocka_unit_test(each_place_keeps_open_what_the_headroom_would_pay_for),
         cmocka_unit_test(past_the_months_ceiling_only_what_has_begun_goes_on),
         cmocka_unit_test(a_missing_price_bars_only_its_own_place),
     };

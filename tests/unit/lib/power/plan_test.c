@@ -103,20 +103,20 @@ static void a_reason_that_slurm_added_to_an_old_one_counts(void **state)
     struct sr_slurm_node slurms = {.is_down = true,
                                    .reason = "Not responding : ResumeTimeout reached"};
     struct sr_slurm_node admins = {.is_down = true, .reason = "under study : Not responding"};
-    assert_string_equal(sr_plan_blame(&ours), "ResumeTimeout reached");
-    assert_false(sr_plan_is_admins(&slurms));
-    assert_true(sr_plan_is_admins(&admins));
-    assert_null(sr_plan_blame(&admins));
+    assert_string_equal(sr_node_fault(&ours), "ResumeTimeout reached");
+    assert_false(sr_node_is_disabled_by_admin(&slurms));
+    assert_true(sr_node_is_disabled_by_admin(&admins));
+    assert_null(sr_node_fault(&admins));
 }
 
 static void a_node_that_lost_a_shared_service_is_not_blamed(void **state)
 {
     (void)state;
-    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: waiting: home: x"}));
-    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: home: x"}));
-    assert_null(sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: DNS: x"}));
+    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: waiting: home: x"}));
+    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: home: x"}));
+    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: DNS: x"}));
     assert_non_null(
-        sr_plan_blame(&(struct sr_slurm_node){.reason = "sregion: unhealthy: disk: x"}));
+        sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: disk: x"}));
 }
 
 int main(void)

@@ -32,7 +32,7 @@ struct world {
     struct sr_slurm_node slurm;
     struct sr_vm vm;
     struct sr_record record;
-    struct sr_facts facts;
+    struct sr_repair_facts facts;
 };
 
 static void pick_address(char address[INET_ADDRSTRLEN])
@@ -41,7 +41,7 @@ static void pick_address(char address[INET_ADDRSTRLEN])
     snprintf(address, INET_ADDRSTRLEN, "%s", PICK(addresses));
 }
 
-static const struct sr_facts *make_world(struct world *world)
+static const struct sr_repair_facts *make_world(struct world *world)
 {
     static const char *const reasons[] = {"",
                                           ADMINS_REASON,
@@ -140,7 +140,7 @@ static void a_node_is_known_by_its_vm_whoever_answers_at_its_address(void **stat
 static void a_hold_keeps_its_own_vm_whatever_the_time(void **state)
 {
     (void)state;
-#define KEEPS(...) sr_plan_keeps(&(struct sr_held_output){__VA_ARGS__}, w.vm.created)
+#define KEEPS(...) sr_plan_hold_keeps_vm(&(struct sr_held_output){__VA_ARGS__}, w.vm.created)
     FOR_ALL(w.vm.is_ours, KEEPS(.submitted = w.vm.created + below(5), .until = below(NOW + DAY)));
     FOR_ALL(w.vm.is_ours, !KEEPS(.submitted = w.vm.created - 1 - below(5), .until = NOW + DAY));
     FOR_ALL(w.vm.is_ours, KEEPS(.is_keep_alive_running = true));
@@ -161,12 +161,12 @@ static void only_saved_output_past_its_time_lets_a_vm_be_deallocated(void **stat
 static void a_reboot_ends_only_the_down_of_an_outage(void **state)
 {
     (void)state;
-    FOR_ALL(sr_plan_is_admins(&w.slurm) || w.slurm.is_draining || w.slurm.phase != SR_PHASE_UP ||
-                sr_plan_blame(&w.slurm),
-            !sr_plan_may_return(&w.slurm));
+    FOR_ALL(sr_node_is_disabled_by_admin(&w.slurm) || w.slurm.is_draining ||
+                w.slurm.phase != SR_PHASE_UP || sr_node_fault(&w.slurm),
+            !sr_node_may_return(&w.slurm));
     FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.slurm.is_down && !w.slurm.is_draining &&
                 (strstr(w.slurm.reason, "rebooted") || sr_equal(w.slurm.reason, SR_KEPT_REASON)),
-            sr_plan_may_return(&w.slurm));
+            sr_node_may_return(&w.slurm));
 }
 
 static void what_is_not_ours_is_left_alone(void **state)
@@ -175,7 +175,7 @@ static void what_is_not_ours_is_left_alone(void **state)
     FOR_ALL(
         !is_in_service(&w) && sr_equal(w.slurm.reason, ADMINS_REASON),
         !(repairs & ~(SR_REPAIR_STOP | SR_REPAIR_VANISHED | SR_REPAIR_ADDRESS | SR_REPAIR_NAME)) &&
-            !sr_plan_may_warm(&w.slurm));
+            !sr_node_can_power_up(&w.slurm));
     FOR_ALL(!w.facts.is_configured && !w.vm.is_ours && w.record.owner != SR_RECORD_OURS, !repairs);
     FOR_ALL(w.slurm.phase == SR_PHASE_UP && w.vm.state != SR_VM_ABSENT && !w.vm.is_ours, !repairs);
     FOR_ALL(w.record.owner == SR_RECORD_FOREIGN, !(repairs & SR_REPAIR_NAME));
@@ -202,9 +202,9 @@ static void repairs_do_not_work_against_slurm_or_each_other(void **state)
 static void closing_spares_the_nodes_that_work(void **state)
 {
     (void)state;
-    FOR_ALL(w.slurm.phase == SR_PHASE_UP, !sr_plan_is_shut(&w.slurm, true));
-    FOR_ALL(sr_plan_is_warm(&w.slurm), !sr_plan_is_shut(&w.slurm, false));
-    FOR_ALL(sr_plan_may_warm(&w.slurm), sr_plan_is_shut(&w.slurm, false));
+    FOR_ALL(w.slurm.phase == SR_PHASE_UP, !sr_node_is_closable(&w.slurm, true));
+    FOR_ALL(sr_node_is_active(&w.slurm), !sr_node_is_closable(&w.slurm, false));
+    FOR_ALL(sr_node_can_power_up(&w.slurm), sr_node_is_closable(&w.slurm, false));
 }
 
 static void a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten(void **state)
@@ -215,16 +215,16 @@ static void a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten(void **st
     static const int64_t longest[] = {960, 3840, 3840, 15360, DAY};
     (void)state;
     for (int history = 0; history < HISTORIES; history++) {
-        struct sr_setbacks setbacks = {.until = NOW};
+        struct sr_failure_history failures = {.until = NOW};
         for (int step = 0; step < 40; step++) {
             unsigned kind = below(SR_COUNT(causes));
             bool is_much_later = !below(10);
-            int64_t last = is_much_later ? 0 : setbacks.length;
-            time_t now = setbacks.until + (is_much_later ? DAY : below(TIMEOUT));
-            sr_cool_off_begin(&setbacks, &defaults, causes[kind], now);
-            assert_in_range(setbacks.until - now, first[kind], longest[kind]);
-            assert_true(setbacks.length > last || setbacks.length == longest[kind]);
-            assert_true(last || setbacks.length == first[kind]);
+            int64_t last = is_much_later ? 0 : failures.length;
+            time_t now = failures.until + (is_much_later ? DAY : below(TIMEOUT));
+            sr_cool_off_begin(&failures, &defaults, causes[kind], now);
+            assert_in_range(failures.until - now, first[kind], longest[kind]);
+            assert_true(failures.length > last || failures.length == longest[kind]);
+            assert_true(last || failures.length == first[kind]);
         }
     }
 }
@@ -234,15 +234,15 @@ static void a_bad_image_costs_few_vms_in_a_month(void **state)
 {
     (void)state;
     for (int history = 0; history < HISTORIES; history++) {
-        struct sr_setbacks setbacks = {0};
+        struct sr_failure_history failures = {0};
         int vms = 0;
         for (time_t now = NOW; now < NOW + 30 * DAY; vms++) {
-            sr_cool_off_note_vm(&setbacks);
+            sr_cool_off_note_vm(&failures);
             now += 1 + below(TIMEOUT + 300);
-            if (!sr_cool_off_count_bad_node(&setbacks, &defaults, 0, now))
+            if (!sr_cool_off_count_bad_node(&failures, &defaults, 0, now))
                 continue;
-            sr_cool_off_begin(&setbacks, &defaults, SR_FAILURE_BOOT, now);
-            now = setbacks.until;
+            sr_cool_off_begin(&failures, &defaults, SR_FAILURE_BOOT, now);
+            now = failures.until;
         }
         assert_in_range(vms, 3 * 30, 3 * (30 + 7));
     }
@@ -250,8 +250,8 @@ static void a_bad_image_costs_few_vms_in_a_month(void **state)
 
 static void rare_bad_nodes_close_nothing(void **state)
 {
-    struct sr_setbacks alone = {0};
-    struct sr_setbacks crowd = {0};
+    struct sr_failure_history alone = {0};
+    struct sr_failure_history crowd = {0};
     (void)state;
     for (int i = 0; i < 50; i++) {
         assert_false(sr_cool_off_count_bad_node(&alone, &defaults, 0, NOW + i * DAY));
@@ -262,10 +262,10 @@ static void rare_bad_nodes_close_nothing(void **state)
 static void a_job_may_use_only_the_regions_that_it_names(void **state)
 {
     (void)state;
-    assert_true(sr_plan_may_use("fast&[eastus|westus2]", "", "westus2"));
-    assert_false(sr_plan_may_use("[eastus2|westus2]", "", "eastus"));
-    assert_false(sr_plan_may_use("[eastus|westus2]", "htc-eastus-[1-2]", "westus2"));
-    assert_true(sr_plan_may_use("", "", "westus2"));
+    assert_true(sr_job_may_use_region("fast&[eastus|westus2]", "", "westus2"));
+    assert_false(sr_job_may_use_region("[eastus2|westus2]", "", "eastus"));
+    assert_false(sr_job_may_use_region("[eastus|westus2]", "htc-eastus-[1-2]", "westus2"));
+    assert_true(sr_job_may_use_region("", "", "westus2"));
 }
 
 int main(void)
