@@ -1,3 +1,4 @@
+/* Looks up a user's groups in the name service, with getgrouplist(). */
 #include "lib/job/groups.h"
 
 #include <grp.h>

@@ -1,3 +1,4 @@
+/* The names of a user's groups, which decide the mounts that the user may have. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,3 +1,5 @@
+/* Works out a job's mounts from --mount, its pool's defaults and --stage-in, in that order, and
+ * checks each against the user's groups, the account and the region. */
 #include "lib/job/mounts.h"
 
 #include <strings.h>

@@ -1,3 +1,5 @@
+/* Finds and replaces sregion's notes in the text of a job's comments. It only works on strings,
+ * and the caller sends the result to Slurm. */
 #include "lib/job/notes.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* The table of sregion's job options, with a parser for each that checks the user's text. */
 #include "lib/job/options.h"
 
 #include <strings.h>

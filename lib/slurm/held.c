@@ -1,3 +1,5 @@
+/* Submits, lists and ends the jobs that stand for held output. Each carries its record as JSON
+ * in its AdminComment. */
 #include "lib/slurm/held.h"
 
 #include <sys/param.h>

@@ -1,9 +1,10 @@
-/* Output that keeps a VM. Slurm is its only registry, with two kinds of job and the nodes' marks.
+/* Held output is a job's output that could not go home, and for which its VM is kept. Slurm is
+ * its only registry, with two kinds of hold job and the nodes' marks.
  *
- * A keep-alive job runs on the node, so that Slurm has it busy, and ends when the node fails. A
- * placeholder job never starts, so nothing that befalls the node ends it and Slurm never purges it:
- * while it is in the queue, the VM is not deleted. A mark (unsent.h) stands for output that a node
- * has not reported on, and so has neither job. */
+ * A keep-alive job, "held-N", runs on the node, so that Slurm has the node busy, and ends when
+ * the node fails. A placeholder job, "kept-N", never starts, so nothing that befalls the node
+ * ends it and Slurm never purges it: while it is in the queue, the VM is not deleted. A mark
+ * (unsent.h) stands for output that a node has not reported on, and so has neither job. */
 #pragma once
 
 #include <signal.h>

@@ -1,3 +1,5 @@
+/* Reads and writes the list of jobs with unsent output in a node's Extra field, and keeps
+ * whatever else a site has put there. */
 #include "lib/slurm/unsent.h"
 
 #include "lib/slurm/client.h"

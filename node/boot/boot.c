@@ -1,4 +1,5 @@
-/* slurmd comes last, so a node that fails takes no job. */
+/* The order of a node's boot: name, munge, home, scratch disks, health checks, watchers. slurmd
+ * comes last, so a node that fails takes no job. */
 #include "node/boot/boot.h"
 
 #include <sys/param.h>

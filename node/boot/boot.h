@@ -1,4 +1,5 @@
-/* From a fresh or rebooted VM to a registered node. */
+/* `sregion-node boot`, which takes a fresh or rebooted VM to a node that is registered with
+ * Slurm. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,7 +1,6 @@
-/* The metadata service gives the node's token to whoever asks, and with it the munge key and the
- * mounts' secrets. A routing rule would not keep users from it: a socket that is bound to a device
- * needs no route.
- */
+/* Closes the VM's metadata service to users, with nftables. The metadata service gives the
+ * node's token to whoever asks, and with it the munge key and the mounts' secrets. A routing
+ * rule would not keep users from it: a socket that is bound to a device needs no route. */
 #include <netdb.h>
 
 #include "lib/util/spawn.h"

@@ -1,3 +1,4 @@
+/* The steps of a boot, which boot.c runs and the other files of this directory implement. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,3 +1,5 @@
+/* Sets the VM's host name, and adds the cluster's DNS zone to its search list, in resolv.conf or
+ * through systemd-resolved. */
 #include <fcntl.h>
 #include <sys/utsname.h>
 

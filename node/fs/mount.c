@@ -1,3 +1,5 @@
+/* Makes mounts with libmount, which runs a file system's mount helper, and reads the kernel's
+ * mount table. */
 #include "node/fs/mount.h"
 
 #include <libmount.h>

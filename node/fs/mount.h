@@ -1,4 +1,4 @@
-/* Mounts, through libmount. */
+/* Mounting a file system, binding a directory, and asking what is mounted where. */
 #pragma once
 
 #include <stdbool.h>

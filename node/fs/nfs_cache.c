@@ -1,3 +1,4 @@
+/* Drops an NFS mount's cached names, by a remount that changes no option. */
 #include "node/fs/nfs_cache.h"
 
 #include <fcntl.h>

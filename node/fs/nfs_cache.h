@@ -1,3 +1,4 @@
+/* Works around the NFS client's cache of names, which can hide new files from a job. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* The overlayfs mount call, with the options and the identity that an NFS lower layer needs. */
 #include "node/fs/overlayfs.h"
 
 #include <fcntl.h>

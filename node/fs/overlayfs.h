@@ -1,3 +1,5 @@
+/* Mounts an overlayfs over a directory, so that writes there land on local disk. The overlay
+ * mode and a job's private /tmp both use it. */
 #pragma once
 
 #include <sys/stat.h>

@@ -1,3 +1,5 @@
+/* String operations on paths, and opens that walk a path one name at a time so as to follow no
+ * symbolic link. */
 #include "node/fs/path.h"
 
 #include <fcntl.h>

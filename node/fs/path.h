@@ -1,4 +1,5 @@
-/* Paths inside a tree: relative, without "..", and "." for the tree itself. */
+/* Handling paths, and opening them safely in a tree that a user controls. A path inside a tree is
+ * relative, without "..", and "." for the tree itself. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,7 +35,8 @@ int sr_make_beneath(int tree, const char *path);
 /* Adds the names in a directory, without "." and "..". */
 int sr_list_names(int directory, struct sr_strv *names);
 
-/* Whether a path from elsewhere is one inside a tree, as this file's first line defines them. */
+/* Whether a path from elsewhere is one inside a tree, as this file's opening comment defines them.
+ */
 bool sr_path_is_inside(const char *path);
 /* Whether it is one name in a directory. */
 bool sr_path_is_name(const char *path);

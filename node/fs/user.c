@@ -1,3 +1,4 @@
+/* Switches one thread's effective uid and gid between root and the job's user. */
 #include "node/fs/user.h"
 
 #include <grp.h>

@@ -1,3 +1,5 @@
+/* The table of health checks. Each runs in a child with a timeout, and a failure is tried again
+ * for health_grace before it counts. */
 #include "node/health/checks.h"
 
 #include <fcntl.h>

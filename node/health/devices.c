@@ -1,3 +1,5 @@
+/* Counts GPUs and InfiniBand ports by their attributes in sysfs, so that no vendor's tool is
+ * needed. */
 #include "node/health/devices.h"
 
 #include <glob.h>

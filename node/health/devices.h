@@ -1,4 +1,4 @@
-/* The working devices that sysfs shows. */
+/* How many working GPUs and InfiniBand adapters the node has, for the health checks. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,5 @@
+/* Polls Azure's scheduled events for the eviction of this spot VM, and then drains the node and
+ * requeues or fails its jobs. */
 #include "node/health/eviction.h"
 
 #include <sysexits.h>

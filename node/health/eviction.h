@@ -1,4 +1,4 @@
-/* A spot VM's last seconds. */
+/* `sregion-node watch-eviction`, which uses a spot VM's last seconds to save its jobs' output. */
 #pragma once
 
 #include "lib/config/config.h"

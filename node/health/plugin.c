@@ -1,3 +1,5 @@
+/* Reads the node's plugstack.conf as slurmstepd would, and adds an include for our plugin if it
+ * is missing. */
 #include "node/health/plugin.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Runs the health checks at intervals, and drains, resumes or powers down the node in Slurm. It
+ * compares the node with others of its pool and region to tell its own fault from an outage. */
 #include "node/health/retire.h"
 
 #include <sys/param.h>

@@ -1,3 +1,5 @@
+/* Compares this node's runs with what slurmctld has, and for each that Slurm has dropped, kills
+ * its processes and starts the epilog. */
 #include "node/hold/abandoned.h"
 
 #include <fcntl.h>

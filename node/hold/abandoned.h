@@ -1,5 +1,5 @@
-/* Runs that no epilog will end: Slurm gave the node up while it was cut off, or the epilog was
- * killed. */
+/* Ends the runs that Slurm will start no epilog for: it gave the node up while that was cut off,
+ * or the epilog was killed. */
 #pragma once
 
 #include "node/run/run.h"

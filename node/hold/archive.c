@@ -1,3 +1,5 @@
+/* Packs a held run's directory into a tar file on the OS disk, and unpacks it after the VM has
+ * started with empty scratch disks. */
 #include "node/hold/archive.h"
 
 #include <fcntl.h>

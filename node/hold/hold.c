@@ -1,3 +1,5 @@
+/* The retry loop for held output. The keep-alive job runs it, or else the epilog or the watcher;
+ * a lock on the run's state directory tells them who has it. */
 #include "node/hold/hold.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Submits, updates and cancels this node's placeholder and keep-alive jobs, and remembers each
+ * run's placeholder job in /run. */
 #include "node/hold/jobs.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
-/* The node's side of a placeholder job; see lib/slurm/held.h. Slurm is asked in children, because
- * libslurm exits if it finds no settings. */
+/* The node's side of the two Slurm jobs that keep a VM with held output; lib/slurm/held.h
+ * explains them. Slurm is asked in children, because libslurm exits if it finds no settings. */
 #pragma once
 
 #include "node/run/run.h"

@@ -1,3 +1,5 @@
+/* Lists the runs that may have output on this node, and writes that list to the node's mark in
+ * Slurm. A copy in /run saves most jobs the request. */
 #include "node/hold/unsent.h"
 
 #include "lib/slurm/client.h"

@@ -1,5 +1,6 @@
-/* The node's side of its mark (lib/slurm/unsent.h). The first job that may leave output sets the
- * mark and the watcher clears it, so that a series of jobs shares the requests. */
+/* Keeps the mark by which the controller knows that this VM may have unsent output
+ * (lib/slurm/unsent.h). The first job that may leave output sets the mark and the watcher clears
+ * it, so that a series of jobs shares the requests. */
 #pragma once
 
 #include "node/run/run.h"

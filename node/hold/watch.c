@@ -1,3 +1,5 @@
+/* The watcher's loop. It asks slurmctld only when the node's mark may be out of date, and tries
+ * held output every few seconds. */
 #include "node/hold/watch.h"
 
 #include "lib/util/clock.h"

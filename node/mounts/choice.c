@@ -1,3 +1,5 @@
+/* Decides on the node which mounts a job may have, from its AdminComment, its user's groups and
+ * its account. */
 #include "node/mounts/choice.h"
 
 #include <grp.h>

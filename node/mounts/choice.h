@@ -1,4 +1,4 @@
-/* Which mounts a run gets. The job's note and a step's options only ask. */
+/* Which mounts a run gets. The job's --mount is only a request, which root checks again here. */
 #pragma once
 
 #include "lib/job/options.h"

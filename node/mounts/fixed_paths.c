@@ -1,3 +1,5 @@
+/* Binds each mount at its configured path, after checking that no user controls that path. A
+ * read-only directory on the way is covered with a tmpfs copy that can take the mount point. */
 #include "node/mounts/fixed_paths.h"
 
 #include <fcntl.h>

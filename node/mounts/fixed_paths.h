@@ -1,4 +1,4 @@
-/* A mount's `path`: the second place where the job sees it. */
+/* Shows a mount at the `path` in its settings, besides its place under $SREGION_MOUNTS. */
 #pragma once
 
 #include "node/run/run.h"

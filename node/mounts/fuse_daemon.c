@@ -1,3 +1,5 @@
+/* The FUSE supervisor, sregion-fuse, which starts one daemon outside Slurm's reach and records
+ * its messages and its end. Also how other processes find and stop the two. */
 #include "node/mounts/fuse_daemon.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
-/* The daemon of a FUSE mount. It runs under a supervisor, which belongs to no step: the supervisor
- * copies its messages to the mount log, and holds a lock for as long as it lives. */
+/* Starts, checks and stops the daemon of a FUSE mount. It runs under a FUSE supervisor, a
+ * process that belongs to no step. The supervisor copies the daemon's messages to the mount log,
+ * and holds a lock for as long as the daemon lives. */
 #pragma once
 
 #include "node/mounts/list.h"

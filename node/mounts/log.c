@@ -1,3 +1,4 @@
+/* Appends to the node's mount log, and reports a mount's failure to the event history. */
 #include "node/mounts/log.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Starts and ends each of a run's mounts in its base namespace, and shares out the scratch disk
+ * among the FUSE caches. */
 #include "node/mounts/mounts.h"
 
 #include <sys/mount.h>
@@ -21,7 +23,7 @@ enum {
     DIAGNOSIS_MS = 30000,
     DAEMON_EXIT_MS = 3000,
     UNMOUNT_MS = 10000,
-    CACHE_SHARE = 2, /* all jobs' caches together take at most half of the room */
+    CACHE_SHARE = 2, /* all jobs' caches together take at most half of the free space */
 };
 
 struct mounting {
@@ -101,8 +103,8 @@ static int start_all(void *context, struct sr_error *err)
     return sr_mounts_visit(mounting->config, mounting->run, start_one, context, err);
 }
 
-/* A job gets the part of the room that it has of the node's CPUs, so that the limits of any number
- * of jobs fit together. */
+/* A job gets the part of the free space that it has of the node's CPUs, so that the limits of any
+ * number of jobs fit together. */
 static int set_cache_limit(struct mounting *mounting, const struct sr_job *job,
                            struct sr_error *err)
 {

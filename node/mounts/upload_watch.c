@@ -1,3 +1,5 @@
+/* Counts a shorter backlog as progress, and a daemon's traffic too, up to a few times the size
+ * of the backlog. */
 #include "node/mounts/upload_watch.h"
 
 enum {
@@ -11,8 +13,8 @@ static bool is_progress(int64_t before, int64_t now, int64_t allowed)
     return now - before > CHATTER_BYTES && now < allowed;
 }
 
-bool sr_upload_gets_on(struct sr_upload_watch *watch, struct sr_backlog backlog,
-                       struct sr_traffic traffic)
+bool sr_upload_makes_progress(struct sr_upload_watch *watch, struct sr_backlog backlog,
+                              struct sr_traffic traffic)
 {
     const struct sr_traffic before = watch->last;
     watch->last = traffic;

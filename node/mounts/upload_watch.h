@@ -1,5 +1,5 @@
-/* Whether a FUSE daemon's uploads get on. One large file shows that only in the bytes that the
- * daemon reads and writes, and so do retries that will never succeed. Pure. */
+/* Whether a FUSE daemon's uploads are making progress. With one large file, that shows only in
+ * the bytes that the daemon reads and writes, but so do retries that will never succeed. Pure. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,5 +25,5 @@ struct sr_upload_watch {
 };
 
 /* Takes the next look at a backlog that is not empty, and says whether it shows progress. */
-bool sr_upload_gets_on(struct sr_upload_watch *watch, struct sr_backlog backlog,
-                       struct sr_traffic traffic);
+bool sr_upload_makes_progress(struct sr_upload_watch *watch, struct sr_backlog backlog,
+                              struct sr_traffic traffic);

@@ -1,3 +1,5 @@
+/* Waits for FUSE daemons to empty their caches and for kernel mounts to sync, and notices a
+ * daemon that has died. */
 #include "node/mounts/uploads.h"
 
 #include <fcntl.h>
@@ -117,16 +119,16 @@ static int await_empty_cache(const struct waiting *waiting, struct sr_error *err
     const struct sr_run_mount *mount = waiting->mount;
     struct sr_backlog now;
     struct sr_upload_watch watch = {0};
-    int64_t began = sr_now_ms(), last_sign = began;
+    int64_t began = sr_now_ms(), last_progress = began;
     for (;; sr_sleep_ms(POLL_MS), sr_progress()) {
         if (measure(&mount->share, &now, err) < 0)
             return -1;
         if (now.files == 0 || (waiting->leaves_to_others && sr_now_ms() - began > OWN_MONITOR_MS &&
                                sr_has_running_step(mount->run)))
             return 0;
-        if (sr_upload_gets_on(&watch, now, sr_daemon_traffic(mount)))
-            last_sign = sr_now_ms();
-        if (!sr_daemon_is_running(mount) || sr_now_ms() - last_sign > timeout_ms(mount))
+        if (sr_upload_makes_progress(&watch, now, sr_daemon_traffic(mount)))
+            last_progress = sr_now_ms();
+        if (!sr_daemon_is_running(mount) || sr_now_ms() - last_progress > timeout_ms(mount))
             return sr_fail(err, "%zu file%s could not be uploaded", now.files,
                            now.files == 1 ? "" : "s");
     }

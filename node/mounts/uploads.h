@@ -12,8 +12,8 @@ bool sr_uploads_are_pending(const struct sr_config *config, const struct sr_run 
 /* Fails the job if one of its FUSE daemons has died, and returns whether one has. */
 bool sr_guard_daemons(const struct sr_config *config, const struct sr_run *run);
 
-/* Waits until the servers have all that was written, for as long as that gets on. It ends no mount.
- * With `leaves_to_others`, another step that still runs, and may have files open, does that later.
- * The wait stops with the job `job_id`, unless that is 0. Returns as sr_supervise() does. */
+/* Waits until the servers have all that was written, for as long as that makes progress. It ends no
+ * mount. With `leaves_to_others`, another step that still runs, and may have files open, does that
+ * later. The wait stops with the job `job_id`, unless that is 0. Returns as sr_supervise() does. */
 int sr_uploads_finish(const struct sr_config *config, const struct sr_run *run,
                       bool leaves_to_others, uint32_t job_id, struct sr_error *err);

@@ -1,3 +1,5 @@
+/* Runs the sregion-collect step with srun, as the job's user, and reads the other nodes' results
+ * from its output. */
 #include "node/output/collect.h"
 
 #include <inttypes.h>

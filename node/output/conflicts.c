@@ -1,3 +1,4 @@
+/* Picks the conflicts out of a run's notices, and reports one summary of them to Slurm. */
 #include "node/output/conflicts.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Moves each directory that is past the limit of depth out of a run's tree, as a numbered piece,
+ * and cuts the pieces again until all fit. */
 #include "node/output/deep_dirs.h"
 
 #include <fcntl.h>

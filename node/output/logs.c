@@ -1,3 +1,5 @@
+/* Follows each of Slurm's output files through a hard link on the scratch disk, and appends its
+ * new bytes at home. A ledger has how far each has got. */
 #include "node/output/logs.h"
 
 #include <fcntl.h>

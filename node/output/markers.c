@@ -1,3 +1,5 @@
+/* Decides whether a run's marker files can be trusted, and moves those that cannot out of its
+ * tree. */
 #include "node/output/markers.h"
 
 #include <fcntl.h>

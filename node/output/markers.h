@@ -1,5 +1,6 @@
-/* A marker tells its reader that the job's results are there, those on its mounts too. When that
- * is in doubt, the markers wait for the epilog, which sends them to a directory of their own. */
+/* A marker is a file, named by `markers` in the config, that tells its reader that the job's
+ * results are there, those on its mounts too. When that is in doubt, the markers wait for the
+ * epilog, which sends them to a directory of their own. */
 #pragma once
 
 #include "node/run/run.h"

@@ -1,3 +1,5 @@
+/* Moves files out of a stopped FUSE daemon's cache, and delivers them, and whatever else was set
+ * aside, to directories of their own in the run's destination. */
 #include "node/output/rescue.h"
 
 #include <ftw.h>

@@ -1,4 +1,5 @@
-/* Files that a FUSE daemon never uploaded are results too. They go home, or are held like any. */
+/* Saves the files that a FUSE daemon never uploaded. They are results too, so they go home, or
+ * are held like any output. */
 #pragma once
 
 #include "node/run/run.h"

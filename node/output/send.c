@@ -1,3 +1,5 @@
+/* Turns a run into a delivery plan, and orders the sending: files, the other nodes, logs, and
+ * markers last. Then it tells the user what was sent. */
 #include "node/output/send.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Writes and reads the line in a job's Comment that says that --stage-out has matched nothing on
+ * any node. */
 #include "node/output/unmatched.h"
 
 #include <string.h>

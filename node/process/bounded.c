@@ -1,3 +1,5 @@
+/* Runs a function in a forked child with its own session, captures what that prints, and kills
+ * it at the deadline. */
 #include "node/process/bounded.h"
 
 #include <ctype.h>

@@ -1,4 +1,5 @@
-/* The notice is a file, which holds the end of the grace time on the clock of sr_now_ms(). */
+/* Writes and reads the eviction notice: a file in /run that holds the time, by sr_now_ms(),
+ * until which jobs may still run. */
 #include "node/process/eviction_notice.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Checks for root, opens the node's log, runs a command and reports its failure. */
 #include "node/process/program.h"
 
 #include <stdio.h>

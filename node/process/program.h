@@ -1,4 +1,4 @@
-/* What sregion-node and sregion-step have in common. */
+/* The part of main() that sregion-node and sregion-step have in common. */
 #pragma once
 
 #include "lib/util/error.h"

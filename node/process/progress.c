@@ -1,3 +1,4 @@
+/* Counts progress in memory that the supervising process shares with this one. */
 #include "node/process/progress.h"
 
 #include <fcntl.h>

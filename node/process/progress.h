@@ -1,4 +1,5 @@
-/* A sign of life from long work, for the process that supervises it. */
+/* Lets long work report that it is still making progress, so that the process that supervises it
+ * (supervise.h) can tell slow work from a hung file server. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,14 +7,14 @@
 
 #include "lib/util/error.h"
 
-/* Where the signs are counted; NULL if nobody is watching. */
+/* Where progress is counted; NULL if nobody is watching. */
 extern atomic_ulong *sr_progress_counter;
-/* Until when, by sr_now_ms(), none are needed; NULL likewise. */
+/* Until when, by sr_now_ms(), none is needed; NULL likewise. */
 extern atomic_llong *sr_progress_grace_until;
 
 void sr_progress(void);
 
-/* For a call that has a deadline of its own and gives no signs: counts the next `milliseconds` as
+/* For a call that has a deadline of its own and reports nothing: counts the next `milliseconds` as
  * progress. 0 ends that early. */
 void sr_progress_for(int64_t milliseconds);
 

@@ -1,3 +1,4 @@
+/* Takes a POSIX read lock on a named file, and finds its owner with F_GETLK. */
 #include "node/process/role_lock.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
-/* Which process has a role, told by a lock that ends with it and that no child inherits. Unlike a
- * file with a process id, this cannot go stale. */
+/* Finds the process that has a role, such as a mount's FUSE supervisor. The process takes a lock
+ * that ends with it and that no child inherits. Unlike a file with a process id, this cannot go
+ * stale. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,3 +1,5 @@
+/* Forks the work, watches its progress counter in shared memory, and kills it when that stalls
+ * or its job has ended. */
 #include "node/process/supervise.h"
 
 #include <fcntl.h>
@@ -71,13 +73,13 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
                  struct sr_error *err)
 {
     unsigned long seen = 0;
-    int64_t last_sign = sr_now_ms();
+    int64_t last_progress = sr_now_ms();
     while (poll(&(struct pollfd){.fd = alive}, 1, CHECK_MS) <= 0) {
         if (report->progress != seen || report->grace_until > sr_now_ms()) {
             seen = report->progress;
-            last_sign = sr_now_ms();
+            last_progress = sr_now_ms();
         }
-        bool has_stalled = sr_now_ms() - last_sign > limits.stall_ms;
+        bool has_stalled = sr_now_ms() - last_progress > limits.stall_ms;
         /* An evicted node has no time to wait for the epilog, and nothing to fear from a drain. */
         if (!has_stalled &&
             (!limits.job_id || sr_is_being_evicted() || sr_job_may_be_running(limits.job_id)))

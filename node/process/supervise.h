@@ -1,4 +1,5 @@
-/* Work that touches home runs in a child, because a dead file server blocks whoever asks it. */
+/* Runs work in a child that can be given up on. All work that touches home runs so, because a
+ * dead file server blocks whoever asks it. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* Builds the process tree from /proc, to find and kill the descendants of a slurmstepd. */
 #include "node/process/tasks.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Keeps a run's notices in a file beside its record until they can reach the user, and adds
+ * lines to the job's Comment. */
 #include "node/report/notices.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Builds a job's events, and sends them to slurmctld from a detached process. */
 #include "node/report/timeline.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-/* What a node adds to a job's story, for `sregion why`. No call waits for slurmctld, and none
- * fails: a process of its own sends the events. */
+/* The events that a node adds to a job's timeline, for `sregion why`. No call waits for
+ * slurmctld, and none fails. */
 #pragma once
 
 #include "lib/job/options.h"

@@ -1,3 +1,5 @@
+/* The sregion-login process. It starts an ssh master connection to stream_host, which a delivery
+ * can share, and closes it after a minute. */
 #include "node/route/login.h"
 
 #include <fcntl.h>

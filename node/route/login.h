@@ -1,5 +1,6 @@
-/* ssh's login takes some twenty round trips, which is much of a short job. So it is made while the
- * job starts, and kept for a minute. */
+/* Logs in to stream_host before the job's output needs it. ssh's login takes some twenty round
+ * trips, which is much of a short job. So it is made while the job starts, and kept for a
+ * minute. */
 #pragma once
 
 #include "node/run/run.h"

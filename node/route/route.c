@@ -1,3 +1,4 @@
+/* Chooses a run's route, and builds the ssh command lines of the stream route. */
 #include "node/route/route.h"
 
 #include <fcntl.h>

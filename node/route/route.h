@@ -1,4 +1,5 @@
-/* Which way a run's files travel between this node and home. */
+/* Which way a run's files travel between this node and home: through the node's mount of home
+ * (the mount route), or through ssh to sregion-receive (the stream route). */
 #pragma once
 
 #include "node/run/run.h"

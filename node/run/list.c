@@ -1,3 +1,4 @@
+/* Lists the state directories of running and held runs. */
 #include "node/run/list.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Creates a job's mount namespaces, and keeps each alive by a bind mount on a file under /run. */
 #include "node/run/namespace.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Covers /tmp and /var/tmp with overlays whose upper layers are in the run's directory, or with
+ * bind mounts where an overlay fails. */
 #include "node/run/private_tmp.h"
 
 #include <fcntl.h>

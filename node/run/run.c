@@ -1,3 +1,5 @@
+/* Saves and loads a run's record, run.json, by a table of its fields. Also handles the flag
+ * files beside it, and the run's removal. */
 #include "node/run/run.h"
 
 #include <fcntl.h>

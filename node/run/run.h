@@ -1,4 +1,6 @@
-/* One run of a job on this node. Its first step makes the record, and the epilog removes it. */
+/* A run is one execution of a job on this node; a requeued job has a new one. It has a record on
+ * the OS disk and a directory on a scratch disk. Its first step makes them, and the epilog
+ * removes them. */
 #pragma once
 
 #include "lib/config/config.h"

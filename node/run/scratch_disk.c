@@ -1,3 +1,5 @@
+/* Finds the usable scratch disks, makes a run's directories on one of them, and works out which
+ * job is to blame when one fills up. */
 #include "node/run/scratch_disk.h"
 
 #include <endian.h>

@@ -1,4 +1,5 @@
-/* The scratch disks: which one a job gets, and keeping it from filling up. */
+/* The scratch disks, which are the node's local disks for jobs' files in every working-directory
+ * mode: which one a job gets, and keeping it from filling up. */
 #pragma once
 
 #include "node/run/run.h"

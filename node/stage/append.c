@@ -1,3 +1,5 @@
+/* Appends under a lock on the file at home. Each attempt goes into the ledger first, so that the
+ * next can find out how much of it arrived. */
 #include "node/stage/append.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Reads, compares and writes POSIX ACLs, NFSv4 ACLs and user attributes, through the xattr
+ * calls. */
 #include "node/stage/attributes.h"
 
 #include <endian.h>

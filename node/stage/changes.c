@@ -1,3 +1,5 @@
+/* Walks a job's tree as root, and turns its entries, with overlayfs's whiteouts and redirects,
+ * into a list of changes. */
 #include "node/stage/changes.h"
 
 #include <fcntl.h>

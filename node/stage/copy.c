@@ -1,3 +1,4 @@
+/* Copies and compares file contents in blocks, and reports progress after each. */
 #include "node/stage/copy.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* The bytes of open files. Each returns -1 with errno set. */
+/* Copying and comparing the bytes of open files. Each function returns -1 with errno set. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* A parallel loop: threads take the next index from one counter until all are done or one fails. */
 #include "node/stage/copy_threads.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* Work on many files at once. Copy threads are threads that mostly wait for a file server, so their
+/* Works on many files at once, in copy threads. They mostly wait for a file server, so their
  * number does not depend on the cores. */
 #pragma once
 

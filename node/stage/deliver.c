@@ -1,5 +1,6 @@
-/* The order of a pass: directories, files, deletions, markers, and the directories' attributes.
- * Deletions follow the files, since a renamed file is a new one and a deletion. */
+/* Runs one pass of a delivery, which is one try at sending all that is pending. The order of a
+ * pass: directories, files, deletions, markers, and the directories' attributes. Deletions
+ * follow the files, since a renamed file is a new one and a deletion. */
 #include "node/stage/deliver.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Lists what is to be downloaded, checks that it fits on the disk, and copies it in pieces of 64
+ * MiB. */
 #include "node/stage/download.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Stores and reads a file's original inode and ctime in an extended attribute that only root can
+ * set. */
 #include "node/stage/identity.h"
 
 #include <fcntl.h>

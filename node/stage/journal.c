@@ -1,3 +1,5 @@
+/* Names the receiver's journal, and merges its records into the node's ledger, from the stream
+ * or, after a cut, through the mount. */
 #include "node/stage/journal.h"
 
 #include <fcntl.h>

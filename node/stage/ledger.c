@@ -1,3 +1,5 @@
+/* The ledger as an append-only file of records, with an index in memory. Opening it drops a torn
+ * last record, and compacts a file that has grown long. */
 #include "node/stage/ledger.h"
 
 #include <fcntl.h>

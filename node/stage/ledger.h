@@ -1,5 +1,5 @@
 /* What has gone home so far, by path. It lets a delivery be repeated, resumed after a kill, and
- * tell its own earlier work from a change at home. docs/dev/staging.md has the format. */
+ * tell its own earlier work from a change at home. docs/dev/staging-formats.md has the format. */
 #pragma once
 
 #include <stdbool.h>

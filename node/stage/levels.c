@@ -1,4 +1,5 @@
-/* Directories of one depth do not depend on each other, so they are entered and left at once. */
+/* Prepares and finishes the directories at home, one depth at a time. Those of one depth do not
+ * depend on each other, so they are done in parallel. */
 #include <search.h>
 
 #include "node/fs/path.h"

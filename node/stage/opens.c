@@ -1,3 +1,5 @@
+/* Records each open for writing in the appends ledger, by name and by inode, and answers a
+ * delivery's questions from those records. */
 #include "node/stage/opens.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
-/* Files are written side by side, but get their names in turn: each after the older ones in its
- * directory and below, and the newest after all. That serves markers that nobody told us of. */
+/* Sends a pass's files in parallel, but gives them their names at home in order: each after the
+ * older ones in its directory and below, and the newest after all. So any file that a job writes
+ * last can serve as a flag, even if it is not configured as a marker. */
 #include <pthread.h>
 #include <sys/param.h>
 

@@ -1,3 +1,5 @@
+/* Copies the paths of --stage-in one depth at a time, and records each copy in the ledger, so
+ * that it goes back home only if the job changes it. */
 #include "node/stage/stage_in.h"
 
 #include <fcntl.h>

@@ -1,6 +1,7 @@
-/* An NFS client changes a directory one call at a time, each a round trip or two. So where one
- * directory has much of the work, its temporary files are made and removed in hidden directories
- * inside it, the temp directories. It then sees only the one call that gives a file its name. */
+/* Hidden temp directories for files that are on their way home. An NFS client changes a
+ * directory one call at a time, each a round trip or two. So where one directory gets many
+ * files, their temporary files are made and removed in temp directories inside it. It then sees
+ * only the one call that gives a file its name. */
 #include <fcntl.h>
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-/* The arguments and the reply of a call from the plugin. */
+/* Reads the NAME=VALUE arguments of a call from the SPANK plugin. */
 #include "lib/util/text.h"
 #include "node/step/commands.h"
 

@@ -1,4 +1,5 @@
-/* job-end: the epilog, which runs however the job ended, and may take its time. */
+/* `sregion-step job-end`, the epilog, which runs however the job ended and may take its time. It
+ * ends the mounts, sends what is left, and removes the run or holds its output. */
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"
 #include "node/hold/abandoned.h"

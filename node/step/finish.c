@@ -1,4 +1,5 @@
-/* step-finish: the last moment at which a job can still be kept from looking successful. */
+/* `sregion-step step-finish`, which waits for uploads and sends the output home when a step's
+ * tasks have ended. It is the last moment at which the job can still be failed. */
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
 #include "lib/util/text.h"

@@ -1,3 +1,5 @@
+/* Forks the step monitor and runs its loop. A lock picks the one monitor of a run that does the
+ * work, and another takes over when its step ends. */
 #include "node/step/monitor.h"
 
 #include <fcntl.h>

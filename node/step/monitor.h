@@ -1,6 +1,6 @@
-/* The process that looks after a run while a step lasts: it guards the disk and the FUSE daemons,
- * keeps its workers running, and ends the tasks before an eviction. Every step starts one, and one
- * of them works at a time. */
+/* The step monitor, a process that looks after a run while a step lasts. It guards the disk and
+ * the FUSE daemons, keeps its workers running, and ends the tasks before an eviction. Every step
+ * starts one, and one of them works at a time. */
 #pragma once
 
 #include "node/run/run.h"

@@ -1,4 +1,5 @@
-/* step-start and step-output: what happens before a step's tasks run. */
+/* `sregion-step step-start` and `step-output`, which run before a step's tasks. The first makes
+ * the run, if this is its first step on the node. The second takes over Slurm's output files. */
 #include <fcntl.h>
 
 #include "lib/config/nodes.h"

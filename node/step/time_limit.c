@@ -1,3 +1,5 @@
+/* A child process that keeps moving the job's EndTime a little ahead while its output is being
+ * sent. */
 #include "node/step/time_limit.h"
 
 #include <signal.h>

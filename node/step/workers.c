@@ -1,3 +1,5 @@
+/* The table of the step monitor's workers, the loop that each runs, and the restart of one that
+ * dies. */
 #include "node/step/workers.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Splits a file, or a stdio stream, into "data" messages that carry their offsets, and puts it
+ * together again. */
 #include "node/stream/content.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Any number of bytes, as "data" messages. */
+/* Sends and receives a file's contents over the wire, in as many messages as it takes. */
 #pragma once
 
 #include "node/stream/wire.h"

@@ -1,3 +1,5 @@
+/* Asks the receiver for a directory, and makes a local copy of each entry that arrives. It
+ * checks the names and owners, since the receiver runs as the user. */
 #include "node/stream/fetch.h"
 
 #include "lib/util/text.h"

@@ -1,3 +1,4 @@
+/* Loads libarchive with dlopen(), and fills in the table of its functions. */
 #include "node/stream/libarchive.h"
 
 struct sr_archive sr_archive;

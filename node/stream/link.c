@@ -1,3 +1,5 @@
+/* Starts ssh as the job's user on a socket pair, greets the receiver, and keeps ssh's standard
+ * error to explain a failure. */
 #include "node/stream/link.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-/* A node's connection to the receiver. What comes back on it is the user's word, and no more. */
+/* A node's connection to sregion-receive. The receiver runs as the user, so nothing that comes
+ * back is trusted. */
 #pragma once
 
 #include <limits.h>

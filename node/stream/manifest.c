@@ -1,3 +1,4 @@
+/* Encodes each change of a tree as one message, and checks each on arrival. */
 #include "node/stream/manifest.h"
 
 #include <stddef.h>

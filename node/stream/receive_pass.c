@@ -1,4 +1,5 @@
-/* A pass at home, by the code of the mount route, with the node's tree replaced by the stream. */
+/* The receiver's side of a delivery. It runs a pass with the same code as the mount route, but
+ * takes the files from the stream in place of the node's tree. */
 #include <fcntl.h>
 #include <sys/mman.h>
 

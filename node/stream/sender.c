@@ -1,3 +1,5 @@
+/* Sends the plan, the ledgers and the files to the receiver, and takes its journal back. Where
+ * the stream fails or would be slower, the pass goes through the mount. */
 #include "node/stream/sender.h"
 
 #include <sys/wait.h>

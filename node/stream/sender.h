@@ -1,4 +1,5 @@
-/* The node's side of a pass by the stream route. docs/dev/staging.md gives the conversation. */
+/* The node's side of a pass by the stream route. docs/dev/staging-formats.md gives the
+ * conversation. */
 #pragma once
 
 #include "node/stage/deliver.h"

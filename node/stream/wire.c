@@ -1,3 +1,5 @@
+/* Writes and reads messages as cpio entries with libarchive, and refuses any that is malformed
+ * or too large. */
 #include "node/stream/wire.h"
 
 #include <ctype.h>

@@ -1,3 +1,5 @@
+/* Answers fanotify's permission events for a job's tree. It reads the flags of each open from
+ * /proc, and records them before the open goes ahead. */
 #include "node/workdir/append_watch.h"
 
 #include <fcntl.h>

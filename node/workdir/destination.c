@@ -1,3 +1,5 @@
+/* Resolves a job's working directory with its user's rights, and checks that it is on a shared
+ * file system and not on one that goes with the VM. */
 #include "node/workdir/destination.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-/* Where a job's output goes. */
+/* A run's destination: the shared directory that its output goes to. That is usually the job's
+ * working directory. */
 #pragma once
 
 #include "node/run/run.h"

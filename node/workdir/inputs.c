@@ -1,3 +1,4 @@
+/* Sorts the items of --stage-in by where they are, and downloads those that are in a mount. */
 #include "node/workdir/inputs.h"
 
 #include "lib/job/mounts.h"

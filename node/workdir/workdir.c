@@ -1,3 +1,5 @@
+/* The steps that all modes share: choose the mode, stage in, and build the job's mount
+ * namespace. Where a mode that the job did not ask for cannot be had, it falls back to shared. */
 #include "node/workdir/workdir.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Finds the job that a command has waited for, and polls slurmctld until that job has left the
+ * COMPLETING state. */
 #include "plugin/spank/await.h"
 
 #include <signal.h>

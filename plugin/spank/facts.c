@@ -1,3 +1,4 @@
+/* Reads a step's role, directories, groups and options from slurmstepd, through the SPANK API. */
 #include "plugin/spank/facts.h"
 
 #include <limits.h>

@@ -1,3 +1,4 @@
+/* Runs sregion-step as a child of slurmstepd, and picks lines out of its reply. */
 #include "plugin/spank/helper.h"
 
 #include "lib/config/config.h"

@@ -1,3 +1,5 @@
+/* Registers sregion's options with Slurm and remembers their values. In the submitting command
+ * it also looks up what slurmctld must not wait for, and sends that along with the job. */
 #include "plugin/spank/options.h"
 
 #include <linux/magic.h>

@@ -1,3 +1,4 @@
+/* Finds a step's output files among slurmstepd's descriptors, and points those at other files. */
 #include "plugin/spank/output.h"
 
 #include <fcntl.h>

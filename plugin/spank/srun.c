@@ -1,3 +1,5 @@
+/* In srun: sets the variables that tell the nodes what kind of step this is, and corrects srun's
+ * exit status after sregion has failed the job. */
 #include "plugin/spank/srun.h"
 
 #include <sys/wait.h>

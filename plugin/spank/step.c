@@ -1,3 +1,6 @@
+/* The plugin's part in slurmstepd. It calls sregion-step at each stage of a step, and does what
+ * only slurmstepd itself can: enter the job's mount namespace, set the tasks' environment, and
+ * fail the job. */
 #include "plugin/spank/step.h"
 
 #include <fcntl.h>

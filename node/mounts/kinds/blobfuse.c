@@ -1,4 +1,5 @@
-/* Blob storage. blobfuse2 has uploaded a file when its close() returns. */
+/* The blobfuse2 kind of mount, for Azure Blob Storage: its config file and its command line.
+ * blobfuse2 has uploaded a file when its close() returns. */
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 #include "node/mounts/kinds/fuse.h"

@@ -1,3 +1,4 @@
+/* Builds a FUSE program's command line and environment, with the admin's options as flags. */
 #include "node/mounts/kinds/fuse.h"
 
 #include <libmount.h>

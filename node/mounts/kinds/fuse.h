@@ -1,4 +1,4 @@
-/* What the recipes of the FUSE kinds share. */
+/* Helpers with which each FUSE kind of mount builds its program's command line. */
 #pragma once
 
 #include "node/mounts/kinds/kind.h"

@@ -1,4 +1,5 @@
-/* Google Cloud Storage. gcsfuse has uploaded a file when its close() returns. */
+/* The gcsfuse kind of mount, for Google Cloud Storage: its command line. gcsfuse has uploaded a
+ * file when its close() returns. */
 #include <inttypes.h>
 
 #include "lib/util/text.h"

@@ -1,4 +1,5 @@
-/* The table of kinds, and what the files of this directory share. */
+/* What a kind of mount has to supply, as a row of the table in kinds.c, and the helpers that the
+ * kinds share. */
 #pragma once
 
 #include <string.h>

@@ -1,4 +1,5 @@
-/* The kinds of share. The defaults are those that each vendor recommends. */
+/* The table of the kinds of mount, and the checks that all of them get before mounting. The
+ * default options are those that each vendor recommends. */
 #include <libmount.h>
 
 #include "lib/util/clock.h"

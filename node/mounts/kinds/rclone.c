@@ -1,4 +1,5 @@
-/* Whatever rclone can reach. It uploads a file some time after its close(). */
+/* The rclone kind of mount: its command line, and the reading of its cache. rclone uploads a
+ * file some time after its close(), so the cache may have files that exist nowhere else. */
 #include <ctype.h>
 #include <fts.h>
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* A share's secret: from where the admin keeps it to a file of root's, and out of any messages. */
+/* Copies a share's credentials from a file or Key Vault to a file of root's, and blanks them in
+ * whatever a helper prints. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>

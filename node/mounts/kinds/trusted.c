@@ -1,4 +1,5 @@
-/* Admins' paths may lead through directories that users own. */
+/* Opens a path from the config without following a symbolic link that a user could have made,
+ * since such a path may lead through directories that users own. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>

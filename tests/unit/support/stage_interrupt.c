@@ -1,3 +1,5 @@
+/* Catches a child's system calls with a seccomp listener, so as to interrupt a pass at a chosen
+ * one. */
 #include "tests/unit/support/stage_interrupt.h"
 
 #include <fcntl.h>

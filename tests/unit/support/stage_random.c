@@ -1,3 +1,4 @@
+/* Picks file operations from a seed, and carries them out on a tree. */
 #include "tests/unit/support/stage_random.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Builds the staging tests' home and jobs, runs shell commands in them as the user, and runs
+ * passes by either route. */
 #include "tests/unit/support/stage_world.h"
 
 #include <fcntl.h>

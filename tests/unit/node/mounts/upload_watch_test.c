@@ -1,4 +1,4 @@
-/* When a daemon's reading and writing count as an upload that gets on. */
+/* When a FUSE daemon's reading and writing count as progress of its uploads. */
 #include "lib/util/units.h"
 #include "node/mounts/upload_watch.h"
 #include "tests/unit/support/cloud_support.h"
@@ -16,7 +16,7 @@ struct daemon {
 static struct daemon with_files(size_t count)
 {
     struct daemon daemon = {.backlog = {count, STEPS_IN_FILE * STEP}, .traffic = {STEP, STEP}};
-    assert_true(sr_upload_gets_on(&daemon.watch, daemon.backlog, daemon.traffic));
+    assert_true(sr_upload_makes_progress(&daemon.watch, daemon.backlog, daemon.traffic));
     return daemon;
 }
 
@@ -27,7 +27,7 @@ static int work(struct daemon *daemon, int looks, int64_t read, int64_t written)
     for (int i = 0; i < looks; i++) {
         daemon->traffic.read += read;
         daemon->traffic.written += written;
-        signs += sr_upload_gets_on(&daemon->watch, daemon->backlog, daemon->traffic);
+        signs += sr_upload_makes_progress(&daemon->watch, daemon->backlog, daemon->traffic);
     }
     return signs;
 }

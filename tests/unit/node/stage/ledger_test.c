@@ -1,3 +1,4 @@
+/* The ledger file: what it keeps across a reopening, a torn record and a compaction. */
 #include "node/stage/ledger.h"
 #include "tests/unit/support/stage_world.h"
 

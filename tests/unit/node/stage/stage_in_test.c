@@ -1,3 +1,4 @@
+/* --stage-in from home: where the copies land, what they keep, and what is refused. */
 #include "tests/unit/support/stage_world.h"
 
 static struct job *start_with(enum mode mode, const char *paths)
