@@ -28,11 +28,13 @@ enum sr_auth {
     SR_AUTH_FEDERATED_TOKEN,
 };
 
+/* A node's run.json stores these numbers, so a new mode goes last. */
 enum sr_workdir_mode {
     SR_WORKDIR_AUTO,
     SR_WORKDIR_OVERLAY,
     SR_WORKDIR_SCRATCH,
     SR_WORKDIR_SHARED,
+    SR_WORKDIR_MODE_COUNT,
 };
 
 enum sr_close_metadata {

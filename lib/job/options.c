@@ -38,14 +38,18 @@ static int parse_region(struct sr_options *options, const char *text, struct sr_
 
 static int parse_workdir_mode(struct sr_options *options, const char *text, struct sr_error *err)
 {
-    for (int mode = 0; sr_workdir_mode_names[mode]; mode++) {
+    SR_FREE char *known = NULL;
+    for (int mode = 0; mode < SR_WORKDIR_MODE_COUNT; mode++) {
         if (strcasecmp(text, sr_workdir_mode_names[mode]) == 0) {
             options->workdir_mode = mode;
             options->has_workdir_mode = true;
             return 0;
         }
+        const char *separator = mode == SR_WORKDIR_MODE_COUNT - 1 ? " and " : ", ";
+        if (sr_append(&known, "%s%s", mode ? separator : "", sr_workdir_mode_names[mode]) < 0)
+            return sr_fail_memory(err);
     }
-    return sr_fail(err, "the modes are auto, overlay, scratch and shared");
+    return sr_fail(err, "the modes are %s", known);
 }
 
 /* A comma after a backslash is part of a path. Any other backslash stands for itself. */

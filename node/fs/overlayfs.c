@@ -13,7 +13,7 @@
 #include "lib/util/text.h"
 #include "node/fs/user.h"
 
-int sr_overlay_make_layers(const char *layers, struct sr_error *err)
+int sr_overlayfs_make_layers(const char *layers, struct sr_error *err)
 {
     SR_CLOSE int top = open(layers, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (top < 0 || mkdirat(top, "upper", 0700) < 0 || mkdirat(top, "work", 0700) < 0)
@@ -50,7 +50,7 @@ static int copy_attributes(int lower, int upper)
  * a directory fails; metacopy and index would leave a file's bytes where we do not look. Without
  * xino, each refresh would give directories new inode numbers, which tree walkers take for an
  * attack. */
-int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
+int sr_overlayfs_mount(int lower, const char *layers, struct sr_error *err)
 {
     SR_CLOSE int top = open(layers, O_PATH | O_DIRECTORY | O_CLOEXEC);
     SR_CLOSE int upper = openat(top, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,7 +72,7 @@ int sr_overlay_mount(int lower, const char *layers, struct sr_error *err)
     return result;
 }
 
-int sr_overlay_refresh(int directory, struct sr_error *err)
+int sr_overlayfs_refresh(int directory, struct sr_error *err)
 {
     struct statfs system;
     if (fstatfs(directory, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)

@@ -7,10 +7,10 @@
 #include "lib/util/error.h"
 
 /* Makes the upper layer and overlayfs's own directory in `layers`. */
-int sr_overlay_make_layers(const char *layers, struct sr_error *err);
+int sr_overlayfs_make_layers(const char *layers, struct sr_error *err);
 
 /* Mounts the overlay over `lower`, a directory that the selected user has opened. */
-int sr_overlay_mount(int lower, const char *layers, struct sr_error *err);
+int sr_overlayfs_mount(int lower, const char *layers, struct sr_error *err);
 
 /* Makes an overlay look at home anew. It otherwise answers ESTALE for a file that was replaced. */
-int sr_overlay_refresh(int directory, struct sr_error *err);
+int sr_overlayfs_refresh(int directory, struct sr_error *err);

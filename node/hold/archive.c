@@ -15,6 +15,7 @@
 #include "node/fs/path.h"
 #include "node/run/scratch_disk.h"
 #include "node/stage/identity.h"
+#include "node/workdir/mode.h"
 
 #define ARCHIVE "output.tar"
 #define ARCHIVED_FLAG "archived"
@@ -27,7 +28,7 @@
 #define EXCLUSIONS(run)                                                                       \
     EXCLUDE(SR_TMP_DIR), EXCLUDE(SR_LOGIN_DIR), EXCLUDE(SR_MOUNTS_DIR), EXCLUDE("slash-tmp"), \
         EXCLUDE("var-tmp"),                                                                   \
-        (run)->mode == SR_WORKDIR_SCRATCH ? EXCLUDE(SR_LAYERS_DIR) : EXCLUDE(SR_WORK_DIR)
+        sr_mode_of(run)->is_scratch ? EXCLUDE(SR_LAYERS_DIR) : EXCLUDE(SR_WORK_DIR)
 
 static int run_command(const char *const *argv, char **output, struct sr_error *err)
 {
@@ -70,7 +71,7 @@ static int check_room(const struct sr_config *config, const struct sr_run *run,
 
 static int pin_identities(const struct sr_run *run, struct sr_error *err)
 {
-    if (run->mode == SR_WORKDIR_SHARED)
+    if (!sr_run_has_tree(run))
         return 0;
     SR_FREE char *tree = sr_run_tree(run);
     return tree ? sr_identity_pin_all(tree, err) : sr_fail_memory(err);

@@ -13,6 +13,7 @@
 #include "node/mounts/uploads.h"
 #include "node/process/progress.h"
 #include "node/report/notices.h"
+#include "node/workdir/mode.h"
 
 static void note_progress(int signal_number)
 {
@@ -79,7 +80,7 @@ int sr_collect(const struct sr_config *config, const struct sr_run *run,
 {
     SR_STRV struct sr_strv lines = {0};
     SR_FREE char *output = NULL;
-    if (run->node_count == 1 || (run->mode == SR_WORKDIR_SHARED && !sr_uploads_matter(config, run)))
+    if (run->node_count == 1 || (!sr_run_has_tree(run) && !sr_uploads_matter(config, run)))
         return 0;
     int result = run_step(config, run, &output, err);
     if (result < 0)

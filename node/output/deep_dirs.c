@@ -11,6 +11,7 @@
 #include "node/process/progress.h"
 #include "node/report/notices.h"
 #include "node/stage/pass.h"
+#include "node/workdir/mode.h"
 
 struct pieces {
     const char *name; /* of their directory, here and at home */
@@ -30,7 +31,7 @@ int sr_refuse_depth(const struct sr_config *config, const struct sr_run *run, st
 
 bool sr_may_have_cut_rename(const struct sr_run *run)
 {
-    return run->mode == SR_WORKDIR_OVERLAY && sr_run_has_flag(run, SR_TOO_DEEP_FLAG);
+    return sr_mode_of(run)->is_overlay && sr_run_has_flag(run, SR_TOO_DEEP_FLAG);
 }
 
 static int open_piece(const struct pieces *pieces, unsigned number)

@@ -12,6 +12,7 @@
 #include "node/stage/append.h"
 #include "node/stage/changes.h"
 #include "node/stage/copy.h"
+#include "node/workdir/mode.h"
 
 /* An entry's path is a number, the name of a hard link that survives whatever the job does to the
  * file. A log that Slurm writes straight to home has no link. */
@@ -43,7 +44,7 @@ static void locate(const struct sr_run *run, const struct sr_new_log *log, struc
         place->is_in_view = true;
     } else if ((place->relative = sr_below_private_tmp(log->path))) {
         place->tree = sr_private_tmp_tree(run, log->path);
-    } else if (log->is_batch && run->mode == SR_WORKDIR_SCRATCH &&
+    } else if (log->is_batch && sr_mode_of(run)->is_scratch &&
                (place->relative = sr_path_below(log->path, run->destination))) {
         place->tree = sr_run_tree(run);
         place->must_move = true;
@@ -110,7 +111,7 @@ static void begin_at_home(const struct sr_run *run, const struct sr_new_log *log
 {
     struct stat status = {0};
     fstat(local, &status);
-    bool is_in_overlay = run->mode == SR_WORKDIR_OVERLAY && place->is_in_view;
+    bool is_in_overlay = sr_mode_of(run)->is_overlay && place->is_in_view;
     /* srun does not pass its open mode on, but an overlay shows what Slurm has left of the file. */
     bool appends = is_in_overlay && !log->is_batch ? status.st_size > 0 : log->appends;
     bool was_copied_up = is_in_overlay && appends;

@@ -23,6 +23,7 @@
 #include "node/route/route.h"
 #include "node/stream/sender.h"
 #include "node/workdir/destination.h"
+#include "node/workdir/mode.h"
 #include "node/workdir/workdir.h"
 
 #define SUMMARY_FLAG "summarised"
@@ -120,7 +121,7 @@ static int send_tree(struct sent *sent, struct sr_error *err)
         .tree = tree,
         .destination = run->destination,
         .state_dir = run->state_dir,
-        .is_overlay = run->mode == SR_WORKDIR_OVERLAY,
+        .is_overlay = sr_mode_of(run)->is_overlay,
         .started = run->started,
         .destination_mode = run->destination_mode,
         .destination_inode = run->destination_inode,
@@ -156,8 +157,7 @@ static int send_all(struct sent *sent, struct sr_error *err)
     int rescued =
         sending->occasion == SR_AFTER_JOB ? sr_rescue_unsent(sending->config, run, err) : 0;
     struct sr_error cause;
-    if ((run->mode == SR_WORKDIR_SHARED ? send_the_rest(sent, &cause) : send_tree(sent, &cause)) ==
-        0)
+    if ((sr_run_has_tree(run) ? send_tree(sent, &cause) : send_the_rest(sent, &cause)) == 0)
         return rescued;
     *err = cause;
     return -1;
@@ -195,12 +195,12 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
         return sr_fail_memory(err);
     if (sent->own.has_sent)
         sr_log(LOG_INFO, "job %s: %s", run->label, summary);
-    bool is_summary = sending->occasion == SR_AT_SCRIPT_END && run->mode != SR_WORKDIR_SHARED;
+    bool is_summary = sending->occasion == SR_AT_SCRIPT_END && sr_run_has_tree(run);
     if (is_summary || (sent->own.has_sent && sending->occasion != SR_AT_INTERVAL))
         sr_timeline_sent_home(run, sent->own.files + sent->others.files,
                               sent->own.bytes + sent->others.bytes, milliseconds);
     if (log) {
-        if (is_final(sending) && run->mode != SR_WORKDIR_SHARED)
+        if (is_final(sending) && sr_run_has_tree(run))
             end_log(sent, log, summary);
     } else if (sending->occasion == SR_AFTER_JOB) {
         return sr_notices_leave_at_home(run, sending->config->self.name, err);

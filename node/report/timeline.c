@@ -83,13 +83,11 @@ void sr_timeline_mounted(const struct sr_run *run, const struct sr_options *opti
     tell(run, events, count);
 }
 
-void sr_timeline_prepared(const struct sr_run *run, const struct sr_options *options,
-                          int64_t took_ms)
+void sr_timeline_prepared(const struct sr_run *run, int64_t took_ms)
 {
     struct sr_event event = {
         .kind = SR_EVENT_PREPARED, .text = sr_workdir_mode_names[run->mode], .took_ms = took_ms};
-    if (run->mode != SR_WORKDIR_SHARED || options->stage_in.count)
-        tell(run, &event, 1);
+    tell(run, &event, 1);
 }
 
 void sr_timeline_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, int64_t took_ms)

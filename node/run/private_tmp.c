@@ -42,9 +42,9 @@ static int mount_one(const struct sr_run *run, const struct tmp_dir *tmp_dir, st
     if (!layers || !tree || shared < 0)
         return sr_fail(err, "cannot open \"%s\": %m", tmp_dir->path);
     if (access(layers, F_OK) < 0 &&
-        (sr_make_directories(layers, 0700, err) < 0 || sr_overlay_make_layers(layers, err) < 0))
+        (sr_make_directories(layers, 0700, err) < 0 || sr_overlayfs_make_layers(layers, err) < 0))
         return -1;
-    if (sr_overlay_mount(shared, layers, err) == 0)
+    if (sr_overlayfs_mount(shared, layers, err) == 0)
         return 0;
     SR_CLOSE int own = open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return own < 0 ? sr_fail(err, "cannot open \"%s\": %m", tree) : sr_bind(own, shared, err);

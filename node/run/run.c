@@ -126,8 +126,9 @@ int sr_run_load(const char *state_dir, struct sr_run *run, struct sr_error *err)
     bool is_whole = sr_json_integer(json, "format") == FORMAT && take_user(json, &run->user);
     for (size_t i = 0; is_whole && i < SR_COUNT(fields); i++)
         is_whole = take_field(json, run, &fields[i]);
+    bool has_mode = run->mode > SR_WORKDIR_AUTO && run->mode < SR_WORKDIR_MODE_COUNT;
     errno = EINVAL;
-    if (!is_whole || !run->label || !run->data_dir)
+    if (!is_whole || !has_mode || !run->label || !run->data_dir)
         return sr_fail(err, "\"%s\" is damaged, or from a newer sregion", path);
     return sr_user_select(&run->user, err);
 }
@@ -156,11 +157,6 @@ void sr_run_clear(struct sr_run *run)
 char *sr_run_data(const struct sr_run *run, const char *part)
 {
     return sr_path_join(run->data_dir, part);
-}
-
-char *sr_run_tree(const struct sr_run *run)
-{
-    return sr_run_data(run, run->mode == SR_WORKDIR_OVERLAY ? SR_UPPER_DIR : SR_WORK_DIR);
 }
 
 bool sr_run_raise_flag(const struct sr_run *run, const char *name)

@@ -63,9 +63,6 @@ char *sr_run_state_dir(uint32_t job_id);
 /* A part of the run's directory on the scratch disk. */
 char *sr_run_data(const struct sr_run *run, const char *part);
 
-/* The tree that goes home; the run's mode must not be shared. */
-char *sr_run_tree(const struct sr_run *run);
-
 #define SR_READY_FLAG "ready"     /* the working directory is whole */
 #define SR_GAVE_UP_FLAG "gave-up" /* the retries before a hold are used up */
 #define SR_SCRIPT_FLAG "script"   /* the batch script runs on this node */

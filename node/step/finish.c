@@ -12,6 +12,7 @@
 #include "node/step/commands.h"
 #include "node/step/monitor.h"
 #include "node/step/time_limit.h"
+#include "node/workdir/mode.h"
 
 static int fail_job(const struct sr_call *call, const struct sr_run *run, bool is_batch_step,
                     struct sr_error *err)
@@ -69,7 +70,7 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
         return 0;
     sr_slurm_start();
-    bool has_output = run.mode != SR_WORKDIR_SHARED || sr_uploads_matter(call->config, &run);
+    bool has_output = sr_run_has_tree(&run) || sr_uploads_matter(call->config, &run);
     SR_SUSPENDED_LIMIT pid_t suspension =
         has_output && ends_jobs_work(&run, role) ? sr_time_limit_suspend(&run) : 0;
     if (!sr_number_argument(call, "opened_output"))

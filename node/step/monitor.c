@@ -20,6 +20,7 @@
 #include "node/run/scratch_disk.h"
 #include "node/step/workers.h"
 #include "node/workdir/append_watch.h"
+#include "node/workdir/mode.h"
 
 #define FULL_FLAG "filled-disk"
 #define MONITORED_FLAG "kept"
@@ -76,7 +77,7 @@ static bool is_needed(const struct sr_run *run, pid_t stepd)
 /* Its open files go home only once they are closed, and Slurm's KillWait may outlast the VM. */
 static bool must_end_now(const struct sr_run *run)
 {
-    return run->mode != SR_WORKDIR_SHARED && sr_eviction_grace_is_over();
+    return sr_run_has_tree(run) && sr_eviction_grace_is_over();
 }
 
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
@@ -131,7 +132,7 @@ pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run 
         return -1;
     /* A script outlasts its steps, so on its node they need no watch of their own. */
     bool merges_appends =
-        run->mode != SR_WORKDIR_SHARED && (is_batch || !sr_run_has_flag(run, SR_SCRIPT_FLAG));
+        sr_run_has_tree(run) && (is_batch || !sr_run_has_flag(run, SR_SCRIPT_FLAG));
     SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
     if (merges_appends && watch < 0)
         sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);

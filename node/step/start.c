@@ -28,6 +28,7 @@
 #include "node/step/commands.h"
 #include "node/step/monitor.h"
 #include "node/workdir/destination.h"
+#include "node/workdir/mode.h"
 #include "node/workdir/workdir.h"
 
 static bool is_batch_step(const struct sr_call *call)
@@ -126,7 +127,8 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
     sr_run_raise_flag(run, SR_READY_FLAG);
-    sr_timeline_prepared(run, &options, sr_now_ms() - began);
+    if (sr_run_has_tree(run) || options.stage_in.count)
+        sr_timeline_prepared(run, sr_now_ms() - began);
     return 0;
 }
 
@@ -216,7 +218,7 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
     sr_reply(SR_REPLY_ENV, "SREGION_SCRATCH=%s/" SR_WORK_DIR, run->data_dir);
     sr_reply(SR_REPLY_ENV, "SREGION_MOUNTS=%s/" SR_MOUNTS_DIR, run->data_dir);
     sr_reply(SR_REPLY_ENV, "TMPDIR=%s/" SR_TMP_DIR, run->data_dir);
-    if (run->mode == SR_WORKDIR_SCRATCH && !sr_works_in_tmp(run)) {
+    if (sr_mode_of(run)->is_scratch && !sr_works_in_tmp(run)) {
         sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
         /* A script that has gone back to the submit directory means its steps to run there. */
         if (is_batch_step(call) || !run->is_batch)

@@ -18,6 +18,7 @@
 #include "node/process/eviction_notice.h"
 #include "node/process/role_lock.h"
 #include "node/report/notices.h"
+#include "node/workdir/mode.h"
 #include "node/workdir/workdir.h"
 
 #define ROUND_FLAG "round"
@@ -109,7 +110,7 @@ static int flush_on_eviction(const struct sr_config *config, const struct sr_run
 
 bool sr_sends_at_intervals(const struct sr_config *config, const struct sr_run *run)
 {
-    return run->mode != SR_WORKDIR_SHARED && interval_of(config, run);
+    return sr_run_has_tree(run) && interval_of(config, run);
 }
 
 struct kind {
@@ -183,11 +184,11 @@ void sr_workers_tend(struct sr_worker workers[SR_WORKER_KINDS], const struct sr_
     bool is_spot = config->pools->spot;
     const struct kind kinds[SR_WORKER_KINDS] = {
         {"sends the log home", follow_logs, .is_needed = true},
-        {"refreshes the overlay", refresh_overlay, .is_needed = run->mode == SR_WORKDIR_OVERLAY},
+        {"refreshes the overlay", refresh_overlay, .is_needed = sr_mode_of(run)->refresh},
         {"sends files home at an interval", send_at_interval,
          .is_needed = sr_sends_at_intervals(config, run), .tells_user = true},
         {"sends files home on an eviction", send_on_eviction,
-         .is_needed = is_spot && run->mode != SR_WORKDIR_SHARED},
+         .is_needed = is_spot && sr_run_has_tree(run)},
         {"flushes home on an eviction", flush_on_eviction,
          .is_needed = is_spot && run->destination},
     };

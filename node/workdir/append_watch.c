@@ -16,6 +16,7 @@
 #include "node/stage/deliver.h"
 #include "node/stage/opens.h"
 #include "node/workdir/destination.h"
+#include "node/workdir/mode.h"
 
 enum { PROC_TEXT_LIMIT = 1 << 20, BLOCK_TRIES = 10000, THREADS = 8 };
 

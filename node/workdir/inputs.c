@@ -5,6 +5,7 @@
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/stage/download.h"
+#include "node/workdir/mode.h"
 
 int sr_inputs_at_home(const struct sr_config *config, const struct sr_options *options,
                       struct sr_strv *paths, struct sr_error *err)
@@ -38,7 +39,7 @@ int sr_inputs_download(const struct sr_config *config, const struct sr_options *
         .scratch = scratch,
         .reserve = config->node.scratch_reserve,
         .state_dir = run->state_dir,
-        .sends_scratch_home = run->mode == SR_WORKDIR_SCRATCH,
+        .sends_scratch_home = sr_mode_of(run)->is_scratch,
     };
     return scratch ? sr_download(&plan, err) : sr_fail_memory(err);
 }

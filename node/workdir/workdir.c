@@ -2,13 +2,9 @@
  * namespace. Where a mode that the job did not ask for cannot be had, it falls back to shared. */
 #include "node/workdir/workdir.h"
 
-#include <fcntl.h>
-
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
-#include "node/fs/mount.h"
-#include "node/fs/overlayfs.h"
 #include "node/fs/path.h"
 #include "node/mounts/fixed_paths.h"
 #include "node/report/reply.h"
@@ -20,58 +16,14 @@
 #include "node/stream/fetch.h"
 #include "node/workdir/destination.h"
 #include "node/workdir/inputs.h"
-
-/* The watch on the job's opens covers a whole mount, which must not be the root file system. */
-static bool is_on_os_disk(const struct sr_run *run)
-{
-    struct stat data, root;
-    return stat(run->data_dir, &data) < 0 || stat("/", &root) < 0 || data.st_dev == root.st_dev;
-}
-
-static int mount_scratch(const struct sr_run *run, struct sr_error *err)
-{
-    sr_act_as_user(true);
-    int made = sr_works_in_tmp(run) ? sr_make_directories(run->view, 0700, err) : 0;
-    sr_act_as_user(false);
-    SR_CLOSE int view = made < 0 ? -1 : sr_open_view(run, err);
-    if (view < 0)
-        return -1;
-    SR_FREE char *tree = sr_run_tree(run);
-    SR_CLOSE int source = tree ? open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    return source < 0 ? sr_fail(err, "cannot open the job's scratch directory: %m")
-                      : sr_bind(source, view, err);
-}
-
-static bool user_can(const char *path, int rights)
-{
-    SR_AS_USER;
-    return faccessat(AT_FDCWD, path, rights, AT_EACCESS) == 0;
-}
-
-static int mount_overlay(const struct sr_run *run, struct sr_error *err)
-{
-    SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
-    SR_FREE char *hidden = sr_mount_below(run->view);
-    if (hidden)
-        return sr_fail(err, "it would hide the mount at \"%s\"", hidden);
-    int rights =
-        X_OK | (user_can(run->view, R_OK) ? R_OK : 0) | (user_can(run->view, W_OK) ? W_OK : 0);
-    SR_CLOSE int lower = sr_open_view(run, err);
-    if (lower < 0 || (layers ? sr_overlay_mount(lower, layers, err) : sr_fail_memory(err)) < 0)
-        return -1;
-    if (!user_can(run->view, rights))
-        return sr_fail(err, "your rights there come from an ACL, which an overlay does not heed");
-    return 0;
-}
+#include "node/workdir/mode.h"
 
 static int mount_directories(const struct sr_run *run, struct sr_error *err)
 {
+    const struct sr_mode *mode = sr_mode_of(run);
     if (sr_private_tmp_mount_all(run, err) < 0)
         return -1;
-    if (run->mode == SR_WORKDIR_OVERLAY)
-        return mount_overlay(run, err);
-    bool needs_mount = sr_works_in_tmp(run) || is_on_os_disk(run);
-    return run->mode == SR_WORKDIR_SCRATCH && needs_mount ? mount_scratch(run, err) : 0;
+    return mode->mount ? mode->mount(run, err) : 0;
 }
 
 struct setup {
@@ -107,9 +59,9 @@ static int stage_in(const struct setup *setup, struct sr_error *err)
         .paths = &paths,
         .destination = run->destination ? run->destination : run->work_dir,
         .scratch = scratch,
-        .upper = run->mode == SR_WORKDIR_OVERLAY ? upper : NULL,
+        .upper = sr_mode_of(run)->is_overlay ? upper : NULL,
         .state_dir = run->state_dir,
-        .sends_scratch_home = run->mode == SR_WORKDIR_SCRATCH,
+        .sends_scratch_home = sr_mode_of(run)->is_scratch,
     };
     struct sr_route route = sr_route_choose(setup->config, run);
     if (sr_stream_stage_in(&route, &plan, err) < 0)
@@ -123,8 +75,6 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
 {
     enum sr_workdir_mode mode =
         options->has_workdir_mode ? options->workdir_mode : config->pools[0].workdir_mode;
-    if (sr_works_in_tmp(run))
-        return SR_WORKDIR_SCRATCH;
     if (mode != SR_WORKDIR_AUTO)
         return mode;
     /* An overlay hides the job's files and locks from others, so it takes a wish to narrow them. */
@@ -133,38 +83,28 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
     return narrows_output ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
 }
 
-static int set_view(struct sr_run *run, struct sr_error *err)
-{
-    free(SR_TAKE(run->view));
-    if (run->mode == SR_WORKDIR_SHARED)
-        return 0;
-    bool keeps_path = run->mode == SR_WORKDIR_OVERLAY || sr_works_in_tmp(run);
-    run->view = keeps_path ? strdup(run->work_dir) : sr_run_data(run, SR_WORK_DIR);
-    return run->view ? 0 : sr_fail_memory(err);
-}
-
 /* Returns 1 if it is the mode that cannot be had, and not something else that failed. */
 static int try_mode(const struct sr_config *config, const struct sr_options *options,
                     struct sr_run *run, struct sr_error *err)
 {
-    SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
-    if (run->mode != SR_WORKDIR_SHARED && !run->destination) {
+    const struct sr_mode *mode = sr_mode_of(run);
+    if (mode->tree && !run->destination) {
         sr_error_set(err, "it is not on a shared file system, and goes with the VM");
         return 1;
     }
-    if (!layers || set_view(run, err) < 0)
-        return sr_fail_memory(err);
-    if (run->mode != SR_WORKDIR_SHARED) {
+    free(SR_TAKE(run->view));
+    if (mode->prepare && mode->prepare(run, err) < 0)
+        return -1;
+    if (mode->tree) {
         sr_log_in_ahead(config, run);
         sr_stamp_start(run);
     }
     struct setup setup = {config, options, .run = run};
-    if ((run->mode == SR_WORKDIR_OVERLAY && sr_overlay_make_layers(layers, err) < 0) ||
-        stage_in(&setup, err) < 0)
+    if (stage_in(&setup, err) < 0)
         return -1;
     if (sr_namespace_create(run->job_id, mount_all, &setup, err) == 0)
         return 0;
-    return run->mode == SR_WORKDIR_OVERLAY && setup.lacks_directories ? 1 : -1;
+    return mode->falls_back && setup.lacks_directories ? 1 : -1;
 }
 
 static int discard_layers(const struct sr_run *run, struct sr_error *err)
@@ -180,16 +120,18 @@ static int discard_layers(const struct sr_run *run, struct sr_error *err)
 int sr_workdir_create(const struct sr_config *config, const struct sr_options *options,
                       struct sr_run *run, struct sr_error *err)
 {
-    run->mode = wanted_mode(config, options, run);
-    const char *name = sr_workdir_mode_names[run->mode];
     bool is_explicit = options->has_workdir_mode && options->workdir_mode != SR_WORKDIR_AUTO;
-    if (is_explicit && options->workdir_mode == SR_WORKDIR_OVERLAY && sr_works_in_tmp(run))
-        return sr_fail(err, "no overlay for \"%s\": a job's /tmp is its own; use scratch",
-                       run->work_dir);
+    run->mode = wanted_mode(config, options, run);
+    if (sr_works_in_tmp(run)) {
+        if (is_explicit && sr_mode_of(run)->refuses_tmp)
+            return sr_fail(err, "no %s for \"%s\": a job's /tmp is its own; use scratch",
+                           sr_workdir_mode_names[run->mode], run->work_dir);
+        run->mode = SR_WORKDIR_SCRATCH;
+    }
     int result = try_mode(config, options, run, err);
     if (result <= 0)
         return result;
-    sr_error_prefix(err, "no %s for \"%s\"", name, run->work_dir);
+    sr_error_prefix(err, "no %s for \"%s\"", sr_workdir_mode_names[run->mode], run->work_dir);
     if (is_explicit || (sr_works_in_tmp(run) && run->is_batch))
         return -1;
     sr_reply(SR_REPLY_SAY, "%s; the job runs in shared mode", err->text);
@@ -215,14 +157,13 @@ int sr_workdir_download(const struct sr_config *config, const struct sr_options 
 static int refresh_view(void *context, struct sr_error *err)
 {
     const struct sr_run *run = context;
-    SR_CLOSE int view = sr_open_view(run, err);
-    return view < 0 ? -1 : sr_overlay_refresh(view, err);
+    return sr_mode_of(run)->refresh(run, err);
 }
 
 void sr_workdir_refresh(const struct sr_run *run)
 {
     struct sr_error ignored;
-    if (run->mode == SR_WORKDIR_OVERLAY)
+    if (sr_mode_of(run)->refresh)
         sr_namespace_visit(run->job_id, refresh_view, (void *)run, &ignored);
 }
 

@@ -8,7 +8,7 @@
 int sr_workdir_create(const struct sr_config *config, const struct sr_options *options,
                       struct sr_run *run, struct sr_error *err);
 
-/* Makes the job's overlay, if it has one, look at home anew. */
+/* Has the job's view look at home anew, if its mode caches what is there. */
 void sr_workdir_refresh(const struct sr_run *run);
 
 /* Makes a step's directory inside the tree, which its script may have made on another node only. */

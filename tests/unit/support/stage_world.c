@@ -120,7 +120,7 @@ struct job *prepare_job(enum mode mode)
         make_part(job, job->view, "view", USER);
     else
         memcpy(job->view, job->scratch, sizeof(job->view));
-    assert_return_code(sr_overlay_make_layers(job->layers, &job->error), errno);
+    assert_return_code(sr_overlayfs_make_layers(job->layers, &job->error), errno);
     assert_return_code(sr_strv_add(&job->markers, ".exitcode"), errno);
     assert_return_code(stat(HOME, &home), errno);
     job->plan = (struct sr_delivery_plan){
@@ -169,7 +169,7 @@ void mount_job(struct job *job)
         return;
     assert_return_code(mount(HOME, job->view, NULL, MS_BIND, NULL), errno);
     SR_CLOSE int lower = open(job->view, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (sr_overlay_mount(lower, job->layers, &job->error) < 0)
+    if (sr_overlayfs_mount(lower, job->layers, &job->error) < 0)
         fail_msg("%s", job->error.text);
 }
 
@@ -231,7 +231,7 @@ int try_pass(struct job *job, bool is_final)
     if (job->plan.is_overlay && !is_final && job->totals.has_replaced) {
         struct sr_error err;
         SR_CLOSE int view = open(job->view, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        assert_return_code(sr_overlay_refresh(view, &err), errno);
+        assert_return_code(sr_overlayfs_refresh(view, &err), errno);
     }
     return result;
 }

@@ -1,0 +1,39 @@
+/* The working-directory modes. Each has a file that fills in a struct sr_mode, and a row in the
+ * table in mode.c. Other code asks a run's mode for what it needs to know, and never compares the
+ * mode's number. */
+#pragma once
+
+#include "node/run/run.h"
+
+/* Any of the functions may be NULL. */
+struct sr_mode {
+    /* The run's tree: the part of its directory on the scratch disk that takes the job's writes,
+     * and is delivered to the destination. NULL if the job writes to the destination itself. */
+    const char *tree;
+    bool is_overlay; /* the tree is the upper layer of an overlayfs on the destination */
+    bool is_scratch; /* the tree is $SREGION_SCRATCH, and the job starts there */
+
+    /* A job whose directory is in /tmp runs in scratch mode, unless it has asked for this one. */
+    bool refuses_tmp;
+    /* If the job's directories cannot be mounted, and it did not ask for this mode, it runs in
+     * shared mode. */
+    bool falls_back;
+
+    /* Before --stage-in: sets run->view, and makes the mode's directories. */
+    int (*prepare)(struct sr_run *run, struct sr_error *err);
+    /* In the job's new mount namespace: shows the tree at run->view. */
+    int (*mount)(const struct sr_run *run, struct sr_error *err);
+    /* In that namespace, every few seconds and around a delivery: drops what the view has cached
+     * of the destination. */
+    int (*refresh)(const struct sr_run *run, struct sr_error *err);
+};
+
+extern const struct sr_mode sr_overlay_mode, sr_scratch_mode, sr_shared_mode;
+
+const struct sr_mode *sr_mode_of(const struct sr_run *run);
+
+/* Whether the job's writes land on the scratch disk, and so have to be sent home. */
+bool sr_run_has_tree(const struct sr_run *run);
+
+/* The path of a run's tree, which it must have. */
+char *sr_run_tree(const struct sr_run *run);
