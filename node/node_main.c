@@ -1,7 +1,6 @@
 /* sregion-node: boots a node and watches over it. Runs as root. */
 #include "lib/azure/vault.h"
 #include "lib/config/load.h"
-#include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "node/boot/boot.h"
@@ -48,9 +47,6 @@ static int dispatch(char **words, struct sr_error *err)
         return sr_watch_for_eviction(config, err);
     if (sr_equal(words[0], "secret") && words[1])
         return print_secret(config, words[1], err);
-    /* Holder jobs that were submitted before an upgrade still name this program. */
-    if (sr_equal(words[0], "hold"))
-        execv(SR_STEP_PROGRAM, words - 1);
     return sr_fail(err, "unknown command \"%s\"; see sregion-node --help", words[0]);
 }
 

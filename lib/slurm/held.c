@@ -138,7 +138,7 @@ static int visit_hold_job(const struct sr_job *job, void *context, struct sr_err
         .hold_job_id = job->id,
         .is_keep_alive_running = job->is_running,
     };
-    if (!(job->is_running || job->is_pending) || !held.node || !held.directory)
+    if (!(job->is_running || job->is_pending) || !held.node || !held.run || !held.directory)
         return 0;
     return listing->visit(&held, listing->context, err);
 }

@@ -116,9 +116,8 @@ static int submit(struct request *request, bool is_placeholder, struct sr_error 
 
 static bool is_for(const struct sr_held_output *held, const struct request *request)
 {
-    const struct sr_run *run = request->run;
     return sr_equal(held->node, request->config->self.name) &&
-           (held->run ? sr_equal(held->run, run->label) : held->job_id == run->job_id);
+           sr_equal(held->run, request->run->label);
 }
 
 static int find_placeholder_job(const struct sr_held_output *held, void *context,
@@ -263,8 +262,6 @@ static bool may_have_run(const char *state_dir, const char *label)
 /* In the order in which a run moves. */
 static bool holds_nothing(const struct sr_held_output *held)
 {
-    if (!held->run)
-        return !sr_has_runs();
     SR_FREE char *in_place = sr_run_state_dir(held->job_id);
     SR_FREE char *aside = sr_path_join(SR_HELD_DIR, held->run);
     return !may_have_run(in_place, held->run) && !may_have_run(aside, held->run);
