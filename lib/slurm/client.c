@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
@@ -66,8 +67,6 @@ int sr_slurm_expand_hosts(const char *hostlist, struct sr_strv *names, struct sr
     return 0;
 }
 
-SR_DEFINE_CLEANUP(partitions_freep, partition_info_msg_t *, slurm_free_partition_info_msg)
-
 static int load_partitions(partition_info_msg_t **list, struct sr_error *err)
 {
     if (slurm_load_partitions(0, list, SHOW_ALL) != SLURM_SUCCESS)
@@ -77,7 +76,7 @@ static int load_partitions(partition_info_msg_t **list, struct sr_error *err)
 
 int sr_slurm_stopped_partitions(struct sr_strv *names, struct sr_error *err)
 {
-    SR_CLEANUP(partitions_freep) partition_info_msg_t *list = NULL;
+    SR_PARTITION_REPLY partition_info_msg_t *list = NULL;
     if (load_partitions(&list, err) < 0)
         return -1;
     for (uint32_t i = 0; i < list->record_count; i++) {
@@ -90,7 +89,7 @@ int sr_slurm_stopped_partitions(struct sr_strv *names, struct sr_error *err)
 
 int sr_slurm_partition_nodes(const char *partition, struct sr_strv *names, struct sr_error *err)
 {
-    SR_CLEANUP(partitions_freep) partition_info_msg_t *list = NULL;
+    SR_PARTITION_REPLY partition_info_msg_t *list = NULL;
     if (load_partitions(&list, err) < 0)
         return -1;
     for (uint32_t i = 0; i < list->record_count; i++) {

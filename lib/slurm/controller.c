@@ -4,10 +4,9 @@
 #include <netdb.h>
 
 #include "lib/slurm/client.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
-
-SR_DEFINE_CLEANUP(settings_freep, slurm_conf_t *, SR_SLURM_FREE_SETTINGS)
 
 /* The lowest, since a name server may give a host's addresses in any order. */
 static struct in_addr address_of(const char *host)
@@ -40,7 +39,7 @@ static void add_id(struct sr_controller *controller, const slurm_conf_t *setting
 
 int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *err)
 {
-    SR_CLEANUP(settings_freep) slurm_conf_t *settings = NULL;
+    SR_SETTINGS_REPLY slurm_conf_t *settings = NULL;
     SR_FREE char *servers = NULL;
     if (slurm_load_ctl_conf(0, &settings) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot ask slurmctld for its settings");
@@ -64,7 +63,7 @@ int sr_slurm_controller_load(struct sr_controller *controller, struct sr_error *
 
 char *sr_slurm_spool_directory(const char *node, struct sr_error *err)
 {
-    SR_CLEANUP(settings_freep) slurm_conf_t *settings = NULL;
+    SR_SETTINGS_REPLY slurm_conf_t *settings = NULL;
     SR_FREE char *path = NULL;
     if (slurm_load_ctl_conf(0, &settings) != SLURM_SUCCESS) {
         sr_slurm_fail(err, "cannot ask slurmctld for its settings");

@@ -4,6 +4,7 @@
 
 #include "lib/job/notes.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
 
@@ -16,8 +17,6 @@ const char *slurm_job_state_string(uint32_t state);
 const char *SR_SLURM_REASON_NAME(enum job_state_reason reason);
 int slurm_bit_test(const void *bits, int64_t bit);
 int64_t slurm_bit_size(const void *bits);
-
-SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
 
 static bool copy_text(char **field, const char *text)
 {
@@ -69,7 +68,7 @@ static int copy_job(const slurm_job_info_t *info, struct sr_job *job, struct sr_
 
 int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     /* Without SHOW_LOCAL, a request about federations comes first. */
     if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS &&
         errno != ESLURM_INVALID_JOB_ID)
@@ -104,7 +103,7 @@ static bool stands_for(const slurm_job_info_t *info, uint32_t task)
 
 int sr_slurm_job_find_task(uint32_t array, uint32_t task, uint32_t *id, struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     *id = 0;
     if (slurm_load_job(&list, SR_JOB(array), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS &&
         errno != ESLURM_INVALID_JOB_ID)
@@ -153,7 +152,7 @@ static int visit_jobs(const job_info_msg_t *list, const char *partition, sr_job_
 int sr_slurm_jobs_in(const char *partition, sr_job_visitor *visit, void *context,
                      struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     if (slurm_load_jobs(0, &list, SHOW_ALL) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot ask slurmctld for its jobs");
     return visit_jobs(list, partition, visit, context, err);
@@ -161,7 +160,7 @@ int sr_slurm_jobs_in(const char *partition, sr_job_visitor *visit, void *context
 
 int sr_slurm_jobs_of(uid_t uid, sr_job_visitor *visit, void *context, struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     if (slurm_load_job_user(&list, uid, SHOW_ALL) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot ask slurmctld for the jobs of uid %u", uid);
     return visit_jobs(list, NULL, visit, context, err);

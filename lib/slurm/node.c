@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "lib/slurm/client.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
 
@@ -11,9 +12,6 @@
 
 /* For more nodes than this, one request for all of them is the cheaper. */
 enum { FEW_NODES = 4 };
-
-SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
-#define NODE_LIST SR_CLEANUP(node_list_freep)
 
 static enum sr_phase phase_of(uint32_t state)
 {
@@ -71,7 +69,7 @@ static int load_one(const char *name, node_info_msg_t **list, const node_info_t 
 
 int sr_slurm_node_load(const char *name, struct sr_slurm_node *node, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     const node_info_t *info = NULL;
     if (load_one(name, &list, &info, err) < 0)
         return -1;
@@ -93,7 +91,7 @@ static int load_all(node_info_msg_t **list, struct sr_error *err)
 
 static int load_many(const struct sr_strv *names, struct sr_slurm_node *nodes, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     if (load_all(&list, err) < 0)
         return -1;
     qsort(list->node_array, list->record_count, sizeof(node_info_t), compare_names);
@@ -118,7 +116,7 @@ int sr_slurm_nodes_load(const struct sr_strv *names, struct sr_slurm_node *nodes
 
 int sr_slurm_nodes_count(enum sr_phase phase, size_t *count, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     if (load_all(&list, err) < 0)
         return -1;
     *count = 0;
@@ -135,7 +133,7 @@ void sr_slurm_addresses_clear(struct sr_slurm_addresses *all)
 
 int sr_slurm_addresses_load(struct sr_slurm_addresses *all, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     if (load_all(&list, err) < 0)
         return -1;
     sr_slurm_addresses_clear(all);
@@ -225,7 +223,7 @@ int sr_slurm_nodes_fill_addresses(const struct sr_strv *names, enum sr_phase pha
 
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     const node_info_t *info = NULL;
     if (load_one(name, &list, &info, err) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/slurm/client.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/text.h"
@@ -11,17 +12,14 @@
 /* Slurm adds a change of EndTime to TimeLimit, rounded to minutes. */
 enum { UNCOUNTED_SECONDS = 29 };
 
-SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
-SR_DEFINE_CLEANUP(partitions_freep, partition_info_msg_t *, slurm_free_partition_info_msg)
-SR_DEFINE_CLEANUP(settings_freep, slurm_conf_t *, SR_SLURM_FREE_SETTINGS)
 SR_DEFINE_CLEANUP(steps_freep, job_step_info_response_msg_t *,
                   slurm_free_job_step_info_response_msg)
 
 /* In minutes, or -1. INFINITE16, for no limit, is weeks. */
 static int load_overtime(const char *partition, struct sr_error *err)
 {
-    SR_CLEANUP(partitions_freep) partition_info_msg_t *list = NULL;
-    SR_CLEANUP(settings_freep) slurm_conf_t *settings = NULL;
+    SR_PARTITION_REPLY partition_info_msg_t *list = NULL;
+    SR_SETTINGS_REPLY slurm_conf_t *settings = NULL;
     if (slurm_load_partitions(0, &list, SHOW_ALL) != SLURM_SUCCESS)
         return sr_slurm_fail(err, "cannot ask slurmctld for its partitions");
     for (uint32_t i = 0; i < list->record_count; i++) {
@@ -37,7 +35,7 @@ static int load_overtime(const char *partition, struct sr_error *err)
 int sr_slurm_time_limit_load(uint32_t job_id, time_t horizon, struct sr_time_limit *limit,
                              struct sr_error *err)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     *limit = (struct sr_time_limit){0};
     if (slurm_load_job(&list, SR_JOB(job_id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
         return errno == ESLURM_INVALID_JOB_ID

@@ -3,15 +3,13 @@
 #include "lib/slurm/unsent.h"
 
 #include "lib/slurm/client.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/version.h"
 #include "lib/util/grow.h"
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 
 #define PLAIN_TEXT "sregion_extra" /* an Extra that was no JSON object, while the mark is there */
-
-SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
-#define NODE_LIST SR_CLEANUP(node_list_freep)
 
 char *sr_unsent_jobs_in(const char *extra)
 {
@@ -79,7 +77,7 @@ static int write_mark(const node_info_t *node, const char *jobs, struct sr_error
 int sr_slurm_unsent_set(const char *node, const char *jobs, bool *is_in_service,
                         struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     const node_info_t *info = load_node(node, &list, err);
     if (!info)
         return -1;
@@ -96,7 +94,7 @@ static int split_jobs(const node_info_t *node, struct sr_strv *items)
 
 int sr_slurm_unsent_drop(const char *node, uint32_t job_id, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     SR_STRV struct sr_strv items = {0};
     SR_FREE char *others = NULL;
     const node_info_t *info = load_node(node, &list, err);
@@ -132,7 +130,7 @@ static int add_jobs(const node_info_t *node, struct sr_unsent_list *list)
 
 int sr_slurm_unsent_load(struct sr_unsent_list *list, struct sr_error *err)
 {
-    NODE_LIST node_info_msg_t *nodes = NULL;
+    SR_NODE_REPLY node_info_msg_t *nodes = NULL;
     if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS)
         return errno == ESLURM_ACCESS_DENIED
                    ? 0

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "lib/job/step.h"
+#include "lib/slurm/replies.h"
 #include "lib/slurm/unsent.h"
 #include "lib/util/cleanup.h"
 #include "lib/util/clock.h"
@@ -24,9 +25,6 @@ enum {
 static int64_t submitted_ms;
 static uint32_t outer_job; /* in which the command runs, or 0 */
 
-SR_DEFINE_CLEANUP(job_list_freep, job_info_msg_t *, slurm_free_job_info_msg)
-SR_DEFINE_CLEANUP(node_list_freep, node_info_msg_t *, slurm_free_node_info_msg)
-
 static uint32_t job_in_environment(void)
 {
     return strtoul(getenv("SLURM_JOB_ID") ?: "0", NULL, 10);
@@ -40,7 +38,7 @@ void sr_await_prepare(void)
 
 static bool has_marked_node(sr_hostlist hosts, const char *names)
 {
-    SR_CLEANUP(node_list_freep) node_info_msg_t *list = NULL;
+    SR_NODE_REPLY node_info_msg_t *list = NULL;
     int result = slurm_hostlist_count(hosts) == 1
                      ? slurm_load_node_single(&list, (char *)names, SHOW_ALL)
                      : slurm_load_node(0, &list, SHOW_ALL);
@@ -70,7 +68,7 @@ static bool may_have_unsent_output(const slurm_job_info_t *job)
 /* True if slurmctld does not answer. */
 static bool may_be_completing(uint32_t id)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL) != SLURM_SUCCESS)
         return errno != ESLURM_INVALID_JOB_ID;
     for (uint32_t i = 0; i < list->record_count; i++)
@@ -120,7 +118,7 @@ void sr_await_job(const slurm_job_info_t *job)
 /* An allocation has no last step, so its final pass is always in the epilog. */
 static void await_allocation(uint32_t id)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     if (slurm_load_job(&list, SR_JOB(id), SHOW_ALL) == SLURM_SUCCESS && list->record_count == 1)
         await_epilog(list->job_array);
 }
@@ -136,7 +134,7 @@ static bool is_from_session(const slurm_job_info_t *job, time_t earliest, const 
  * submitted from its session since it began; or those of any name, if its own has been renamed. */
 static void await_scripts(void)
 {
-    SR_CLEANUP(job_list_freep) job_info_msg_t *list = NULL;
+    SR_JOB_REPLY job_info_msg_t *list = NULL;
     SR_FREE char *waits = sr_slurm_option("wait");
     SR_FREE char *name = sr_slurm_option("job-name");
     if ((waits && !sr_equal(waits, "set")) ||
