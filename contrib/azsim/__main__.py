@@ -26,6 +26,11 @@ def _check_reply(reply: Any) -> None:
         raise CommandError(f"HTTP {reply['status']}: {json.dumps(reply['body'])}")
 
 
+def _state(args: argparse.Namespace) -> None:
+    state = command("state", requests=not args.no_requests)
+    print(json.dumps(state, indent=None if args.compact else 2))
+
+
 def _set(args: argparse.Namespace) -> None:
     settings = command("set", changes=dict(args.changes))
     if not args.changes:
@@ -75,7 +80,9 @@ def _parser() -> argparse.ArgumentParser:
         child.set_defaults(action=action)
         return child
 
-    add("state", lambda _: _show(command("state")), "print resources and requests as JSON")
+    child = add("state", _state, "print resources and requests as JSON")
+    child.add_argument("--compact", action="store_true", help="on one line")
+    child.add_argument("--no-requests", action="store_true", help="with that list empty")
     child = add("set", _set, "change settings, or print them all")
     child.add_argument("changes", nargs="*", type=_pair, metavar="KEY=VALUE")
     child = add("secret", lambda args: command("secret", name=args.name, value=sys.stdin.read()),

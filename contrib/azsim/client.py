@@ -1,4 +1,4 @@
-"""Sends a command to the running simulator. Tests poll through this, so it imports little."""
+"""Sends a command to the running simulator. It imports little, to start quickly."""
 
 import json
 import os

@@ -34,7 +34,7 @@ class Control:
     async def run(self, command: str, arguments: Json) -> Any:
         return await getattr(self, "do_" + command)(**arguments)
 
-    async def do_state(self) -> Json:
+    async def do_state(self, requests: bool = True) -> Json:
         cloud = self._cloud
         return {
             "vms": [_describe(vm, ip=vm.nic and vm.nic.ip, state=vm.state,
@@ -56,7 +56,7 @@ class Control:
                  "registers": privatedns.registers(cloud, link)} for link in zone.links.values()])
                 for zone in cloud.topology.zones.values()],
             "faults": [dataclasses.asdict(fault) for fault in cloud.faults.active],
-            "requests": self._traffic.requests,
+            "requests": self._traffic.requests if requests else [],
         }
 
     async def do_set(self, changes: dict[str, str]) -> Json:

@@ -1,5 +1,6 @@
 """Checks logged traffic against Azure's OpenAPI files."""
 
+import functools
 import json
 import os
 import re
@@ -26,23 +27,33 @@ PAGE_TOKEN = "$skiptoken"
 @dataclass(frozen=True)
 class Operation:
     method: str
-    path: re.Pattern[str]
+    template: str
     version: str
     node: Node
     parameters: list[Node]
+
+    @functools.cached_property
+    def path(self) -> re.Pattern[str]:
+        parts = re.split(r"\{(\w+)\}", self.template)
+        pattern = "".join(f"(?P<{part}>[^/]+)" if index % 2 else re.escape(part)
+                          for index, part in enumerate(parts))
+        return re.compile(pattern + "/?", re.I)
+
+    def serves(self, method: str, path: str) -> bool:
+        # Counting first spares compiling most of the patterns.
+        return (self.method == method
+                and path.rstrip("/").count("/") == self.template.rstrip("/").count("/")
+                and self.path.fullmatch(path) is not None)
 
 
 def _operations(file: Path) -> Iterator[Operation]:
     document = load(file)
     for template, methods in document.get("paths", {}).items():
-        parts = re.split(r"\{(\w+)\}", template)
-        pattern = "".join(f"(?P<{part}>[^/]+)" if index % 2 else re.escape(part)
-                          for index, part in enumerate(parts))
         for method in methods.keys() - {"parameters"}:
             node = Node(methods[method], file)
             declared = methods.get("parameters", []) + node.value.get("parameters", [])
-            yield Operation(method.upper(), re.compile(pattern + "/?", re.I),
-                            document["info"]["version"], node, list(map(node.child, declared)))
+            yield Operation(method.upper(), template, document["info"]["version"], node,
+                            list(map(node.child, declared)))
 
 
 def _check_url(operation: Operation, exchange: Json) -> Iterator[str]:
@@ -102,7 +113,7 @@ class Validator:
 
     def find(self, method: str, path: str) -> Operation | None:
         """Where several paths match, the one with the fewest parameters is meant."""
-        matching = [o for o in self._operations if o.method == method and o.path.fullmatch(path)]
+        matching = [o for o in self._operations if o.serves(method, path)]
         return min(matching, key=lambda o: o.path.groups) if matching else None
 
     def problems(self, exchange: Json) -> list[str]:

@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import os
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
@@ -59,11 +61,35 @@ def install_package(package: Path, root: Path) -> Installation:
     return Installation(Path("/usr"), Path("/usr/bin"), Path("/usr/libexec"), is_sanitized=False)
 
 
+def _make_variable(makefile: str, name: str) -> str:
+    """Its value, with the variables in it expanded."""
+    found = re.search(rf"^{name} = ?(.*)", makefile, re.M)
+    return re.sub(r"\$[{(](\w+)[})]", lambda inner: _make_variable(makefile, inner[1]),
+                  found[1] if found else "")
+
+
+def _copy_tree(source: Path, target: Path) -> None:
+    """Unlike shutil.copytree, it keeps the modes of the directories that exist, such as /tmp."""
+    for entry in source.iterdir():
+        copy = target / entry.name
+        if entry.is_dir() and not entry.is_symlink():
+            copy.mkdir(exist_ok=True)
+            _copy_tree(entry, copy)
+        else:
+            copy.unlink(missing_ok=True)
+            shutil.copy(entry, copy, follow_symlinks=False)
+
+
 def install(directory: Path, root: Path) -> Installation:
-    with _locked(directory):
-        _run_in(directory, "make", "install", f"DESTDIR={root}")
-        rule = ("where: ; @printf '%s\\n' '$(prefix)' '$(bindir)' '$(libexecdir)' "
-                "'$(if $(SANITIZER_CFLAGS),yes,no)'")
-        lines = _run_in(directory, "make", "--silent", "--eval", rule, "where").splitlines()
-    prefix, bindir, libexecdir = map(Path, lines[-4:-1])
-    return Installation(prefix, bindir, libexecdir, is_sanitized=lines[-1] == "yes")
+    # 'make check' installs once for all of its sandboxes, and names that DESTDIR here.
+    staged = Path(os.environ.get("SREGION_STAGED", "/"))
+    if staged.is_dir() and staged.resolve().is_relative_to(directory):
+        _copy_tree(staged, root)
+    else:
+        with _locked(directory):
+            _run_in(directory, "make", "install", f"DESTDIR={root}")
+    makefile = (directory / "Makefile").read_text()
+    prefix, bindir, libexecdir = (Path(_make_variable(makefile, name))
+                                  for name in ("prefix", "bindir", "libexecdir"))
+    return Installation(prefix, bindir, libexecdir,
+                        is_sanitized=bool(_make_variable(makefile, "SANITIZER_CFLAGS")))

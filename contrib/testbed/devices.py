@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from . import linux
-from .image import write
+from .files import write
 
 
 def _pci_device(number: int, vendor: str, kind: str, driver: str) -> None:

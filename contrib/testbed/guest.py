@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import cgroups, devices, far_home, layout, linux, network, nfs, system
-from .image import write
+from .files import write
 
 USER_SCRIPT = Path("/var/lib/cloud/instance/scripts/part-001")
 

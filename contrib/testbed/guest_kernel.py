@@ -16,7 +16,7 @@ import tty
 from pathlib import Path
 from typing import Iterator, Protocol
 
-from . import channel, head, image, layout, linux, qemu, uml
+from . import channel, files, head, image, layout, linux, qemu, uml
 from .command import Command
 from .layout import inside
 from .plan import Plan
@@ -66,7 +66,7 @@ def _make_initrd(kernel: Kernel, version: str) -> Path:
                             for path in _module_files(name, version))
     for path in (*modules, Path("/bin/busybox")):
         shutil.copy(path, tree)
-    image.write(tree / "init", INIT.format(
+    files.write(tree / "init", INIT.format(
         modules=" ".join(f"/{path.name}" for path in modules), private=layout.PRIVATE,
         homes=layout.HOMES.relative_to("/run"), home_size=image.HOME_SIZE,
         root_mount=kernel.ROOT_MOUNT,

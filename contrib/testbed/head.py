@@ -10,7 +10,7 @@ from azsim import client
 
 from . import (build, cgroups, image, layout, linux, network, nfs, plan, sanitizers, slurm, ssh,
                system, wan)
-from .image import make_directory, write
+from .files import make_directory, write
 from .layout import inside
 
 ROOT = Path("/run/root")

@@ -1,5 +1,6 @@
 """The image that every machine starts from: a private layer over the host's root."""
 
+import compileall
 import os
 import shlex
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 from azsim import certificates
 
 from . import layout, linux, ssh
+from .files import make_directory, write
 from .layout import inside
 from .plan import Plan
 
@@ -21,21 +23,6 @@ EMPTIED = {
     "/var/lib/munge": ("munge", 0o711), "/var/lib/sregion": ("root", 0o755),
     "/etc/ssh": ("root", 0o755),
 }
-
-
-def make_directory(path: Path, owner: str, mode: int = 0o755) -> None:
-    path.mkdir(parents=True, exist_ok=True)
-    shutil.chown(path, owner, owner)
-    path.chmod(mode)
-
-
-def write(path: Path, content: str | bytes, mode: int = 0o644, owner: str = "root") -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # It may be a link to somewhere outside, as resolv.conf often is.
-    path.unlink(missing_ok=True)
-    path.touch(mode)
-    path.write_bytes(content if isinstance(content, bytes) else os.fsencode(content))
-    shutil.chown(path, owner, owner)
 
 
 def bind_host_root() -> None:
@@ -65,12 +52,16 @@ def _add_users(root: Path) -> None:
 
 def _add_tools(root: Path, plan: Plan) -> None:
     tools = inside(root, layout.TOOLS)
-    for package in ("azsim", "testbed"):
-        # Plain copies: distcheck's sources are read-only, and Python wants to write its caches.
-        for source in Path(__file__).parents[1].joinpath(package).glob("*.py"):
-            write(tools / "lib" / package / source.name, source.read_bytes())
+    for package, script in (("azsim", "lib/azsim-full"), ("testbed", "bin/testbed")):
+        source = Path(__file__).parents[1] / package
+        # Or each machine would compile them again. A checkout that is read-only goes without.
+        compileall.compile_dir(source, quiet=2)
+        shutil.copytree(source, tools / "lib" / package, dirs_exist_ok=True)
         command = shlex.join(layout.python_module(f"{package}.__main__"))
-        write(tools / "bin" / package, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+        write(tools / script, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
+    linux.run("chmod", "-R", "a+rX", tools)
+    linux.run("gcc", "-D_GNU_SOURCE", "-o", tools / "bin/azsim",
+              Path(__file__).with_name("azsim_command.c"))
     write(root / "etc/profile.d/zz-sandbox.sh", f'PATH={shlex.quote(tool_path(plan))}:"$PATH"\n')
 
 

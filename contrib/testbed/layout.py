@@ -45,5 +45,7 @@ def inside(root: Path, path: Path | str) -> Path:
 
 def python_module(name: str) -> list[str]:
     """The command that runs one of the sandbox's modules from its copy in the image."""
-    code = f"import sys; sys.path.insert(0, '{TOOLS}/lib'); from {name} import main; main()"
-    return ["/usr/bin/python3", "-I", "-c", code]
+    # -S skips the host's .pth files, which can take longer than all the rest of a start.
+    code = (f"import site, sys; sys.path += ['{TOOLS}/lib', *site.getsitepackages()]; "
+            f"from {name} import main; main()")
+    return ["/usr/bin/python3", "-I", "-S", "-c", code]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from . import layout, linux
-from .image import write
+from .files import write
 from .layout import inside
 
 OPTIONS = layout.TOOLS / "lib/sanitizer_options.so"

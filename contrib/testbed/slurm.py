@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from . import layout
-from .image import make_directory, write
+from .files import make_directory, write
 from .linux import SandboxError, run, wait_for
 from .plan import Plan
 

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from . import layout, linux
-from .image import make_directory, write
+from .files import make_directory, write
 
 DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9),
            "tty": (5, 0), "ptmx": (5, 2), "fuse": (10, 229), "net/tun": (10, 200)}

@@ -2,21 +2,31 @@
 
 bats_require_minimum_version 1.5.0
 
+# nap SECONDS: sleep, without starting a program.
+nap() {
+    local silent=$BATS_RUN_TMPDIR/silent
+    [[ -p $silent ]] || mkfifo "$silent" 2>/dev/null || true
+    read -r -t "$1" _ <>"$silent" || true
+}
+
 # wait_until [-t SECONDS] COMMAND...: the limit only keeps a broken test from hanging.
+# It tries every POLL_SECONDS. By default that is 0.2, and 0.5 once it has waited for a while.
 wait_until() {
     local limit=90
     if [[ $1 == -t ]]; then
         limit=$2
         shift 2
     fi
-    local deadline=$((SECONDS + limit))
+    # bats would trace each line of each try, which costs more than most tries do.
+    local - wait_began=$SECONDS
+    set +T
     until "$@" >/dev/null 2>&1; do
-        if ((SECONDS > deadline)); then
+        if ((SECONDS > wait_began + limit)); then
             echo "still not true after $limit s: $*" >&2
             "$@" >&2
             return
         fi
-        sleep "${POLL_SECONDS:-0.2}"
+        nap "${POLL_SECONDS:-0.$((SECONDS > wait_began + 3 ? 5 : 2))}"
     done
 }
 
@@ -87,12 +97,26 @@ finish() {
 }
 
 job_nodes() {
-    scontrol show hostnames "$(job_field "$1" NodeList)"
+    local nodes
+    nodes=$(job_field "$1" NodeList)
+    if [[ $nodes =~ ^[a-z0-9-]+$ ]]; then
+        echo "$nodes"
+    else
+        scontrol show hostnames "$nodes"
+    fi
 }
 
-# cloud_is JQ_CONDITION: tests what the simulator holds.
+# cloud_is JQ_CONDITION: tests what the simulator holds. jq is slow to start, so a wait runs it
+# again only when the simulator's state has changed.
 cloud_is() {
-    azsim state | jq --exit-status "$1" >/dev/null
+    local state options=(--compact)
+    [[ $1 == *requests* ]] || options+=(--no-requests)
+    state=$(azsim state "${options[@]}") || return 1
+    [[ "$1 $state" != "${LAST_FALSE_OF_CLOUD:-}" ]] || return 1
+    jq --exit-status "$1" <<<"$state" >/dev/null && return 0
+    local status=$?
+    ((status != 1)) || LAST_FALSE_OF_CLOUD="$1 $state"
+    return $status
 }
 
 # miss_ping NODE: what Slurm notes of a dead node by itself, a third of SlurmdTimeout later.
@@ -112,9 +136,11 @@ start_server() (
     exec setsid --fork "$@" </dev/null
 )
 
-# For teardown_file: all traffic so far must fit Azure's OpenAPI files, where those are at hand.
+# For teardown_file: all traffic so far must fit Azure's OpenAPI files. bats cannot skip there,
+# so without the files this prints a line that tests/summary counts as a skipped check.
 validate_traffic() {
-    azsim validate || (($? == 77))
+    azsim validate && return 0
+    (($? == 77)) && echo "# skipped: azsim validate: Azure's OpenAPI files are not in ../shared" >&3
 }
 
 # set_key SECTION KEY VALUE: in sregion.conf. A running VM keeps the values that it started with.
