@@ -109,15 +109,16 @@ static void check_pool(const struct place *place, const struct sr_pool *pool,
 {
     const struct sr_subject subject =
         sr_subject(place->findings, "size", "%s in %s", pool->section.name, place->name);
-    const struct sr_size *size = sr_sizes_find(sizes, sr_regional_value(&pool->size, place->name));
+    const struct sr_pool_region where = {pool, place->name};
+    const struct sr_size *size = sr_sizes_find(sizes, sr_pool_region_size(where));
     struct sr_error err;
     const struct sr_checker checker = {place->survey->config, &err};
     if (refusal)
         find_unchecked(&subject, refusal);
-    else if (sr_check_pool_offer(&checker, pool, place->name, size) < 0)
+    else if (sr_check_pool_offer(&checker, where, size) < 0)
         sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "choose another size");
     else
-        sr_find(&subject, SR_VERDICT_OK, "%s", sr_regional_value(&pool->size, place->name));
+        sr_find(&subject, SR_VERDICT_OK, "%s", sr_pool_region_size(where));
     check_image(place, pool);
     check_quota(place, pool, size);
 }

@@ -33,17 +33,16 @@ static void read_region(size_t index, void *context)
         survey->out_of_memory = true;
 }
 
-static void check_price(const struct survey *survey, const struct sr_pool *pool, const char *region,
+static void check_price(const struct survey *survey, struct sr_pool_region where,
                         struct sr_findings *findings)
 {
     const struct sr_cluster_config *cluster = &survey->config->cluster;
     const struct sr_subject subject =
-        sr_subject(findings, "price", "%s in %s", pool->section.name, region);
-    const struct sr_price price = sr_price_of(&survey->prices, pool, region);
+        sr_subject(findings, "price", "%s in %s", where.pool->section.name, where.region);
+    const struct sr_price price = sr_price_of(&survey->prices, where);
     if (!price.source) {
         bool stops_jobs = sr_ceiling_is_set(survey->config);
-        SR_FREE char *missing =
-            sr_price_explain_missing(survey->config, &survey->prices, pool, region);
+        SR_FREE char *missing = sr_price_explain_missing(survey->config, &survey->prices, where);
         SR_FREE char *message = sr_format(
             "%s, since %s", stops_jobs ? "the ceiling lets no VM start" : "its VMs count as free",
             missing ?: "no price is known");
@@ -85,9 +84,8 @@ void sr_check_prices(const struct sr_config *config, struct sr_cloud *cloud,
     if (sr_tasks_run(config->region_count, read_region, &survey, &ignored) < 0 ||
         survey.out_of_memory)
         findings->out_of_memory = true;
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions)
-            check_price(&survey, &config->pools[i], region, findings);
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);)
+        check_price(&survey, where, findings);
     sr_prices_clear(&survey.prices);
     if (config->cluster.monthly_ceiling)
         check_month(config, findings);

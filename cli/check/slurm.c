@@ -193,13 +193,13 @@ static void check_closures(const struct sr_config *config, struct sr_findings *f
     sr_closures_load(config, &closures, &ignored);
     for (size_t i = 0; i < closures.count; i++) {
         const struct sr_closure *closure = &closures.items[i];
-        const char *pool = closure->pool->section.name;
+        const char *pool = closure->where.pool->section.name;
         const struct sr_subject subject =
-            sr_subject(findings, "closed", "%s in %s", pool, closure->region);
+            sr_subject(findings, "closed", "%s in %s", pool, closure->where.region);
         SR_FREE char *description = sr_closure_describe(closure);
         sr_find(&subject, SR_VERDICT_WARNING, "%s", description ?: "it is closed");
-        sr_advise(&subject, "once the cause is gone: sregion reopen %s --pool %s", closure->region,
-                  pool);
+        sr_advise(&subject, "once the cause is gone: sregion reopen %s --pool %s",
+                  closure->where.region, pool);
     }
 }
 

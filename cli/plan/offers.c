@@ -40,9 +40,9 @@ static int check_region(struct sr_config *config, const struct sr_catalog_entry 
         const struct sr_pool *pool = &config->pools[i];
         if (!sr_strv_has(&pool->regions, entry->region))
             continue;
-        const char *name = sr_regional_value(&pool->size, entry->region);
-        const struct sr_size *size = sr_sizes_find(&entry->sizes, name);
-        if (sr_check_pool_offer(&checker, pool, entry->region, size) < 0)
+        const struct sr_pool_region where = {pool, entry->region};
+        const struct sr_size *size = sr_sizes_find(&entry->sizes, sr_pool_region_size(where));
+        if (sr_check_pool_offer(&checker, where, size) < 0)
             return -1;
     }
     return 0;
@@ -75,7 +75,7 @@ static int learn_sizes(struct sr_config *config, const struct sr_catalog_entry *
         if (!sr_strv_has(&pool->regions, entry->region))
             continue;
         const struct sr_size *size =
-            sr_sizes_find(&entry->sizes, sr_regional_value(&pool->size, entry->region));
+            sr_sizes_find(&entry->sizes, sr_pool_region_size(sr_pool_in(pool, entry->region)));
         if (!size || !size->billed_cpus)
             continue;
         const struct sr_known_size known = {

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
+#include "lib/config/pool_region.h"
 #include "lib/slurm/conf_file.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
@@ -163,7 +164,7 @@ static char *hostlist_of(const struct sr_pool *pool)
 {
     SR_STRV struct sr_strv hostlists = {0};
     sr_strv_foreach (region, &pool->regions)
-        if (sr_strv_take(&hostlists, sr_pool_hostlist(pool, region)) < 0)
+        if (sr_strv_take(&hostlists, sr_pool_region_hostlist(sr_pool_in(pool, region))) < 0)
             return NULL;
     return sr_strv_join(&hostlists, ",");
 }
@@ -212,7 +213,7 @@ static void undo_node_defaults(struct writer *writer, const struct sr_pool *pool
 static void put_nodes(struct writer *writer, const struct sr_pool *pool, size_t rank)
 {
     const char *region = pool->regions.items[rank];
-    SR_FREE char *nodes = sr_pool_hostlist(pool, region);
+    SR_FREE char *nodes = sr_pool_region_hostlist(sr_pool_in(pool, region));
     writer->has_failed |= !nodes;
     put(writer, "NodeName=%s State=CLOUD CPUs=%" PRId64, nodes ?: "", pool->cpus);
     if (pool->threads_per_core > 1)

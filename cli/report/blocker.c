@@ -7,7 +7,7 @@
 char *sr_describe_ceiling(const struct sr_pool_status *place)
 {
     return sr_format("the spending ceiling holds back new VMs of %s in %s",
-                     place->pool->section.name, place->region);
+                     place->where.pool->section.name, place->where.region);
 }
 
 void sr_note_blocker(struct sr_table *table, const struct sr_pool_status *place)

@@ -52,8 +52,7 @@ static struct sr_pool_status *place_of(const struct sr_status *status, const cha
     if (!sr_node_find(status->config, name, &node))
         return NULL;
     for (size_t i = 0; i < status->place_count; i++)
-        if (status->places[i].pool == node.pool &&
-            sr_equal(status->places[i].region, node.region->section.name))
+        if (sr_pool_region_equal(status->places[i].where, sr_node_where(&node)))
             return &status->places[i];
     return NULL;
 }
@@ -61,20 +60,13 @@ static struct sr_pool_status *place_of(const struct sr_status *status, const cha
 static int list_places(struct sr_status *status, struct sr_error *err)
 {
     const struct sr_config *config = status->config;
-    size_t count = 0;
-    for (size_t i = 0; i < config->pool_count; i++)
-        count += config->pools[i].regions.count;
-    if (!(status->places = calloc(count + 1, sizeof(*status->places))))
+    if (!(status->places = calloc(sr_pool_region_count(config) + 1, sizeof(*status->places))))
         return sr_fail_memory(err);
-    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
-         pool++)
-        sr_strv_foreach (region, &pool->regions)
-            status->places[status->place_count++] = (struct sr_pool_status){
-                .pool = pool,
-                .region = region,
-                .size = sr_regional_value(&pool->size, region),
-                .closure = sr_closures_find(&status->closures, pool, region),
-            };
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);)
+        status->places[status->place_count++] = (struct sr_pool_status){
+            .where = where,
+            .closure = sr_closures_find(&status->closures, where),
+        };
     return 0;
 }
 

@@ -22,9 +22,7 @@ extern const char *const sr_vm_use_names[SR_VM_USE_COUNT];
 
 /* One pool in one region. */
 struct sr_pool_status {
-    const struct sr_pool *pool;
-    const char *region;
-    const char *size;
+    struct sr_pool_region where;
     unsigned cpus; /* of a node, as Slurm has it */
     uint64_t memory_mib;
     size_t nodes[SR_USE_COUNT];

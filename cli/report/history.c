@@ -37,9 +37,9 @@ int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_even
     return sr_event_list_parse(&lines, list, err);
 }
 
-bool sr_event_is_at(const struct sr_event *event, const struct sr_pool *pool, const char *region)
+bool sr_event_is_at(const struct sr_event *event, struct sr_pool_region where)
 {
-    return sr_equal(event->pool, pool->section.name) && sr_equal(event->region, region);
+    return sr_equal(event->pool, where.pool->section.name) && sr_equal(event->region, where.region);
 }
 
 /* An event that could not be stored leaves an earlier closure's as the latest. A trial keeps a
@@ -47,9 +47,8 @@ bool sr_event_is_at(const struct sr_event *event, const struct sr_pool *pool, co
 static bool tells_of(const struct sr_event *event, const struct sr_closure *closure)
 {
     time_t end = event->time + event->took_ms / 1000;
-    return sr_event_is_at(event, closure->pool, closure->region) &&
-           sr_equal(event->kind, SR_EVENT_CLOSED) && event->text &&
-           sr_cool_off_canary_end(&closure->config->cluster, end) >= closure->until;
+    return sr_event_is_at(event, closure->where) && sr_equal(event->kind, SR_EVENT_CLOSED) &&
+           event->text && sr_cool_off_canary_end(&closure->config->cluster, end) >= closure->until;
 }
 
 int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)
@@ -59,8 +58,8 @@ int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)
     const struct sr_closure *end = closures->items + closures->count;
     for (const struct sr_closure *closure = closures->items; closure < end; closure++)
         if (!*closure->cause &&
-            sr_strv_take(&topics, sr_format(SR_INDEX_KEY_POOL, closure->pool->section.name,
-                                            closure->region)) < 0)
+            sr_strv_take(&topics, sr_format(SR_INDEX_KEY_POOL, closure->where.pool->section.name,
+                                            closure->where.region)) < 0)
             return sr_fail_memory(err);
     if (sr_history_query(&topics, 1, &events, err) < 0)
         return -1;

@@ -21,7 +21,7 @@ int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
 int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
                      struct sr_error *err);
 
-bool sr_event_is_at(const struct sr_event *event, const struct sr_pool *pool, const char *region);
+bool sr_event_is_at(const struct sr_event *event, struct sr_pool_region where);
 
 /* Finds the causes that the caller could not read from the closures' own files. */
 int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err);

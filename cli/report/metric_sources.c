@@ -5,23 +5,21 @@
 #include "lib/cost/ceiling.h"
 #include "lib/cost/job_runs.h"
 
-#define WHERE(place) "pool", (place)->pool->section.name, "region", (place)->region
+#define LABELS(where) "pool", (where).pool->section.name, "region", (where).region
 
 static void add_prices(struct sr_metrics *metrics, const struct sr_config *config,
                        const struct sr_prices *prices)
 {
     time_t oldest = 0;
     sr_metrics_begin(metrics, "price_per_hour", "What one VM costs an hour; absent if unknown.");
-    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
-         pool++)
-        sr_strv_foreach (region, &pool->regions) {
-            struct sr_price price = sr_price_of(prices, pool, region);
-            if (price.source)
-                sr_metrics_add(metrics, price.per_hour, "pool", pool->section.name, "region",
-                               region, "size", sr_regional_value(&pool->size, region));
-            if (price.read_at && (!oldest || price.read_at < oldest))
-                oldest = price.read_at;
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        struct sr_price price = sr_price_of(prices, where);
+        if (price.source)
+            sr_metrics_add(metrics, price.per_hour, LABELS(where), "size",
+                           sr_pool_region_size(where));
+        if (price.read_at && (!oldest || price.read_at < oldest))
+            oldest = price.read_at;
+    }
     sr_metrics_begin(metrics, "prices_timestamp_seconds",
                      "When the oldest list price in use was read.");
     if (oldest)
@@ -71,11 +69,11 @@ static void add_closures(struct sr_metrics *metrics, const struct sr_status *sta
     const struct sr_pool_status *end = status->places + status->place_count;
     sr_metrics_begin(metrics, "closed", "Whether the pool is closed in the region.");
     for (const struct sr_pool_status *place = status->places; place < end; place++)
-        sr_metrics_add(metrics, place->closure != NULL, WHERE(place));
+        sr_metrics_add(metrics, place->closure != NULL, LABELS(place->where));
     sr_metrics_begin(metrics, "closure_end_timestamp_seconds", "When a closed pool will reopen.");
     for (const struct sr_pool_status *place = status->places; place < end; place++)
         if (place->closure)
-            sr_metrics_add(metrics, place->closure->until, WHERE(place), "class",
+            sr_metrics_add(metrics, place->closure->until, LABELS(place->where), "class",
                            sr_closure_class(place->closure), "cause", place->closure->cause);
 }
 
@@ -109,7 +107,7 @@ int sr_metrics_add_slurm(struct sr_metrics *metrics, const struct sr_config *con
     sr_metrics_begin(metrics, "nodes", "Nodes, as Slurm has them.");
     for (const struct sr_pool_status *place = status->places; place < end; place++)
         for (int use = 0; use < SR_USE_COUNT; use++)
-            sr_metrics_add(metrics, place->nodes[use], WHERE(place), "state",
+            sr_metrics_add(metrics, place->nodes[use], LABELS(place->where), "state",
                            sr_node_use_names[use]);
     add_closures(metrics, status);
     add_held(metrics, status);
@@ -131,7 +129,7 @@ int sr_metrics_add_ceiling(struct sr_metrics *metrics, const struct sr_config *c
         const struct sr_pool_headroom *place = &ceiling.headroom.places[i];
         for (size_t limit = SR_LIMIT_HOURLY; limit < SR_COUNT(limits); limit++)
             sr_metrics_add(metrics, sr_headroom_limit(&ceiling.headroom, place, 1) == limit,
-                           WHERE(place), "limit", limits[limit]);
+                           LABELS(place->where), "limit", limits[limit]);
     }
     return 0;
 }
@@ -144,7 +142,8 @@ int sr_metrics_add_cloud(struct sr_metrics *metrics, struct sr_status *status, s
     sr_metrics_begin(metrics, "vms", "VMs, as the cloud lists them.");
     for (const struct sr_pool_status *place = status->places; place < end; place++)
         for (int use = 0; use < SR_VM_USE_COUNT; use++)
-            sr_metrics_add(metrics, place->vms[use], WHERE(place), "state", sr_vm_use_names[use]);
+            sr_metrics_add(metrics, place->vms[use], LABELS(place->where), "state",
+                           sr_vm_use_names[use]);
     sr_metrics_begin(metrics, "stray_vms",
                      "The cluster's VMs of no pool and region in the config.");
     sr_metrics_add(metrics, status->stray_vms, NULL);

@@ -38,7 +38,7 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
     int64_t waits[RECENT_STARTS];
     for (const struct sr_event *event = events->items; event < events->items + events->count;
          event++) {
-        if (!sr_event_is_at(event, offer->place->pool, offer->place->region))
+        if (!sr_event_is_at(event, offer->place->where))
             continue;
         if (sr_equal(event->kind, SR_INDEX_KEY_PRICES) && event->text) {
             offer->has_price = true;
@@ -63,7 +63,7 @@ static bool has_fit_nodes(const struct sr_pool_status *place)
 static struct offer offer_of(const struct sr_pool_status *place,
                              const struct sr_strv *stopped_partitions)
 {
-    if (sr_strv_has(stopped_partitions, place->pool->section.name) || !has_fit_nodes(place))
+    if (sr_strv_has(stopped_partitions, place->where.pool->section.name) || !has_fit_nodes(place))
         return (struct offer){.place = place, .state = place->closure ? "closed" : "down"};
     struct offer offer = {
         .place = place,
@@ -83,11 +83,11 @@ static bool put_offer(cJSON *list, const struct offer *offer)
     const struct sr_pool_status *place = offer->place;
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
-           sr_json_put_text(json, "pool", place->pool->section.name) &&
-           sr_json_put_text(json, "region", place->region) &&
+           sr_json_put_text(json, "pool", place->where.pool->section.name) &&
+           sr_json_put_text(json, "region", place->where.region) &&
            sr_json_put_text(json, "state", offer->state) &&
-           sr_json_put_text(json, "size", place->size) &&
-           cJSON_AddBoolToObject(json, "spot", place->pool->spot) &&
+           sr_json_put_text(json, "size", sr_pool_region_size(place->where)) &&
+           cJSON_AddBoolToObject(json, "spot", place->where.pool->spot) &&
            sr_json_put_integer(json, "cpus", place->cpus) &&
            sr_json_put_integer(json, "memory_mib", (int64_t)place->memory_mib) &&
            sr_json_put_number_if(json, "price_per_hour", offer->has_price, offer->price) &&
@@ -102,11 +102,14 @@ static bool put_offer(cJSON *list, const struct offer *offer)
 static void add_row(struct sr_table *table, const struct offer *offer)
 {
     const struct sr_pool_status *place = offer->place;
-    sr_table_add(table, "%s%s", place->pool->section.name, place->pool->is_default ? "*" : "");
-    sr_table_add(table, "%s", place->region);
+    sr_table_add(table, "%s%s", place->where.pool->section.name,
+                 place->where.pool->is_default ? "*" : "");
+    sr_table_add(table, "%s", place->where.region);
     sr_table_add(table, "%s", offer->state);
-    sr_table_add(table, "%s%s", sr_after_prefix(place->size, "Standard_") ?: place->size,
-                 place->pool->spot ? " spot" : "");
+    sr_table_add(table, "%s%s",
+                 sr_after_prefix(sr_pool_region_size(place->where), "Standard_")
+                     ?: sr_pool_region_size(place->where),
+                 place->where.pool->spot ? " spot" : "");
     sr_table_add(table, "%u", place->cpus);
     sr_table_add(table, "%" PRIu64, place->memory_mib);
     sr_table_add(table, "%zu", offer->idle);
@@ -126,8 +129,8 @@ static int ask_history(struct sr_status *status, struct sr_event_list *events, s
         return sr_fail_memory(err);
     for (size_t i = 0; i < status->place_count; i++)
         if (sr_strv_take(&topics,
-                         sr_format(SR_INDEX_KEY_STARTS, status->places[i].pool->section.name,
-                                   status->places[i].region)) < 0)
+                         sr_format(SR_INDEX_KEY_STARTS, status->places[i].where.pool->section.name,
+                                   status->places[i].where.region)) < 0)
             return sr_fail_memory(err);
     if (sr_history_query(&topics, RECENT_STARTS, events, err) < 0)
         return -1;
@@ -156,7 +159,7 @@ static int report(const struct sr_config *config, const struct sr_pool *pool, bo
     bool ok = headings && sr_json_put_text(json, "currency", config->cluster.currency);
     cJSON *list = cJSON_AddArrayToObject(json, "regions");
     for (size_t i = 0; ok && i < status.place_count; i++) {
-        if (pool && status.places[i].pool != pool)
+        if (pool && status.places[i].where.pool != pool)
             continue;
         struct offer offer = offer_of(&status.places[i], &stopped);
         add_history(&offer, &events, status.time);

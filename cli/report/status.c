@@ -38,8 +38,8 @@ static double cost_of(const struct report *report, const struct sr_pool_status *
     const struct sr_vm_lives *vms = &report->spending.vms;
     double sum = 0;
     for (const struct sr_vm_life *vm = vms->items; vm < vms->items + vms->count; vm++)
-        if (!vm->ended && sr_equal(vm->pool, place->pool->section.name) &&
-            sr_equal(vm->region, place->region))
+        if (!vm->ended && sr_equal(vm->pool, place->where.pool->section.name) &&
+            sr_equal(vm->region, place->where.region))
             sum += vm->price;
     return sum;
 }
@@ -86,9 +86,9 @@ static bool put_place(cJSON *list, const struct report *report, const struct sr_
 {
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
-           sr_json_put_text(json, "pool", place->pool->section.name) &&
-           sr_json_put_text(json, "region", place->region) &&
-           sr_json_put_text(json, "size", place->size) &&
+           sr_json_put_text(json, "pool", place->where.pool->section.name) &&
+           sr_json_put_text(json, "region", place->where.region) &&
+           sr_json_put_text(json, "size", sr_pool_region_size(place->where)) &&
            sr_json_put(json, "nodes",
                        counts_to_json(report->status.knows_slurm, sr_node_use_names, place->nodes,
                                       SR_USE_COUNT)) &&
@@ -150,8 +150,8 @@ static void add_row(struct sr_table *table, const struct report *report,
         if (place->vms[use])
             table->out_of_memory |= sr_append(&vms, "%s%zu %s", vms ? ", " : "", place->vms[use],
                                               sr_vm_use_names[use]) < 0;
-    sr_table_add(table, "%s", place->pool->section.name);
-    sr_table_add(table, "%s", place->region);
+    sr_table_add(table, "%s", place->where.pool->section.name);
+    sr_table_add(table, "%s", place->where.region);
     for (size_t use = 0; use < SR_USE_COUNT; use++)
         sr_table_add(table, report->status.knows_slurm ? "%zu" : "-", place->nodes[use]);
     if (report->knows_spending)

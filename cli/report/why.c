@@ -77,10 +77,10 @@ static int load_timeline(struct report *report, struct sr_error *err)
 }
 
 static bool may_use(const struct sr_job *job, const struct sr_strv *partitions,
-                    const struct sr_pool *pool, const char *region)
+                    struct sr_pool_region where)
 {
-    return sr_strv_has(partitions, pool->section.name) &&
-           sr_job_may_use_region(job->features, job->required_nodes, region);
+    return sr_strv_has(partitions, where.pool->section.name) &&
+           sr_job_may_use_region(job->features, job->required_nodes, where.region);
 }
 
 static int add_closures(struct report *report, const struct sr_config *config,
@@ -91,7 +91,7 @@ static int add_closures(struct report *report, const struct sr_config *config,
         return -1;
     for (size_t i = 0; i < closures.count; i++) {
         const struct sr_closure *closure = &closures.items[i];
-        if (may_use(&report->job, partitions, closure->pool, closure->region) &&
+        if (may_use(&report->job, partitions, closure->where) &&
             sr_strv_take(&report->blockers, sr_closure_describe(closure)) < 0)
             return sr_fail_memory(err);
     }
@@ -106,7 +106,7 @@ static int add_ceilings(struct report *report, const struct sr_config *config,
         return -1;
     for (size_t i = 0; i < status.place_count; i++) {
         const struct sr_pool_status *place = &status.places[i];
-        if (!place->closure && may_use(&report->job, partitions, place->pool, place->region) &&
+        if (!place->closure && may_use(&report->job, partitions, place->where) &&
             sr_pool_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
             sr_strv_take(&report->blockers, sr_describe_ceiling(place)) < 0)
             return sr_fail_memory(err);

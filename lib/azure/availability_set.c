@@ -7,8 +7,7 @@
 
 struct sr_availability_set {
     struct sr_availability_set *next;
-    const struct sr_pool *pool;
-    const struct sr_region *region;
+    struct sr_pool_region where;
     bool is_busy;
     bool is_settled;
     int result;
@@ -27,11 +26,11 @@ void sr_availability_sets_free(struct sr_availability_set *availability_sets)
 static struct sr_availability_set *find_or_add(struct sr_cloud *cloud, const struct sr_node *node)
 {
     struct sr_availability_set *set = cloud->availability_sets;
-    while (set && (set->pool != node->pool || set->region != node->region))
+    while (set && !sr_pool_region_equal(set->where, sr_node_where(node)))
         set = set->next;
     if (!set && (set = malloc(sizeof(*set)))) {
-        *set = (struct sr_availability_set){cloud->availability_sets, node->pool,
-                                            .region = node->region};
+        *set = (struct sr_availability_set){.next = cloud->availability_sets,
+                                            .where = sr_node_where(node)};
         cloud->availability_sets = set;
     }
     return set;

@@ -12,14 +12,13 @@
 
 struct offer {
     const struct sr_checker *checker;
-    const struct sr_pool *pool;
-    const char *region;
+    struct sr_pool_region where;
     const struct sr_size *size;
 };
 
-#define refuse(offer, key, ...)                          \
-    sr_refuse((offer)->checker, &(offer)->pool->section, \
-              sr_key_in((offer)->pool, key, (offer)->region), __VA_ARGS__)
+#define refuse(offer, key, ...)                                \
+    sr_refuse((offer)->checker, &(offer)->where.pool->section, \
+              sr_key_in((offer)->where.pool, key, (offer)->where.region), __VA_ARGS__)
 
 static int refuse_zone(const struct offer *offer, char zone)
 {
@@ -31,13 +30,14 @@ static int refuse_zone(const struct offer *offer, char zone)
             return sr_fail_memory(offer->checker->err);
     return refuse(offer, "zones", "%s is %s in zone %c of %s; set \"zones.%s = %s\"", size->name,
                   size->zones & SR_ZONE_BIT(zone) ? "closed to this subscription" : "not offered",
-                  zone, offer->region, offer->region, usable ?: "none");
+                  zone, offer->where.region, offer->where.region, usable ?: "none");
 }
 
 static int check_zones(const struct offer *offer)
 {
     int64_t usable = offer->size->zones & ~offer->size->restricted_zones;
-    for (const char *c = sr_regional_value(&offer->pool->zones, offer->region) ?: ""; *c; c++)
+    for (const char *c = sr_regional_value(&offer->where.pool->zones, offer->where.region) ?: "";
+         *c; c++)
         if (isdigit((unsigned char)*c) && !(usable & SR_ZONE_BIT(*c)))
             return refuse_zone(offer, *c);
     return 0;
@@ -45,7 +45,7 @@ static int check_zones(const struct offer *offer)
 
 static int check_features(const struct offer *offer)
 {
-    const struct sr_pool *pool = offer->pool;
+    const struct sr_pool *pool = offer->where.pool;
     const struct sr_size *size = offer->size;
     const struct {
         const char *key;
@@ -65,7 +65,7 @@ static int check_features(const struct offer *offer)
     for (size_t i = 0; i < SR_COUNT(features); i++)
         if (features[i].is_wanted && features[i].support == SR_SUPPORT_NO)
             return refuse(offer, features[i].key, "%s %s in %s; remove %s, or choose another size",
-                          size->name, features[i].lack, offer->region, features[i].key);
+                          size->name, features[i].lack, offer->where.region, features[i].key);
     return 0;
 }
 
@@ -80,14 +80,14 @@ static int check_ephemeral(const struct offer *offer)
     } places[] = {{SR_EPHEMERAL_CACHE, "cache", size->cache_disk},
                   {SR_EPHEMERAL_RESOURCE, "resource", size->temp_disk},
                   {SR_EPHEMERAL_NVME, "nvme", size->nvme_disk}};
-    enum sr_ephemeral wanted = offer->pool->ephemeral_os_disk;
+    enum sr_ephemeral wanted = offer->where.pool->ephemeral_os_disk;
     int64_t room = 0;
     for (size_t i = 0; i < SR_COUNT(places); i++) {
         const struct sr_local_disk *disk = &places[i].disk;
         if (wanted == places[i].placement && disk->takes_os == SR_SUPPORT_NO)
             return refuse(offer, "ephemeral_os_disk",
                           "%s takes no OS disk at \"%s\" in %s; set \"ephemeral_os_disk = yes\"",
-                          size->name, places[i].name, offer->region);
+                          size->name, places[i].name, offer->where.region);
         if (wanted != places[i].placement && wanted != SR_EPHEMERAL_YES)
             continue;
         if (disk->takes_os == SR_SUPPORT_YES && !disk->bytes)
@@ -95,27 +95,28 @@ static int check_ephemeral(const struct offer *offer)
         else if (disk->takes_os != SR_SUPPORT_NO)
             room = MAX(room, disk->bytes);
     }
-    if (room > SR_GIB && room != LARGEST_EPHEMERAL && offer->pool->trusted_launch)
+    if (room > SR_GIB && room != LARGEST_EPHEMERAL && offer->where.pool->trusted_launch)
         room -= SR_GIB; /* for the VM's guest state */
     /* A disk is asked for in whole GiB. */
     int64_t gibibytes = MIN(room ?: LARGEST_EPHEMERAL, LARGEST_EPHEMERAL) / SR_GIB;
-    if (offer->pool->os_disk_size > gibibytes * SR_GIB)
+    if (offer->where.pool->os_disk_size > gibibytes * SR_GIB)
         return refuse(offer, "os_disk_size",
                       "%s has room for an ephemeral OS disk of %" PRId64 "G in %s; lower "
                       "os_disk_size, change ephemeral_os_disk, or choose a larger size",
-                      size->name, gibibytes, offer->region);
+                      size->name, gibibytes, offer->where.region);
     return 0;
 }
 
-int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
-                        const char *region, const struct sr_size *size)
+int sr_check_pool_offer(const struct sr_checker *checker, struct sr_pool_region where,
+                        const struct sr_size *size)
 {
-    const struct offer offer = {checker, pool, region, size};
+    const struct offer offer = {checker, where, size};
+    const char *region = where.region;
     if (!size)
         return refuse(&offer, "size",
                       "%s is not offered in %s; check its spelling, set another as size.%s, or "
                       "remove %s from regions",
-                      sr_regional_value(&pool->size, region), region, region, region);
+                      sr_pool_region_size(where), region, region, region);
     if (size->is_restricted)
         return refuse(&offer, "size",
                       "%s is closed to this subscription in %s; ask Azure's support for it, set "
@@ -123,5 +124,5 @@ int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *
                       size->name, region, region, region);
     if (check_zones(&offer) < 0 || check_features(&offer) < 0)
         return -1;
-    return pool->ephemeral_os_disk ? check_ephemeral(&offer) : 0;
+    return where.pool->ephemeral_os_disk ? check_ephemeral(&offer) : 0;
 }

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "lib/cloud/outcome.h"
-#include "lib/config/config.h"
+#include "lib/config/pool_region.h"
 
 struct cJSON;
 struct sr_checker;
@@ -66,8 +66,8 @@ const struct sr_size *sr_sizes_find(const struct sr_sizes *sizes, const char *na
 
 /* Refuses what the pool's size does not offer in the region. NULL: it is not offered there. Pure.
  */
-int sr_check_pool_offer(const struct sr_checker *checker, const struct sr_pool *pool,
-                        const char *region, const struct sr_size *size);
+int sr_check_pool_offer(const struct sr_checker *checker, struct sr_pool_region where,
+                        const struct sr_size *size);
 
 void sr_sizes_clear(struct sr_sizes *sizes);
 #define SR_SIZES SR_CLEANUP(sr_sizes_clear)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "lib/config/pool_region.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
@@ -90,13 +91,10 @@ char *sr_known_sizes_format(const struct sr_config *config)
     SR_STRV struct sr_strv lines = {0};
     if (sr_strv_add(&lines, HEADER) < 0)
         return NULL;
-    for (size_t i = 0; i < config->pool_count; i++) {
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            const struct sr_known_size *size =
-                sr_known_size(config, sr_regional_value(&config->pools[i].size, region));
-            if (size && add_line(&lines, size) < 0)
-                return NULL;
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        const struct sr_known_size *size = sr_known_size(config, sr_pool_region_size(where));
+        if (size && add_line(&lines, size) < 0)
+            return NULL;
     }
     return sr_strv_join(&lines, "");
 }

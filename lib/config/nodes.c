@@ -1,7 +1,6 @@
 #include "lib/config/nodes.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "lib/util/text.h"
 #include "lib/util/units.h"
@@ -29,16 +28,14 @@ bool sr_node_find(const struct sr_config *config, const char *name, struct sr_no
     return node->pool && node->region && sr_parse_count(number, &node->number, &ignored) == 0;
 }
 
-char *sr_pool_hostlist(const struct sr_pool *pool, const char *region)
+struct sr_pool_region sr_node_where(const struct sr_node *node)
 {
-    if (pool->max_nodes == 1)
-        return sr_format("%s-%s-1", pool->section.name, region);
-    return sr_format("%s-%s-[1-%" PRId64 "]", pool->section.name, region, pool->max_nodes);
+    return sr_pool_in(node->pool, node->region->section.name);
 }
 
 const char *sr_node_size(const struct sr_node *node)
 {
-    return sr_regional_value(&node->pool->size, node->region->section.name);
+    return sr_pool_region_size(sr_node_where(node));
 }
 
 char sr_node_zone(const struct sr_node *node)

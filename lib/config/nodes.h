@@ -1,7 +1,7 @@
 /* The names of a config's nodes: POOL-REGION-NUMBER, counted from 1. */
 #pragma once
 
-#include "lib/config/config.h"
+#include "lib/config/pool_region.h"
 
 /* A hidden partition of all our nodes. A job in it keeps a VM that holds undelivered output. */
 #define SR_HELD_PARTITION "sregion-held"
@@ -17,9 +17,7 @@ struct sr_node {
  * The node points into `name` and `config`. */
 bool sr_node_find(const struct sr_config *config, const char *name, struct sr_node *node);
 
-/* A pool's nodes in one region as a Slurm host list, like "htc-westus2-[1-4]". */
-char *sr_pool_hostlist(const struct sr_pool *pool, const char *region);
-
+struct sr_pool_region sr_node_where(const struct sr_node *node);
 const char *sr_node_size(const struct sr_node *node);
 
 /* The zone's digit, or 0 for none. A pool's nodes take its zones in turn. */

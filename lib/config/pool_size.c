@@ -8,6 +8,7 @@
 
 #include "lib/config/keys.h"
 #include "lib/config/known_sizes.h"
+#include "lib/config/pool_region.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
@@ -24,10 +25,9 @@ static bool is_set(const struct sr_pool *pool, const char *key)
 }
 
 /* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available. */
-static struct sr_known_size size_in(const struct sr_config *config, const struct sr_pool *pool,
-                                    const char *region)
+static struct sr_known_size size_in(const struct sr_config *config, struct sr_pool_region where)
 {
-    const char *name = sr_regional_value(&pool->size, region);
+    const char *name = sr_pool_region_size(where);
     const struct sr_known_size *known = sr_known_size(config, name);
     if (known)
         return *known;
@@ -41,9 +41,9 @@ static struct sr_known_size size_in(const struct sr_config *config, const struct
 static int common_size(const struct sr_checker *checker, const struct sr_pool *pool,
                        struct sr_known_size *common)
 {
-    *common = size_in(checker->config, pool, pool->regions.items[0]);
+    *common = size_in(checker->config, sr_pool_in(pool, pool->regions.items[0]));
     sr_strv_foreach (region, &pool->regions) {
-        const struct sr_known_size size = size_in(checker->config, pool, region);
+        const struct sr_known_size size = size_in(checker->config, sr_pool_in(pool, region));
         if ((size.billed_cpus != common->billed_cpus || size.cpus != common->cpus) &&
             (!is_set(pool, "cpus") || pool->max_cores))
             return sr_refuse(checker, &pool->section, sr_key_in(pool, "size", region),

@@ -25,16 +25,13 @@ static enum sr_headroom_state state_of(const struct sr_slurm_node *node)
     return sr_node_can_power_up(node) ? SR_HEADROOM_OFF : SR_HEADROOM_UNUSABLE;
 }
 
-static void add_place(struct sr_ceiling *ceiling, const struct sr_pool *pool, const char *region,
-                      size_t first)
+static void add_place(struct sr_ceiling *ceiling, struct sr_pool_region where, size_t first)
 {
     struct sr_pool_headroom *place = &ceiling->headroom.places[ceiling->headroom.place_count++];
-    *place =
-        (struct sr_pool_headroom){.pool = pool,
-                                  .region = region,
-                                  .price = sr_price_of(&ceiling->spending.prices, pool, region),
-                                  .nodes = &ceiling->nodes[first],
-                                  .count = pool->max_nodes};
+    *place = (struct sr_pool_headroom){.where = where,
+                                       .price = sr_price_of(&ceiling->spending.prices, where),
+                                       .nodes = &ceiling->nodes[first],
+                                       .count = where.pool->max_nodes};
     for (size_t i = first; i < first + place->count; i++) {
         const char *name = ceiling->list.names.items[i];
         const struct sr_vm_life *vm = sr_vm_lives_find(&ceiling->spending.vms, name);
@@ -49,22 +46,20 @@ static void add_place(struct sr_ceiling *ceiling, const struct sr_pool *pool, co
 static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
 {
     const struct sr_config *config = ceiling->config;
-    size_t places = 0, first = 0;
-    for (size_t i = 0; i < config->pool_count; i++)
-        places += config->pools[i].regions.count;
+    size_t first = 0;
     if (sr_node_list_add_all(&ceiling->list, config, err) < 0 ||
         sr_node_list_ask(&ceiling->list, err) < 0 ||
         sr_spending_load(config, time(NULL), &ceiling->spending, err) < 0)
         return -1;
     ceiling->nodes = calloc(ceiling->list.names.count + 1, sizeof(*ceiling->nodes));
-    ceiling->headroom.places = calloc(places + 1, sizeof(*ceiling->headroom.places));
+    ceiling->headroom.places =
+        calloc(sr_pool_region_count(config) + 1, sizeof(*ceiling->headroom.places));
     if (!ceiling->nodes || !ceiling->headroom.places)
         return sr_fail_memory(err);
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            add_place(ceiling, &config->pools[i], region, first);
-            first += config->pools[i].max_nodes;
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        add_place(ceiling, where, first);
+        first += where.pool->max_nodes;
+    }
     return 0;
 }
 
@@ -132,11 +127,11 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
 }
 
 static const struct sr_pool_headroom *find_place(const struct sr_ceiling *ceiling,
-                                                 const struct sr_pool *pool, const char *region)
+                                                 struct sr_pool_region where)
 {
     for (size_t i = 0; i < ceiling->headroom.place_count; i++) {
         const struct sr_pool_headroom *place = &ceiling->headroom.places[i];
-        if (place->pool == pool && sr_equal(place->region, region))
+        if (sr_pool_region_equal(place->where, where))
             return place;
     }
     return NULL;
@@ -147,8 +142,7 @@ struct sr_headroom_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const
     struct sr_node node;
     if (!sr_node_find(ceiling->config, name, &node))
         return NULL;
-    const struct sr_pool_headroom *place =
-        find_place(ceiling, node.pool, node.region->section.name);
+    const struct sr_pool_headroom *place = find_place(ceiling, sr_node_where(&node));
     return place && node.number <= (int64_t)place->count ? &place->nodes[node.number - 1] : NULL;
 }
 
@@ -162,15 +156,15 @@ char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool
     if (limit == SR_LIMIT_HOURLY)
         return sr_format("the spending ceiling of %s %s an hour leaves too little for more VMs",
                          cluster->hourly_ceiling, cluster->currency);
-    SR_FREE char *missing = sr_price_explain_missing(ceiling->config, &ceiling->spending.prices,
-                                                     place->pool, place->region);
+    SR_FREE char *missing =
+        sr_price_explain_missing(ceiling->config, &ceiling->spending.prices, place->where);
     return missing ? sr_format("the spending ceiling needs prices, and %s", missing) : NULL;
 }
 
-char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,
-                         const char *region, size_t nodes)
+char *sr_ceiling_explain(const struct sr_ceiling *ceiling, struct sr_pool_region where,
+                         size_t nodes)
 {
-    const struct sr_pool_headroom *place = find_place(ceiling, pool, region);
+    const struct sr_pool_headroom *place = find_place(ceiling, where);
     enum sr_headroom_limit limit =
         place ? sr_headroom_limit(&ceiling->headroom, place, nodes) : SR_LIMIT_NONE;
     return limit ? sr_ceiling_describe(ceiling, place, limit) : NULL;

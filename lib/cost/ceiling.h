@@ -39,5 +39,5 @@ char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool
                           enum sr_headroom_limit limit);
 
 /* Why a job of so many nodes can get no new ones there. NULL if it can. */
-char *sr_ceiling_explain(const struct sr_ceiling *ceiling, const struct sr_pool *pool,
-                         const char *region, size_t nodes);
+char *sr_ceiling_explain(const struct sr_ceiling *ceiling, struct sr_pool_region where,
+                         size_t nodes);

@@ -24,8 +24,7 @@ struct sr_headroom_node {
 
 /* One pool in one region. */
 struct sr_pool_headroom {
-    const struct sr_pool *pool;
-    const char *region;
+    struct sr_pool_region where;
     struct sr_price price;
     struct sr_headroom_node *nodes;
     size_t count;

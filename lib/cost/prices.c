@@ -61,41 +61,40 @@ static const cJSON *size_of(const cJSON *entry, const char *size)
     return cJSON_GetObjectItem(sr_json_at(entry, "sizes"), size);
 }
 
-struct sr_price sr_price_of(const struct sr_prices *prices, const struct sr_pool *pool,
-                            const char *region)
+struct sr_price sr_price_of(const struct sr_prices *prices, struct sr_pool_region where)
 {
-    const char *own = sr_regional_value(&pool->price, region);
+    const char *own = sr_regional_value(&where.pool->price, where.region);
     if (own)
         return (struct sr_price){SR_PRICE_CONFIG, strtod(own, NULL), 0};
-    const cJSON *entry = entry_of(prices, region);
-    const cJSON *size = size_of(entry, sr_regional_value(&pool->size, region));
-    double listed = cJSON_GetNumberValue(sr_json_at(size, pool->spot ? "spot" : "regular"));
+    const cJSON *entry = entry_of(prices, where.region);
+    const cJSON *size = size_of(entry, sr_pool_region_size(where));
+    double listed = cJSON_GetNumberValue(sr_json_at(size, where.pool->spot ? "spot" : "regular"));
     if (listed > 0 && sr_is_price(listed))
         return (struct sr_price){SR_PRICE_LIST, listed, sr_json_integer(entry, "read_at")};
     return (struct sr_price){0};
 }
 
 char *sr_price_explain_missing(const struct sr_config *config, const struct sr_prices *prices,
-                               const struct sr_pool *pool, const char *region)
+                               struct sr_pool_region where)
 {
-    const char *size = sr_regional_value(&pool->size, region);
-    const cJSON *entry = entry_of(prices, region);
+    const char *size = sr_pool_region_size(where);
+    const cJSON *entry = entry_of(prices, where.region);
     const char *cause = sr_json_text(entry, "error") ?: "sregion reconcile has yet to read it";
     if (!sr_prices_endpoint(config))
         cause = "[azure] has no prices_endpoint";
     else if (size_of(entry, size))
         cause = "the price list has none";
     return sr_format("no %sprice is known for %s in %s (%.200s); set price in [pool %s]",
-                     pool->spot ? "spot " : "", size, region, cause, pool->section.name);
+                     where.pool->spot ? "spot " : "", size, where.region, cause,
+                     where.pool->section.name);
 }
 
 int sr_prices_wanted(const struct sr_config *config, const char *region, struct sr_strv *sizes)
 {
-    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
-         pool++) {
-        if (!sr_strv_has(&pool->regions, region) || sr_regional_value(&pool->price, region))
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        if (!sr_equal(where.region, region) || sr_regional_value(&where.pool->price, region))
             continue;
-        if (sr_strv_add_unique(sizes, sr_regional_value(&pool->size, region)) < 0)
+        if (sr_strv_add_unique(sizes, sr_pool_region_size(where)) < 0)
             return -1;
     }
     return 0;

@@ -2,9 +2,9 @@
  * as last stored. Nothing here uses the network, and any user may call it. */
 #pragma once
 
-#include <time.h>
+#include "lib/config/pool_region.h"
 
-#include "lib/config/config.h"
+#include <time.h>
 
 #define SR_PRICES_FILE "prices.json"
 
@@ -40,12 +40,11 @@ static inline bool sr_is_price(double value)
 }
 
 /* The spot price for a spot pool. `prices` may be NULL. */
-struct sr_price sr_price_of(const struct sr_prices *prices, const struct sr_pool *pool,
-                            const char *region);
+struct sr_price sr_price_of(const struct sr_prices *prices, struct sr_pool_region where);
 
 /* "no price is known for SIZE in REGION (CAUSE); set price in [pool NAME]" */
 char *sr_price_explain_missing(const struct sr_config *config, const struct sr_prices *prices,
-                               const struct sr_pool *pool, const char *region);
+                               struct sr_pool_region where);
 
 /* The price list's endpoint, or NULL if there is none to ask. */
 const char *sr_prices_endpoint(const struct sr_config *config);

@@ -35,11 +35,11 @@ bool sr_vm_life_price(struct sr_vm_life *life, const struct sr_config *config,
 {
     if (strcmp(life->currency, config->cluster.currency) == 0)
         return true;
-    const struct sr_pool *pool = sr_config_pool(config, life->pool);
-    const char *size = pool ? sr_regional_value(&pool->size, life->region) : NULL;
+    const struct sr_pool_region where = {sr_config_pool(config, life->pool), life->region};
+    const char *size = where.pool ? sr_pool_region_size(where) : NULL;
     struct sr_price price = {0};
-    if (size && strcasecmp(size, life->size) == 0 && pool->spot == life->is_spot)
-        price = sr_price_of(prices, pool, life->region);
+    if (size && strcasecmp(size, life->size) == 0 && where.pool->spot == life->is_spot)
+        price = sr_price_of(prices, where);
     life->price = price.per_hour;
     COPY(life->currency, price.source ? config->cluster.currency : NULL);
     return price.source;

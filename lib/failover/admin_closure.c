@@ -35,15 +35,14 @@ static int select_region(struct sr_pool_selection *selection, const char *typed,
     if (!name)
         return sr_fail_memory(err);
     sr_region_normalize(name);
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            if (!has_pool(selection, &config->pools[i]))
-                break;
-            if (sr_equal(region, name))
-                selection->region = region;
-            if (sr_strv_add_unique(&regions, region) < 0)
-                return sr_fail_memory(err);
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        if (!has_pool(selection, where.pool))
+            continue;
+        if (sr_equal(where.region, name))
+            selection->region = where.region;
+        if (sr_strv_add_unique(&regions, where.region) < 0)
+            return sr_fail_memory(err);
+    }
     SR_FREE char *names = sr_strv_join(&regions, ", ");
     if (!selection->region)
         return sr_fail(err, "%s has no region \"%.64s\", only %s",
@@ -73,9 +72,10 @@ static int change(struct sr_closure *closure, const struct sr_closing *closing,
     if (closing ? sr_closure_begin_by_admin(closure, closing->until, closing->reason, err) < 0
                 : sr_closure_end(closure, err) < 0)
         return -1;
-    SR_FREE char *line =
-        closing ? sr_closure_describe(closure)
-                : sr_format("%s is open again in %s", closure->pool->section.name, closure->region);
+    SR_FREE char *line = closing
+                             ? sr_closure_describe(closure)
+                             : sr_format("%s is open again in %s",
+                                         closure->where.pool->section.name, closure->where.region);
     if (!line || sr_strv_add(changes, line) < 0)
         return sr_fail_memory(err);
     sr_log(LOG_INFO, "%s", line);
@@ -87,15 +87,13 @@ static int change_all(const struct sr_pool_selection *selection, const struct sr
 {
     const struct sr_config *config = selection->config;
     SR_CLOSE int lock = sr_closures_lock(config);
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions) {
-            struct sr_closure closure = {
-                .config = config, .pool = &config->pools[i], .region = region};
-            if (has_pool(selection, closure.pool) &&
-                (!selection->region || sr_equal(selection->region, region)) &&
-                change(&closure, closing, changes, err) < 0)
-                return -1;
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        struct sr_closure closure = {.config = config, .where = where};
+        if (has_pool(selection, where.pool) &&
+            (!selection->region || sr_equal(selection->region, where.region)) &&
+            change(&closure, closing, changes, err) < 0)
+            return -1;
+    }
     return sr_mixed_jobs_steer(config, err);
 }
 

@@ -26,7 +26,7 @@ int sr_closures_lock(const struct sr_config *config)
 
 static char *name_for(const struct sr_closure *closure, bool is_by_admin)
 {
-    return sr_format("sregion-%s-%s%s", closure->pool->section.name, closure->region,
+    return sr_format("sregion-%s-%s%s", closure->where.pool->section.name, closure->where.region,
                      is_by_admin ? "_" SR_CLASS_ADMIN : "");
 }
 
@@ -37,7 +37,8 @@ static char *reservation_name(const struct sr_closure *closure)
 
 static char *file_name(const struct sr_closure *closure)
 {
-    return sr_format("closure-%s-%s.json", closure->pool->section.name, closure->region);
+    return sr_format("closure-%s-%s.json", closure->where.pool->section.name,
+                     closure->where.region);
 }
 
 static enum sr_failure class_named(const char *name)
@@ -105,8 +106,9 @@ const char *sr_closure_class(const struct sr_closure *closure)
 static void record(const struct sr_closure *closure)
 {
     SR_FREE char *text = sr_format("%s: %s", sr_closure_class(closure), closure->cause);
-    struct sr_event event = {
-        .kind = SR_EVENT_REOPENED, .pool = closure->pool->section.name, .region = closure->region};
+    struct sr_event event = {.kind = SR_EVENT_REOPENED,
+                             .pool = closure->where.pool->section.name,
+                             .region = closure->where.region};
     if (closure->until) {
         event.kind = SR_EVENT_CLOSED;
         event.text = text;
@@ -129,8 +131,8 @@ char *sr_closure_describe(const struct sr_closure *closure)
 {
     const struct sr_time_text end = sr_local_time(closure->until);
     const char *until = closure->until < SR_UNTIL_REOPENED ? end.text : "it is reopened";
-    SR_FREE char *text = sr_format("%s is closed in %s until %s", closure->pool->section.name,
-                                   closure->region, until);
+    SR_FREE char *text = sr_format("%s is closed in %s until %s", closure->where.pool->section.name,
+                                   closure->where.region, until);
     if (!text || (*closure->cause &&
                   sr_append(&text, " (%s: %s)", sr_closure_class(closure), closure->cause) < 0))
         return NULL;
@@ -158,14 +160,14 @@ static void begin(struct sr_closure *closure, const struct sr_outcome *cause)
     SR_FREE char *description = sr_closure_describe(closure);
     if (description)
         sr_log(LOG_WARNING, "%s; to reopen it sooner: sregion reopen %s --pool %s", description,
-               closure->region, closure->pool->section.name);
+               closure->where.region, closure->where.pool->section.name);
 }
 
 static int count_bad_nodes(struct sr_closure *closure, size_t nodes, bool *are_too_many,
                            struct sr_error *err)
 {
     SR_NODE_LIST struct sr_node_list list = {0};
-    if (sr_node_list_load(&list, closure->pool, closure->region, err) < 0)
+    if (sr_node_list_load(&list, closure->where, err) < 0)
         return -1;
     size_t working = 0;
     for (size_t i = 0; i < list.names.count; i++)
@@ -210,8 +212,7 @@ static int unreserve(const struct sr_closure *closure, bool is_by_admin, struct 
 
 static void forget(struct sr_closure *closure)
 {
-    *closure = (struct sr_closure){
-        .config = closure->config, .pool = closure->pool, .region = closure->region};
+    *closure = (struct sr_closure){.config = closure->config, .where = closure->where};
 }
 
 int sr_closure_begin_by_admin(struct sr_closure *closure, time_t until, const char *reason,
@@ -255,7 +256,7 @@ int sr_closure_apply(struct sr_closure *closure, bool with_starting, struct sr_e
     SR_STRV struct sr_strv shut = {0};
     if (!closure->until)
         return 0;
-    if (sr_node_list_load(&list, closure->pool, closure->region, err) < 0)
+    if (sr_node_list_load(&list, closure->where, err) < 0)
         return -1;
     for (size_t i = 0; i < list.names.count; i++)
         if (shuts(closure, &list.nodes[i], with_starting) &&
@@ -307,13 +308,11 @@ int sr_closures_load(const struct sr_config *config, struct sr_closures *closure
     closures->items = calloc(reservations.count + 1, sizeof(*closures->items));
     if (!closures->items)
         return sr_fail_memory(err);
-    for (const struct sr_pool *pool = config->pools; pool < config->pools + config->pool_count;
-         pool++)
-        sr_strv_foreach (region, &pool->regions) {
-            const struct sr_closure closure = {.config = config, .pool = pool, .region = region};
-            if (add_if_closed(closures, closure, &reservations, err) < 0)
-                return -1;
-        }
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
+        const struct sr_closure closure = {.config = config, .where = where};
+        if (add_if_closed(closures, closure, &reservations, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -324,10 +323,10 @@ void sr_closures_clear(struct sr_closures *closures)
 }
 
 const struct sr_closure *sr_closures_find(const struct sr_closures *closures,
-                                          const struct sr_pool *pool, const char *region)
+                                          struct sr_pool_region where)
 {
     for (size_t i = 0; i < closures->count; i++)
-        if (closures->items[i].pool == pool && sr_equal(closures->items[i].region, region))
+        if (sr_pool_region_equal(closures->items[i].where, where))
             return &closures->items[i];
     return NULL;
 }

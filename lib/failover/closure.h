@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "lib/config/pool_region.h"
 #include "lib/failover/cool_off.h"
 
 enum { SR_MAX_CAUSE = 400 };
@@ -17,8 +18,7 @@ enum { SR_MAX_CAUSE = 400 };
 
 struct sr_closure {
     const struct sr_config *config;
-    const struct sr_pool *pool;
-    const char *region;
+    struct sr_pool_region where;
 
     /* Set by sr_closure_load(). */
     time_t until; /* 0 while it is open */
@@ -79,7 +79,7 @@ void sr_closures_clear(struct sr_closures *closures);
 #define SR_CLOSURES SR_CLEANUP(sr_closures_clear)
 
 const struct sr_closure *sr_closures_find(const struct sr_closures *closures,
-                                          const struct sr_pool *pool, const char *region);
+                                          struct sr_pool_region where);
 
 /* Applies each anew, since nodes have stopped or started. Takes the lock. */
 int sr_closures_renew(const struct sr_config *config, struct sr_error *err);

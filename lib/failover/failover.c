@@ -12,12 +12,6 @@ enum {
     MAX_ATTEMPTS = 6 /* outlasts a restart of slurmctld */
 };
 
-static struct sr_closure closure_at(const struct sr_config *config, const struct sr_node *id)
-{
-    return (struct sr_closure){
-        .config = config, .pool = id->pool, .region = id->region->section.name};
-}
-
 /* A spare node that is up goes only if it came for these jobs, and gently: the closure does not
  * keep other jobs off it. */
 static int give_back(const struct sr_failover *failover, const struct sr_strv *names,
@@ -77,12 +71,12 @@ static int close_and_move(const struct sr_failover *failover, bool *is_counted,
     SR_CLOSE int lock = sr_closures_lock(failover->config);
     if (!failover->id->pool)
         return move_jobs(failover, err);
-    struct sr_closure closure = closure_at(failover->config, failover->id);
+    struct sr_closure closure = {.config = failover->config, .where = sr_node_where(failover->id)};
     if (sr_closure_load(&closure, err) < 0 ||
         (!*is_counted && sr_closure_count(&closure, failover->cause, failover->nodes, err) < 0))
         return -1;
     if (sr_closure_apply(&closure, true, err) < 0)
-        sr_log(LOG_ERR, "%s; jobs may try %s again", err->text, closure.region);
+        sr_log(LOG_ERR, "%s; jobs may try %s again", err->text, closure.where.region);
     else
         *is_counted = true;
     return move_jobs(failover, err) < 0 ? -1 : sr_closure_apply(&closure, false, err);
@@ -116,7 +110,7 @@ int sr_count_bad_node(const struct sr_config *config, const struct sr_node *id, 
                  outage ? "" : "; check the pool's image");
     const struct sr_strv node = {(char *[]){(char *)id->name, NULL}, 1};
     SR_CLOSE int lock = sr_closures_lock(config);
-    struct sr_closure closure = closure_at(config, id);
+    struct sr_closure closure = {.config = config, .where = sr_node_where(id)};
     if (sr_closure_load(&closure, err) < 0 || sr_closure_count(&closure, &cause, &node, err) < 0)
         return -1;
     return sr_closure_apply(&closure, false, err);

@@ -182,11 +182,11 @@ struct explainer {
 
 /* NULL if the job may get new nodes there. */
 static char *describe_blocker(const struct explainer *explainer, const struct sr_job *job,
-                              const struct sr_pool *pool, const char *region)
+                              struct sr_pool_region where)
 {
-    const struct sr_closure *closure = sr_closures_find(&explainer->closures, pool, region);
+    const struct sr_closure *closure = sr_closures_find(&explainer->closures, where);
     return closure ? sr_closure_describe(closure)
-                   : sr_ceiling_explain(&explainer->ceiling, pool, region, job->node_count);
+                   : sr_ceiling_explain(&explainer->ceiling, where, job->node_count);
 }
 
 /* NULL if the job has somewhere to go. */
@@ -204,7 +204,7 @@ static char *describe_wait(const struct explainer *explainer, const struct sr_jo
         sr_strv_foreach (region, &pool->regions) {
             if (!sr_job_may_use_region(job->features, job->required_nodes, region))
                 continue;
-            SR_FREE char *blocker = describe_blocker(explainer, job, pool, region);
+            SR_FREE char *blocker = describe_blocker(explainer, job, sr_pool_in(pool, region));
             if (!blocker || sr_strv_add_unique(&closed, blocker) < 0)
                 return NULL;
         }

@@ -33,29 +33,25 @@ static void clear_route(struct route *route)
     free(route->excluded);
 }
 
-static bool is_in(const char *name, const struct sr_config *config, const struct sr_pool *pool,
-                  const char *region)
+static bool is_in(const char *name, const struct sr_config *config, struct sr_pool_region where)
 {
     struct sr_node node;
-    return sr_node_find(config, name, &node) && node.pool == pool &&
-           sr_equal(node.region->section.name, region);
+    return sr_node_find(config, name, &node) && sr_pool_region_equal(sr_node_where(&node), where);
 }
 
 /* 1 if the host list has every node that the pool has in the region, 0 if not, or -1. */
-static int covers(const char *hostlist, const struct sr_pool *pool, const char *region,
-                  struct sr_error *err)
+static int covers(const char *hostlist, struct sr_pool_region where, struct sr_error *err)
 {
-    SR_FREE char *nodes = sr_pool_hostlist(pool, region);
+    SR_FREE char *nodes = sr_pool_region_hostlist(where);
     return nodes ? sr_slurm_hosts_cover(hostlist, nodes, err) : sr_fail_memory(err);
 }
 
-static bool constraint_allows(const struct sr_job *job, const struct sr_pool *pool,
-                              const char *region)
+static bool constraint_allows(const struct sr_job *job, struct sr_pool_region where)
 {
     bool names_a_region = false;
-    sr_strv_foreach (each, &pool->regions)
+    sr_strv_foreach (each, &where.pool->regions)
         names_a_region |= sr_job_may_use_region(job->features, "", each);
-    return !names_a_region || sr_job_may_use_region(job->features, "", region);
+    return !names_a_region || sr_job_may_use_region(job->features, "", where.region);
 }
 
 /* Leaves *chosen alone if the job has nowhere to go in the pool. */
@@ -63,10 +59,11 @@ static int choose(const struct steering *steering, const struct route *route,
                   const struct sr_pool *pool, const char **chosen, struct sr_error *err)
 {
     sr_strv_foreach (region, &route->regions) {
-        if (!sr_strv_has(&pool->regions, region) || !constraint_allows(route->job, pool, region) ||
-            sr_closures_find(&steering->closures, pool, region))
+        const struct sr_pool_region where = {pool, region};
+        if (!sr_strv_has(&pool->regions, region) || !constraint_allows(route->job, where) ||
+            sr_closures_find(&steering->closures, where))
             continue;
-        int is_ruled_out = covers(route->own, pool, region, err);
+        int is_ruled_out = covers(route->own, where, err);
         if (is_ruled_out < 0)
             return -1;
         if (!is_ruled_out) {
@@ -78,18 +75,20 @@ static int choose(const struct steering *steering, const struct route *route,
 }
 
 /* Excludes all of the pool's other regions, and in this one only what the user did. */
-static int turn_to(const struct sr_config *config, struct route *route, const struct sr_pool *pool,
-                   const char *chosen, struct sr_error *err)
+static int turn_to(const struct sr_config *config, struct route *route,
+                   struct sr_pool_region chosen, struct sr_error *err)
 {
+    const struct sr_pool *pool = chosen.pool;
     SR_STRV struct sr_strv before = {0};
     SR_STRV struct sr_strv after = {0};
     if (sr_slurm_expand_hosts(route->excluded, &before, err) < 0)
         return -1;
     sr_strv_foreach (name, &before)
-        if (!is_in(name, config, pool, chosen) && sr_strv_add(&after, name) < 0)
+        if (!is_in(name, config, chosen) && sr_strv_add(&after, name) < 0)
             return sr_fail_memory(err);
     sr_strv_foreach (region, &pool->regions)
-        if (!sr_equal(region, chosen) && sr_strv_take(&after, sr_pool_hostlist(pool, region)) < 0)
+        if (!sr_equal(region, chosen.region) &&
+            sr_strv_take(&after, sr_pool_region_hostlist(sr_pool_in(pool, region))) < 0)
             return sr_fail_memory(err);
     if (*route->own && sr_strv_add(&after, route->own) < 0)
         return sr_fail_memory(err);
@@ -98,7 +97,7 @@ static int turn_to(const struct sr_config *config, struct route *route, const st
     route->excluded = all ? sr_slurm_fold_hosts(all) : NULL;
     route->has_changed = true;
     sr_log(LOG_INFO, "job=%u: its region in %s is now %s", route->job->id, pool->section.name,
-           chosen);
+           chosen.region);
     return route->excluded ? 0 : sr_fail_memory(err);
 }
 
@@ -118,9 +117,9 @@ static int plan_route(const struct steering *steering, struct route *route, stru
         const char *chosen = NULL;
         if (pool && choose(steering, route, pool, &chosen, err) < 0)
             return -1;
-        int is_shut_out = chosen ? covers(route->excluded, pool, chosen, err) : 0;
+        int is_shut_out = chosen ? covers(route->excluded, sr_pool_in(pool, chosen), err) : 0;
         if (is_shut_out < 0 ||
-            (is_shut_out && turn_to(steering->config, route, pool, chosen, err) < 0))
+            (is_shut_out && turn_to(steering->config, route, sr_pool_in(pool, chosen), err) < 0))
             return -1;
     }
     return 0;

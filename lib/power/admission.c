@@ -254,7 +254,7 @@ void sr_admission_prepare(const struct sr_config *config, const struct sr_strv *
     sr_strv_foreach (name, names) {
         struct sr_node node;
         if (sr_node_find(config, name, &node) &&
-            !sr_price_of(&prices, node.pool, node.region->section.name).source) {
+            !sr_price_of(&prices, sr_node_where(&node)).source) {
             sr_prices_refresh(config, PRICES_SECONDS);
             return;
         }

@@ -67,21 +67,20 @@ static struct sr_launch_gate *find_gate(const struct sr_power_node *node)
 {
     struct sr_error ignored; /* then the pool counts as open */
     struct sr_power *power = node->power;
-    const char *region = node->id.region->section.name;
+    const struct sr_pool_region where = sr_node_where(&node->id);
     for (struct sr_launch_gate *gate = power->gates; gate; gate = gate->next)
-        if (gate->closure.pool == node->id.pool && gate->closure.region == region)
+        if (sr_pool_region_equal(gate->closure.where, where))
             return gate;
     struct sr_launch_gate *gate = calloc(1, sizeof(*gate));
     if (!gate)
         return NULL;
-    gate->closure =
-        (struct sr_closure){.config = power->config, .pool = node->id.pool, .region = region};
+    gate->closure = (struct sr_closure){.config = power->config, .where = where};
     sr_closure_load(&gate->closure, &ignored);
     gate->has_failed_lately =
         !sr_cool_off_shows_at_boot(gate->closure.failures.cause) &&
         sr_cool_off_is_recent(&gate->closure.failures, &power->config->cluster, time(NULL));
-    SR_FREE char *lock_name = sr_format("%s/%s", node->id.pool->section.name, region);
-    gate->lock_key = sr_hash(lock_name ?: region);
+    SR_FREE char *lock_name = sr_format("%s/%s", where.pool->section.name, where.region);
+    gate->lock_key = sr_hash(lock_name ?: where.region);
     gate->vm_timeout_ms = timeout_for_vm(power, gate->has_failed_lately);
     gate->next = power->gates;
     return power->gates = gate;

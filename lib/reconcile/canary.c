@@ -21,8 +21,8 @@ static int note_demand(const struct sr_job *job, void *context, struct sr_error 
     if (sr_strv_split(&partitions, job->partition, ',') < 0)
         return sr_fail_memory(err);
     demand->exists =
-        sr_strv_has(&partitions, demand->closure->pool->section.name) &&
-        sr_job_may_use_region(job->features, job->required_nodes, demand->closure->region);
+        sr_strv_has(&partitions, demand->closure->where.pool->section.name) &&
+        sr_job_may_use_region(job->features, job->required_nodes, demand->closure->where.region);
     return 0;
 }
 
@@ -32,7 +32,7 @@ static int start(const struct sr_reconcile *reconcile, struct sr_closure *closur
     struct demand demand = {.closure = closure};
     SR_NODE_LIST struct sr_node_list list = {0};
     if (sr_slurm_jobs_in(NULL, note_demand, &demand, err) < 0 ||
-        (demand.exists && sr_node_list_load(&list, closure->pool, closure->region, err) < 0))
+        (demand.exists && sr_node_list_load(&list, closure->where, err) < 0))
         return -1;
     for (size_t i = 0; i < list.names.count; i++) {
         const char *name = list.names.items[i];

@@ -91,8 +91,7 @@ static bool is_open(const struct sr_config *config, const struct sr_closures *cl
                     const char *name)
 {
     struct sr_node id;
-    return sr_node_find(config, name, &id) &&
-           !sr_closures_find(closures, id.pool, id.region->section.name);
+    return sr_node_find(config, name, &id) && !sr_closures_find(closures, sr_node_where(&id));
 }
 
 static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool *pool,
@@ -101,9 +100,11 @@ static int warm_pool(const struct sr_reconcile *reconcile, const struct sr_pool 
     SR_CLOSURES struct sr_closures closures = {0};
     SR_NODE_LIST struct sr_node_list list = {0};
     SR_CEILING struct sr_ceiling ceiling = {0};
+    sr_strv_foreach (region, &pool->regions)
+        if (sr_node_list_add(&list, sr_pool_in(pool, region), err) < 0)
+            return -1;
     if (sr_closures_load(reconcile->config, &closures, err) < 0 ||
-        sr_ceiling_load(reconcile->config, &ceiling, err) < 0 ||
-        sr_node_list_load(&list, pool, NULL, err) < 0)
+        sr_ceiling_load(reconcile->config, &ceiling, err) < 0 || sr_node_list_ask(&list, err) < 0)
         return -1;
     int64_t lacking = pool->min_nodes;
     for (size_t i = 0; i < list.names.count; i++)

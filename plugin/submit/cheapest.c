@@ -10,7 +10,7 @@ static double lowest_price(const struct sr_config *config, const struct sr_price
         const struct sr_pool *pool = sr_config_pool(config, name);
         if (!pool || !sr_strv_has(&pool->regions, region))
             continue;
-        struct sr_price price = sr_price_of(prices, pool, region);
+        struct sr_price price = sr_price_of(prices, sr_pool_in(pool, region));
         if (price.source && price.per_hour < lowest)
             lowest = price.per_hour;
     }

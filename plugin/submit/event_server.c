@@ -80,13 +80,15 @@ static void record(struct sr_worker_request *request)
     log_instead(request, err.text);
 }
 
-static int add_price(const struct sr_prices *prices, const struct sr_pool *pool, const char *region,
+static int add_price(const struct sr_prices *prices, struct sr_pool_region where,
                      struct sr_strv *lines)
 {
-    struct sr_price price = sr_price_of(prices, pool, region);
+    struct sr_price price = sr_price_of(prices, where);
     SR_FREE char *amount = sr_format("%.9g", price.per_hour);
-    const struct sr_event event = {
-        .kind = SR_INDEX_KEY_PRICES, .pool = pool->section.name, .region = region, .text = amount};
+    const struct sr_event event = {.kind = SR_INDEX_KEY_PRICES,
+                                   .pool = where.pool->section.name,
+                                   .region = where.region,
+                                   .text = amount};
     return price.source ? sr_strv_take(lines, sr_event_to_line(&event)) : 0;
 }
 
@@ -94,10 +96,9 @@ static int add_prices(const struct sr_config *config, struct sr_strv *lines, str
 {
     SR_PRICES struct sr_prices prices = {0};
     sr_prices_load(config, &prices);
-    for (size_t i = 0; i < config->pool_count; i++)
-        sr_strv_foreach (region, &config->pools[i].regions)
-            if (add_price(&prices, &config->pools[i], region, lines) < 0)
-                return sr_fail_memory(err);
+    for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);)
+        if (add_price(&prices, where, lines) < 0)
+            return sr_fail_memory(err);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/config/nodes.h"
+#include "lib/config/pool_region.h"
 #include "lib/job/options.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
@@ -237,7 +238,8 @@ static int place_by_exclusion(const struct choice *choice, struct sr_placement *
             bool allowed = choice->job->is_single_node
                                ? sr_strv_has(&choice->regions, region)
                                : sr_equal(region, first_region_of(pool, &choice->regions));
-            if (!allowed && sr_strv_take(&excluded, sr_pool_hostlist(pool, region)) < 0)
+            if (!allowed &&
+                sr_strv_take(&excluded, sr_pool_region_hostlist(sr_pool_in(pool, region))) < 0)
                 return -1;
         }
     }

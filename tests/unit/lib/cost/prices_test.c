@@ -35,7 +35,7 @@ static struct sr_price price(const struct sr_config *config, const char *pool, c
 {
     SR_PRICES struct sr_prices prices = {0};
     sr_prices_load(config, &prices);
-    return sr_price_of(&prices, sr_config_pool(config, pool), region);
+    return sr_price_of(&prices, sr_pool_in(sr_config_pool(config, pool), region));
 }
 
 static void assert_missing(const struct sr_config *config, const char *pool, const char *cause)
@@ -43,7 +43,7 @@ static void assert_missing(const struct sr_config *config, const char *pool, con
     SR_PRICES struct sr_prices prices = {0};
     sr_prices_load(config, &prices);
     SR_FREE char *why =
-        sr_price_explain_missing(config, &prices, sr_config_pool(config, pool), "a");
+        sr_price_explain_missing(config, &prices, sr_pool_in(sr_config_pool(config, pool), "a"));
     assert_int_equal(price(config, pool, "a").source, SR_PRICE_UNKNOWN);
     assert_has(why, cause);
 }
@@ -156,8 +156,9 @@ static void old_prices_outlast_a_failure(void **state)
     sr_prices_note_try(&prices, "a", "down", 90000);
     assert_false(sr_prices_are_due(&prices, "a", &sizes, 90060));
     assert_true(sr_prices_are_due(&prices, "a", &sizes, 90300));
-    assert_near(sr_price_of(&prices, &config->pools[0], "a").per_hour, 2);
-    assert_int_equal(sr_price_of(&prices, &config->pools[1], "a").source, SR_PRICE_UNKNOWN);
+    assert_near(sr_price_of(&prices, sr_pool_in(&config->pools[0], "a")).per_hour, 2);
+    assert_int_equal(sr_price_of(&prices, sr_pool_in(&config->pools[1], "a")).source,
+                     SR_PRICE_UNKNOWN);
     sr_strv_add(&sizes, "standard_new");
     assert_true(sr_prices_are_due(&prices, "a", &sizes, 1001));
 }
