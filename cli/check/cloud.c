@@ -3,17 +3,18 @@
 #include "cli/output/progress_line.h"
 #include "cli/plan/foreign_vms.h"
 #include "cli/plan/network.h"
+#include "lib/azure/rules/advice.h"
+#include "lib/azure/rules/names.h"
 #include "lib/cloud/readiness.h"
 #include "lib/util/text.h"
 
 static void tell_rights(const struct sr_rights *rights, void *context)
 {
     const struct sr_subject subject = sr_subject(context, "rights", "%s", rights->kind);
-    const char *name = strcasestr(rights->id, "/virtualNetworks/");
-    name = name ? name + strlen("/virtualNetworks/") : basename(rights->id);
+    const char *name = sr_azure_id_short_name(rights->id);
     if (rights->missing) {
         sr_find(&subject, SR_VERDICT_FAILED, "on %s, the identity lacks %s", name, rights->missing);
-        sr_advise(&subject, "give the controller's identity the role in azure-role.json there");
+        sr_advise(&subject, SR_GRANT_ROLE " there");
     } else if (rights->failure) {
         struct sr_outcome outcome = *rights->failure;
         sr_error_prefix(&outcome.error, "cannot read those on %s", name);

@@ -3,14 +3,13 @@
 
 #include "cli/check/check.h"
 #include "cli/output/progress_line.h"
+#include "lib/azure/rules/advice.h"
+#include "lib/azure/rules/names.h"
 #include "lib/cloud/inventory.h"
 #include "lib/cloud/readiness.h"
 #include "lib/config/checker.h"
 #include "lib/util/task.h"
 #include "lib/util/text.h"
-
-#define GRANT_READER \
-    "give the controller's identity the role in azure-reader-role.json on the subscription"
 
 struct survey {
     struct sr_config *config;
@@ -47,9 +46,9 @@ static void find_unchecked(const struct sr_subject *subject, const struct sr_out
 {
     struct sr_outcome cause = *outcome;
     sr_error_prefix(&cause.error, "not checked");
-    sr_find_outcome(subject, SR_VERDICT_WARNING, &cause, "look it up with the az command");
-    if (strstr(cause.error.text, "AuthorizationFailed") && !sr_equal(subject->topic, "addresses"))
-        sr_advise(subject, GRANT_READER);
+    sr_find_outcome(subject, SR_VERDICT_WARNING, &cause, SR_AZ_LOOK_UP);
+    if (sr_cloud_was_forbidden(outcome) && !sr_equal(subject->topic, "addresses"))
+        sr_advise(subject, SR_GRANT_READER_ROLE);
 }
 
 /* Returns whether there is room for all. */
@@ -91,13 +90,11 @@ static void check_image(const struct place *place, const struct sr_pool *pool)
     const struct sr_subject subject =
         sr_subject(place->findings, "image", "%s in %s", pool->section.name, place->name);
     const char *image = sr_regional_value(&pool->image, place->name);
-    const char *short_name = strcasestr(image, "/images/");
     struct sr_outcome outcome;
     /* Making a VM of an image in a resource group takes the same right as reading it. */
     if (sr_cloud_image_find(place->survey->cloud, image, place->name, pool, &outcome) == 0)
-        sr_find(&subject, SR_VERDICT_OK, "%s",
-                short_name ? short_name + strlen("/images/") : image);
-    else if (outcome.failure == SR_FAILURE_ABSENT || strcasestr(image, "/resourceGroups/"))
+        sr_find(&subject, SR_VERDICT_OK, "%s", sr_azure_image_short_name(image));
+    else if (outcome.failure == SR_FAILURE_ABSENT || sr_azure_image_is_in_group(image))
         sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome, "check the pool's image");
     else
         find_unchecked(&subject, &outcome);

@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "lib/azure/rules/size_name.h"
 #include "lib/config/check_mounts.h"
-#include "lib/config/check_vms.h"
 #include "lib/util/text.h"
 #include "lib/util/utf8.h"
 
@@ -160,7 +160,7 @@ static void convert_pool(struct conversion *job, const char *prefix, const char 
     convert_spot(job, prefix, pool->string);
     /* CycleCloud keeps these arrays on one fabric, and MPI jobs count on it. */
     if (!sr_equal(prefix, "HTC") && !sr_json_text(pool, "spot") &&
-        sr_size_name_has_rdma(sr_json_text(pool, "size") ?: ""))
+        sr_azure_size_name_parse(sr_json_text(pool, "size") ?: "").has_rdma)
         set(job, size_name, pool->string, "infiniband", "yes");
 }
 

@@ -2,6 +2,8 @@
  * need a value. */
 #include "cli/init/render.h"
 
+#include "lib/azure/rules/names.h"
+#include "lib/azure/rules/size_name.h"
 #include "lib/config/check.h"
 #include "lib/config/parse.h"
 #include "lib/util/text.h"
@@ -34,10 +36,10 @@ static const struct hint {
     {"node", "ssh_public_key", "ssh-ed25519 AAAA...", "to log in to a VM as its admin", NULL},
     {"region", "subnet", "net-rg/vnet-scus/compute", "an existing GROUP/VNET/SUBNET", "--region"},
     {"pool", "regions", "southcentralus", "in order of preference", "--regions"},
-    {"pool", "size", "Standard_F2s_v2", "the VM size, which tells CPUs, memory and GPUs", "--size"},
+    {"pool", "size", SR_AZURE_SIZE_EXAMPLE, "the VM size, which tells CPUs, memory and GPUs",
+     "--size"},
     {"pool", "max_cores", "64", "in each region; or max_nodes", "--max-cores"},
-    {"pool", "image", "/subscriptions/.../versions/1.0.0", "made with sregion-prepare-image",
-     "--image"},
+    {"pool", "image", SR_AZURE_IMAGE_EXAMPLE, "made with sregion-prepare-image", "--image"},
     {"pool", "idle_time", "5m", "after this, an idle VM is deleted", NULL},
     {"pool", "spot", "yes", "cheaper VMs, which Azure may take back", NULL},
 };

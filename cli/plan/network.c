@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "lib/azure/rules/advice.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
@@ -105,7 +106,7 @@ static void plan_network(struct planner *planner, const struct sr_network *netwo
         return;
     }
     sr_advise(&subject,
-              "make it there with `az network vnet create`, or correct subnet in [region %s]",
+              "make it there with `" SR_AZ_CREATE_NETWORK "`, or correct subnet in [region %s]",
               NAME(network));
 }
 
@@ -182,24 +183,20 @@ static void plan_peering(struct planner *planner, const struct sr_network *from,
         sr_find(&subject, SR_VERDICT_FAILED, "%s %s", peering->name,
                 peering->state == SR_CONNECTION_FAILED ? "has failed" : "is disconnected");
         sr_advise(&subject,
-                  "delete it, and run `sregion setup --apply`: az network vnet peering "
-                  "delete %s",
+                  "delete it, and run `sregion setup --apply`: " SR_AZ_DELETE_PEERING " %s",
                   peering->selector);
     } else if (peering->blocks_traffic) {
         sr_find(&subject, SR_VERDICT_FAILED, "%s lets no traffic through", peering->name);
-        sr_advise(&subject,
-                  "az network vnet peering update --set allowVirtualNetworkAccess=true "
-                  "%s",
-                  peering->selector);
+        sr_advise(&subject, SR_AZ_UNBLOCK_PEERING " %s", peering->selector);
     } else if (peering->is_stale) {
         sr_find(&subject, SR_VERDICT_WARNING, "%s does not know the present ranges of %s",
                 peering->name, to->name);
-        sr_advise(&subject, "az network vnet peering sync %s", peering->selector);
+        sr_advise(&subject, SR_AZ_SYNC_PEERING " %s", peering->selector);
     } else if (peering->state == SR_CONNECTION_READY && peering->is_partial) {
         sr_find(&subject, SR_VERDICT_WARNING, "%s joins only parts of the networks", peering->name);
         sr_advise(&subject,
                   "see that it carries IPv4 between the nodes' subnet and those of the controller "
-                  "and home: az network vnet peering show %s",
+                  "and home: " SR_AZ_SHOW_PEERING " %s",
                   peering->selector);
     } else if (peering->state == SR_CONNECTION_READY) {
         sr_find(&subject, SR_VERDICT_OK, "connected");
@@ -235,7 +232,7 @@ static void plan_link(struct planner *planner, const struct sr_network *network)
         find_unfinished(planner, &subject);
     } else if (network->link != SR_CONNECTION_READY) {
         sr_find(&subject, SR_VERDICT_FAILED, "the zone's link to %s has failed", network->name);
-        sr_advise(&subject, "delete it with `az network private-dns link vnet delete`, and run "
+        sr_advise(&subject, "delete it with `" SR_AZ_DELETE_ZONE_LINK "`, and run "
                             "`sregion setup --apply`");
     } else if (network->link_registers) {
         sr_find(&subject, SR_VERDICT_OK, "registers the VMs of %s", network->name);

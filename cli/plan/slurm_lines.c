@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "lib/azure/rules/size_name.h"
 #include "lib/config/nodes.h"
 #include "lib/config/pool_region.h"
 #include "lib/slurm/conf_file.h"
@@ -132,24 +133,17 @@ static void put_settings(struct writer *writer)
         put_list(writer, "GresTypes", NULL, "gpu", ',');
 }
 
-/* The cloud's list does not tell the maker. */
-static bool has_other_gpus(const struct sr_pool *pool)
+static bool has_amd_gpus(const struct sr_pool *pool)
 {
-    static const char *const marks[] = {"_MI3", "_V620", "_V710"};
-    sr_strv_foreach (region, &pool->regions) {
-        const char *size = sr_regional_value(&pool->size, region);
-        for (size_t i = 0; i < SR_COUNT(marks); i++)
-            if (strcasestr(size, marks[i]))
-                return true;
-        if (strcasestr(size, "_NV") && strcasestr(size, "as_v4"))
+    sr_strv_foreach (region, &pool->regions)
+        if (sr_azure_size_name_parse(sr_pool_region_size(sr_pool_in(pool, region))).has_amd_gpus)
             return true;
-    }
     return false;
 }
 
 static bool has_gres(const struct sr_pool *pool)
 {
-    return pool->gpus && (pool->gpu_devices || !has_other_gpus(pool));
+    return pool->gpus && (pool->gpu_devices || !has_amd_gpus(pool));
 }
 
 bool sr_has_gres(const struct sr_config *config)

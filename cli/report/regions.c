@@ -8,6 +8,7 @@
 #include "cli/report/blocker.h"
 #include "cli/report/cluster_status.h"
 #include "cli/report/history.h"
+#include "lib/azure/rules/size_name.h"
 #include "lib/config/parse.h"
 #include "lib/failover/admin_closure.h"
 #include "lib/slurm/client.h"
@@ -106,9 +107,7 @@ static void add_row(struct sr_table *table, const struct offer *offer)
                  place->where.pool->is_default ? "*" : "");
     sr_table_add(table, "%s", place->where.region);
     sr_table_add(table, "%s", offer->state);
-    sr_table_add(table, "%s%s",
-                 sr_after_prefix(sr_pool_region_size(place->where), "Standard_")
-                     ?: sr_pool_region_size(place->where),
+    sr_table_add(table, "%s%s", sr_azure_size_short_name(sr_pool_region_size(place->where)),
                  place->where.pool->spot ? " spot" : "");
     sr_table_add(table, "%u", place->cpus);
     sr_table_add(table, "%" PRIu64, place->memory_mib);

@@ -116,6 +116,11 @@ bool sr_azure_failed_with(const struct sr_outcome *outcome, const char *code)
     return rest && *rest == ':';
 }
 
+bool sr_cloud_was_forbidden(const struct sr_outcome *outcome)
+{
+    return strstr(outcome->error.text, "AuthorizationFailed");
+}
+
 int sr_azure_operation_result(const cJSON *body, struct sr_outcome *outcome)
 {
     if (sr_json_is(body, "status", "Failed") || sr_json_is(body, "status", "Canceled"))

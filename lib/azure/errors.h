@@ -1,15 +1,12 @@
 /* What Azure's refusals mean. Pure. */
 #pragma once
 
+#include "lib/azure/rules/advice.h"
 #include "lib/cloud/outcome.h"
 #include "lib/util/json.h"
 
 #define SR_SET_TRUSTED_LAUNCH "set \"trusted_launch = yes\" in the pool"
 #define SR_GENERALIZE "capture the image from a generalized VM"
-#define SR_GRANT_ROLE "give the controller's identity the role in azure-role.json"
-#define SR_GRANT_SETUP_ROLE                                                                  \
-    "give the controller's identity the role in azure-setup-role.json on the groups of the " \
-    "networks and the zone"
 
 /* Fills in the class and text from an error body, which may be NULL. `status` is 200 for the
  * error of an operation that failed after it was accepted. Returns -1. */

@@ -54,7 +54,7 @@ static int create(struct sr_cloud *cloud, const char *url, const cJSON *body, co
     if (sr_rest_send(&cloud->arm, &request, &reply, outcome) == 0 &&
         await_work(cloud, &reply, outcome) == 0)
         return 0;
-    if (!strstr(outcome->error.text, "AuthorizationFailed"))
+    if (!sr_cloud_was_forbidden(outcome))
         return sr_azure_failed_with(outcome, "PreconditionFailed") ? 0 : -1;
     char *usual_fix = strstr(outcome->error.text, "; " SR_GRANT_ROLE);
     if (usual_fix)

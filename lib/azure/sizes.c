@@ -140,7 +140,7 @@ int sr_cloud_sizes_read(struct sr_cloud *cloud, const char *region, struct sr_si
     const struct sr_request request = {.url = url, .timeout_ms = TIMEOUT_MS};
     struct sr_listing listing = {.visit = collect, .context = &(struct collection){region, &found}};
     if (sr_rest_list(&cloud->arm, &request, &listing, outcome) < 0)
-        return strstr(outcome->error.text, "AuthorizationFailed")
+        return sr_cloud_was_forbidden(outcome)
                    ? sr_fail_within(&outcome->error,
                                     "listing sizes takes a role on the whole subscription")
                    : -1;

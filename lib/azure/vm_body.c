@@ -5,10 +5,9 @@
 
 #include "lib/azure/base64.h"
 #include "lib/azure/resources.h"
+#include "lib/azure/rules/limits.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
-
-enum { MAX_TAGS = 50 };
 
 /* By hand, since a tag's name may have dots. */
 static bool put_own_tags(cJSON *tags, const struct sr_pool *pool)
@@ -38,7 +37,7 @@ static bool put_tags(cJSON *body, const struct sr_config *config, const struct s
     return put_own_tags(tags, node->pool) &&
            sr_azure_put_marks(tags, &config->cluster, node->name) &&
            sr_json_put_text(tags, SR_TAG_CREATED, stamp) &&
-           (cJSON_GetArraySize(tags) == MAX_TAGS ||
+           (cJSON_GetArraySize(tags) == SR_AZURE_MAX_TAGS ||
             sr_json_put_text(tags, SR_TAG_POOL, node->pool->section.name));
 }
 

@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "lib/azure/rules/limits.h"
 #include "lib/cloud/sizes.h"
 #include "lib/config/checker.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
-
-#define LARGEST_EPHEMERAL (2040 * SR_GIB)
 
 struct offer {
     const struct sr_checker *checker;
@@ -91,14 +90,16 @@ static int check_ephemeral(const struct offer *offer)
         if (wanted != places[i].placement && wanted != SR_EPHEMERAL_YES)
             continue;
         if (disk->takes_os == SR_SUPPORT_YES && !disk->bytes)
-            room = LARGEST_EPHEMERAL;
+            room = SR_AZURE_MAX_EPHEMERAL_DISK;
         else if (disk->takes_os != SR_SUPPORT_NO)
             room = MAX(room, disk->bytes);
     }
-    if (room > SR_GIB && room != LARGEST_EPHEMERAL && offer->where.pool->trusted_launch)
-        room -= SR_GIB; /* for the VM's guest state */
+    if (room > SR_AZURE_GUEST_STATE_BYTES && room != SR_AZURE_MAX_EPHEMERAL_DISK &&
+        offer->where.pool->trusted_launch)
+        room -= SR_AZURE_GUEST_STATE_BYTES;
     /* A disk is asked for in whole GiB. */
-    int64_t gibibytes = MIN(room ?: LARGEST_EPHEMERAL, LARGEST_EPHEMERAL) / SR_GIB;
+    int64_t gibibytes =
+        MIN(room ?: SR_AZURE_MAX_EPHEMERAL_DISK, SR_AZURE_MAX_EPHEMERAL_DISK) / SR_GIB;
     if (offer->where.pool->os_disk_size > gibibytes * SR_GIB)
         return refuse(offer, "os_disk_size",
                       "%s has room for an ephemeral OS disk of %" PRId64 "G in %s; lower "

@@ -1,6 +1,7 @@
 /* How a call to the cloud ended, in terms that hold for any cloud. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "lib/util/error.h"
@@ -30,6 +31,9 @@ static inline const char *sr_failure_name(enum sr_failure failure)
                                         "absent", "conflict", "cancelled", "boot",   "outage"};
     return names[failure];
 }
+
+/* Whether the call failed for lack of a right. */
+bool sr_cloud_was_forbidden(const struct sr_outcome *outcome);
 
 /* Expressions worth -1, like sr_fail(). */
 #define sr_fail_as(outcome, class, ...) \

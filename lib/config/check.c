@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "lib/azure/rules/names.h"
 #include "lib/config/check_mounts.h"
 #include "lib/config/check_vms.h"
 #include "lib/config/keys.h"
@@ -47,26 +48,10 @@ static int check_auth(const struct sr_checker *checker)
     return 0;
 }
 
-/* Azure refuses these as a VM's admin. */
-static bool is_reserved_user(const char *user)
-{
-    /* clang-format off */
-    static const char *const names[] = {
-        "a", "actuser", "adm", "admin", "admin1", "admin2", "administrator", "aspnet", "backup",
-        "console", "david", "guest", "john", "owner", "root", "server", "sql", "support",
-        "support_388945a0", "sys", "test", "test1", "test2", "test3", "user", "user1", "user2",
-        "user3", "user4", "user5"};
-    /* clang-format on */
-    for (size_t i = 0; i < SR_COUNT(names); i++)
-        if (strcasecmp(user, names[i]) == 0)
-            return true;
-    return false;
-}
-
 int sr_check_strictly(const struct sr_checker *checker)
 {
     const struct sr_node_config *node = &checker->config->node;
-    if (is_reserved_user(node->admin_user))
+    if (sr_azure_is_reserved_user(node->admin_user))
         return sr_refuse(checker, &node->section, "admin_user",
                          "Azure makes no VM with the admin \"%s\"; choose another name",
                          node->admin_user);

@@ -1,14 +1,12 @@
 /* The rules for [mount] sections, and for the pools that name them. */
 #include "lib/config/check_mounts.h"
 
+#include "lib/azure/rules/names.h"
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
 /* clang-format off */
 static const struct sr_form
-    credentials = {"^(/.+|identity|https://[a-z0-9.-]+(:[0-9]+)?/secrets/[a-z0-9-]+(/[0-9a-f]*)?)$",
-                   "a file's absolute path, \"identity\", or a URL like "
-                   "https://VAULT.vault.azure.net/secrets/NAME"},
     secret_option = {"(^|[\"', ])-*([a-z0-9]+[_-])*"
                      "(pass|password2?|secret|key|token|sas|sas[_-]url) *="
                      "|[?&]sig=|://[^/,]*:[^/,]*@|(^|, *)user(name)?=[^,]*%", ""},
@@ -31,11 +29,11 @@ bool sr_options_have_secret(const char *options)
 static int check_credentials(const struct sr_checker *checker, const struct sr_mount *mount,
                              const char *place, const char *region)
 {
-    if (matches(&credentials, place))
+    if (matches(&sr_azure_credentials_form, place))
         return 0;
     return sr_refuse(checker, &mount->section, "credentials",
                      "credentials says where the secret is, so in %s it must be %s", region,
-                     credentials.description);
+                     sr_azure_credentials_form.description);
 }
 
 static int check_options(const struct sr_checker *checker, const struct sr_mount *mount,

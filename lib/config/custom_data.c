@@ -2,12 +2,11 @@
 
 #include <inttypes.h>
 
+#include "lib/azure/rules/limits.h"
 #include "lib/config/keys.h"
 #include "lib/util/text.h"
 
 #define LAST_LINE "END\n"
-
-enum { MAX_CUSTOM_DATA = 65535 };
 
 static bool is_for_region(const struct sr_setting *setting, const char *region)
 {
@@ -51,7 +50,7 @@ static int append_mounts(char **script, const struct sr_config *config, const st
                 continue;
             if (append_section(script, &config->mounts[i].section, node->region->section.name) < 0)
                 return -1;
-            if (!defaults && strlen(*script) + strlen(LAST_LINE) > MAX_CUSTOM_DATA)
+            if (!defaults && strlen(*script) + strlen(LAST_LINE) > SR_AZURE_MAX_CUSTOM_DATA)
                 (*script)[length] = '\0';
         }
     }
@@ -90,9 +89,9 @@ char *sr_custom_data(const struct sr_config *config, const struct sr_node *node,
     SR_FREE char *script = build_script(config, node, controller, plugstack);
     if (!script)
         sr_error_set(err, "out of memory");
-    else if (strlen(script) > MAX_CUSTOM_DATA)
+    else if (strlen(script) > SR_AZURE_MAX_CUSTOM_DATA)
         sr_error_set(err, "the settings of %s exceed the %d bytes of custom data", node->name,
-                     MAX_CUSTOM_DATA);
+                     SR_AZURE_MAX_CUSTOM_DATA);
     else
         return SR_TAKE(script);
     return NULL;

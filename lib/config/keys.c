@@ -1,54 +1,34 @@
 #include "lib/config/keys.h"
 
+#include "lib/azure/rules/limits.h"
+#include "lib/azure/rules/names.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 
-#define GUID "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 #define LABEL "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
-#define HOST "[a-z0-9.-]+(:[0-9]+)?"
-#define PART "[a-z0-9_.()-]+"
 #define WEEK (INT64_C(7) * 86400)
 #define PETABYTE (SR_GIB << 20)
 
 /* clang-format off */
 static const struct sr_form
-    guid = {"^" GUID "$", "a GUID like 00000000-0000-0000-0000-000000000000"},
-    tenant = {"^[a-z0-9.-]+$", "a tenant's GUID or domain"},
     name = {"^[a-z]([a-z0-9-]{0,28}[a-z0-9])?$",
             "a name of at most 30 letters, digits and hyphens that starts with a letter"},
     identifier = {"^[a-z0-9][a-z0-9_.-]{0,62}$", "a name of letters, digits, '_', '.' and '-'"},
-    region = {"^[a-z][a-z0-9 ]{0,29}$", "a region's name like westus2"},
     zone = {"^" LABEL "(\\." LABEL ")+$", "a DNS zone like private.example.net"},
-    hosts = {"^" HOST "(," HOST ")*$", "HOST or HOST:PORT"},
+    hosts = {"^" SR_FORM_HOST "(," SR_FORM_HOST ")*$", "HOST or HOST:PORT"},
     controller_id = {"^[^@/ ]+@[^@/: ]+:[0-9]+(/[0-9.]+)?$",
                      "a controller's id like hpc@head:6817/10.0.0.4, as `sregion check` shows it"},
     address = {"^[0-9]{1,3}(\\.[0-9]{1,3}){3}(:[0-9]{1,5})?$", "an IPv4 address, with :PORT or not"},
     ssh_host = {"^[a-z0-9][a-z0-9._-]*$", "a host's name or IPv4 address"},
     program = {"^/[a-z0-9._+/-]+$", "an absolute path of letters, digits and . _ + -"},
     path = {"^/", "an absolute path"},
-    group = {"^" PART "$", "a resource group's name"},
-    https = {"^https://" HOST "/*$", "a URL like https://HOST, with no path"},
-    http = {"^https?://" HOST "/*$", "a URL like http://HOST, with no path"},
+    https = {"^https://" SR_FORM_HOST "/*$", "a URL like https://HOST, with no path"},
+    http = {"^https?://" SR_FORM_HOST "/*$", "a URL like http://HOST, with no path"},
     user = {"^[a-z_][a-z0-9_-]{0,31}$", "a user name"},
-    public_key = {"^ssh-(rsa|ed25519) [a-z0-9+/]+=*( .*)?$",
-                  "an SSH public key; paste the line that starts with ssh-rsa or ssh-ed25519"},
-    identity = {"^/subscriptions/[^ ]+/userAssignedIdentities/[^/ ]+$",
-                "the resource id of a user-assigned identity"},
-    munge_key = {"^(image|https://" HOST "/secrets/[a-z0-9-]+(/[0-9a-f]*)?)$",
-                 "\"image\" or a URL like https://VAULT.vault.azure.net/secrets/NAME"},
-    subnet = {"^(" PART "/" PART "/" PART "|/subscriptions/[^ ]+/subnets/" PART ")$",
-              "GROUP/VNET/SUBNET or a subnet's resource id"},
-    size = {"^[a-z]+_[a-z]+[0-9][a-z0-9_-]*$", "a VM size like Standard_F2s_v2"},
-    image = {"^(/(subscriptions|(shared|community)galleries)/[^ ]+|" PART "(:" PART "){3})$",
-             "an image's resource id or PUBLISHER:OFFER:SKU:VERSION"},
-    price = {"^[0-9]{1,4}(\\.[0-9]{1,5})?$", "US dollars an hour like 0.25, with up to 5 decimals"},
     amount = {"^[0-9]{1,9}(\\.[0-9]{1,6})?$",
               "an amount like 1500 or 0.25, with no currency sign or comma"},
     currency = {"^[a-z]{3}$", "a currency's code like USD or EUR"},
-    price_list = {"^(none|https://" HOST "/*)$", "\"none\" or a URL like https://HOST, with no path"},
-    zones = {"^(none|[1-9]( *, *[1-9])*)$", "a list of zones like \"1, 2, 3\", or \"none\""},
-    tag = {"^[^<>%&\\?/= ]([^<>%&\\?/=]*[^<>%&\\?/= ])?=",
-           "a tag like NAME=VALUE, with none of < > % & \\ ? / in its name"},
+    price_list = {"^(none|https://" SR_FORM_HOST "/*)$", "\"none\" or a URL like https://HOST, with no path"},
     mount_type = {"^[a-z0-9.-]+$", "a type of file system"},
     mount_item = {"^[a-z0-9][a-z0-9_.-]{0,62}(:ro)?$", "a mount's NAME or NAME:ro"},
     mount_path = {"^(/[^/.][^/]*)+$",
@@ -73,7 +53,7 @@ static const char *const trusted_launch_names[] = {"no", "yes", "secure-boot", N
 #define SECTION struct sr_cluster_config
 static const struct sr_key cluster_keys[] = {
     {KEY(name, sr_lowercase_value), .form = &identifier, .required = true, .on_node = true},
-    {KEY(home_region, sr_region_value), .form = &region, .required = true, .on_node = true},
+    {KEY(home_region, sr_region_value), .form = &sr_azure_region_form, .required = true, .on_node = true},
     {KEY(dns_zone, sr_lowercase_value), .form = &zone, .required = true, .on_node = true},
     {KEY(controller, sr_text_value), .form = &hosts},
     {KEY(former_controllers, sr_list_value), .form = &controller_id, .maximum = 64},
@@ -96,22 +76,22 @@ static const struct sr_key cluster_keys[] = {
 
 #define SECTION struct sr_azure_config
 static const struct sr_key azure_keys[] = {
-    {KEY(subscription, sr_lowercase_value), .form = &guid, .required = true},
-    {KEY(resource_group, sr_text_value), .form = &group, .required = true},
-    {KEY(dns_resource_group, sr_text_value), .form = &group},
+    {KEY(subscription, sr_lowercase_value), .form = &sr_azure_guid_form, .required = true},
+    {KEY(resource_group, sr_text_value), .form = &sr_azure_group_form, .required = true},
+    {KEY(dns_resource_group, sr_text_value), .form = &sr_azure_group_form},
     {KEY(auth, sr_choice_value), .choices = auth_names, .required = true},
-    {KEY(tenant, sr_text_value), .form = &tenant},
-    {KEY(client_id, sr_text_value), .form = &guid},
+    {KEY(tenant, sr_text_value), .form = &sr_azure_tenant_form},
+    {KEY(client_id, sr_text_value), .form = &sr_azure_guid_form},
     {KEY(client_secret_file, sr_text_value), .form = &path},
     {KEY(federated_token_file, sr_text_value), .form = &path},
     {KEY(management_endpoint, sr_endpoint_value), .form = &https,
-     .fallback = "https://management.azure.com"},
+     .fallback = SR_AZURE_MANAGEMENT_ENDPOINT},
     {KEY(login_endpoint, sr_endpoint_value), .form = &https,
-     .fallback = "https://login.microsoftonline.com"},
+     .fallback = SR_AZURE_LOGIN_ENDPOINT},
     {KEY(metadata_endpoint, sr_endpoint_value), .form = &http,
-     .fallback = "http://169.254.169.254", .on_node = true},
+     .fallback = SR_AZURE_METADATA_ENDPOINT, .on_node = true},
     {KEY(prices_endpoint, sr_endpoint_value), .form = &price_list,
-     .fallback = "https://prices.azure.com"},
+     .fallback = SR_AZURE_PRICES_ENDPOINT},
     {KEY(dns_server, sr_text_value), .form = &address, .on_node = true},
     {KEY(ca_file, sr_text_value), .form = &path, .on_node = true},
     {KEY(proxy, sr_endpoint_value), .form = &http},
@@ -122,16 +102,16 @@ static const struct sr_key azure_keys[] = {
 #define SECTION struct sr_node_config
 static const struct sr_key node_keys[] = {
     {KEY(admin_user, sr_text_value), .form = &user, .fallback = "sregion"},
-    {KEY(ssh_public_key, sr_text_value), .form = &public_key, .is_prose = true},
-    {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
-    {KEY(munge_key, sr_text_value), .form = &munge_key, .on_node = true},
+    {KEY(ssh_public_key, sr_text_value), .form = &sr_azure_public_key_form, .is_prose = true},
+    {KEY(identity, sr_text_value), .form = &sr_azure_identity_form, .on_node = true},
+    {KEY(munge_key, sr_text_value), .form = &sr_azure_munge_key_form, .on_node = true},
     {KEY(close_metadata, sr_choice_value), .choices = close_metadata_names, .on_node = true},
     {KEY(home_source, sr_text_value), .on_node = true},
     {KEY(home_type, sr_lowercase_value), .form = &mount_type, .fallback = "nfs", .on_node = true},
     {KEY(home_options, sr_text_value), .on_node = true},
     {KEY(home_path, sr_text_value), .form = &path, .fallback = "/home", .on_node = true},
     {KEY(scratch_roots, sr_list_value), .form = &path, .maximum = 16,
-     .fallback = "/mnt/resource, /mnt", .on_node = true},
+     .fallback = SR_AZURE_TEMP_DISK_PATHS, .on_node = true},
     {KEY(scratch_reserve, sr_size_value), .maximum = PETABYTE, .fallback = "1G", .on_node = true},
     {KEY(stream_host, sr_text_value), .form = &ssh_host, .on_node = true},
     {KEY(stream_receiver, sr_text_value), .form = &program, .on_node = true},
@@ -161,8 +141,8 @@ static const struct sr_key self_keys[] = {
 
 #define SECTION struct sr_region
 static const struct sr_key region_keys[] = {
-    {KEY(subnet, sr_text_value), .form = &subnet, .required = true},
-    {KEY(resource_group, sr_text_value), .form = &group},
+    {KEY(subnet, sr_text_value), .form = &sr_azure_subnet_form, .required = true},
+    {KEY(resource_group, sr_text_value), .form = &sr_azure_group_form},
     {KEY(peering, sr_flag_value), .fallback = "yes"},
     {0},
 };
@@ -171,13 +151,13 @@ static const struct sr_key region_keys[] = {
 #define SECTION struct sr_pool
 static const struct sr_key pool_keys[] = {
     {"default", offsetof(SECTION, is_default), .type = &sr_flag_value},
-    {KEY(regions, sr_region_list_value), .form = &region, .maximum = SR_MAX_POOL_REGIONS,
+    {KEY(regions, sr_region_list_value), .form = &sr_azure_region_form, .maximum = SR_MAX_POOL_REGIONS,
      .required = true},
-    {KEY(size, sr_regional_text), .form = &size},
+    {KEY(size, sr_regional_text), .form = &sr_azure_size_form},
     {KEY(min_nodes, sr_count_value), .maximum = SR_MAX_NODES},
     {KEY(max_cores, sr_count_value), .minimum = 1, .maximum = 100000000},
     {KEY(max_nodes, sr_count_value), .minimum = 1, .maximum = SR_MAX_NODES},
-    {KEY(image, sr_regional_text), .form = &image},
+    {KEY(image, sr_regional_text), .form = &sr_azure_image_form},
     {KEY(cpus, sr_count_value), .minimum = 1, .maximum = 65533},
     {KEY(threads_per_core, sr_count_value), .minimum = 1, .maximum = 16},
     {KEY(memory, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
@@ -185,18 +165,19 @@ static const struct sr_key pool_keys[] = {
     {KEY(workdir_mode, sr_choice_value), .choices = sr_workdir_mode_names, .on_node = true},
     {KEY(idle_time, sr_duration_value), .minimum = 1, .maximum = 52 * WEEK, .fallback = "5m"},
     {KEY(local_disk, sr_size_value), .minimum = SR_MIB, .maximum = PETABYTE},
-    {KEY(os_disk_size, sr_size_value), .minimum = SR_GIB, .maximum = 4095 * SR_GIB},
+    {KEY(os_disk_size, sr_size_value), .minimum = SR_GIB, .maximum = SR_AZURE_MAX_OS_DISK},
     {KEY(ephemeral_os_disk, sr_choice_value), .choices = ephemeral_names},
     {KEY(accelerated_networking, sr_flag_value)},
     {KEY(trusted_launch, sr_choice_value), .choices = trusted_launch_names},
     {KEY(spot, sr_flag_value), .on_node = true},
-    {KEY(max_price, sr_regional_text), .form = &price},
+    {KEY(max_price, sr_regional_text), .form = &sr_azure_price_form},
     {KEY(price, sr_regional_text), .form = &amount},
     {KEY(infiniband, sr_flag_value), .on_node = true},
-    {KEY(zones, sr_regional_text), .form = &zones},
-    /* A VM takes 50, of which sregion needs 4. */
-    {KEY(tags, sr_list_value), .form = &tag, .maximum = 46, .is_prose = true},
-    {KEY(identity, sr_text_value), .form = &identity, .on_node = true},
+    {KEY(zones, sr_regional_text), .form = &sr_azure_zones_form},
+    /* sregion needs 4 for its own. */
+    {KEY(tags, sr_list_value), .form = &sr_azure_tag_form, .maximum = SR_AZURE_MAX_TAGS - 4,
+     .is_prose = true},
+    {KEY(identity, sr_text_value), .form = &sr_azure_identity_form, .on_node = true},
     {KEY(gpus, sr_count_value), .maximum = 1024, .on_node = true},
     {KEY(gpu_devices, sr_text_value), .form = &devices},
     {KEY(infiniband_devices, sr_count_value), .maximum = 1024, .on_node = true},
@@ -228,7 +209,7 @@ const struct sr_section_kind
     sr_azure_kind = {"azure", azure_keys, NULL},
     sr_node_kind = {"node", node_keys, NULL},
     sr_self_kind = {"self", self_keys, NULL},
-    sr_region_kind = {"region", region_keys, &region},
+    sr_region_kind = {"region", region_keys, &sr_azure_region_form},
     sr_pool_kind = {"pool", pool_keys, &name},
     sr_mount_kind = {"mount", mount_keys, &identifier};
 /* clang-format on */

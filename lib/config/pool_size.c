@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "lib/azure/rules/size_name.h"
 #include "lib/config/keys.h"
 #include "lib/config/known_sizes.h"
 #include "lib/config/pool_region.h"
@@ -24,17 +25,14 @@ static bool is_set(const struct sr_pool *pool, const char *key)
     return sr_section_setting(&pool->section, key) != NULL;
 }
 
-/* "Standard_HB120-16rs_v2" is billed as 120 vCPUs, of which 16 are available. */
 static struct sr_known_size size_in(const struct sr_config *config, struct sr_pool_region where)
 {
     const char *name = sr_pool_region_size(where);
     const struct sr_known_size *known = sr_known_size(config, name);
     if (known)
         return *known;
-    char *rest;
-    int64_t billed = strtol(name + strcspn(name, "0123456789"), &rest, 10);
-    return (struct sr_known_size){.billed_cpus = billed,
-                                  .cpus = *rest == '-' ? strtol(rest + 1, NULL, 10) : billed};
+    const struct sr_size_name guess = sr_azure_size_name_parse(name);
+    return (struct sr_known_size){.billed_cpus = guess.billed_cpus, .cpus = guess.cpus};
 }
 
 /* What every one of the pool's sizes has; but the most disk, which only bounds --tmp. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "lib/util/error.h"
+#include "lib/util/form.h"
 
 struct sr_key {
     const char *name;
@@ -43,14 +44,3 @@ extern const struct sr_value_type sr_size_value;        /* int64_t */
 
 /* Takes a pair of quotes off a value, in place. */
 void sr_unquote(char *text);
-
-/* What a text must look like: an extended regular expression that ignores case, and words. */
-struct sr_form {
-    const char *pattern;
-    const char *description;
-};
-
-int sr_form_check(const struct sr_form *form, const char *text, struct sr_error *err);
-
-/* Frees what this thread's checks have kept. */
-void sr_forms_release(void);

@@ -1,5 +1,6 @@
 /* The blobfuse2 kind of mount, for Azure Blob Storage: its config file and its command line.
  * blobfuse2 has uploaded a file when its close() returns. */
+#include "lib/azure/rules/names.h"
 #include "lib/util/json.h"
 #include "lib/util/text.h"
 #include "node/mounts/kinds/fuse.h"
@@ -19,8 +20,7 @@ static int put_place(cJSON *json, const char *source, struct sr_error *err)
     const char *slash = host ? strchr(host, '/') : NULL;
     size_t length = slash ? strcspn(slash + 1, "/") : 0;
     if (!length || slash == host)
-        return sr_fail(err, "the source is not like "
-                            "https://ACCOUNT.blob.core.windows.net/CONTAINER[/DIRECTORY]");
+        return sr_fail(err, "the source is not like " SR_AZURE_BLOB_URL_EXAMPLE);
     const char *dot = host + strcspn(host, ".:/"), *directory = slash + 1 + length;
     bool ok = put_part(json, "azstorage.account-name", host, dot - host) &&
               sr_json_put_text(json, "azstorage.type",
