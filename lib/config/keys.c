@@ -28,7 +28,8 @@ static const struct sr_form
     amount = {"^[0-9]{1,9}(\\.[0-9]{1,6})?$",
               "an amount like 1500 or 0.25, with no currency sign or comma"},
     currency = {"^[a-z]{3}$", "a currency's code like USD or EUR"},
-    price_list = {"^(none|https://" SR_FORM_HOST "/*)$", "\"none\" or a URL like https://HOST, with no path"},
+    price_list = {"^(none|https://" SR_FORM_HOST "/*)$",
+                  "\"none\" or a URL like https://HOST, with no path"},
     mount_type = {"^[a-z0-9.-]+$", "a type of file system"},
     mount_item = {"^[a-z0-9][a-z0-9_.-]{0,62}(:ro)?$", "a mount's NAME or NAME:ro"},
     mount_path = {"^(/[^/.][^/]*)+$",
@@ -53,7 +54,8 @@ static const char *const trusted_launch_names[] = {"no", "yes", "secure-boot", N
 #define SECTION struct sr_cluster_config
 static const struct sr_key cluster_keys[] = {
     {KEY(name, sr_lowercase_value), .form = &identifier, .required = true, .on_node = true},
-    {KEY(home_region, sr_region_value), .form = &sr_azure_region_form, .required = true, .on_node = true},
+    {KEY(home_region, sr_region_value), .form = &sr_azure_region_form, .required = true,
+     .on_node = true},
     {KEY(dns_zone, sr_lowercase_value), .form = &zone, .required = true, .on_node = true},
     {KEY(controller, sr_text_value), .form = &hosts},
     {KEY(former_controllers, sr_list_value), .form = &controller_id, .maximum = 64},
@@ -151,8 +153,8 @@ static const struct sr_key region_keys[] = {
 #define SECTION struct sr_pool
 static const struct sr_key pool_keys[] = {
     {"default", offsetof(SECTION, is_default), .type = &sr_flag_value},
-    {KEY(regions, sr_region_list_value), .form = &sr_azure_region_form, .maximum = SR_MAX_POOL_REGIONS,
-     .required = true},
+    {KEY(regions, sr_region_list_value), .form = &sr_azure_region_form,
+     .maximum = SR_MAX_POOL_REGIONS, .required = true},
     {KEY(size, sr_regional_text), .form = &sr_azure_size_form},
     {KEY(min_nodes, sr_count_value), .maximum = SR_MAX_NODES},
     {KEY(max_cores, sr_count_value), .minimum = 1, .maximum = 100000000},

@@ -1,6 +1,5 @@
 #include "lib/power/program.h"
 
-#include <grp.h>
 #include <libgen.h>
 #include <pwd.h>
 #include <signal.h>
@@ -17,6 +16,7 @@
 #include "lib/util/log.h"
 #include "lib/util/signals.h"
 #include "lib/util/text.h"
+#include "lib/util/user.h"
 
 enum { SLURM_ATTEMPTS = 6 };
 
@@ -68,8 +68,7 @@ static int become_slurm_user(const struct sr_program *program, const char *log_f
     SR_FREE char *log_copy = strdup(log_file);
     provide_directory(log_copy ? dirname(log_copy) : NULL, user);
     provide_directory(program->config ? program->config->cluster.state_dir : NULL, user);
-    if (initgroups(user->pw_name, user->pw_gid) < 0 || setgid(user->pw_gid) < 0 ||
-        setuid(user->pw_uid) < 0)
+    if (sr_become_user(user) < 0)
         return sr_fail(err, "cannot become %s: %m", user->pw_name);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "lib/slurm/last_good.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <libgen.h>
 #include <limits.h>
 #include <pwd.h>
@@ -15,6 +14,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "lib/util/user.h"
 
 struct copy {
     struct sr_strv settings; /* slurm.conf's lines */
@@ -48,7 +48,7 @@ static int become(uid_t uid, struct sr_error *err)
     char buffer[16384];
     struct passwd entry, *user = NULL;
     if (getpwuid_r(uid, &entry, buffer, sizeof(buffer), &user) != 0 || !user ||
-        initgroups(user->pw_name, user->pw_gid) < 0 || setgid(user->pw_gid) < 0 || setuid(uid) < 0)
+        sr_become_user(user) < 0)
         return sr_fail(err, "cannot become Slurm's user, to use the last good config: %m");
     return 0;
 }
