@@ -5,7 +5,7 @@
 #include "lib/power/stop.h"
 #include "lib/util/usage.h"
 
-/* A node that never got its VM makes room at once, and any other when its VM is gone. */
+/* A node that never got its VM frees headroom at once, and any other when its VM is gone. */
 static void renew_ceiling(const struct sr_config *config)
 {
     struct sr_error err;

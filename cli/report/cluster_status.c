@@ -1,3 +1,5 @@
+/* Counts the nodes and VMs of each pool in each region, and finds the nodes on which Slurm and
+ * the cloud disagree. */
 #include "cli/report/cluster_status.h"
 
 #include "lib/cost/ceiling.h"

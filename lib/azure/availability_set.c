@@ -1,3 +1,5 @@
+/* Creates a pool's availability set in a region when its first InfiniBand VM is asked for, and
+ * remembers the result for the other nodes. */
 #include "lib/azure/availability_set.h"
 
 #include "lib/azure/resources.h"

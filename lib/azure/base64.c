@@ -1,3 +1,4 @@
+/* Encodes and decodes base64 with the resolver library's functions. */
 #include "lib/azure/base64.h"
 
 #include <resolv.h>

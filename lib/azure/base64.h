@@ -1,3 +1,4 @@
+/* Base64, in which Azure takes custom data and Key Vault keeps binary secrets. */
 #pragma once
 
 #include <stddef.h>

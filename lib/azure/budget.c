@@ -1,3 +1,5 @@
+/* Keeps a token bucket for each of Azure's rate limits in the state directory, and makes a
+ * request wait for its turn. */
 #include "lib/azure/budget.h"
 
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+/* Builds Resource Manager's URLs, and reads a resource that may not exist. */
 #include "lib/azure/client.h"
 
 #include <stdarg.h>

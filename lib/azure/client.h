@@ -1,4 +1,5 @@
-/* The inside of struct sr_cloud, and Resource Manager's URLs. */
+/* What the files of lib/azure share: the inside of struct sr_cloud, and Resource Manager's API
+ * versions, resource types and URLs. */
 #pragma once
 
 #include "lib/azure/rest.h"
@@ -18,7 +19,8 @@ struct sr_cloud {
     const struct sr_config *config;
     struct sr_service arm;
     struct sr_budget budget;
-    struct sr_cloud *owner; /* of the connections and the sweeps: this one, or the one beside it */
+    struct sr_cloud
+        *owner; /* of the connections and the list caches: this one, or the one beside it */
     struct sr_list_cache *list_caches;
     struct sr_availability_set *availability_sets;
     struct {

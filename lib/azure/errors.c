@@ -1,3 +1,4 @@
+/* A table of Azure's error codes, with the class of failure and the fix for each. */
 #include "lib/azure/errors.h"
 
 #include <strings.h>

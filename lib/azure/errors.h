@@ -1,4 +1,5 @@
-/* What Azure's refusals mean. Pure. */
+/* Turns Azure's error replies into a class of failure, such as quota or capacity, and a message
+ * with the fix. Pure functions. */
 #pragma once
 
 #include "lib/azure/rules/advice.h"

@@ -1,3 +1,5 @@
+/* Asks the metadata service for Scheduled Events, and looks among them for this spot VM's
+ * eviction. */
 #include "lib/azure/events.h"
 
 #include <strings.h>

@@ -1,3 +1,5 @@
+/* Runs HTTP transfers on one libcurl multi handle, and wakes each task when its reply is
+ * complete. */
 #include "lib/azure/http.h"
 
 #include <strings.h>

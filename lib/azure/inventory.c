@@ -1,3 +1,4 @@
+/* Lists the cluster's VMs, NICs, disks and DNS records in Azure, and sorts them by node. */
 #include "lib/cloud/inventory.h"
 
 #include <search.h>

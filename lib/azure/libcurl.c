@@ -1,3 +1,4 @@
+/* Loads libcurl with dlopen(), and fills the table of its functions. */
 #include "lib/azure/libcurl.h"
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Lists VMs, NICs or DNS records, and shares a summary of each list through the state directory. */
 #include "lib/azure/list_cache.h"
 
 #include <sys/param.h>

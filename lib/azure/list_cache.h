@@ -1,5 +1,6 @@
-/* One listing serves every task of every program, so that reads grow with pages and not with
- * nodes. A listing can lag: what it lacks may exist. */
+/* A cache of Azure's lists of VMs, NICs and DNS records. One listing serves every task of every
+ * program, so reads grow with pages and not with nodes. A listing can lag: what it lacks may
+ * exist. */
 #pragma once
 
 #include "lib/azure/client.h"

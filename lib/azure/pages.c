@@ -1,3 +1,4 @@
+/* Remembers the links that a paged list has followed, to stop one that loops or never ends. */
 #include "lib/azure/pages.h"
 
 #include "lib/util/cleanup.h"

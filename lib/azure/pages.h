@@ -1,4 +1,4 @@
-/* The way through a list that comes in pages, each with a link to the next. */
+/* Follows a list that Azure sends in pages, each with a link to the next. */
 #pragma once
 
 #include "lib/cloud/outcome.h"

@@ -1,4 +1,4 @@
-/* Azure's Retail Prices API. */
+/* Reads the hourly prices of VM sizes in a region from Azure's Retail Prices API. */
 #include <sys/param.h>
 
 #include "lib/azure/client.h"

@@ -1,3 +1,5 @@
+/* Reads the JSON of VMs, NICs, disks and DNS records, and builds the names, ids and tags that
+ * show whose they are. */
 #include "lib/azure/resources.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,5 @@
-/* Azure's resources as JSON, and the marks that prove them ours. Pure. */
+/* Azure's resources as JSON, and the tags and names that prove them this cluster's. Pure
+ * functions. */
 #pragma once
 
 #include "lib/cloud/cloud.h"

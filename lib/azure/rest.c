@@ -1,3 +1,5 @@
+/* Sends a request with a token and within the rate limits, retries it after a transient failure,
+ * and walks through paged lists. */
 #include "lib/azure/rest.h"
 
 #include <sys/param.h>

@@ -1,3 +1,5 @@
+/* Reads Azure's list of SKUs for a region, and takes each VM size's CPUs, memory, disks, zones
+ * and restrictions from it. */
 #include "lib/azure/sizes.h"
 
 #include <strings.h>

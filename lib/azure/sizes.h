@@ -1,4 +1,4 @@
-/* Azure's list of SKUs. */
+/* Parses an item of Azure's list of SKUs, which describes the VM sizes of a region. */
 #pragma once
 
 #include "lib/cloud/sizes.h"

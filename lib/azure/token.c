@@ -1,3 +1,5 @@
+/* Logs in to Azure, renews the token before it expires, and shares it with other programs
+ * through the state directory. */
 #include "lib/azure/token.h"
 
 #include <ctype.h>

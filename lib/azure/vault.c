@@ -1,3 +1,4 @@
+/* Gets a token for Key Vault from the metadata service, and reads one secret with it. */
 #include "lib/azure/vault.h"
 
 #include <strings.h>

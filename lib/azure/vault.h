@@ -1,3 +1,4 @@
+/* Key Vault secrets, such as the munge key, as a node reads them. */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,6 @@
-/* A VM's life. Progress comes from the shared listing; a VM is read by itself only where the
- * listing cannot be trusted, and an operation is polled only to learn why it failed. */
+/* Creates, reads and deletes VMs. Progress comes from the shared listing; a VM is read by itself
+ * only where the listing cannot be trusted, and an operation is polled only to learn why it
+ * failed. */
 #include <sys/param.h>
 
 #include "lib/azure/availability_set.h"

@@ -1,3 +1,5 @@
+/* Builds a VM's tags and its storage, OS, network and security profiles from its pool's
+ * settings. */
 #include "lib/azure/vm_body.h"
 
 #include <strings.h>

@@ -1,3 +1,5 @@
+/* The JSON bodies of the requests that create a VM and an availability set. Nothing is sent
+ * here. */
 #pragma once
 
 #include <time.h>

@@ -1,3 +1,5 @@
+/* Caches each region's list of VM sizes in the state directory, and refreshes the lists in a
+ * child process that has a time limit. */
 #include "lib/cloud/catalog.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
-/* Regions' lists of sizes for a command that somebody waits for: from the state directory, or from
- * the cloud within a fixed time. */
+/* The VM sizes of each region, for an interactive command: from the state directory, or from the
+ * cloud within a fixed time. */
 #pragma once
 
 #include "lib/cloud/sizes.h"

@@ -1,4 +1,5 @@
-/* A pool against what its size offers in a region. What the cloud leaves unsaid passes. */
+/* Checks a pool's zones, features and disks against what its VM size offers in a region. What
+ * the cloud does not state is allowed. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/param.h>

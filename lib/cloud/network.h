@@ -1,4 +1,5 @@
-/* The regions' networks, what joins them, and the cluster's zone. Calls are as in cloud.h. */
+/* The regions' networks, their peerings, and their links to the cluster's DNS zone. Calls behave
+ * as in cloud.h. */
 #pragma once
 
 #include "lib/cloud/cloud.h"

@@ -1,3 +1,4 @@
+/* Keeps a region's list of VM sizes, and converts it to and from the JSON that is cached. */
 #include "lib/cloud/sizes.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* Fills in a parsed config's defaults, and checks its authentication, regions and pools against
+ * each other. */
 #include "lib/config/check.h"
 
 #include <inttypes.h>

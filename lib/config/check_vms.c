@@ -1,4 +1,5 @@
-/* What a pool says about its VMs. */
+/* Refuses a pool whose VMs Azure would refuse: for a missing size or image, or for its price
+ * cap, InfiniBand settings or tags. */
 #include "lib/config/check_vms.h"
 
 #include <inttypes.h>

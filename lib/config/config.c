@@ -1,3 +1,4 @@
+/* Looks up a config's regions, pools and mounts by name, and a key's value for a region. */
 #include "lib/config/config.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Compares lists of controller ids. An id without an address matches one that has any. */
 #include "lib/config/controllers.h"
 
 #include <string.h>

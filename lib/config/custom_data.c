@@ -1,3 +1,4 @@
+/* Writes the settings that a node needs into a shell script, within the limit on custom data. */
 #include "lib/config/custom_data.h"
 
 #include <inttypes.h>

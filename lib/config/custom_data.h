@@ -1,3 +1,4 @@
+/* A new VM's custom data: the script that passes it its settings and boots it as a node. */
 #pragma once
 
 #include "lib/config/nodes.h"

@@ -1,3 +1,5 @@
+/* Every key of sregion.conf, with its type, form, range and default, and whether nodes are sent
+ * it. */
 #include "lib/config/keys.h"
 
 #include "lib/azure/rules/limits.h"

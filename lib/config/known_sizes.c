@@ -1,3 +1,4 @@
+/* Reads and writes sregion.conf.sizes, which has a line of numbers for each VM size. */
 #include "lib/config/known_sizes.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Looks in values for unclosed or curly quotes, invisible characters, other encodings and other
+ * syntaxes' comments. */
 #include "lib/config/lint.h"
 
 #include "lib/config/keys.h"

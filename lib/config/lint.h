@@ -1,4 +1,5 @@
-/* What an editor or another syntax leaves in a value, and what could pass for a part of it. */
+/* Finds likely typing mistakes in config values, such as the curly quotes that a word processor
+ * leaves. */
 #pragma once
 
 #include "lib/config/checker.h"

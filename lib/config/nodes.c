@@ -1,3 +1,5 @@
+/* Splits a node's name into pool, region and number, and gives the node's size, zone and
+ * identity. */
 #include "lib/config/nodes.h"
 
 #include <ctype.h>

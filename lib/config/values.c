@@ -1,3 +1,5 @@
+/* Parses the text of each type of config value, checks it against its key's rules, and stores
+ * it. */
 #include "lib/config/values.h"
 
 #include <ctype.h>

@@ -18,7 +18,7 @@ struct sr_key {
     int64_t maximum; /* of a number, or of a list's length */
     const char *fallback;
     bool required;
-    bool is_prose; /* Azure is sent it as text, and "; " in it is no slip */
+    bool is_prose; /* Azure is sent it as text, and "; " in it is no mistake */
     bool on_node;  /* goes into custom data, so it must never be secret */
 };
 

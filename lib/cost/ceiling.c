@@ -1,3 +1,5 @@
+/* Loads prices, spending and Slurm's nodes into a struct sr_headroom, stores which nodes were
+ * admitted, and words the limit that was reached. */
 #include "lib/cost/ceiling.h"
 
 #include <math.h>

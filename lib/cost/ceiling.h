@@ -1,5 +1,6 @@
-/* The spending ceilings as they stand. They are kept twice over (admission.h): a reservation keeps
- * jobs off the nodes that there is no money for, and no VM is asked for before it is admitted. */
+/* The cluster's position against hourly_ceiling and monthly_ceiling. lib/power/admission.h
+ * enforces them in two ways: a reservation keeps jobs off the nodes that there is no money for,
+ * and no VM is asked for before it is admitted. */
 #pragma once
 
 #include "lib/cost/headroom.h"
@@ -13,7 +14,7 @@ struct sr_ceiling {
     struct sr_headroom headroom;
     struct sr_spending spending;
     struct sr_node_list list;
-    struct sr_headroom_node *nodes; /* one for each member */
+    struct sr_headroom_node *nodes; /* one for each name in the list */
     char *admitted;                 /* the host list, as it was stored */
 };
 

@@ -1,3 +1,5 @@
+/* Appends records to the monthly files of the usage ledger, reads them back, and deletes old
+ * months. */
 #include "lib/cost/cost_ledger.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Adds up the hourly cost of nodes, and decides which may start and which are barred to jobs. */
 #include "lib/cost/headroom.h"
 
 /* Amounts have six decimals, and 3 times 0.1 must fit into 0.3. */

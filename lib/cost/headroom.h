@@ -1,4 +1,4 @@
-/* What the spending ceilings leave room for, as pure functions of what has been seen. */
+/* How many more VMs the spending ceilings allow in each pool and region. Pure functions. */
 #pragma once
 
 #include "lib/cost/prices.h"
@@ -22,7 +22,7 @@ struct sr_headroom_node {
     bool is_barred; /* jobs are to be kept off it */
 };
 
-/* One pool in one region. */
+/* The nodes of one pool in one region. */
 struct sr_pool_headroom {
     struct sr_pool_region where;
     struct sr_price price;
@@ -56,7 +56,7 @@ void sr_headroom_count_unmetered(struct sr_headroom *headroom);
 enum sr_headroom_limit sr_headroom_admit(struct sr_headroom *headroom,
                                          struct sr_headroom_node *const *nodes, size_t count);
 
-/* Leaves as many nodes open in each place as the room would pay for if all of it went there, so
+/* Leaves as many nodes open in each place as the headroom would pay for if all of it went there, so
  * that jobs keep their choice of region. Past the month's ceiling it bars those that are up too. */
 void sr_headroom_bar(struct sr_headroom *headroom);
 

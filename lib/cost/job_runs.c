@@ -1,3 +1,5 @@
+/* Compares slurmctld's jobs with the last sample, and moves the runs that have ended to the
+ * usage ledger. */
 #include "lib/cost/job_runs.h"
 
 #include <sys/param.h>

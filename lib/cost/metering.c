@@ -1,3 +1,5 @@
+/* Opens and closes a VM's usage record as the cloud reports the VM, and samples jobs and boot
+ * times for reconcile. */
 #include "lib/cost/metering.h"
 
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-/* Keeps the usage ledger in step with VMs and jobs. Its trouble stops no node. */
+/* Records in the usage ledger when VMs and jobs ran. A failure here stops no node. */
 #pragma once
 
 #include "lib/cloud/cloud.h"

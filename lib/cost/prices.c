@@ -1,3 +1,4 @@
+/* Reads and writes prices.json, and chooses between the config's price and the listed one. */
 #include "lib/cost/prices.h"
 
 #include <strings.h>

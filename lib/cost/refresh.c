@@ -1,3 +1,4 @@
+/* Fetches the price lists that are due, in a child process that has a time limit. */
 #include "lib/cost/refresh.h"
 
 #include <sys/wait.h>

@@ -1,3 +1,5 @@
+/* Divides the time of each VM among boot, idle and the jobs that ran on it, and sums the cost
+ * into rows. */
 #include "lib/cost/report.h"
 
 #include <search.h>

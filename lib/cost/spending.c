@@ -1,3 +1,4 @@
+/* Sums the cost of this month's ended VMs, from a stored subtotal on, and of the VMs that exist. */
 #include "lib/cost/spending.h"
 
 #include <math.h>

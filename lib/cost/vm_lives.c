@@ -1,3 +1,4 @@
+/* Reads and writes the usage record of each VM: when it began, booted and ended, and its price. */
 #include "lib/cost/vm_lives.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Sends DNS queries with c-ares, a limited number at a time, and waits for them as a task. */
 #include "lib/dns/resolver.h"
 
 #include <ares.h>

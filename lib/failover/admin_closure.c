@@ -1,3 +1,4 @@
+/* Resolves the pool and region that an admin typed, and closes or reopens each match. */
 #include "lib/failover/admin_closure.h"
 
 #include "lib/failover/job_moves.h"

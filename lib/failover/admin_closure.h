@@ -1,4 +1,4 @@
-/* An admin's closing and reopening of pools. */
+/* Closing and reopening pools on an admin's command, as `sregion close` and `sregion reopen` do. */
 #pragma once
 
 #include "lib/failover/closure.h"

@@ -1,3 +1,5 @@
+/* Keeps each closure as a Slurm reservation, with its cause and failure history in a file of the
+ * state directory. */
 #include "lib/failover/closure.h"
 
 #include "lib/slurm/node_list.h"

@@ -1,7 +1,7 @@
-/* A pool that is closed in a region. The closure is a Slurm reservation of the nodes that are off:
- * it harms no job, leaves nodes' states to the admin, and ends on time with nothing of ours
- * running. The state directory adds only the cause, and what makes a repeat last longer.
- * One that an admin makes has another name, and all of the nodes. */
+/* A closure keeps jobs away from a pool in one region. It is a Slurm reservation of the nodes
+ * that are off: it harms no job, leaves nodes' states to the admin, and ends on time with
+ * nothing of ours running. The state directory adds only the cause, and what makes a repeat last
+ * longer. An admin's closure has another name, and covers all of the nodes. */
 #pragma once
 
 #include <limits.h>
@@ -26,7 +26,8 @@ struct sr_closure {
     bool was_reserved; /* so if its reservation is gone now, an admin has reopened the pool */
     struct sr_failure_history failures;
     char cause[SR_MAX_CAUSE];
-    char canary[HOST_NAME_MAX + 1]; /* the node that was started in spite of it (trial.h) */
+    char canary[HOST_NAME_MAX +
+                1]; /* the node that was started in spite of it (reconcile/canary.h) */
 };
 
 /* Whoever changes a closure or moves a job holds this, until the descriptor is closed. Waits as a

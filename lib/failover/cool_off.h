@@ -29,13 +29,13 @@ bool sr_cool_off_count_bad_node(struct sr_failure_history *failures,
                                 const struct sr_cluster_config *cluster, size_t working,
                                 time_t now);
 
-/* When a trial node that starts now will have been found good or bad. */
+/* When a canary that starts now will have been found good or bad. */
 time_t sr_cool_off_canary_end(const struct sr_cluster_config *cluster, time_t now);
 
 /* Whether only a node that boots, and is paid for, can tell that the cause is gone. */
 bool sr_cool_off_shows_at_boot(enum sr_failure cause);
 
-/* Whether such a cause closed the pool, and only a trial's time is left of that. */
+/* Whether such a cause closed the pool, and only a canary's time is left of that. */
 bool sr_cool_off_wants_canary(const struct sr_failure_history *failures,
                               const struct sr_cluster_config *cluster, time_t now);
 

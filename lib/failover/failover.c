@@ -1,3 +1,5 @@
+/* Closes the pool, prepares the jobs for their requeue, and gives the failed nodes back to
+ * Slurm, in that order. */
 #include "lib/failover/failover.h"
 
 #include "lib/failover/job_moves.h"

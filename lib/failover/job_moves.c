@@ -1,3 +1,5 @@
+/* Gets the jobs of failed nodes requeued and restarted at once, and notes on pending jobs why
+ * they wait. */
 #include "lib/failover/job_moves.h"
 
 #include <sys/param.h>

@@ -23,7 +23,7 @@ void sr_move_clear(struct sr_move *move);
 int sr_jobs_prepare(struct sr_move *move, struct sr_error *err);
 
 /* Undoes that, and spares the requeued jobs Slurm's two minutes. Also turns the jobs that Slurm
- * cannot move by itself to an open region; see burst.h. Takes the lock. */
+ * cannot move by itself to an open region; see mixed_jobs.h. Takes the lock. */
 int sr_jobs_release(const struct sr_config *config, struct sr_error *err);
 
 /* Notes on each pending job that has nowhere to go why that is, and removes notes that are no

@@ -1,3 +1,5 @@
+/* Rewrites a pending job's excluded nodes, so that they leave it the first of its regions that
+ * is open. */
 #include "lib/failover/mixed_jobs.h"
 
 #include "lib/config/nodes.h"

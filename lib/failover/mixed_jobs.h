@@ -1,5 +1,6 @@
-/* A job that may span nodes, and lists a partition outside the cloud beside a pool, is kept in one
- * region of the pool by its excluded nodes. Slurm cannot choose another for it, so we do. */
+/* Failover for a multi-node job that lists both a pool and a partition outside the cloud. Its
+ * excluded nodes keep it in one region of the pool, so Slurm cannot choose another region for
+ * it, and sregion does. */
 #pragma once
 
 #include "lib/failover/closure.h"

@@ -1,3 +1,4 @@
+/* Sets a node's NodeAddr, after taking that address from any node that Slurm still has it for. */
 #include "lib/power/address.h"
 
 #include "lib/power/dns_record.h"

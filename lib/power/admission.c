@@ -1,3 +1,5 @@
+/* Admits starting nodes under a lock, a job's nodes at a time, and keeps the ceiling's
+ * reservation up to date. */
 #include "lib/power/admission.h"
 
 #include "lib/cost/ceiling.h"

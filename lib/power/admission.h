@@ -1,4 +1,5 @@
-/* Keeps the spending ceilings. Programs take turns, so they never share out the same room. */
+/* Enforces the spending ceilings when nodes start. Programs take turns, so two never spend the
+ * same headroom. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -65,7 +65,7 @@ struct sr_power {
     int lock_fd;
     bool is_overdue;
     bool has_released_jobs;
-    size_t multi_node_unpublished; /* nodes of wide jobs whose names are still to be dealt with */
+    size_t multi_node_unpublished; /* nodes whose DNS records are still to be written */
     bool has_multi_node_unpublished;
 };
 
@@ -78,7 +78,7 @@ int sr_power_ask_slurm(struct sr_power_node *node, struct sr_outcome *outcome);
 /* Lets another program at the node before its task ends. */
 void sr_power_unlock(const struct sr_power_node *node);
 
-/* Lets narrow jobs' records follow, as far as this node is concerned. */
+/* Lets single-node jobs' DNS records follow, as far as this node is concerned. */
 void sr_power_note_published(struct sr_power_node *node);
 
 /* A line that starts with the node, its region and the last request, if `outcome` has one. */

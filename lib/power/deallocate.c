@@ -1,3 +1,5 @@
+/* Deallocates or starts a VM that holds output, and notes that in the placeholder jobs that list
+ * the output. */
 #include "lib/power/deallocate.h"
 
 #include "lib/state/event.h"

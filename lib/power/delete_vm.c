@@ -1,3 +1,5 @@
+/* Deletes a VM after checking that it is ours and holds no output, and then the NICs and disks
+ * that it left. */
 #include "lib/power/delete_vm.h"
 
 #include "lib/power/held_vm.h"

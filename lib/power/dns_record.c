@@ -1,3 +1,5 @@
+/* Waits for the zone to register a VM, writes the A record if it does not, and deletes our
+ * records again. */
 #include "lib/power/dns_record.h"
 
 #include "lib/power/plan.h"

@@ -1,4 +1,5 @@
-/* The one rule of DNS: a live node's name resolves to its address, and a dead node's does not. */
+/* A node's DNS record. A live node's name resolves to its address, and a stopped node's does not
+ * resolve. */
 #pragma once
 
 #include "lib/power/context.h"

@@ -1,3 +1,5 @@
+/* Looks for held output before a VM is deleted. If there is any, it sets the node down and may
+ * deallocate the VM. */
 #include "lib/power/held_vm.h"
 
 #include "lib/power/deallocate.h"

@@ -1,4 +1,4 @@
-/* VMs that hold output, and so must not be deleted. */
+/* Keeps a VM from being deleted while it holds job output that could not be delivered. */
 #pragma once
 
 #include "lib/power/context.h"

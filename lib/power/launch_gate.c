@@ -1,3 +1,5 @@
+/* Chooses the probe of each pool and region with a lock that programs share, makes the other
+ * nodes wait for it, and cancels their requests after a refusal. */
 #include "lib/power/launch_gate.h"
 
 #include <sys/param.h>
@@ -102,7 +104,7 @@ static void end_probing(const struct sr_power_node *node)
     sr_lock_release(node->power->lock_fd, node->gate->lock_key);
 }
 
-/* Another program's scout lets go of the lock when it is content, or has closed the pool. */
+/* Another program's probe lets go of the lock when it is content, or has closed the pool. */
 static void probe(struct sr_power_node *node)
 {
     struct sr_error ignored; /* then the pool counts as it did before */

@@ -1,6 +1,6 @@
-/* Nodes that share a pool and a region learn from each other. One of them, in all of the programs
- * that run, is the scout and asks first. None asks after a refusal, and those of a run that fail
- * together fail over together. */
+/* Keeps many nodes from asking for VMs that a region will refuse. Of the starting nodes of a
+ * pool in a region, in all programs, one is the probe and asks first. None asks after a refusal,
+ * and the nodes of a run that fail together fail over together. */
 #pragma once
 
 #include "lib/power/context.h"

@@ -1,3 +1,5 @@
+/* Decides whether such a VM is in use elsewhere, from its age, its registration here, and
+ * whether its slurmd port answers. */
 #include "lib/power/ownership.h"
 
 #include <arpa/inet.h>

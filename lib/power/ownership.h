@@ -1,4 +1,5 @@
-/* Whose a VM is that has the cluster's tags but names no controller, as those of format 1 do. */
+/* Protects a VM that has the cluster's tags but no controller tag. A copy of this controller may
+ * have made it. */
 #pragma once
 
 #include "lib/power/context.h"

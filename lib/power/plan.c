@@ -1,3 +1,5 @@
+/* Decides whether to create, adopt, replace or keep a node's VM, and what to do with its DNS
+ * record. */
 #include "lib/power/plan.h"
 
 #include <sys/param.h>

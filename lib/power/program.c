@@ -1,3 +1,4 @@
+/* Loads the config, opens the log, reaches slurmctld and becomes Slurm's user. */
 #include "lib/power/program.h"
 
 #include <libgen.h>

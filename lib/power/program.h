@@ -1,4 +1,5 @@
-/* What sregion-resume and sregion-suspend do before their work. */
+/* The start and end of a program that starts or stops nodes, such as sregion-resume and
+ * sregion-suspend. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,3 +1,5 @@
+/* Runs a task for each node under that node's lock, and polls Slurm to cancel those that are no
+ * longer wanted. */
 #include "lib/power/run.h"
 
 #include "lib/power/launch_gate.h"

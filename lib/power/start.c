@@ -1,4 +1,5 @@
-/* Starting a node: a VM, its address for Slurm, and its name. */
+/* Starts one node: asks for its VM, gives Slurm the address, and publishes its name. If that
+ * fails, the node fails over and its VM is deleted. */
 #include "lib/power/start.h"
 
 #include <sys/param.h>

@@ -1,5 +1,5 @@
-/* Stopping a node: no address in Slurm, no VM, no record, and nothing left over. Each step is
- * taken even if an earlier one failed. */
+/* Stops one node: removes its address in Slurm, its VM, its DNS record and any NIC or disk left
+ * over. Each step is taken even if an earlier one failed. */
 #include "lib/power/stop.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* Ends the cluster's jobs, has Slurm power the nodes down, and deletes their VMs, in a few
+ * rounds. */
 #include "lib/power/teardown.h"
 
 #include "lib/cloud/inventory.h"

@@ -1,3 +1,5 @@
+/* Powers up one node of a closed pool if a job waits for it, and ends the closure when that node
+ * is up. */
 #include "lib/reconcile/canary.h"
 
 #include "lib/failover/closure.h"

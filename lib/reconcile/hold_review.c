@@ -1,3 +1,4 @@
+/* Compares each held output with its node in Slurm and its VM in the cloud. */
 #include "lib/reconcile/hold_review.h"
 
 #include "lib/power/plan.h"

@@ -1,5 +1,5 @@
-/* Reconcile's look at held output: it drops what has lost its VM, and has VMs deallocated whose
- * hold_time is up. */
+/* The step of reconcile for held output: it stops listing output whose VM is gone, and
+ * deallocates VMs whose hold_time is up. */
 #pragma once
 
 #include "lib/reconcile/pass.h"

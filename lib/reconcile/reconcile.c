@@ -1,3 +1,5 @@
+/* The steps of a pass, in order: usage, failovers, node repairs, held output, ceilings, canaries
+ * and min_nodes. */
 #include "lib/reconcile/reconcile.h"
 
 #include "lib/cost/ceiling.h"

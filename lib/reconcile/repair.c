@@ -1,3 +1,5 @@
+/* Reads a suspect node's VM and Slurm's state afresh, and carries out the repairs that they call
+ * for. */
 #include "lib/reconcile/repair.h"
 
 #include "lib/failover/failover.h"

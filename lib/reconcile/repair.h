@@ -1,4 +1,5 @@
-/* Reconcile's work on one node: with the node locked, it looks again and then acts. */
+/* Repairs one node, as an operation for sr_power_run(). With the node locked, it checks again
+ * what the listings showed, and then acts. */
 #pragma once
 
 #include "lib/cloud/inventory.h"

@@ -1,3 +1,4 @@
+/* Chooses repairs by whether Slurm has the node up, starting or off. */
 #include "lib/reconcile/repair_plan.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Initializes libslurm, words its errors, and expands and folds host lists. */
 #include "lib/slurm/client.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Reads slurm.conf and its includes into lines, and finds keys' values in them. */
 #include "lib/slurm/conf_file.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Asks slurmctld for its configuration, and builds the controllers' ids from it. */
 #include "lib/slurm/controller.h"
 
 #include <arpa/inet.h>

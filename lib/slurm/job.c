@@ -1,3 +1,4 @@
+/* Loads, lists, changes, requeues and cancels jobs through libslurm. */
 #include "lib/slurm/job.h"
 
 #include <signal.h>

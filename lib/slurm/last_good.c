@@ -1,3 +1,5 @@
+/* Saves a copy of each sregion.conf that loads, notices a file that was cut short, and falls
+ * back on the copy. */
 #include "lib/slurm/last_good.h"
 
 #include <fcntl.h>

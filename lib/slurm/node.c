@@ -1,3 +1,4 @@
+/* Loads nodes' states through libslurm, and changes their addresses and power states. */
 #include "lib/slurm/node.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* Expands pools into node names, and asks Slurm about them all at once. */
 #include "lib/slurm/node_list.h"
 
 #include "lib/slurm/client.h"

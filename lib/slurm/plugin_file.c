@@ -1,3 +1,4 @@
+/* Reads the symbol plugin_version out of a plugin's ELF file. */
 #include "lib/slurm/plugin_file.h"
 
 #include <link.h>

@@ -1,3 +1,4 @@
+/* Which Slurm release a plugin was built for. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,6 @@
-/* A supplement has the include lines of the file that Slurm sends, and then for each other file a
- * line "file PATH" and that file's lines. A relative PATH starts at slurm.conf's directory. */
+/* Finds plugins in plugstack.conf, and packs and installs the supplement. A supplement has the
+ * include lines of the file that Slurm sends, and then for each other file a line "file PATH"
+ * and that file's lines. A relative PATH starts at slurm.conf's directory. */
 #include "lib/slurm/plugstack.h"
 
 #include <glob.h>

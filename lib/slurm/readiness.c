@@ -1,3 +1,5 @@
+/* Asks slurmctld whether a starting job's nodes are up, or whether the job has ended or been
+ * requeued. */
 #include "lib/slurm/readiness.h"
 
 #include "lib/slurm/node.h"

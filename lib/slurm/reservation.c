@@ -1,3 +1,4 @@
+/* Creates, changes, lists and deletes reservations through libslurm. */
 #include "lib/slurm/reservation.h"
 
 #include "lib/slurm/client.h"

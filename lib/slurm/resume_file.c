@@ -1,3 +1,5 @@
+/* Parses the JSON that slurmctld gives its ResumeProgram, and sorts the multi-node jobs by their
+ * node count. */
 #include "lib/slurm/resume_file.h"
 
 #include "lib/slurm/client.h"

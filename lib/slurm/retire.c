@@ -1,3 +1,4 @@
+/* Drains, undrains or powers down a node through libslurm. */
 #include "lib/slurm/retire.h"
 
 #include "lib/slurm/client.h"

@@ -1,4 +1,4 @@
-/* What a node that is up asks of slurmctld in order to leave. */
+/* How a running node takes itself out of service, and the Reasons that it gives. */
 #pragma once
 
 #include "lib/util/error.h"

@@ -1,3 +1,4 @@
+/* Reads and postpones a running job's end time, and kills its steps, through libslurm. */
 #include "lib/slurm/time_limit.h"
 
 #include <signal.h>

@@ -1,3 +1,4 @@
+/* Doubles the wait after each failure, and adds random jitter. */
 #include "lib/util/backoff.h"
 
 #include <sys/random.h>

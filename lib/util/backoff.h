@@ -1,3 +1,4 @@
+/* How long to wait before a retry. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* Moves this process to other cgroups, under cgroup v1 and v2. */
 #include "lib/util/cgroups.h"
 
 #include <fcntl.h>

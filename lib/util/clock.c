@@ -1,3 +1,4 @@
+/* Reads the monotonic clock, sleeps, and formats local time. */
 #include "lib/util/clock.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Time for deadlines and for messages. */
 #pragma once
 
 #include <stdint.h>

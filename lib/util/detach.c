@@ -1,3 +1,4 @@
+/* Forks twice, and closes what the new process inherited. */
 #include "lib/util/detach.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Work that nobody waits for. */
+/* Starts a background process that nobody waits for. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Formats an error's text, and puts context before it. */
 #include "lib/util/error.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Reads files up to a size limit, replaces them atomically, and makes directories. */
 #include "lib/util/file.h"
 
 #include <fcntl.h>

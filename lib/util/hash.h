@@ -1,3 +1,4 @@
+/* A hash of a string, which is the same in every program. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* Walks dotted paths through cJSON objects, to read values or to add them. */
 #include "lib/util/json.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Opens a shared library with dlopen(), and looks up a list of its symbols. */
 #include "lib/util/library.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* Writes each log line to syslog, the log file and a terminal. */
 #include "lib/util/log.h"
 
 #include <fcntl.h>

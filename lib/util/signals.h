@@ -1,3 +1,4 @@
+/* Resets a process's signal mask, and limits how long it lives. */
 #pragma once
 
 #include <signal.h>

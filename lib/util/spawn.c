@@ -1,3 +1,4 @@
+/* Forks and executes a command, collects its output, and kills it at its deadline. */
 #include "lib/util/spawn.h"
 
 #include <ctype.h>

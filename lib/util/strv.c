@@ -1,3 +1,4 @@
+/* Adds to, splits into, searches and joins lists of strings. */
 #include "lib/util/strv.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Detects systemd, and runs systemctl. */
 #include "lib/util/systemd.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* Controls services on a host that runs systemd. */
 #pragma once
 
 #include <stdbool.h>

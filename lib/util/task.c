@@ -1,3 +1,4 @@
+/* Schedules tasks, each on a stack of its own, and polls while all of them wait. */
 #include "lib/util/task.h"
 
 #include <sys/mman.h>

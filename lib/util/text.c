@@ -1,3 +1,4 @@
+/* Formats, cleans and hex-encodes strings, and finds the closest match for a misspelled word. */
 #include "lib/util/text.h"
 
 #include <ctype.h>

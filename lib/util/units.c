@@ -1,3 +1,4 @@
+/* Parses counts, durations and sizes, and refuses those that overflow. */
 #include "lib/util/units.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Prints a program's usage or version. */
 #include "lib/util/usage.h"
 
 #include <stdio.h>

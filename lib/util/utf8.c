@@ -1,3 +1,4 @@
+/* Replaces the bytes of a string that are not valid UTF-8. */
 #include "lib/util/utf8.h"
 
 #include <stdbool.h>

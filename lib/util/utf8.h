@@ -1,4 +1,5 @@
-/* JSON, CSV and Prometheus want UTF-8, which neither a user's words nor a cut text need be. */
+/* Makes text valid UTF-8, as JSON, CSV and Prometheus require. A user's words, or a text that
+ * was cut short, may not be. */
 #pragma once
 
 /* Puts a ? in place of each byte that is no part of a character. Takes NULL, and returns `text`. */
