@@ -1,8 +1,7 @@
+/* What a start or a stop does about a node's existing VM and DNS record. */
 #include "tests/unit/support/cloud_support.h"
 
 #include "lib/power/plan.h"
-#include "lib/slurm/node_state.h"
-#include "lib/slurm/resume_file.h"
 
 enum {
     BEGAN = 10000,
@@ -70,64 +69,12 @@ static void only_our_own_records_are_written(void **state)
     }
 }
 
-static void assert_wide(const char *file, const char *expected)
-{
-    struct sr_error err;
-    SR_STRV struct sr_strv names = {0};
-    SR_FREE char *text = with_quotes(file);
-    assert_int_equal(sr_resume_file_wide_nodes(text, &names, &err), expected ? 0 : -1);
-    SR_FREE char *joined = sr_strv_join(&names, " ");
-    assert_string_equal(joined, expected ?: "");
-}
-
-static void both_forms_of_the_resume_file_name_the_wide_jobs(void **state)
-{
-    (void)state;
-    assert_wide("{'jobs':[{'nodes':'n[1-3]'},{'nodes':'n[8-9]'},{'nodes':'n[4-5]'}]}",
-                "n8 n9 n4 n5 n1 n2 n3");
-    assert_wide("{'all_nodes':'n[1-3]','jobs':[{'job_id':1,'nodes':'n1'},"
-                "{'job_id':2,'nodes':'n[2-3]'}]}",
-                "n2 n3");
-    assert_wide("{'all_nodes_resume':'n[1,3]','jobs':["
-                "{'job_id':1,'nodes_alloc':'n1','nodes_resume':'n1'},"
-                "{'job_id':2,'nodes_alloc':'n[2-3]','nodes_resume':'n3'}]}",
-                "n3");
-    assert_wide("{'jobs':[{'nodes':7},null]}", "");
-    assert_wide("{'jobs':", NULL);
-}
-
-static void a_reason_that_slurm_added_to_an_old_one_counts(void **state)
-{
-    (void)state;
-    struct sr_slurm_node ours = {.reason = "sregion: capacity: no room : ResumeTimeout reached"};
-    struct sr_slurm_node slurms = {.is_down = true,
-                                   .reason = "Not responding : ResumeTimeout reached"};
-    struct sr_slurm_node admins = {.is_down = true, .reason = "under study : Not responding"};
-    assert_string_equal(sr_node_fault(&ours), "ResumeTimeout reached");
-    assert_false(sr_node_is_disabled_by_admin(&slurms));
-    assert_true(sr_node_is_disabled_by_admin(&admins));
-    assert_null(sr_node_fault(&admins));
-}
-
-static void a_node_that_lost_a_shared_service_is_not_blamed(void **state)
-{
-    (void)state;
-    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: waiting: home: x"}));
-    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: home: x"}));
-    assert_null(sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: DNS: x"}));
-    assert_non_null(
-        sr_node_fault(&(struct sr_slurm_node){.reason = "sregion: unhealthy: disk: x"}));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_reason_that_slurm_added_to_an_old_one_counts),
-        cmocka_unit_test(a_node_that_lost_a_shared_service_is_not_blamed),
         cmocka_unit_test(an_existing_vm_is_adopted_replaced_or_left),
         cmocka_unit_test(once_slurm_has_wanted_a_node_only_one_side_may_work),
         cmocka_unit_test(only_our_own_records_are_written),
-        cmocka_unit_test(both_forms_of_the_resume_file_name_the_wide_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

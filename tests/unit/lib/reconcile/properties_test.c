@@ -1,29 +1,18 @@
 /* What must hold of the decisions in any state. SREGION_SEED picks other random states. */
 #include "tests/unit/support/cloud_support.h"
 
-#include "lib/failover/cool_off.h"
 #include "lib/power/plan.h"
 #include "lib/reconcile/repair_plan.h"
 #include "lib/slurm/job_regions.h"
 #include "lib/slurm/node_state.h"
+#include "tests/unit/support/random.h"
 
 enum {
     CASES = 200000,
-    HISTORIES = 2000,
     NOW = 1000000,
     TIMEOUT = 900,
     DAY = 86400,
 };
-
-static const struct sr_cluster_config defaults = {
-    .cool_off = 120, .resume_timeout = TIMEOUT, .suspend_timeout = 300};
-
-static unsigned seed = 1;
-
-static unsigned below(unsigned limit)
-{
-    return (unsigned)rand_r(&seed) / 16 % limit;
-}
 
 #define PICK(array) ((array)[below(SR_COUNT(array))])
 #define ADMINS_REASON "bad rack"
@@ -207,58 +196,6 @@ static void closing_spares_the_nodes_that_work(void **state)
     FOR_ALL(sr_node_can_power_up(&w.slurm), sr_node_is_closable(&w.slurm, false));
 }
 
-static void a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten(void **state)
-{
-    static const enum sr_failure causes[] = {SR_FAILURE_TRANSIENT, SR_FAILURE_CAPACITY,
-                                             SR_FAILURE_QUOTA, SR_FAILURE_CONFIG, SR_FAILURE_BOOT};
-    static const int64_t first[] = {120, 240, 480, 960, 960};
-    static const int64_t longest[] = {960, 3840, 3840, 15360, DAY};
-    (void)state;
-    for (int history = 0; history < HISTORIES; history++) {
-        struct sr_failure_history failures = {.until = NOW};
-        for (int step = 0; step < 40; step++) {
-            unsigned kind = below(SR_COUNT(causes));
-            bool is_much_later = !below(10);
-            int64_t last = is_much_later ? 0 : failures.length;
-            time_t now = failures.until + (is_much_later ? DAY : below(TIMEOUT));
-            sr_cool_off_begin(&failures, &defaults, causes[kind], now);
-            assert_in_range(failures.until - now, first[kind], longest[kind]);
-            assert_true(failures.length > last || failures.length == longest[kind]);
-            assert_true(last || failures.length == first[kind]);
-        }
-    }
-}
-
-/* A job is always waiting, and each VM is made and then fails at some time up to its timeout. */
-static void a_bad_image_costs_few_vms_in_a_month(void **state)
-{
-    (void)state;
-    for (int history = 0; history < HISTORIES; history++) {
-        struct sr_failure_history failures = {0};
-        int vms = 0;
-        for (time_t now = NOW; now < NOW + 30 * DAY; vms++) {
-            sr_cool_off_note_vm(&failures);
-            now += 1 + below(TIMEOUT + 300);
-            if (!sr_cool_off_count_bad_node(&failures, &defaults, 0, now))
-                continue;
-            sr_cool_off_begin(&failures, &defaults, SR_FAILURE_BOOT, now);
-            now = failures.until;
-        }
-        assert_in_range(vms, 3 * 30, 3 * (30 + 7));
-    }
-}
-
-static void rare_bad_nodes_close_nothing(void **state)
-{
-    struct sr_failure_history alone = {0};
-    struct sr_failure_history crowd = {0};
-    (void)state;
-    for (int i = 0; i < 50; i++) {
-        assert_false(sr_cool_off_count_bad_node(&alone, &defaults, 0, NOW + i * DAY));
-        assert_false(sr_cool_off_count_bad_node(&crowd, &defaults, 1000, NOW + i));
-    }
-}
-
 static void a_job_may_use_only_the_regions_that_it_names(void **state)
 {
     (void)state;
@@ -280,11 +217,8 @@ int main(void)
         cmocka_unit_test(no_vm_bills_for_long_without_a_node),
         cmocka_unit_test(repairs_do_not_work_against_slurm_or_each_other),
         cmocka_unit_test(closing_spares_the_nodes_that_work),
-        cmocka_unit_test(a_cool_off_grows_on_repeats_within_bounds_and_is_forgotten),
-        cmocka_unit_test(a_bad_image_costs_few_vms_in_a_month),
-        cmocka_unit_test(rare_bad_nodes_close_nothing),
         cmocka_unit_test(a_job_may_use_only_the_regions_that_it_names),
     };
-    seed = strtoul(getenv("SREGION_SEED") ?: "1", NULL, 10);
+    seed_from_environment();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,3 +1,4 @@
+/* Cooperative tasks: their waits, turns and cancellation. Also backoff and detached processes. */
 #include "tests/unit/support/cloud_support.h"
 
 #include <fcntl.h>
