@@ -23,7 +23,7 @@ def is_among(message: str, texts: list[str]) -> bool:
 class Troubleshooting(unittest.TestCase):
     def test_each_quoted_message_is_in_the_source(self) -> None:
         texts = [text for part in ("cli", "lib", "node", "plugin", "resume", "suspend")
-                 for path in (TOP / part).rglob("*.c") for text in texts_in(path.read_text())]
+                 for path in (TOP / part).rglob("*.[ch]") for text in texts_in(path.read_text())]
         pages = "\n".join((TOP / "docs" / reader / "troubleshooting.md").read_text()
                           for reader in ("admin", "user"))
         tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)", pages, re.M)
