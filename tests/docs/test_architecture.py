@@ -44,8 +44,16 @@ class Architecture(unittest.TestCase):
         self.assertIn("sregion-prepare-image", names)
         self.assertEqual({name for name in names if f"`{name}`" not in PAGE}, set())
 
+    def test_each_path_that_a_newcomer_is_sent_to_exists(self) -> None:
+        guides = "".join((TOP / name).read_text()
+                         for name in ("CONTRIBUTING.md", "docs/dev/README.md"))
+        tops = "|".join([*ROOTS, "contrib", "docs", "tests"])
+        paths = re.findall(rf"`((?:{tops})/[\w./-]*)`", guides + PAGE)
+        self.assertIn("lib/config/keys.c", paths)
+        self.assertEqual([path for path in paths if not (TOP / path).exists()], [])
+
     def test_each_link_leads_to_a_file_and_a_heading(self) -> None:
-        for page in [TOP / "README.md", *(TOP / "docs").rglob("*.md")]:
+        for page in [TOP / "README.md", TOP / "CONTRIBUTING.md", *(TOP / "docs").rglob("*.md")]:
             for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
                 with self.subTest(page=page.name, link=f"{name}#{anchor}"):
                     target = page.parent / name if name else page

@@ -75,7 +75,8 @@ class ManPages(unittest.TestCase):
 
     def test_each_page_of_the_manual_is_installed(self) -> None:
         pages = {str(path.relative_to(TOP)) for path in TOP.glob("docs/**/*.md")}
-        self.assertEqual(pages | {"NEWS.md", "README.md"}, set(listed("$(nobase_dist_doc_DATA)")))
+        self.assertEqual(pages | {"CONTRIBUTING.md", "NEWS.md", "README.md"},
+                         set(listed("$(nobase_dist_doc_DATA)")))
 
     def test_each_key_reaches_the_page_of_the_config(self) -> None:
         table = (TOP / "docs/admin/configuration.md").read_text()
