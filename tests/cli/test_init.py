@@ -99,7 +99,7 @@ class CycleCloud(CommandTest):
     def test_the_shared_example(self) -> None:
         path = Path(os.environ.get("SREGION_SHARED", SOURCE.parent / "shared"),
                     "examples/cyclecloud-params.json")
-        if not path.exists():
+        if not path.exists() and os.environ.get("CI") != "true":
             self.skipTest(f"there is no {path}")
         report = self.convert(path.read_bytes())
         self.assertEqual(list(reasons(report)), ["Credentials"])

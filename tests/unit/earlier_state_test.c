@@ -39,8 +39,10 @@ static void held_output_keeps_its_owner_home_and_time(void **state)
     SR_RUN struct sr_run run = {0};
     SR_FREE char *directory = path_of("node");
     (void)state;
-    if (geteuid() != 0)
-        skip(); /* loading a run takes on its user's groups */
+    if (geteuid() != 0) {
+        print_message("it needs root, since loading a run takes on its user's groups\n");
+        skip();
+    }
     if (sr_run_load(directory, &run, &err) < 0)
         fail_msg("%s", err.text);
     assert_int_equal(run.user.uid, 61001);

@@ -34,8 +34,10 @@ static void set_note(const char *top, const char *name)
 {
     SR_FREE char *path = sr_path_join(top, name);
     int result = setxattr(path, "user.note", "a\0b", 3, 0);
-    if (result < 0 && errno == EOPNOTSUPP)
-        skip(); /* tmpfs has them from Linux 6.6 on */
+    if (result < 0 && errno == EOPNOTSUPP) {
+        print_message("tmpfs has user attributes only from Linux 6.6 on\n");
+        skip();
+    }
     assert_return_code(result, errno);
 }
 

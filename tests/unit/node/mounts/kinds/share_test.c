@@ -260,8 +260,10 @@ static void a_secret_file_must_be_roots_alone(void **state)
     SR_FREE char *key = sr_format("%s/key", directory), *link = sr_format("%s/link", directory);
     SR_RECIPE struct sr_recipe recipe = {0};
     (void)state;
-    if (geteuid() != 0)
+    if (geteuid() != 0) {
+        print_message("it needs root\n");
         skip();
+    }
     define("azure-files-smb", "//acct.test/s", NULL, key);
     expect_unprepared("No such file");
     put_file(key, "\n", 0600);
@@ -302,8 +304,10 @@ static void a_users_link_is_not_followed_behind_one_of_roots(void **state)
         {"loop", "loop"},
     };
     (void)state;
-    if (geteuid() != 0)
+    if (geteuid() != 0) {
+        print_message("it needs root\n");
         skip();
+    }
     assert_int_equal(mkdir("ours", 0755) | mkdir("theirs", 0755) | chown("theirs", 1001, 0), 0);
     put_file("ours/file", "text", 0600);
     for (size_t i = 0; i < SR_COUNT(links); i++)
