@@ -51,7 +51,7 @@ static enum sr_failure class_named(const char *name)
     return SR_FAILURE_NONE;
 }
 
-static void recall(struct sr_closure *closure)
+void sr_closure_read_file(struct sr_closure *closure)
 {
     SR_FREE char *name = file_name(closure);
     SR_JSON cJSON *json = name ? sr_durable_load(closure->config->cluster.state_dir, name) : NULL;
@@ -89,7 +89,7 @@ int sr_closure_load(struct sr_closure *closure, struct sr_error *err)
     time_t ends[2];
     SR_FREE char *ours = name_for(closure, false);
     SR_FREE char *admins = name_for(closure, true);
-    recall(closure);
+    sr_closure_read_file(closure);
     if (!ours || !admins)
         return sr_fail_memory(err);
     if (sr_slurm_reservation_ends((const char *[]){ours, admins}, ends, SR_COUNT(ends), err) < 0)

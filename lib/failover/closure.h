@@ -36,6 +36,9 @@ int sr_closures_lock(const struct sr_config *config);
 
 int sr_closure_load(struct sr_closure *closure, struct sr_error *err);
 
+/* The part of that which needs no slurmctld: the cause, the canary and the failure history. */
+void sr_closure_read_file(struct sr_closure *closure);
+
 /* Counts a failure of these nodes, which may close the pool. sr_closure_apply() must follow. */
 int sr_closure_count(struct sr_closure *closure, const struct sr_outcome *cause,
                      const struct sr_strv *nodes, struct sr_error *err);
