@@ -5,11 +5,13 @@
 
 static void each_pool_is_visited_once_in_each_of_its_regions(void **state)
 {
-    struct sr_pool pools[] = {
-        {.section.name = "a", .regions = {(char *[]){"west", "east", NULL}, 2}, .max_nodes = 4},
-        {.section.name = "b", .regions = {(char *[]){"east", NULL}, 1}, .max_nodes = 1},
-    };
-    const struct sr_config config = {.pools = pools, .pool_count = SR_COUNT(pools)};
+    SR_FREE struct sr_pool *pools = calloc(2, sizeof(*pools));
+    assert_non_null(pools);
+    pools[0] = (struct sr_pool){
+        .section.name = "a", .regions = {(char *[]){"west", "east", NULL}, 2}, .max_nodes = 4};
+    pools[1] = (struct sr_pool){
+        .section.name = "b", .regions = {(char *[]){"east", NULL}, 1}, .max_nodes = 1};
+    const struct sr_config config = {.pools = pools, .pool_count = 2};
     SR_STRV struct sr_strv seen = {0};
     (void)state;
     for (struct sr_pool_region where = {0}; sr_pool_region_next(&config, &where);)
