@@ -1,3 +1,5 @@
+/* Sets the placeholder address on the nodes that are off, and skips any that a resume or suspend
+ * has locked. */
 #include "resume/placeholder.h"
 
 #include "lib/slurm/node.h"

@@ -1,5 +1,6 @@
-/* The placeholder address for a job's nodes that Slurm has yet to power up. Resume sets it too, but
- * a reconfigure between the power-up and that would stall slurmctld on a name that nothing has. */
+/* Gives the placeholder address, 255.255.255.255, to a job's nodes that Slurm has yet to power
+ * up. sregion-resume does that too, but a reconfigure just before it would stall slurmctld on
+ * names that do not resolve. */
 #pragma once
 
 #include "lib/config/config.h"

@@ -1,4 +1,5 @@
-/* sregion-resume HOSTLIST: Slurm's ResumeProgram. */
+/* sregion-resume HOSTLIST is Slurm's ResumeProgram. It checks the nodes against the spending
+ * ceilings, creates their VMs, and gives Slurm their addresses. */
 #include "lib/failover/failover.h"
 #include "lib/power/address.h"
 #include "lib/power/admission.h"

@@ -1,3 +1,5 @@
+/* Polls the user's jobs for one of the same name that is completing on a pool's nodes, and
+ * records the wait for `sregion why`. */
 #include "resume/singleton.h"
 
 #include <sys/param.h>

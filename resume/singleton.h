@@ -1,5 +1,6 @@
-/* --dependency=singleton, unlike the other kinds, is met while the job before is still COMPLETING.
- * If Slurm stopped that job, this is when its epilog sends the output home. */
+/* Makes a job with --dependency=singleton wait for the previous job's output. Unlike the other
+ * dependencies, singleton is met while that job is still COMPLETING, when its epilog may still
+ * be sending the output home. */
 #pragma once
 
 #include "lib/config/config.h"

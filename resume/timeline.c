@@ -1,3 +1,5 @@
+/* Writes a job's events to the history from a detached process, so that the job does not wait
+ * for the disk. */
 #include "resume/timeline.h"
 
 #include "lib/config/nodes.h"

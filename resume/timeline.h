@@ -1,5 +1,5 @@
-/* What sregion-ready adds to a job's story, for `sregion why`. A process of its own does the
- * writing, so the job waits for no disk. `node` is the first of the job's that is ours. */
+/* The events that sregion-ready adds to a job's timeline, for `sregion why`. `node` is the first
+ * of the job's nodes that belongs to a pool. */
 #pragma once
 
 #include "lib/config/config.h"

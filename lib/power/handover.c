@@ -1,3 +1,5 @@
+/* Speaks the hand-over protocol on an abstract Unix socket. The client sends its request as
+ * JSON, the leader accepts it with one byte, and its last line is "STATUS MESSAGE". */
 #include "lib/power/handover.h"
 
 #include <sys/socket.h>

@@ -1,4 +1,5 @@
-/* How one program gives its nodes to another that is running, and learns what became of them. */
+/* The protocol by which a resume or suspend hands its nodes to the leader (leader.h), and learns
+ * the result. */
 #pragma once
 
 #include "lib/util/error.h"
@@ -11,17 +12,16 @@ struct sr_handover_request {
 
 void sr_handover_request_clear(struct sr_handover_request *request);
 
-/* Programs meet under one name. Orders pass only between those of one user and one fingerprint. */
+/* A request is accepted only from a program of the same user and with the same fingerprint. */
 struct sr_handover_socket {
     const char *name;
     const char *fingerprint;
 };
 
-/* The descriptor on which orders arrive, or -1 if another program has the name. */
+/* The descriptor on which requests arrive, or -1 if another program has the name. */
 int sr_handover_listen(const struct sr_handover_socket *endpoint);
 
-/* Takes an request that is waiting, and gives the descriptor for its answer. -1 if there is none.
- */
+/* Takes a waiting request, and returns the descriptor for its answer, or -1 if there is none. */
 int sr_handover_accept(int listener, const struct sr_handover_socket *endpoint,
                        struct sr_handover_request *request);
 

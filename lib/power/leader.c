@@ -1,3 +1,5 @@
+/* The program that binds the hand-over socket first is the leader. It runs each request as a
+ * task, beside a task that accepts the next one, until all are done. */
 #include "lib/power/leader.h"
 
 #include <inttypes.h>
@@ -102,7 +104,7 @@ static int lead(struct leader *leader, const struct sr_handover_request *own)
     return leader->result;
 }
 
-/* All that could make two programs do the same request differently. */
+/* Covers everything that could make two programs handle the same request differently. */
 static char *make_fingerprint(const struct sr_invocation *invocation)
 {
     uint64_t environment = 0;

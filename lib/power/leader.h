@@ -1,6 +1,7 @@
-/* Large resumes that run at once do their work in one process, and so do large suspends: one set
- * of connections and listings serves them all. The first leads. Each of the others keeps its own
- * locks, turn at the request budget and exit status, and takes its work back if the leader dies. */
+/* Runs large resumes that overlap in one process, and likewise large suspends, to save memory
+ * and connections. The first program becomes the leader, and later ones hand their nodes to it.
+ * Each request keeps its own locks, share of the request budget and exit status, and its program
+ * starts again if the leader dies. docs/dev/design-decisions.md has the measurements. */
 #pragma once
 
 #include "lib/power/program.h"

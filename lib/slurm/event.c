@@ -1,3 +1,5 @@
+/* Packs an event or a query into a test submission, the request that `sbatch --test-only` makes,
+ * and repeats it until the submit plugin has the result. */
 #include "lib/slurm/event.h"
 
 #include <fcntl.h>
@@ -99,7 +101,8 @@ int sr_event_send(const struct sr_event *event, struct sr_error *err)
     return send_event(event, false, err);
 }
 
-/* libslurm hands a plugin's message to nobody, but prints it. */
+/* libslurm prints the message of a rejected submission as it unpacks it, and then frees it. So
+ * the only way to read an answer is to redirect the standard error for the call. */
 static int ask_into(int fd, struct sr_strv *fields, struct sr_error *err)
 {
     SR_CLOSE int usual = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);

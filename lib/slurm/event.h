@@ -1,6 +1,9 @@
-/* How root on a node adds to the event history on the controller, and how anyone on any host reads
- * their part of it, with no daemon of ours. Call sr_slurm_start() first. These wait for slurmctld
- * as long as Slurm's own commands do, so a caller with a deadline needs a child process. */
+/* Sends events from a node to the history on the controller, and lets any user on any host query
+ * that history. Both go through slurmctld and our submit plugin, so the controller needs no
+ * daemon of ours; docs/dev/design-decisions.md compares the other ways.
+ *
+ * Call sr_slurm_start() first. These functions wait for slurmctld as long as Slurm's own
+ * commands do, so a caller with a deadline needs a child process. */
 #pragma once
 
 #include "lib/state/event.h"
@@ -13,12 +16,12 @@
 #define SR_EVENT_PREFIX "SREGION_EVENT_"
 #define SR_EVENT_RECORDED ESLURM_ALREADY_DONE
 
-/* The plugin waits for no disk. A request with the field "ticket" is repeated while it gets this.
- */
+/* The plugin never waits for the disk. A sender that wants the result adds the field "ticket",
+ * and repeats the request for as long as it gets this. */
 #define SR_EVENT_NOT_YET ESLURM_JOB_PENDING
 
-/* A question has the fields "topics" (state/topic.h) and "latest". The answer, or the cause of
- * SR_EVENT_UNANSWERED, is the plugin's message, with the mark before each line. */
+/* A query has the fields "topics" (keys of lib/state/event_index.h) and "latest". The answer, or
+ * the cause of SR_EVENT_UNANSWERED, is the plugin's message, with the mark before each line. */
 #define SR_ANSWER_MARK "sregion-event: "
 #define SR_EVENT_UNANSWERED ESLURM_NOT_SUPPORTED
 
@@ -30,6 +33,6 @@ int sr_event_send_and_wait(const struct sr_event *event, struct sr_error *err);
 /* The same in one request: if it cannot be stored, only slurmctld's log tells. */
 int sr_event_send(const struct sr_event *event, struct sr_error *err);
 
-/* Adds, topic by topic, so many latest events that the caller may see, as stored lines. */
+/* For each index key, adds the `latest` newest events that the caller may see, as stored lines. */
 int sr_events_query(const struct sr_strv *keys, size_t latest, struct sr_strv *lines,
                     struct sr_error *err);

@@ -1,9 +1,11 @@
+/* Keeps a token bucket as one number, the time at which it will be full again, and a sliding
+ * window as the times of the latest requests. */
 #include "lib/state/bucket.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-/* How late one who has reserved may come back for more, and still be first. */
+/* How long after its reserved time a caller may reserve again, and still be served first. */
 enum { URGENT_GRACE_MS = 250 };
 
 static int64_t next_free(const struct sr_bucket *bucket, const struct sr_rate *rate,

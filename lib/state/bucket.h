@@ -1,5 +1,5 @@
-/* The arithmetic of a rate limit: a burst, and a steady refill. Pure: the caller brings the time.
- */
+/* The arithmetic of two kinds of rate limit: a token bucket, which allows a burst and refills
+ * steadily, and a sliding window. The caller supplies the time, and stores the state. */
 #pragma once
 
 #include <stdbool.h>

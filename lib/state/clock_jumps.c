@@ -1,3 +1,5 @@
+/* Stores the wall clock's offset from the monotonic clock in clock.json. A change of a minute or
+ * more between two calls is a jump. */
 #include "lib/state/clock_jumps.h"
 
 #include <inttypes.h>

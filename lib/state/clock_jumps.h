@@ -1,11 +1,12 @@
-/* Jumps of this host's clock, which must not make a hold seem older than the VM that it keeps. */
+/* Detects jumps of this host's clock. After a jump back, held output would seem older than the
+ * VM that holds it, and so be taken for an earlier VM's. */
 #pragma once
 
 #include <stdint.h>
 
 /* In seconds, each the sum of the jumps that went that way. */
 struct sr_jumps {
-    int64_t ahead;
+    int64_t ahead; /* only a record in clock.json: such a jump needs no correction */
     int64_t back;
 };
 

@@ -1,3 +1,5 @@
+/* Looks at the state directory as a whole: its permissions, the free space on its disk, and
+ * temporary files that are over an hour old. */
 #include "lib/state/directory.h"
 
 #include <fcntl.h>

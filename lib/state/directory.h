@@ -1,4 +1,4 @@
-/* The state directory as a whole. */
+/* Checks that the state directory can be written, and removes stale temporary files from it. */
 #pragma once
 
 #include "lib/util/error.h"

@@ -1,3 +1,4 @@
+/* Wraps a value as {"format": 1, "value": ...}, and replaces its file atomically. */
 #include "lib/state/durable.h"
 
 #include "lib/util/file.h"

@@ -1,4 +1,5 @@
-/* A JSON value in the state directory that outlasts a reboot. Writers bring their own lock. */
+/* Loads and stores a JSON value in the state directory that must survive a reboot, such as why a
+ * pool is closed. Writers need a lock of their own. */
 #pragma once
 
 #include "lib/util/error.h"

@@ -1,4 +1,5 @@
-/* One thing that happened to a job, a node, or a pool in a region. */
+/* An event is one thing that happened to a job, a node, or a pool in a region. `sregion events`
+ * and `sregion why` show them. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,6 @@
+/* Stores a copy of each event in one of 356 small rotating logs, chosen by the hash of its index
+ * key, and hides from a reader what that user may not see. On disk the directory is called
+ * "topics", and each line's key is its "topic". */
 #include "lib/state/event_index.h"
 
 #include <sys/param.h>
@@ -7,7 +10,7 @@
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
 
-/* A flood of one kind pushes out no other. */
+/* Each kind of key has its own files, so that a flood of one kind pushes out no other. */
 static const struct key_kind {
     const char *prefix; /* that its keys start with */
     unsigned file_count;

@@ -1,27 +1,27 @@
-/* Recent events by what they are about. So that a question costs little, each key lies in one of
- * many small rotating logs, in "topics" in the state directory. */
+/* An index of recent events by job, node and pool, so that a query need not read the whole
+ * history. An index key is a text such as "job 42". */
 #pragma once
 
 #include "lib/state/event.h"
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
 
-/* Formats of topics. */
+/* printf formats of the index keys. */
 #define SR_INDEX_KEY_JOB "job %u"
 #define SR_INDEX_KEY_NODE "node %s"
 #define SR_INDEX_KEY_POOL "pool %s %s"     /* a pool, and a region */
 #define SR_INDEX_KEY_STARTS "starts %s %s" /* the same */
 
-/* No logbook has this. Its answer is an event of this kind for each price that is known. */
+/* Not in the index. A query for it gets an event of this kind for each known price. */
 #define SR_INDEX_KEY_PRICES "price"
 
 enum {
     SR_INDEX_FILE_BYTES = 128 << 10,
-    SR_INDEX_MAX_EVENTS = 200, /* the most that a reading gives */
+    SR_INDEX_MAX_EVENTS = 200, /* the most that one read returns */
 };
 
-/* Under its job, else its node, else its pool and region. A job's wait for new nodes also goes
- * under the starts there, with nothing that tells of the job. */
+/* Indexes the event by its job, else its node, else its pool and region. A job's wait for new
+ * nodes also goes under SR_INDEX_KEY_STARTS, without anything that identifies the job. */
 int sr_event_index_add(const char *directory, const struct sr_event *event, struct sr_error *err);
 
 struct sr_index_reader {

@@ -1,3 +1,5 @@
+/* Maps an event's fields to JSON members. Unset fields are left out, and text is cut to its
+ * limit and made valid UTF-8. */
 #include "lib/state/event_json.h"
 
 #include <string.h>

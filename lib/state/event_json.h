@@ -1,4 +1,5 @@
-/* An event as it is stored and shown. */
+/* Converts an event to and from JSON, which is how it is stored, sent in an answer and printed
+ * by --json. */
 #pragma once
 
 #include "lib/state/event.h"

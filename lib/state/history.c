@@ -1,3 +1,5 @@
+/* Appends each event to the rotating log events.jsonl in the state directory and to the index
+ * (event_index.h), and reads the log back. */
 #include "lib/state/history.h"
 
 #include "lib/state/event_index.h"

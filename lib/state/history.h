@@ -1,5 +1,5 @@
-/* The event history on the controller, which outlives the VMs: the logbook "events" in the state
- * directory, with a copy of each event under its topic. */
+/* The event history on the controller, which outlives the VMs and the jobs. Any number of
+ * programs can add to it at once. */
 #pragma once
 
 #include "lib/state/event_json.h"

@@ -1,3 +1,5 @@
+/* Implements the locks with fcntl()'s open file description locks. Waiting polls, so that the
+ * program's other tasks keep running. */
 #include "lib/state/lock.h"
 
 #include <fcntl.h>

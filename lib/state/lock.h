@@ -1,5 +1,6 @@
-/* Locks between programs, each on one byte of a file in the state directory, so that a thousand
- * take one descriptor. They end when it is closed, also by a crash. */
+/* Opens private files in the state directory, and takes locks between programs. A lock is one
+ * byte of such a file, so a thousand locks need one descriptor. Closing it releases them, and so
+ * does a crash. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,5 @@
+/* Appends each line with one O_APPEND write, so writers need no lock, except to rotate a full
+ * file. A reader reads the older file and then the newer. */
 #include "lib/state/rotating_log.h"
 
 #include <fcntl.h>
@@ -100,7 +102,7 @@ int sr_rotating_log_read(const char *directory, const char *stem, sr_line_visito
     struct source newer = {.path = sr_format("%s/%s" NEWER, directory, stem)};
     SR_CLEANUP(close_source)
     struct source older = {.path = sr_format("%s/%s" OLDER, directory, stem)};
-    /* In this order, a file that is retired in between is opened twice, and not missed. */
+    /* In this order, a file that is rotated in between is opened twice, and not missed. */
     if (open_source(&newer, err) < 0 || open_source(&older, err) < 0)
         return -1;
     if (!is_same_file(&newer.status, &older.status) && read_source(&older, visit, context, err) < 0)

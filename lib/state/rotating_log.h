@@ -1,5 +1,5 @@
-/* Lines in the state directory that take bounded room: STEM.jsonl, which when it is full takes the
- * place of STEM.1.jsonl. Only the user who writes them can read them. */
+/* A log of lines with a bounded size. Lines are appended to STEM.jsonl, which replaces
+ * STEM.1.jsonl when it is full. Only the user who writes the files can read them. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,5 @@
+/* Reads and rewrites a cache file in place, under a lock. The value is stored with its format,
+ * its subject and the kernel's boot id, and counts only while all three match. */
 #include "lib/state/shared.h"
 
 #include "lib/state/lock.h"

@@ -1,3 +1,5 @@
+/* Sorts regions by the lowest hourly price of a VM in each. An insertion sort keeps regions of
+ * equal price in the pool's order. */
 #include "plugin/submit/cheapest.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* --region=cheapest. */
+/* Orders a job's regions by price, for --region=cheapest. */
 #pragma once
 
 #include "lib/cost/prices.h"

@@ -1,3 +1,5 @@
+/* Notices a changed file by its inode, size and change time, and reloads it. If sregion.conf is
+ * broken, the last good copy is used in its place. */
 #include "plugin/submit/config_cache.h"
 
 #include "lib/config/parse.h"

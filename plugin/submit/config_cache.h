@@ -1,4 +1,5 @@
-/* sregion.conf inside slurmctld: read again only when the file changes. */
+/* Keeps sregion.conf and the stored prices in slurmctld's memory, so that a submission does not
+ * have to parse them. Each is read again only when its file changes. */
 #pragma once
 
 #include <sys/stat.h>

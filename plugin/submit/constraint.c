@@ -1,4 +1,5 @@
-/* Slurm takes one bracket in a constraint, and we need it for the regions. It can be had because
+/* Rewrites a user's constraint so that the regions can be added to it. Slurm allows one pair of
+ * brackets in a constraint, and we need it for the regions. The user's can be removed because
  * a pool's nodes in one region are all alike: there "[a|b]" says no more than "(a|b)", and "a*2"
  * no more than "a" on two nodes. Slurm reads & and | from left to right, and parentheses do not
  * nest. */

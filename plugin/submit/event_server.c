@@ -1,3 +1,5 @@
+/* Handles events and queries in two halves. Under slurmctld's locks it only checks the sender
+ * and copies the request's fields. The worker thread then reads or writes the history's files. */
 #include "plugin/submit/event_server.h"
 
 #include <slurm/spank.h>

@@ -1,4 +1,5 @@
-/* slurmctld's end of lib/slurm/event.h: it records nodes' events, and answers questions. */
+/* The controller's end of lib/slurm/event.h. It recognises the test submissions that carry an
+ * event or a query, adds events to the history, and answers queries from its index. */
 #pragma once
 
 #include "lib/slurm/version.h"

@@ -1,3 +1,6 @@
+/* Finds our values in a job description's SPANK environment, and ignores those that were worked
+ * out for another user, directory or reservation. The default account comes from slurmctld's
+ * list of users. */
 #include "plugin/submit/job_desc.h"
 
 #include "lib/job/options.h"

@@ -1,4 +1,5 @@
-/* What a request to slurmctld says, beyond its plain fields. */
+/* Reads what a job description says beyond its plain fields: the values that our SPANK plugin
+ * added in sbatch, srun or salloc, and the account that the job will get. */
 #pragma once
 
 #include "lib/slurm/version.h"

@@ -1,4 +1,6 @@
-/* job_submit_sregion.so: applies a placement to each job, under slurmctld's locks. */
+/* The entry points of job_submit_sregion.so, which slurmctld calls under its locks. Each new job
+ * is kept to one region: placement.h decides how, and this file changes the job description to
+ * match. A test submission that carries an event goes to event_server.h. */
 #include <inttypes.h>
 #include <libgen.h>
 #include <pthread.h>

@@ -1,3 +1,5 @@
+/* Resolves a job's mounts against the defaults of each pool that it may run in, drops the
+ * regions that lack one of them, and words the refusal if no region is left. */
 #include "plugin/submit/mounts.h"
 
 #include "lib/util/text.h"

@@ -1,8 +1,9 @@
-/* What a job's mounts mean for its submission. Pure. */
+/* Checks a job's --mount and --stage-in when it is submitted, and keeps the job to the regions
+ * that have its mounts. Nothing here does I/O. */
 #pragma once
 
 #include "lib/job/mounts.h"
-#include "plugin/submit/placement.h"
+#include "plugin/submit/submission.h"
 
 /* Refuses what the job may not have. `asked` gets the mounts that its own options name. */
 int sr_submit_check_mounts(const struct sr_config *config, const struct sr_submission *job,

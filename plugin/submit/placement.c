@@ -1,3 +1,6 @@
+/* Narrows the regions of a job's pools by --region, its mounts and --nodelist. The result
+ * usually becomes a constraint such as "[westus2|eastus]". If the job also lists a partition
+ * that is not a pool, the other regions' nodes are excluded instead. */
 #include "plugin/submit/placement.h"
 
 #include <inttypes.h>
@@ -15,7 +18,7 @@
 #define HOSTLIST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.,[]"
 
 enum {
-    MAX_NOTED_EXCLUSION = 400 /* an AdminComment holds 1024 bytes, a failover's story among them */
+    MAX_NOTED_EXCLUSION = 400 /* an AdminComment holds 1024 bytes, a failover's notes among them */
 };
 
 struct choice {
@@ -45,7 +48,7 @@ static int add_all(struct sr_strv *list, const struct sr_strv *items)
     return 0;
 }
 
-static int survey_partitions(struct choice *choice)
+static int read_partitions(struct choice *choice)
 {
     if (sr_strv_split(&choice->partitions, choice->job->partitions, ',') < 0)
         return -1;
@@ -309,7 +312,7 @@ int sr_place(const struct sr_config *config, const struct sr_submission *job,
              struct sr_placement *placement, struct sr_error *err)
 {
     SR_CLEANUP(choice_clear) struct choice choice = {.config = config, .job = job};
-    if (survey_partitions(&choice) < 0)
+    if (read_partitions(&choice) < 0)
         return sr_fail_memory(err);
     if (!choice.has_pool)
         return place_outside_pools(config, job, placement, err);

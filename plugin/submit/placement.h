@@ -1,31 +1,8 @@
-/* Where a job may run: a pure function of the config and the request. */
+/* Decides in which regions and partitions a new job may run, and how its description must change
+ * so that Slurm keeps it there. It is a pure function of the config and the submission. */
 #pragma once
 
-#include "lib/cost/prices.h"
-
-/* The strings are NULL where the user gave nothing. */
-struct sr_submission {
-    const char *partitions; /* the default one, if the user named none */
-    const char *region;
-    const char *mount;
-    const char *stage_in;
-    const char *absent_inputs; /* those of its items that are known to be no files */
-    const char *groups;        /* the user's, with colons; NULL leaves their check to the node */
-    const char *account;
-    bool account_unknown;
-    const char *constraint;
-    const char *prefer;
-    const char *required_nodes;
-    const char *excluded_nodes;
-    const char *container_plugin;   /* the cluster's JobContainerType */
-    bool runs_epilog_in_job;        /* the cluster has PrologFlags=RunInJob */
-    const struct sr_prices *prices; /* for --region=cheapest */
-    int64_t tmp_bytes;
-    bool is_default_partition; /* the user named none */
-    bool is_single_node;
-    bool is_heterogeneous;
-    bool may_change_partition; /* a reservation brings its own, which may not be ours */
-};
+#include "plugin/submit/submission.h"
 
 /* What to change in the job. NULL, 0 and false leave a thing as it is. */
 struct sr_placement {

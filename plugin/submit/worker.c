@@ -1,3 +1,5 @@
+/* One thread runs the queued requests in order. A finished request with a ticket is kept for a
+ * few seconds, for its sender to collect. */
 #include "plugin/submit/worker.h"
 
 #include <pthread.h>
@@ -20,7 +22,7 @@ struct entry {
 
 TAILQ_HEAD(entries, entry);
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during handler */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held while a handler runs */
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static struct entries queue = TAILQ_HEAD_INITIALIZER(queue);
 static struct entries tickets = TAILQ_HEAD_INITIALIZER(tickets);

@@ -1,5 +1,6 @@
-/* A thread that does the plugin's work on disk, so that none of it happens under slurmctld's locks.
- * Whoever wants an request's result asks again, with the same ticket, until it is there. */
+/* A worker thread for the submit plugin's disk I/O, so that none of it happens under slurmctld's
+ * locks. A caller that wants a request's result gives it a ticket, which is any unique text, and
+ * submits it again with the same ticket until it is done. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +10,7 @@
 
 enum {
     SR_WORKER_MAX_REQUESTS = 8192,
-    SR_WORKER_MAX_PER_USER = 4, /* but for root */
+    SR_WORKER_MAX_PER_USER = 4, /* root has no such limit */
 };
 
 struct sr_worker_request {
@@ -17,7 +18,7 @@ struct sr_worker_request {
     time_t time; /* when it came */
     struct sr_strv fields;
 
-    /* Set by the work. */
+    /* Set by the handler. */
     int result;
     char *answer;
 };
@@ -30,9 +31,10 @@ enum sr_worker_state {
     SR_WORKER_DONE,
 };
 
-/* Takes over the request's fields, unless it is refused or known. Once it is done, its result and
- * answer become the caller's. Without a ticket they are dropped. Never waits for the work. */
-enum sr_worker_state sr_worker_submit(sr_worker_handler *work, const char *ticket,
+/* Queues the request and takes over its fields, unless it is refused or its ticket is known. Once
+ * it is done, its result and answer become the caller's; without a ticket they are dropped. Never
+ * waits for the handler. */
+enum sr_worker_state sr_worker_submit(sr_worker_handler *handler, const char *ticket,
                                       struct sr_worker_request *request);
 
 /* Finishes the requests, and ends the thread. */

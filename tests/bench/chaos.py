@@ -131,7 +131,7 @@ def keep_logs(directory: Path, damage: Damage) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("seed", 1), ("jobs", 200), ("faults", 100), ("patience", 600)):
+    for name, default in (("seed", 1), ("jobs", 200), ("faults", 100), ("timeout", 600)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--load", type=int, default=0, help="busy loops to run meanwhile")
     parser.add_argument("--keep-logs", action="store_true", help="even if nothing went wrong")
@@ -149,7 +149,7 @@ def main() -> int:
         began = time.monotonic()
         disturb(dice, jobs, args.faults, damage)
         calm = time.monotonic()
-        while (problems := unsettled()) and time.monotonic() < calm + args.patience:
+        while (problems := unsettled()) and time.monotonic() < calm + args.timeout:
             start_stopped_holders()
             time.sleep(5)
     for loop in loops:

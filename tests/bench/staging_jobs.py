@@ -16,7 +16,7 @@ CONTROLLER_LOG = Path("/var/log/slurm/slurmctld.log")
 USER, HOME = "user1", Path("/home/user1")
 # The first has the stream route, and the others only the mount.
 STREAM_NODE, MOUNT_NODE, SPARE_NODE = (f"hpc-westus2-{number}" for number in (1, 2, 3))
-PATIENCE_SECONDS = 1800
+TIMEOUT_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ def run(*argv: str, **options: Any) -> str:
 
 
 def wait_for(condition: Callable[[], object], pause: float) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            sys.exit(f"a job did not end in {PATIENCE_SECONDS} s:\n{run('squeue')}")
+            sys.exit(f"a job did not end in {TIMEOUT_SECONDS} s:\n{run('squeue')}")
         time.sleep(pause)
 
 

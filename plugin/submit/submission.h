@@ -1,0 +1,29 @@
+/* A job submission in our own terms: the fields of Slurm's job description, and the cluster's
+ * settings, that decide where the job may run. */
+#pragma once
+
+#include "lib/cost/prices.h"
+
+/* The strings are NULL where the user gave nothing. */
+struct sr_submission {
+    const char *partitions; /* the default one, if the user named none */
+    const char *region;
+    const char *mount;
+    const char *stage_in;
+    const char *absent_inputs; /* those of its items that are known to be no files */
+    const char *groups;        /* the user's, with colons; NULL leaves their check to the node */
+    const char *account;
+    bool account_unknown;
+    const char *constraint;
+    const char *prefer;
+    const char *required_nodes;
+    const char *excluded_nodes;
+    const char *container_plugin;   /* the cluster's JobContainerType */
+    bool runs_epilog_in_job;        /* the cluster has PrologFlags=RunInJob */
+    const struct sr_prices *prices; /* for --region=cheapest */
+    int64_t tmp_bytes;
+    bool is_default_partition; /* the user named none */
+    bool is_single_node;
+    bool is_heterogeneous;
+    bool may_change_partition; /* a reservation brings its own, which may not be ours */
+};
