@@ -1,5 +1,6 @@
 /* Speaks the hand-over protocol on an abstract Unix socket. The client sends its request as
- * JSON, the leader accepts it with one byte, and its last line is "STATUS MESSAGE". */
+ * JSON, and the leader accepts it with one byte. The answer is one line: empty for a success, or
+ * else the error. */
 #include "lib/power/handover.h"
 
 #include <sys/socket.h>
@@ -78,7 +79,7 @@ int sr_handover_accept(int listener, const struct sr_handover_socket *endpoint,
 void sr_handover_answer(int fd, const char *failure)
 {
     SR_FREE char *text = failure ? sr_printable(failure) : NULL;
-    dprintf(fd, "%d %s\n", failure ? EXIT_FAILURE : EXIT_SUCCESS, text ?: "");
+    dprintf(fd, "%s\n", !failure ? "" : text && *text ? text : "failed");
 }
 
 static char *format_request(const struct sr_handover_socket *endpoint,
@@ -106,12 +107,8 @@ int sr_handover_offer(const struct sr_handover_socket *endpoint,
     return sr_take_fd(&fd);
 }
 
-/* Our libraries alone take some 2 MB in each process, and the shell a tenth of that. */
 void sr_handover_await(int fd, const char *program, const char *hostlist)
 {
-    static const char script[] = "read -r status why || exec \"$0\" \"$1\" </dev/null; "
-                                 "[ -z \"$why\" ] || printf '%s: %s\\n' \"${0##*/}\" \"$why\" >&2; "
-                                 "exit \"$status\"";
     if (dup2(fd, STDIN_FILENO) == STDIN_FILENO)
-        execl("/bin/sh", "sh", "-c", script, program, hostlist, (char *)NULL);
+        execl(SR_PKGLIBEXECDIR "/sregion-wait", "sregion-wait", program, hostlist, (char *)NULL);
 }

@@ -32,6 +32,6 @@ void sr_handover_answer(int fd, const char *failure);
 int sr_handover_offer(const struct sr_handover_socket *endpoint,
                       const struct sr_handover_request *request);
 
-/* Waits for the answer in next to no memory, and exits with it. If the other program ends without
- * one, this becomes `program hostlist` again. Returns only if it cannot wait. */
+/* Executes sregion-wait, which exits with the answer, or runs `program hostlist` again if the
+ * leader ends without one. Returns only if it cannot. */
 void sr_handover_await(int fd, const char *program, const char *hostlist);

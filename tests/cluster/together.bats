@@ -58,6 +58,7 @@ suspend_by_hand() {
     ask_for "$SECOND"
     wait_until has_sent PUT htc-eastus-8 429
     logged 'handed to'
+    wait_until pgrep --exact sregion-wait
     kill_program resume
     azsim clear
     wait_until programs_are_done
@@ -92,7 +93,7 @@ suspend_by_hand() {
     cloud_is_empty
 }
 
-@test "another user who has taken the meeting place is given no nodes" {
+@test "another user who has bound the leader's socket is given no nodes" {
     as_user python3 -c '
 import socket
 listener = socket.socket(socket.AF_UNIX)
