@@ -122,4 +122,5 @@ def main():
               f"{after - before:8.1f}  under {TARGETS[name]}")
 
 
-main()
+if __name__ == "__main__":
+    main()
