@@ -106,7 +106,7 @@ nodes_at() {
     testbed restart 3>&-
     [[ $(nodes_at $PLACEHOLDER) == "$(job_nodes "$job" | xargs)" ]]
     azsim clear
-    wait_until eval "sregion reconcile && job_is_gone $job"
+    reconcile_until job_is_gone "$job"
     finish "$job"
     run ! grep 'Unable to resolve' $log
 }

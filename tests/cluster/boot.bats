@@ -31,15 +31,15 @@ was_told_of_reboot() {
     wait_until is_paused "$job"
     [[ ! -e result ]]
     node=$(job_nodes "$job")
-    azsim reboot "$node"
+    begin_reboot "$node"
     wait_until has result precious
-    wait_until -t 20 was_told_of_reboot "$job"
+    wait_until was_told_of_reboot "$job"
     # A reboot this quick looks to Slurm like a job that has yet to start.
     scancel "$job"
     wait_until job_is_gone "$job"
     wait_until is_cleaned_up "$job"
     [[ $(azsim exec "$node" grep -o private.example.net /etc/resolv.conf | wc -l) == 1 ]]
-    wait_until no_node_is_drained
+    wait_for_rejoin "$node"
     [[ $(as_user srun --nodelist="$node" hostname) == "$node" ]]
 }
 

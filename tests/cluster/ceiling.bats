@@ -48,7 +48,7 @@ waits_for() {
     (($(count PUT virtualMachines) == 2))
 }
 
-@test "many resumes at once share out the room once" {
+@test "many resumes at once share out the headroom once" {
     set_key cluster hourly_ceiling 1
     set_key 'pool htc' price 0.25
     azsim set guests=no

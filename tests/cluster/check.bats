@@ -34,7 +34,7 @@ warns() {
     found "warning|$1"
 }
 
-mend_cloud() {
+restore_cloud() {
     azsim strip
     azsim roles
     sregion setup --apply >/dev/null
@@ -120,11 +120,11 @@ mend_cloud() {
 # Older releases of Slurm refuse these keys, which fails another part of the check.
 @test "slurm.conf: a prolog's or an epilog's own timeout warns, unless it is the default" {
     printf '%s\n' PrologTimeout=60 EpilogTimeout=90 >>/etc/slurm/local.conf
-    sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+    report any check
     found 'warning|slurm.conf|PrologTimeout|60 can requeue a job *|remove that line'
     found 'warning|slurm.conf|EpilogTimeout|90 can end the copying *|remove that line'
     echo PrologTimeout=65534 >>/etc/slurm/local.conf
-    sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+    report any check
     found 'warning|slurm.conf|EpilogTimeout'
     run ! found '*|PrologTimeout'
 }
@@ -163,7 +163,7 @@ mend_cloud() {
             sed "/NotActions/s,\[\],[\"$action\"]," "$ROLES/$role" >"$BATS_TEST_TMPDIR/$role"
         done
         grant_roles "$BATS_TEST_TMPDIR"
-        sregion check --json >"$BATS_FILE_TMPDIR/report" || true
+        report any check
         found "@(failed|warning)|*$action*|*azure-@(role|reader-role).json"
         [[ ! -e $CONF.all ]] || mv "$CONF.all" "$CONF"
     done
@@ -300,18 +300,18 @@ mend_cloud() {
     fails 'peering|southcentralus to eastus|eastus lets no traffic through'
     found 'failed|peering|southcentralus to westus2|it is missing|run `sregion setup --apply`'
     found 'failed|peering|westus2 to southcentralus|southcentralus is disconnected'
-    mend_cloud
+    restore_cloud
 }
 
 @test "zone: a link or the zone is missing, and names do not resolve" {
     local link
-    link=$(azsim state | jq --raw-output '.zones[0].links[] | select(.vnet == "vnet-scus") | .name')
+    link=$(azsim state --compact --no-requests | jq --raw-output '.zones[0].links[] | select(.vnet == "vnet-scus") | .name')
     azsim request DELETE "$ZONE/virtualNetworkLinks/$link"
     fails 'link|southcentralus|it is missing'
     found "failed|names|private.example.net|this host's DNS server does not have the zone"
     azsim strip
     fails 'zone|private.example.net|it is missing'
-    mend_cloud
+    restore_cloud
 }
 
 @test "names: a silent server, no search domain, and a controller that VMs cannot find" {

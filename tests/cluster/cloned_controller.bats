@@ -104,7 +104,7 @@ clone_changes_nothing() {
     has_vm $NODE
     held_state_is "$job" unconfirmed
     sregion held --release "$job"
-    POLL_SECONDS=1 wait_until is_reconciled_away $NODE
+    reconcile_until is_powered_off $NODE
     wait_until cloud_is_empty
 }
 

@@ -30,9 +30,13 @@ wait_until() {
     done
 }
 
+slurmd_start_time() {
+    SLURM_TIME_FORMAT=%s scontrol show node "$1" | sed -n 's/.*SlurmdStartTime=//p'
+}
+
 slurmd_started_after() {
     local start
-    start=$(SLURM_TIME_FORMAT=%s scontrol show node "$1" | sed -n 's/.*SlurmdStartTime=//p')
+    start=$(slurmd_start_time "$1")
     [[ $start =~ ^[0-9]+$ ]] && ((start > $2))
 }
 
@@ -122,6 +126,15 @@ cloud_is() {
 # miss_ping NODE: what Slurm notes of a dead node by itself, a third of SlurmdTimeout later.
 miss_ping() {
     scontrol update nodename="$1" state=noresp
+}
+
+# reconcile_until COMMAND...: runs `sregion reconcile` each second, as its timer does each minute.
+reconcile_until() {
+    POLL_SECONDS=1 wait_until after_reconcile "$@"
+}
+
+after_reconcile() {
+    sregion reconcile && "$@"
 }
 
 no_node_is_drained() {

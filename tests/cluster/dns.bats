@@ -3,6 +3,7 @@
 load common
 load power
 
+export KEEP_IDLE_NODES=yes
 ZONE=private.example.net
 NODES=(htc-southcentralus-1 htc-westus2-1 htc-eastus-1)
 

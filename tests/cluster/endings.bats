@@ -6,8 +6,8 @@ load jobs
 setup_file() {
     use_overlay
     echo UnkillableStepTimeout=10 >>/etc/slurm/local.conf
-    sed -i 's/^deliver_retry = .*/deliver_retry = 15s/' /etc/slurm/sregion.conf
-    testbed restart
+    set_key node deliver_retry 5m
+    keep_idle_nodes
     # The shortest time limit is a minute, so this one runs beside the other tests.
     cd /home/user2 || return
     as_user -u user2 sbatch --parsable --time=1 --region=eastus --wrap 'echo saved >result; sleep inf' >job
@@ -22,7 +22,7 @@ helpers() {
     on_node "$1" pgrep --full "sregion-step $2 job=$1 "
 }
 
-# files_at_home CONDITION: tests their number, since lanes deliver in no fixed order.
+# files_at_home CONDITION: tests their number, since the copy threads deliver in no fixed order.
 files_at_home() {
     local files=(d/[0-9]*)
     test "${#files[@]}" "$@"
@@ -95,16 +95,16 @@ END
 
 @test "a copy that is killed half-way finishes on the next try" {
     local job pids
-    job=$(remote <<<'mkdir d; for i in $(seq 40); do head -c 20M /dev/urandom >d/$i; done; md5sum d/* >sums; pause')
+    job=$(remote <<<'mkdir d; for i in $(seq 24); do head -c 10M /dev/urandom >d/$i; done; md5sum d/* >sums; pause')
     wait_until is_paused "$job"
     # With little room the copy stops in the middle, and is killed during its retries.
-    mount -o remount,size=300M /home
+    mount -o remount,size=150M /home
     proceed "$job"
     wait_until files_at_home -ge 5
     # The first supervises. The second copies, and comes and goes with each try.
     mapfile -t pids < <(helpers "$job" step-finish)
     on_node "$job" sh -c 'kill -KILL "$0" && { kill -KILL "$@" 2>/dev/null; true; }' "${pids[@]}"
-    files_at_home -lt 40
+    files_at_home -lt 24
     mount -o remount,size=4G /home
     finish "$job"
     md5sum --quiet --check sums
@@ -114,14 +114,15 @@ END
 
 @test "scancel during a copy that hangs drains no node" {
     local job
-    job=$(remote <<<'echo saved >result; pause')
+    set_key node deliver_retry 0s # for a VM that no other test gets
+    job=$(remote --region=eastus --nodelist=htc-eastus-4 <<<'echo saved >result; pause')
     wait_until is_paused "$job"
-    azsim fault home-hang
+    azsim fault home-hang --node htc-eastus-4
     proceed "$job"
     wait_until helpers "$job" step-finish
     scancel "$job"
-    # The epilog outwaits KillWait and UnkillableStepTimeout before it gives up.
-    wait_until -t 180 grep -q "job $job: its output is held" \
+    # Its one try takes the epilog 20 s, which outlasts KillWait and UnkillableStepTimeout.
+    wait_until grep -q "job $job: its output is held" \
         "/var/log/sandbox/vms/$(job_nodes "$job")/sregion-node.log"
     no_node_is_drained
     azsim clear

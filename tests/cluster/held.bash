@@ -1,5 +1,13 @@
 # Helpers for the tests of held output. Load jobs first.
 
+# Slurm soon sets a silent node down and suspends it, and a node soon holds what it cannot deliver.
+give_up_on_nodes_soon() {
+    set_key node deliver_retry 1s
+    set_key 'pool htc' idle_time 5s
+    echo SlurmdTimeout=10 >>/etc/slurm/local.conf
+    testbed configure 3>&-
+}
+
 is_held() {
     sregion held --json | jq --exit-status "[.held[] | select(.job == $1)] | length == 1"
 }
@@ -13,13 +21,22 @@ held_state_is() {
     sregion held --json | jq --exit-status "[.held[] | select(.job == $1).state] == [\"$2\"]"
 }
 
+# Slurm has the node's mark, which says that its VM may have output that is not at home.
+is_marked() {
+    scontrol show node "$1" | grep sregion_unsent
+}
+
+is_unmarked() {
+    ! is_marked "$1"
+}
+
 # cut_off add|del NODE: cuts the node off from the head node, or ends that.
 cut_off() {
     azsim exec "$2" ip route "$1" blackhole 10.0.0.4/32
 }
 
-is_reconciled_away() {
-    sregion reconcile && has_no_vm "$1" && no_node_is_drained
+is_powered_off() {
+    has_no_vm "$1" && no_node_is_drained
 }
 
 has_vm() {

@@ -6,7 +6,9 @@ load held
 
 setup_file() {
     use_overlay
-    sed -i 's/^deliver_retry = .*/deliver_retry = 10s/' /etc/slurm/sregion.conf
+    set_key node deliver_retry 1s
+    set_key 'pool htc' idle_time 8s
+    testbed configure 3>&-
 }
 
 @test "with home down the job fails, its VM stays, and the output arrives when home is back" {
@@ -41,7 +43,9 @@ setup_file() {
 
 @test "a short outage is ridden out" {
     local job
-    job=$(job_without_home)
+    set_key node deliver_retry 5m # for a VM that no other test gets
+    job=$(job_without_home --region=eastus --nodelist=htc-eastus-2)
+    set_key node deliver_retry 1s
     wait_until grep -q 'will try again' "/var/log/sandbox/vms/$(job_nodes "$job")/sregion-node.log"
     azsim clear
     finish "$job"
@@ -94,28 +98,6 @@ setup_file() {
     ((status == 75))
     grep 'did not get home' said
     finish "$job" FAILED
-    azsim clear
-    wait_until has result saved
-}
-
-@test "with slurmctld away as well, the job still fails, and one whose home is up does not" {
-    local job healthy node other
-    job=$(remote <<<'echo saved >result; pause')
-    healthy=$(remote -p hpc -N2 <<<'srun sh -c "touch fine\$SLURM_NODEID"; pause')
-    wait_until is_paused "$job"
-    wait_until is_paused "$healthy"
-    node=$(job_nodes "$job")
-    other=$(job_nodes "$healthy" | head -n 1)
-    azsim fault home-down --node "$node"
-    testbed stop
-    azsim exec "$node" rm "/dev/shm/paused-$job"
-    azsim exec "$other" rm "/dev/shm/paused-$healthy"
-    # Past the point where one try at failing the job would have timed out.
-    wait_until -t 150 grep -q "job $job cannot be failed yet" "/var/log/sandbox/vms/$node/slurm/slurmd.log"
-    testbed restart
-    finish "$job" FAILED
-    finish "$healthy"
-    [[ -e fine0 && -e fine1 ]]
     azsim clear
     wait_until has result saved
 }

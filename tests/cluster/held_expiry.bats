@@ -5,20 +5,15 @@ load jobs
 load held
 
 setup_file() {
-    sed -i -e 's/^deliver_retry = .*/deliver_retry = 1s/' -e 's/^\[node\]/&\nhold_time = 3s/' \
-        -e 's/^idle_time = .*/idle_time = 10m/' -e '/^\[pool hpc\]/a ephemeral_os_disk = yes' \
-        /etc/slurm/sregion.conf
-    testbed configure
+    set_key node deliver_retry 1s
+    set_key node hold_time 3s
+    set_key 'pool hpc' ephemeral_os_disk yes
+    keep_idle_nodes
 }
 
 # vm_is NODE STATE
 vm_is() {
     cloud_is "any(.vms[]; .name == \"$1\" and .state == \"$2\")"
-}
-
-# reconciled COMMAND...
-reconciled() {
-    sregion reconcile && "$@"
 }
 
 cost_per_hour_is() {
@@ -42,9 +37,10 @@ stays_because() {
     chown root .
     proceed "$job"
     finish "$job" FAILED
-    POLL_SECONDS=1 wait_until reconciled held_state_is "$job" deallocated
+    reconcile_until held_state_is "$job" deallocated
     vm_is $node deallocated
-    reconciled cost_per_hour_is '== 0'
+    sregion reconcile
+    cost_per_hour_is '== 0'
 
     chown user1 .
     run ! as_user sregion held --retry "$job"
@@ -60,7 +56,7 @@ stays_because() {
     has link saved
     has input 'changed at home'
     [[ $(grep -c 'last words' "slurm-$job.out") == 1 ]]
-    POLL_SECONDS=1 wait_until reconciled no_node_is_drained
+    reconcile_until no_node_is_drained
 }
 
 @test "a VM that is started in Azure, and never reaches slurmctld, is deallocated again" {
@@ -70,13 +66,13 @@ stays_because() {
     azsim exec $node mv $program $program.away
     chown root .
     proceed "$job"
-    POLL_SECONDS=1 wait_until reconciled held_state_is "$job" deallocated
+    reconcile_until held_state_is "$job" deallocated
     azsim request POST "Microsoft.Compute/virtualMachines/$node/start"
     wait_until vm_is $node running
-    POLL_SECONDS=1 wait_until reconciled vm_is $node deallocated
+    reconcile_until vm_is $node deallocated
     wait_until held_state_is "$job" deallocated
     sregion held --release "$job"
-    POLL_SECONDS=1 wait_until is_reconciled_away $node
+    reconcile_until is_powered_off $node
 }
 
 @test "a VM stays if its OS disk is ephemeral or too small, says why, and still delivers" {
@@ -90,12 +86,12 @@ stays_because() {
     proceed "$ephemeral"
     proceed "$large"
     wait_until stays_because "$large" 'OS disk cannot take the output.*os_disk_size'
-    POLL_SECONDS=1 wait_until reconciled stays_because "$ephemeral" 'OS disk is ephemeral'
+    reconcile_until stays_because "$ephemeral" 'OS disk is ephemeral'
     vm_is "$(job_nodes "$ephemeral")" running
     vm_is "$(job_nodes "$large")" running
     sregion metrics | grep -x 'sregion_held_outputs_by_state{.*state="overdue"} 2'
     chown user1 .
     wait_until has one saved
     wait_until prints $((20 << 20)) stat -c %s two
-    POLL_SECONDS=2 wait_until is_reconciled_away "$(job_nodes "$ephemeral")"
+    reconcile_until is_powered_off "$(job_nodes "$ephemeral")"
 }

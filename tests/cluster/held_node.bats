@@ -1,4 +1,4 @@
-# Held output through a release, a drain and a reboot.
+# Held output through a release, a drain, a reboot and an outage of slurmctld.
 
 load common
 load jobs
@@ -6,7 +6,7 @@ load held
 
 setup_file() {
     use_overlay
-    sed -i 's/^deliver_retry = .*/deliver_retry = 10s/' /etc/slurm/sregion.conf
+    set_key node deliver_retry 1s
 }
 
 @test "an admin can release held output, and a user cannot" {
@@ -23,7 +23,7 @@ setup_file() {
     [[ ! -e result ]]
 }
 
-@test "only a cancel of the job that keeps a VM releases the output, and not any other end of it" {
+@test "only a cancel of the placeholder job releases the output, and not any other end of it" {
     local job first
     job=$(refused_job)
     queued() { squeue --noheader --partition=sregion-held --name="kept-$job" --states=pending --format=%i | grep .; }
@@ -64,7 +64,7 @@ keep_alive_jobs() {
     squeue --noheader --partition=sregion-held --name="held-$1" --format='%i %T'
 }
 
-@test "after a quick reboot one live keep-alive job takes the old one's place, and goes with the output" {
+@test "after a quick reboot one running keep-alive job takes the old one's place, and goes with the output" {
     local job old
     job=$(refused_job)
     old=$(keep_alive_jobs "$job")
@@ -86,9 +86,10 @@ keep_alive_jobs() {
         azsim exec "$node" kill -STOP "$(azsim exec "$node" pgrep --oldest --full "hold job=$job ")"
         chown user1 .
         [[ $gone == no ]] || azsim exec "$node" rm -r "/var/lib/sregion-node/held/$job"
-        azsim reboot "$node"
+        begin_reboot "$node"
         wait_until -t 30 is_not_held "$job"
         [[ $gone == yes ]] || has result saved
+        wait_for_rejoin "$node"
     done
 }
 
@@ -127,6 +128,29 @@ keep_alive_jobs() {
     has result saved
     sregion reconcile
     wait_until has_no_vm $node
-    is_back() { sregion reconcile && no_node_is_drained; }
-    POLL_SECONDS=2 wait_until is_back
+    reconcile_until no_node_is_drained
+}
+
+@test "with slurmctld away as well as home, the job still fails, and one whose home is up does not" {
+    local job healthy node other
+    job=$(remote <<<'echo saved >result; pause')
+    healthy=$(remote -p hpc -N2 <<<'srun sh -c "touch fine\$SLURM_NODEID"; pause')
+    wait_until is_paused "$job"
+    wait_until is_paused "$healthy"
+    node=$(job_nodes "$job")
+    other=$(job_nodes "$healthy" | head -n 1)
+    azsim fault home-down --node "$node"
+    testbed stop
+    # Each request of ours waits this long for slurmctld.
+    azsim exec "$node" sh -c 'echo MessageTimeout=2 >>/run/slurm/conf/slurm.conf'
+    azsim exec "$node" rm "/dev/shm/paused-$job"
+    azsim exec "$other" rm "/dev/shm/paused-$healthy"
+    # Past the point where one try at failing the job would have timed out.
+    wait_until -t 150 grep -q "job $job cannot be failed yet" "/var/log/sandbox/vms/$node/slurm/slurmd.log"
+    testbed restart
+    finish "$job" FAILED
+    finish "$healthy"
+    [[ -e fine0 && -e fine1 ]]
+    azsim clear
+    wait_until has result saved
 }

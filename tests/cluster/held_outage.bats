@@ -6,10 +6,7 @@ load held
 
 setup_file() {
     use_overlay
-    sed -i 's/^deliver_retry = .*/deliver_retry = 1s/; s/^idle_time = .*/idle_time = 10s/' \
-        /etc/slurm/sregion.conf
-    echo SlurmdTimeout=10 >>/etc/slurm/local.conf
-    testbed configure
+    give_up_on_nodes_soon
 }
 
 state_has() {
@@ -48,7 +45,7 @@ was_suspended() {
     cut_off del $node
     wait_until is_not_held "$job"
     has result saved
-    POLL_SECONDS=2 wait_until is_reconciled_away $node
+    reconcile_until is_powered_off $node
 }
 
 @test "a drained node that reboots keeps its output, and delivers it" {
@@ -63,7 +60,7 @@ was_suspended() {
     chown user1 .
     wait_until is_not_held "$job"
     has result saved
-    POLL_SECONDS=2 wait_until is_reconciled_away $node
+    reconcile_until is_powered_off $node
 }
 
 @test "a stopped VM with output stays past hold_time, until that is released" {
@@ -77,5 +74,5 @@ was_suspended() {
     has_vm $node
     is_held "$job"
     sregion held --release "$job"
-    POLL_SECONDS=2 wait_until is_reconciled_away $node
+    reconcile_until is_powered_off $node
 }

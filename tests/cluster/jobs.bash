@@ -54,8 +54,10 @@ remote() {
         cat <<'END'
 set -e
 pause() {
+    local silent=/dev/shm/silent-$SLURM_JOB_ID # to sleep without starting a program
+    [[ -p $silent ]] || mkfifo "$silent"
     touch "/dev/shm/paused-$SLURM_JOB_ID"
-    while [[ -e /dev/shm/paused-$SLURM_JOB_ID ]]; do sleep 0.1; done
+    while [[ -e /dev/shm/paused-$SLURM_JOB_ID ]]; do read -rt 0.1 _ <>"$silent" || true; done
 }
 END
         cat
@@ -67,13 +69,35 @@ on_node() {
     azsim exec "$(job_nodes "$1" | head -n 1)" "${@:2}"
 }
 
+# on_pause_file JOB COMMAND...: with the file of `pause` as its last argument. Asks Slurm only once,
+# since tests poll it.
+on_pause_file() {
+    local id node
+    read -r id node < <(squeue --noheader --all --states=all --jobs="$1" --format='%A %N')
+    [[ -n $node ]] || return 1
+    [[ $node != *[[,]* ]] || node=$(scontrol show hostnames "$node" | head -n 1)
+    azsim exec "$node" "${@:2}" "/dev/shm/paused-$id"
+}
+
 is_paused() {
-    on_node "$1" test -e "/dev/shm/paused-$(job_field "$1" JobID)"
+    on_pause_file "$1" test -e
 }
 
 proceed() {
-    wait_until is_paused "$1"
-    on_node "$1" rm "/dev/shm/paused-$(job_field "$1" JobID)"
+    wait_until on_pause_file "$1" rm
+}
+
+# begin_reboot NODE: end the test with wait_for_rejoin.
+begin_reboot() {
+    OLD_SLURMD_START=$(slurmd_start_time "$1")
+    wait_until eval '((EPOCHSECONDS > OLD_SLURMD_START))'
+    azsim reboot "$1"
+}
+
+# Slurm may set the node down when it registers, and only then can its boot return it to service.
+wait_for_rejoin() {
+    wait_until slurmd_started_after "$1" "$OLD_SLURMD_START"
+    wait_until no_node_is_drained
 }
 
 # The job has left nothing on its node.

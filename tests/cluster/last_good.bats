@@ -1,4 +1,4 @@
-# The last good config stands in for a sregion.conf that is broken, missing or cut short.
+# The last good config is used in place of a sregion.conf that is broken, missing or cut short.
 
 load common
 load jobs

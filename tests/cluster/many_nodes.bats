@@ -40,7 +40,7 @@ stop() {
     azsim set page_size=100
     nodes='htc-westus2-[1-50],htc-eastus-[1-50],htc-southcentralus-[1-50]'
     start "$nodes"
-    diff <(node_field "$nodes" NodeAddr | sort) <(azsim state | jq -r '.vms[].ip' | sort)
+    diff <(node_field "$nodes" NodeAddr | sort) <(azsim state --compact --no-requests | jq -r '.vms[].ip' | sort)
     requests PUT virtualMachines | jq -e 'length == 150 and (map(.peer_port) | unique | length) <= 32'
     stop "$nodes"
     cloud_is_empty

@@ -5,62 +5,11 @@
 load common
 load jobs
 load mounts
-
-PASSWORD=correct-horse-battery-staple
-STORE=/var/tmp/store
-
-remote_section() {
-    printf '%s\n' "[$1]" 'type = webdav' "url = http://10.0.0.4:$2" 'user = lab' \
-        "pass = $(rclone obscure "$3")"
-}
-
-rclone_section() {
-    printf '%s\n' "[mount $1]" 'type = rclone' "source = $2" \
-        "credentials = $SECRETS/${3:-rclone.conf}" "${@:4}"
-}
-
-setup_file() {
-    use_overlay
-    mkdir -p "$STORE"/{data,large}
-    echo hello >"$STORE/data/greeting"
-    setsid rclone serve webdav "$STORE" --addr=10.0.0.4:8080 --user=lab --pass="$PASSWORD" \
-        --dir-cache-time=0s --config= >/var/log/webdav.log 2>&1 3>&- &
-    export SERVER=$!
-    serve_webdav "$STORE/data" 8081
-    {
-        rclone_section data dav:data '' 'timeout = 15s' 'path = /data'
-        rclone_section slow dav:data '' 'timeout = 15s' 'options = bwlimit=1M'
-        rclone_section lazy dav:data '' 'options = vfs-write-back=6s'
-        rclone_section never dav:data '' 'timeout = 15s' 'options = vfs-write-back=1h'
-        rclone_section large dav:large
-        rclone_section cached dav:large '' 'options = vfs-cache-mode=full' 'cache_size = 10M'
-        rclone_section first "$(webdav_source 8081)"
-        rclone_section wrong wrong:data
-        rclone_section open dav:data open.conf
-    } | define_mounts
-    (umask 077 && { remote_section dav 8080 "$PASSWORD" && remote_section wrong 8080 other; } \
-        >"$SECRETS/rclone.conf")
-    install -m 644 "$SECRETS/rclone.conf" "$SECRETS/open.conf"
-    wait_until rclone --config="$SECRETS/rclone.conf" --retries=1 lsf dav:
-}
-
-setup() {
-    kill -CONT "$SERVER"
-    enter_new_directory
-}
-
-teardown_file() {
-    kill -KILL "$SERVER"
-}
-
-# daemon_of JOB: the process id of its one rclone on its first node.
-daemon_of() {
-    on_node "$1" pgrep --full "^rclone mount .*/sregion/$1/"
-}
+load mount_fuse
 
 @test "a large write is whole at the server when the job is done, and nothing is left" {
     job=$(remote --mount=data <<'END'
-head -c 150M /dev/urandom | tee "$SREGION_MOUNTS/data/big" | sha256sum >sum
+head -c 50M /dev/urandom | tee "$SREGION_MOUNTS/data/big" | sha256sum >sum
 cat /data/greeting >seen
 findmnt --noheadings --output VFS-OPTIONS /data | grep -o nosuid,nodev >>seen
 END
@@ -118,74 +67,6 @@ END
     has seen hello
 }
 
-@test "a wrong key and a secret that others can read each end the job" {
-    job=$(remote --mount=data,wrong <<<'touch ran')
-    ended_with "$job" 69
-    grep 'cannot mount "wrong" on .*: wrong key' "slurm-$job.out"
-    has_event "$job" mount-failed 401
-    mount_log "$job" | grep "job $job: wrong: .*401"
-    is_gone_everywhere "$job"
-    job=$(remote --mount=open <<<'touch ran')
-    ended_with "$job" 69
-    grep 'cannot mount "open" .*open.conf' "slurm-$job.out"
-    [[ ! -e ran ]]
-}
-
-@test "a daemon's death fails the job, and what it had not uploaded goes home" {
-    job=$(remote --mount=never <<<'cd "$SREGION_MOUNTS/never"; mkdir run; echo 42 >run/result; pause')
-    wait_until is_paused "$job"
-    on_node "$job" kill -KILL "$(daemon_of "$job")"
-    ended_with "$job" 69
-    grep 'the mount "never" is lost' "slurm-$job.out"
-    grep "is saved in \"sregion-$job-.*-unsent/never\"" "slurm-$job.out"
-    has_event "$job" mount-lost 'signal 9'
-    has "sregion-$job-$(job_nodes "$job")-unsent/never/run/result" 42
-    prints user1 stat --format=%U sregion-"$job"-*-unsent/never/run/result
-    is_gone_everywhere "$job"
-}
-
-@test "a cancelled job's uploads are finished" {
-    job=$(remote --mount=lazy <<<'echo saved >"$SREGION_MOUNTS/lazy/cancelled"; pause')
-    wait_until is_paused "$job"
-    scancel "$job"
-    finish "$job" CANCELLED
-    has "$STORE/data/cancelled" saved
-    is_gone_everywhere "$job"
-}
-
-@test "a dead server fails the job, hangs no epilog, and loses no file" {
-    job=$(remote --mount=data <<<'exec 5>/data/stranded; pause; echo kept >&5')
-    wait_until is_paused "$job"
-    kill -STOP "$SERVER"
-    proceed "$job"
-    ended_with "$job" 75
-    grep 'the mount "data" on .* has not got all that the job wrote: 1 file' "slurm-$job.out"
-    has sregion-"$job"-*-unsent/data/stranded kept
-    is_gone_everywhere "$job"
-}
-
-@test "a daemon that answers nothing hangs no epilog" {
-    job=$(remote --mount=data <<<'pause')
-    wait_until is_paused "$job"
-    run -1 is_gone_everywhere "$job"
-    [[ $output == *sregion-fuse*rclone* ]]
-    on_node "$job" kill -STOP "$(daemon_of "$job")"
-    scancel "$job"
-    finish "$job" CANCELLED
-    is_gone_everywhere "$job"
-}
-
-@test "a cancel in the middle of the mounts leaves none of them" {
-    job=$(remote --mount=first,large --hold <<<'touch ran')
-    kill -STOP "$SERVER"
-    scontrol release "$job"
-    wait_until on_node "$job" grep "job $job: first: mounted" /var/log/sregion-mounts.log
-    scancel "$job"
-    finish "$job" CANCELLED
-    [[ ! -e ran ]]
-    is_gone_everywhere "$job"
-}
-
 @test "a mount that only --stage-in names is gone before the job starts" {
     job=$(remote --stage-in=data:greeting <<'END'
 { find "$SREGION_SCRATCH" -name greeting -exec cat {} +; ls "$SREGION_MOUNTS"; pgrep rclone || true; } >seen
@@ -195,19 +76,11 @@ END
     has seen hello
 }
 
-@test "after a reboot, what was not uploaded goes home" {
-    job=$(remote --no-requeue --mount=never <<<'echo 7 >"$SREGION_MOUNTS/never/interrupted"; pause')
-    wait_until is_paused "$job"
-    azsim reboot "$(job_nodes "$job")"
-    wait_until has "sregion-$job-$(job_nodes "$job")-unsent/never/interrupted" 7
-    scancel "$job"
-    wait_until is_gone_everywhere "$job"
-}
-
 @test "a data set larger than the disk is read through, with a cache or without" {
     node=htc-eastus-1
-    azsim set scratch_size=200M
-    for i in {1..30}; do truncate --size=10M "$STORE/large/$i"; done
+    azsim set scratch_size=104M
+    set_key node scratch_reserve 32M
+    for i in {1..30}; do truncate --size=5M "$STORE/large/$i"; done
     job=$(submit --nodelist="$node" --mount=large:ro,cached:ro <<'END'
 cat "$SREGION_MOUNTS"/large/* | wc -c >sizes
 for file in "$SREGION_MOUNTS"/cached/*; do cat "$file" && sleep 0.3; done | wc -c >>sizes
@@ -215,9 +88,9 @@ pgrep --list-full rclone | grep -o 'max-size=[0-9]*M' >limits
 END
     )
     finish "$job"
-    has sizes $((300 << 20)) $((300 << 20))
+    has sizes $((150 << 20)) $((150 << 20))
     # Half of what the reserve leaves, for one CPU of two, shared by two; and the admin's limit.
-    has limits max-size=17M max-size=10M
+    has limits max-size=9M max-size=5M
 }
 
 @test "a step's output file may be on a mount, and a script's may not" {

@@ -21,8 +21,8 @@ as_other_user() {
     (cd / && as_user -u user2 "$@")
 }
 
-# story_is JOB KIND... A node may come up before the cloud calls its VM made.
-story_is() {
+# timeline_is JOB KIND... A node may come up before the cloud calls its VM made.
+timeline_is() {
     as_user sregion why "$1" --json | jq --raw-output '.events[].kind' |
         grep -vx vm-created | diff - <(printf '%s\n' "${@:2}")
 }
@@ -33,14 +33,14 @@ place_is() {
         jq --exit-status ".regions[] | select(.region == \"$1\") | $2"
 }
 
-@test "a user reads a job's story, from the refusal to the output, and no other user does" {
+@test "a user reads a job's timeline, from the refusal to the output, and no other user does" {
     azsim fault quota --region southcentralus
     write input data
     job=$(submit --region=southcentralus,westus2 --mount=ref --stage-in=input --wrap='cp input result')
     finish "$job"
-    local story=(submitted allocated refused allocated vm-requested nodes-up mounted
+    local timeline=(submitted allocated refused allocated vm-requested nodes-up mounted
         staging-in prepared sent-home ended)
-    wait_until -t 10 story_is "$job" "${story[@]}"
+    wait_until timeline_is "$job" "${timeline[@]}"
     fits as_user sregion why "$job"
     run -0 as_user sregion why "$job"
     [[ $output == "Job $job of user1 is COMPLETED."*'southcentralus'*'could not start (quota:'* ]]
@@ -66,10 +66,10 @@ place_is() {
 @test "a job on a warm node that cannot have its mount is told so, also as an array's task" {
     job=$(submit --region=westus2 --array=7 --mount=broken --wrap=true)
     finish "$job" FAILED
-    wait_until -t 10 story_is "${job}_7" submitted allocated mount-failed ended
+    wait_until timeline_is "${job}_7" submitted allocated mount-failed ended
 }
 
-@test "an array's waiting tasks have a story, and a task that it lacks has none" {
+@test "an array's waiting tasks have a timeline, and a task that it lacks has none" {
     job=$(submit --hold --array=2-8:2 --wrap=true)
     [[ $(as_user sregion why "${job}_6") == *PENDING*JobHeldUser* ]]
     run -1 as_user sregion why "${job}_5"
@@ -87,7 +87,7 @@ place_is() {
     scancel "$job"
 }
 
-@test "regions tells a user without the state directory of prices, room, starts and closures" {
+@test "regions tells a user without the state directory of prices, free nodes, starts and closures" {
     chmod 700 /var/lib/sregion
     fits as_user sregion regions
     place_is westus2 '.state == "open" and .size == "Standard_F2s_v2" and .cpus == 2 and
@@ -195,8 +195,7 @@ typing() {
     cloud_is '[.vms[].name] == ["theirs"] and all(.records[]; .name == "theirs")'
     is_not_held "$held"
     [[ $(as_user sregion why "$held") == *'output held'*'discarded, because an admin'* ]]
-    is_back() { sregion reconcile && no_node_is_drained; }
-    POLL_SECONDS=1 wait_until is_back
+    reconcile_until no_node_is_drained
 }
 
 @test "without slurmctld, status and metrics still show the VMs that are billed" {
@@ -216,6 +215,7 @@ typing() {
     [[ $output == *'sregion_vms{pool="htc",region="eastus",state="running"} 1'* ]]
     [[ $output == *'source_up{source="slurm"} 0'* && $output != *$'\nsregion_mismatched_nodes'* ]]
     [[ -z $(find /var/lib/sregion /var/log/sregion -user root -type f) ]]
+    sed -i /^MessageTimeout/d /etc/slurm/local.conf
     testbed restart 3>&-
 }
 

@@ -5,6 +5,7 @@ load jobs
 load power
 load pools
 
+export KEEP_IDLE_NODES=yes
 SCRIPT=/srv/home/health-script
 
 check_often() {

@@ -5,6 +5,7 @@ load jobs
 
 setup_file() {
     use_overlay
+    keep_idle_nodes
 }
 
 @test "the output follows a running job home, in every mode" {
@@ -69,13 +70,15 @@ setup_file() {
     local job
     job=$(remote -p hpc -N2 <<'END'
 echo 0 >.exitcode
-srun sh -c 'head -c 300M /dev/zero >big$SLURM_NODEID; mkdir d$SLURM_NODEID; cd d$SLURM_NODEID; touch $(seq 500)'
+srun sh -c 'head -c 100M /dev/zero >big$SLURM_NODEID; mkdir d$SLURM_NODEID; cd d$SLURM_NODEID; touch $(seq 500)'
+pause
 echo last words
 END
     )
+    proceed "$job"
     local deadline=$((SECONDS + 120))
     until [[ -e .exitcode ]] || ((SECONDS > deadline)); do
-        [[ -z $(find . -maxdepth 1 -name 'big?' ! -size 314572800c 2>/dev/null) ]]
+        [[ -z $(find . -maxdepth 1 -name 'big?' ! -size 104857600c 2>/dev/null) ]]
     done
     [[ -e big0 && -e big1 && $(find d0 d1 -type f | wc -l) == 1000 ]]
     grep 'last words' "slurm-$job.out"

@@ -5,6 +5,7 @@ load jobs
 load power
 load pools
 
+export KEEP_IDLE_NODES=yes
 STACK=/etc/slurm/plugstack.conf
 
 # Another plugin, which sets SITE_PLUGIN to its argument, once for each time that it is loaded.

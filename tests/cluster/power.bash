@@ -37,6 +37,18 @@ teardown() {
     reopen_all
 }
 
+# Only Slurm gets it, so that resume does not give up first on a slow machine. End with restore_slurm.
+set_slurms_resume_timeout() {
+    set_key cluster resume_timeout "$1"
+    testbed configure 3>&-
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+}
+
+restore_slurm() {
+    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
+    testbed configure 3>&-
+}
+
 closures() {
     scontrol show reservations --oneliner | sed -n 's/^ReservationName=sregion-\([^ ]*\).* State=ACTIVE.*/\1/p'
 }
@@ -129,15 +141,15 @@ forget_requests() {
     SINCE=$EPOCHREALTIME
 }
 
-# requests METHOD PATH_REGEX [STATUS]: this test's requests as a JSON list.
+# requests METHOD PATH_REGEX [STATUS [JQ_FILTER]]: this test's requests as a JSON list.
 requests() {
-    azsim state | jq --argjson since "$SINCE" --arg method "$1" --arg path "$2" --arg status "${3:-}" '
+    azsim state --compact | jq --argjson since "$SINCE" --arg method "$1" --arg path "$2" --arg status "${3:-}" '
         .requests | map(select(.time >= $since and .method == $method and (.path | test($path))
-                               and ($status == "" or (.status | tostring) == $status)))'
+                               and ($status == "" or (.status | tostring) == $status))) | '"${4:-.}"
 }
 
 count() {
-    requests "$@" | jq length
+    requests "$1" "$2" "${3:-}" length
 }
 
 has_sent() {
@@ -145,7 +157,7 @@ has_sent() {
 }
 
 vm_field() {
-    azsim state | jq --exit-status --raw-output --arg name "$1" ".vms[] | select(.name == \$name) | .$2"
+    azsim state --compact --no-requests | jq --exit-status --raw-output --arg name "$1" ".vms[] | select(.name == \$name) | .$2"
 }
 
 cloud_is_empty() {

@@ -32,7 +32,7 @@ load power
 
 @test "all regions' VMs are asked for at once, and followed by listing through empty pages" {
     set_key cluster capacity_wait 0s
-    azsim set guests=no boot_delay=4 page_size=5 empty_pages=yes
+    azsim set guests=no boot_delay=8 page_size=5 empty_pages=yes
     nodes='htc-westus2-[1-4],htc-eastus-[1-4],htc-southcentralus-[1-4]'
     ask_for "$nodes"
     wait_until cloud_is '.vms | length == 12 and all(.state == "creating")'
@@ -111,12 +111,12 @@ load power
     azsim plant htc-westus2-2 --region westus2 --tag sregion_cluster=other --tag sregion_node=htc-westus2-2
     put_record htc-westus2-2 10.9.9.9 other
     wait_until cloud_is '.vms | all(.state == "running")'
-    before=$(azsim state | jq '[.vms, .nics, .disks, .records]')
+    before=$(azsim state --compact --no-requests | jq '[.vms, .nics, .disks, .records]')
     ask_for 'htc-westus2-[1-2]'
     wait_until nodes_are '.*POWERING_DOWN.*' 'htc-westus2-[1-2]'
     wait_until programs_are_done
     [[ $(node_reason htc-westus2-2) == "sregion: config: a VM that is not this cluster's"* ]]
-    [[ $(azsim state | jq '[.vms, .nics, .disks, .records]') == "$before" ]]
+    [[ $(azsim state --compact --no-requests | jq '[.vms, .nics, .disks, .records]') == "$before" ]]
     (($(count DELETE .) == 0))
     azsim request DELETE A/htc-westus2-2
     azsim request DELETE Microsoft.Compute/virtualMachines/htc-westus2-1

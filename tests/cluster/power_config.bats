@@ -105,15 +105,13 @@ custom_data() {
 }
 
 @test "a VM that never boots is deleted at ResumeTimeout" {
-    set_key cluster resume_timeout 8s
-    testbed configure
+    set_slurms_resume_timeout 12s
     azsim fault no-boot
     ask_for a-westus2-2
     wait_until cloud_is '.vms[0].state == "running"'
     wait_until cloud_is_empty
     [[ $(node_reason a-westus2-2) == "ResumeTimeout reached"* ]]
-    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
-    testbed configure
+    restore_slurm
 }
 
 @test "nothing is deleted while slurmctld does not answer, and the work goes on when it does" {

@@ -1,18 +1,9 @@
-# sregion reconcile and Slurm: lost nodes, bad images, half-done failovers and warm nodes.
+# sregion reconcile and Slurm: lost nodes, half-done failovers and warm nodes.
 
 load common
 load power
 
 export KEEP_IDLE_NODES=yes
-
-reconciled() {
-    sregion reconcile && "$@"
-}
-
-restore_slurm() {
-    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
-    testbed configure 3>&-
-}
 
 @test "nodes whose VMs vanished, stopped or were deallocated are freed, and their job requeued" {
     job=$(submit --nodelist=htc-westus2-1 --wrap='sleep 600')
@@ -114,23 +105,6 @@ restore_slurm() {
     scancel "$kept" "$busy"
 }
 
-@test "one unhealthy node is replaced, and three close the pool there" {
-    azsim set guests=no
-    for number in 1 2 3; do
-        [[ -z $(closures) ]]
-        node=htc-eastus-$number
-        ask_for $node
-        wait_until logged "node=$node .*VM created"
-        scontrol update nodename=$node state=down reason='sregion: unhealthy: no GPU'
-        dismiss $node
-        wait_until logged "node=$node .*bad node: unhealthy: no GPU"
-        wait_until programs_are_done
-        as_slurmctld suspend $node
-    done
-    [[ $(closures) == htc-eastus ]]
-    logged 'htc is closed in eastus until .*boot: htc-eastus-3: unhealthy: no GPU'
-}
-
 @test "min_nodes are started in the best open region, outlast idle_time, and are replaced" {
     set_key 'pool htc' min_nodes 2
     set_key 'pool htc' idle_time 5s
@@ -138,13 +112,13 @@ restore_slurm() {
     run -0 sregion reconcile --dry-run
     [[ ${#lines[@]} == 2 && ${lines[0]} == 'htc-southcentralus-1: would start it, for min_nodes' ]]
     azsim fault quota --region southcentralus
-    wait_until reconciled nodes_are_up 'htc-westus2-[1-2]'
+    reconcile_until nodes_are_up 'htc-westus2-[1-2]'
     ask_for htc-eastus-1,hpc-eastus-1
     wait_until logged 'node=hpc-eastus-1 .*VM deleted'
     cloud_is '.vms | map(select(.name | startswith("htc"))) | length == 2'
-    dismiss "$(azsim state | jq -r '.vms[0].name')"
-    wait_until reconciled cloud_is '(.vms | map(select(.state == "running")) | length) == 2'
-    wait_until reconciled has_two_up
+    dismiss "$(azsim state --compact --no-requests | jq -r '.vms[0].name')"
+    reconcile_until cloud_is '(.vms | map(select(.state == "running")) | length) == 2'
+    reconcile_until has_two_up
     set_key 'pool htc' min_nodes 13
     run -1 sregion slurm-conf
     [[ $output == *'min_nodes is more than the pool has'* ]]
@@ -153,59 +127,4 @@ restore_slurm() {
 
 has_two_up() {
     (($(node_field "$(nodes_in CLOUD)" State | grep -cx 'IDLE+CLOUD') == 2))
-}
-
-@test "an image that never boots costs three VMs, its nodes return, and the job runs elsewhere" {
-    set_key cluster resume_timeout 15s
-    testbed configure 3>&-
-    azsim fault no-boot --region westus2
-    ask_for 'htc-westus2-[1-3]'
-    wait_until logged 'htc is closed in westus2 until .*boot: .*ResumeTimeout reached'
-    wait_until cloud_is_empty
-    wait_until reconciled no_node_is_drained
-    restore_slurm
-    job=$(submit --region=westus2,eastus --wrap=true)
-    finish "$job"
-    (($(count PUT virtualMachines/htc-westus2) == 3))
-    azsim clear
-    reopen_all
-    job=$(submit --nodelist=htc-westus2-1 --wrap=true)
-    finish "$job"
-}
-
-@test "under a queue, a pool closed for its image tries one node, and opens when that comes up" {
-    local closure=/var/lib/sregion/closure-htc-westus2.json
-    set_key cluster cool_off 10s
-    set_key node health_script /bin/false
-    set_key node health_grace 1s
-    ask_for 'htc-westus2-[1-3]'
-    wait_until logged 'htc is closed in westus2 until .*boot: '
-    wait_until cloud_is_empty
-    sregion reconcile
-    run ! logged 'start it alone' # no job wants it
-
-    forget_requests
-    job=$(submit --nodes=4 --region=westus2 --wrap=true)
-    wait_until reconciled logged 'start it alone'
-    wait_until jq -e '.value.length == 160 and .value.trial == ""' $closure
-    (($(count PUT virtualMachines) == 1))
-    [[ $(closures) == htc-westus2 ]]
-
-    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
-    wait_until reconciled logged 'reopen its pool'
-    [[ -z $(closures) ]]
-    finish "$job"
-}
-
-@test "a job that may not be requeued leaves a VM that has not booted before Slurm would end it" {
-    azsim fault no-boot --count 1
-    job=$(submit --no-requeue --region=westus2 --wrap=true)
-    wait_until logged 'VM created'
-    node=$(job_nodes "$job")
-    # Only sregion sees this, so Slurm's own timeout is still far off.
-    set_key cluster resume_timeout 5s
-    wait_until reconciled logged 'give it back, since it has not booted'
-    cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
-    finish "$job"
-    [[ $(job_nodes "$job") != "$node" ]]
 }

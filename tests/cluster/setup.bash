@@ -29,25 +29,27 @@ put_peering() {
         \"allowVirtualNetworkAccess\": ${4:-true}}}" >/dev/null
 }
 
-# report STATUS COMMAND...: runs a sregion command with --json, for `found`.
+# report STATUS|any COMMAND...: runs a sregion command with --json, for `found`.
 report() {
     local status=0
     sregion "${@:2}" --json >"$BATS_FILE_TMPDIR/report" || status=$?
-    ((status == $1)) || { findings && false; }
+    jq --raw-output '.findings[] | "\(.status)|\(.topic)|\(.subject)|\(.detail)|\(.fix // "")"' \
+        "$BATS_FILE_TMPDIR/report" >"$BATS_FILE_TMPDIR/findings"
+    [[ $1 == any || $1 == "$status" ]] || { findings && false; }
 }
 
 findings() {
-    jq --raw-output '.findings[] | "\(.status)|\(.topic)|\(.subject)|\(.detail)|\(.fix // "")"' \
-        "$BATS_FILE_TMPDIR/report"
+    cat "$BATS_FILE_TMPDIR/findings"
 }
 
 # found PATTERN: the last report has a finding STATUS|TOPIC|SUBJECT|DETAIL|FIX that starts so.
 found() {
-    local line
+    local - line
+    set +T # bats would trace each line
     while read -r line; do
         # shellcheck disable=SC2053
         [[ $line == $1* ]] && return
-    done < <(findings)
+    done <"$BATS_FILE_TMPDIR/findings"
     findings >&2
     return 1
 }

@@ -24,7 +24,7 @@ teardown_file() {
 }
 
 writes() {
-    azsim state | jq '[.requests[] | select(.service == "management" and .method != "GET")] | length'
+    azsim state --compact | jq '[.requests[] | select(.service == "management" and .method != "GET")] | length'
 }
 
 # changes_nothing STATUS OPTION...

@@ -10,6 +10,7 @@ FELL_BACK='so files take the slower mount'
 # sshd runs this file before each of user1's commands.
 setup_file() {
     use_overlay
+    keep_idle_nodes
     echo 'echo >>~/receivers' | as_user tee /home/user1/.ssh/rc >/dev/null
 }
 

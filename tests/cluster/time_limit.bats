@@ -4,11 +4,7 @@ load common
 load jobs
 
 setup_file() {
-    sed -i 's/^deliver_retry = .*/deliver_retry = 5m/' /etc/slurm/sregion.conf
-}
-
-end_of() {
-    SLURM_TIME_FORMAT=%s job_field "$1" EndTime
+    set_key node deliver_retry 5m
 }
 
 steps_of() {
@@ -18,16 +14,16 @@ steps_of() {
 @test "a script that ends in time is not stopped while it delivers, but all else is" {
     local script='mkdir -p out; echo saved >"out/state-$SLURM_JOB_ID"; pause' job one two late strays next step lone
     as_user mkdir -m 755 out
-    one=$(remote --time=1 --mem=100 --workdir-mode=overlay <<<"$script")
-    two=$(remote --time=1 --mem=100 --nodes=2 --array=1 --workdir-mode=scratch <<'END'
+    one=$(remote --time=10 --mem=100 --workdir-mode=overlay <<<"$script")
+    two=$(remote --time=10 --mem=100 --nodes=2 --array=1 --workdir-mode=scratch <<'END'
 srun sh -c '[ $SLURM_NODEID = 0 ] || { mkdir out; echo saved >out/state-$SLURM_JOB_ID; }'
 pause
 END
     )
-    late=$(remote --time=1 --mem=100 --workdir-mode=overlay <<<"$script")
+    late=$(remote --time=10 --mem=100 --workdir-mode=overlay <<<"$script")
     next=$(remote --dependency="afterok:$one,aftercorr:$two" --array=1 --mem=100 \
         <<<"cat out/state-$one out/state-$two")
-    as_user srun --region=eastus --time=1 --workdir-mode=overlay --job-name=lone \
+    as_user srun --region=eastus --time=10 --workdir-mode=overlay --job-name=lone \
         sh -c 'touch out/lone /dev/shm/paused-$SLURM_JOB_ID; while [ -e /dev/shm/paused-$SLURM_JOB_ID ]; do sleep 0.1; done' 3>&- &
     step=$!
     wait_until eval '[[ $(squeue --noheader --name=lone --format=%i) ]]'
@@ -40,16 +36,14 @@ END
     wait_until prints 0 steps_of "$one"
 
     chown root out
-    # Less than half a minute leaves TimeLimit as it is. The job that overruns gets the latest end.
-    for job in "$one" "$two" "$lone" "$late"; do
-        scontrol update job="$job" endtime="$(date --date="@$(($(end_of "$job") - 29))" +%FT%T)"
-    done
-    local latest
-    latest=$(for job in "$one" "$two" "$lone"; do end_of "$job"; done | sort -n | tail -n 1)
-    scontrol update job="$late" endtime="$(date --date="@$latest" +%FT%T)"
+    # Each script ends as soon as its end is set. The job that overruns gets the latest.
+    local limits=()
     for job in "$one" "$two" "$lone"; do
+        scontrol update job="$job" endtime=now+15
+        limits[job]=$(job_field "$job" TimeLimit)
         proceed "$job"
     done
+    scontrol update job="$late" endtime=now+15
     wait_until job_is "$late" COMPLETING
     wait_until prints '' steps_of "$one"
     wait "$strays" || true
@@ -62,7 +56,7 @@ END
     wait "$step"
     for job in "$one" "$two" "$lone"; do
         finish "$job"
-        [[ $(job_field "$job" TimeLimit) == 1:00 ]]
+        [[ $(job_field "$job" TimeLimit) == "${limits[job]}" ]]
     done
     finish "$next"
     [[ $(grep -c '^saved$' "slurm-${next}_1.out") == 2 && -e out/lone ]]

@@ -25,7 +25,7 @@ writers() {
 }
 
 all_have_addresses() {
-    diff <(node_field "$FIRST,$SECOND" NodeAddr | sort) <(azsim state | jq -r '.vms[].ip' | sort)
+    diff <(node_field "$FIRST,$SECOND" NodeAddr | sort) <(azsim state --compact --no-requests | jq -r '.vms[].ip' | sort)
 }
 
 # Until `azsim clear`, it is at work on one node.
@@ -64,7 +64,7 @@ suspend_by_hand() {
     wait_until programs_are_done
     logged 'node=htc-eastus-8 .*VM created'
     diff <(node_field "$SECOND" NodeAddr | sort) \
-        <(azsim state | jq -r '.vms[] | select(.location == "eastus").ip' | sort)
+        <(azsim state --compact --no-requests | jq -r '.vms[] | select(.location == "eastus").ip' | sort)
     (($(count PUT virtualMachines/htc-eastus 201) == 8))
 }
 

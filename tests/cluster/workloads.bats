@@ -70,7 +70,8 @@ rule total:
     shell: "cat {input} >{output}; echo $SREGION_REGION >>{output}"
 END
     # With no wait for late files, a marker that came before an output would fail the workflow.
-    as_user timeout 280 snakemake --jobs 3 --latency-wait 0 \
+    # With CI=true, Snakemake looks for the markers each second and not every ten.
+    as_user env CI=true timeout 280 snakemake --jobs 3 --latency-wait 0 \
         --cluster 'sbatch --region=westus2 --workdir-mode=overlay'
     has total.txt 2 2 2 westus2
     wait_until prints "" squeue --all --noheader
