@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """docs/dev/architecture.md agrees with the tree, and the manual's links lead somewhere."""
 
+import graphlib
 import re
 import unittest
 from pathlib import Path
@@ -33,6 +34,21 @@ class Architecture(unittest.TestCase):
             own = directory_of(path)
             for other in set(re.findall(r'^#include "(.*)/', path.read_text(), re.M)) - {own}:
                 self.assertLess(RANKS[own], RANKS[other], f"{path} includes from {other}")
+
+    def test_no_modules_include_each_other_in_a_circle(self) -> None:
+        """A module is a .c file together with the header of the same name."""
+        order: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+        for path in SOURCES:
+            own = str(path.relative_to(TOP).with_suffix(""))
+            order.add(own, *set(re.findall(r'^#include "(.*)\.h"', path.read_text(), re.M)) - {own})
+        try:
+            order.prepare()
+        except graphlib.CycleError as error:
+            self.fail(" is included by ".join(error.args[1]))
+
+    def test_each_source_file_opens_with_a_comment(self) -> None:
+        self.assertEqual([str(path.relative_to(TOP)) for path in SOURCES
+                          if not re.match(r"/\* \S|#!.*\n# \S", path.read_text())], [])
 
     def test_each_program_is_named(self) -> None:
         makefiles = "".join(path.read_text() for root in ROOTS
