@@ -78,7 +78,8 @@ static int count_cpus(const struct sr_checker *checker, struct sr_pool *pool,
 static int count_nodes(const struct sr_checker *checker, struct sr_pool *pool,
                        const struct sr_known_size *size)
 {
-    int64_t billed = size->billed_cpus == size->cpus ? pool->cpus : MAX(size->billed_cpus, 1);
+    /* A lower cpus does not lower the bill. A higher one corrects a guess from the size's name. */
+    int64_t billed = MAX(size->billed_cpus, pool->cpus);
     if (is_set(pool, "max_cores") == is_set(pool, "max_nodes"))
         return sr_refuse(checker, &pool->section, "max_nodes", "set either max_cores or max_nodes");
     if (pool->max_cores)

@@ -172,6 +172,15 @@ static void a_constrained_size_is_billed_whole(void **state)
     assert_int_equal(config->pools[0].max_nodes, 3);
 }
 
+static void a_lower_cpus_does_not_let_more_vms_under_max_cores(void **state)
+{
+    (void)state;
+    SR_CONFIG struct sr_config *config =
+        parse(HEAD POOL "size = Standard_F2s_v2\ncpus = 1\nmax_cores = 8\n");
+    assert_int_equal(config->pools[0].cpus, 1);
+    assert_int_equal(config->pools[0].max_nodes, 4);
+}
+
 static void node_names_lead_back_to_pool_and_region(void **state)
 {
     (void)state;
@@ -221,6 +230,7 @@ int main(void)
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(long_lines_are_whole_or_refused),
         cmocka_unit_test(a_constrained_size_is_billed_whole),
+        cmocka_unit_test(a_lower_cpus_does_not_let_more_vms_under_max_cores),
         cmocka_unit_test(node_names_lead_back_to_pool_and_region),
         cmocka_unit_test(a_node_gets_its_share_and_takes_newer_keys),
     };
