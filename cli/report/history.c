@@ -28,11 +28,11 @@ int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
     return 0;
 }
 
-int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
+int sr_history_query(const struct sr_strv *keys, size_t latest, struct sr_event_list *list,
                      struct sr_error *err)
 {
     SR_STRV struct sr_strv lines = {0};
-    if (sr_events_query(topics, latest, &lines, err) < 0)
+    if (sr_events_query(keys, latest, &lines, err) < 0)
         return -1;
     return sr_event_list_parse(&lines, list, err);
 }
@@ -53,15 +53,15 @@ static bool tells_of(const struct sr_event *event, const struct sr_closure *clos
 
 int sr_history_query_causes(struct sr_closures *closures, struct sr_error *err)
 {
-    SR_STRV struct sr_strv topics = {0};
+    SR_STRV struct sr_strv keys = {0};
     SR_EVENT_LIST struct sr_event_list events = {0};
     const struct sr_closure *end = closures->items + closures->count;
     for (const struct sr_closure *closure = closures->items; closure < end; closure++)
         if (!*closure->cause &&
-            sr_strv_take(&topics, sr_format(SR_INDEX_KEY_POOL, closure->where.pool->section.name,
-                                            closure->where.region)) < 0)
+            sr_strv_take(&keys, sr_format(SR_INDEX_KEY_POOL, closure->where.pool->section.name,
+                                          closure->where.region)) < 0)
             return sr_fail_memory(err);
-    if (sr_history_query(&topics, 1, &events, err) < 0)
+    if (sr_history_query(&keys, 1, &events, err) < 0)
         return -1;
     for (struct sr_closure *closure = closures->items; closure < end; closure++)
         for (size_t i = 0; i < events.count; i++)

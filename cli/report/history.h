@@ -17,8 +17,8 @@ void sr_event_list_clear(struct sr_event_list *list);
 int sr_event_list_parse(const struct sr_strv *lines, struct sr_event_list *list,
                         struct sr_error *err);
 
-/* So many latest events of each topic (lib/state/event_index.h). */
-int sr_history_query(const struct sr_strv *topics, size_t latest, struct sr_event_list *list,
+/* So many latest events for each index key (lib/state/event_index.h). */
+int sr_history_query(const struct sr_strv *keys, size_t latest, struct sr_event_list *list,
                      struct sr_error *err);
 
 bool sr_event_is_at(const struct sr_event *event, struct sr_pool_region where);

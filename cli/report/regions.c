@@ -123,15 +123,15 @@ static void add_row(struct sr_table *table, const struct offer *offer)
 
 static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
 {
-    SR_STRV struct sr_strv topics = {0};
-    if (sr_strv_add(&topics, SR_INDEX_KEY_PRICES) < 0)
+    SR_STRV struct sr_strv keys = {0};
+    if (sr_strv_add(&keys, SR_INDEX_KEY_PRICES) < 0)
         return sr_fail_memory(err);
     for (size_t i = 0; i < status->place_count; i++)
-        if (sr_strv_take(&topics,
+        if (sr_strv_take(&keys,
                          sr_format(SR_INDEX_KEY_STARTS, status->places[i].where.pool->section.name,
                                    status->places[i].where.region)) < 0)
             return sr_fail_memory(err);
-    if (sr_history_query(&topics, RECENT_STARTS, events, err) < 0)
+    if (sr_history_query(&keys, RECENT_STARTS, events, err) < 0)
         return -1;
     return sr_history_query_causes(&status->closures, err);
 }

@@ -66,8 +66,8 @@ static bool is(const struct sr_event *event, const char *kind)
     return sr_equal(event->kind, kind);
 }
 
-int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
-                            struct sr_error *err)
+int sr_timeline_node_keys(const struct sr_event_list *of_job, struct sr_strv *keys,
+                          struct sr_error *err)
 {
     for (size_t i = of_job->count, allocations = 0; i-- > 0 && allocations < ALLOCATIONS_TOLD;) {
         SR_STRV struct sr_strv nodes = {0};
@@ -77,8 +77,8 @@ int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *
         /* A list that was too long to store whole names no nodes. */
         sr_slurm_expand_hosts(of_job->items[i].text ?: "", &nodes, err);
         for (size_t n = 0; n < MIN(nodes.count, NODES_TOLD); n++) {
-            SR_FREE char *topic = sr_format(SR_INDEX_KEY_NODE, nodes.items[n]);
-            if (!topic || sr_strv_add_unique(topics, topic) < 0)
+            SR_FREE char *key = sr_format(SR_INDEX_KEY_NODE, nodes.items[n]);
+            if (!key || sr_strv_add_unique(keys, key) < 0)
                 return sr_fail_memory(err);
         }
     }

@@ -14,9 +14,10 @@ struct sr_timeline {
 void sr_timeline_clear(struct sr_timeline *timeline);
 #define SR_TIMELINE SR_CLEANUP(sr_timeline_clear)
 
-/* Adds the topics of the nodes whose events belong in the timeline: a few of each allocation. */
-int sr_timeline_node_topics(const struct sr_event_list *of_job, struct sr_strv *topics,
-                            struct sr_error *err);
+/* Adds the index keys of the nodes whose events belong in the timeline: a few of each allocation.
+ */
+int sr_timeline_node_keys(const struct sr_event_list *of_job, struct sr_strv *keys,
+                          struct sr_error *err);
 
 /* `job` is NULL if Slurm no longer has it. */
 int sr_timeline_make(const struct sr_job *job, const struct sr_event_list *of_job,

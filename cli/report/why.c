@@ -66,7 +66,7 @@ static int load_timeline(struct report *report, struct sr_error *err)
     if (sr_strv_take(&job, sr_format(SR_INDEX_KEY_JOB, report->id)) < 0)
         return sr_fail_memory(err);
     if (sr_history_query(&job, SR_INDEX_MAX_EVENTS, &report->of_job, err) < 0 ||
-        sr_timeline_node_topics(&report->of_job, &nodes, err) < 0 ||
+        sr_timeline_node_keys(&report->of_job, &nodes, err) < 0 ||
         sr_history_query(&nodes, SR_INDEX_MAX_EVENTS, &report->of_nodes, err) < 0)
         return -1;
     if (!report->job.id && !report->of_job.count)
