@@ -7,8 +7,8 @@
 #include "lib/util/hash.h"
 
 /* Under the nodes' locks, so that it never replaces the address that resume has just set. */
-int sr_give_placeholders(const struct sr_config *config, const struct sr_strv *names,
-                         struct sr_error *err)
+int sr_give_placeholder_addresses(const struct sr_config *config, const struct sr_strv *names,
+                                  struct sr_error *err)
 {
     SR_STRV struct sr_strv locked = {0};
     SR_CLOSE int locks = sr_state_open_file(config->cluster.state_dir, SR_NODE_LOCKS, err);

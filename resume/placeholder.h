@@ -5,5 +5,5 @@
 
 #include "lib/config/config.h"
 
-int sr_give_placeholders(const struct sr_config *config, const struct sr_strv *names,
-                         struct sr_error *err);
+int sr_give_placeholder_addresses(const struct sr_config *config, const struct sr_strv *names,
+                                  struct sr_error *err);

@@ -143,7 +143,8 @@ static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct
             *readiness != SR_JOB_WAITS)
             return 0;
         struct sr_error failure;
-        if (!job->interval_ms && sr_give_placeholders(job->config, &job->nodes, &failure) < 0)
+        if (!job->interval_ms &&
+            sr_give_placeholder_addresses(job->config, &job->nodes, &failure) < 0)
             sr_log(LOG_WARNING, "job=%u: %s", job->id, failure.text);
     }
     return -1;
@@ -221,7 +222,7 @@ static int hold_job(struct job *job, struct sr_error *err)
     sr_slurm_start();
     if (job->regions.count > 1)
         return refuse_job(job, "several regions", err);
-    if (sr_slurm_job_load_patiently(job->id, &info, err) < 0)
+    if (sr_slurm_job_load_with_retries(job->id, &info, err) < 0)
         return -1;
     if (is_in_wrong_region(job, &info))
         return refuse_job(job, "a region that it had not asked for", err);

@@ -55,7 +55,7 @@ int sr_await_singleton(const struct sr_config *config, uint32_t job_id, struct s
     if (!getenv(SR_SINGLETON_VARIABLE))
         return 0;
     sr_slurm_start();
-    if (sr_slurm_job_load_patiently(job_id, &job, err) < 0)
+    if (sr_slurm_job_load_with_retries(job_id, &job, err) < 0)
         return -1;
     uint32_t recorded = 0;
     for (int64_t pause = SHORTEST_PAUSE_MS;; pause = MIN(pause * 3 / 2, LONGEST_PAUSE_MS)) {

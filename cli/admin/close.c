@@ -1,4 +1,4 @@
-/* sregion close and sregion reopen. */
+/* sregion close and sregion reopen: an admin keeps new jobs out of a region, or lets them in. */
 #include <getopt.h>
 
 #include "cli/caller.h"
@@ -38,13 +38,13 @@ static int carry_out(const struct order *order, const struct sr_closing *closing
 {
     SR_PROGRAM struct sr_program program = {0};
     SR_STRV struct sr_strv changes = {0};
-    struct sr_pool_selection places;
+    struct sr_pool_selection pool_regions;
     sr_log_start("sregion");
     if (sr_start_as_admin(&program, err) < 0 ||
-        sr_pool_selection_parse(program.config, order->pool, order->region, &places, err) < 0)
+        sr_pool_selection_parse(program.config, order->pool, order->region, &pool_regions, err) < 0)
         return -1;
-    int result = closing ? sr_admin_close(&places, closing, &changes, err)
-                         : sr_admin_reopen(&places, &changes, err);
+    int result = closing ? sr_admin_close(&pool_regions, closing, &changes, err)
+                         : sr_admin_reopen(&pool_regions, &changes, err);
     if (!isatty(STDOUT_FILENO) || !isatty(STDERR_FILENO)) /* else the log has shown them */
         sr_strv_foreach (change, &changes)
             sr_print_paragraph("%s", change);

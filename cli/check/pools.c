@@ -20,7 +20,7 @@ struct survey {
     size_t finished;
 };
 
-struct place {
+struct region_check {
     const struct survey *survey;
     const struct sr_region *region;
     const char *name;
@@ -28,14 +28,14 @@ struct place {
 };
 
 /* The cluster's own VMs use up what they were meant to. NULL stands for all pools. */
-static int64_t count_vms(const struct place *place, const struct sr_pool *pool)
+static int64_t count_vms(const struct region_check *check, const struct sr_pool *pool)
 {
-    const struct survey *survey = place->survey;
+    const struct survey *survey = check->survey;
     int64_t count = 0;
     sr_strv_foreach (name, &survey->inventory.names) {
         struct sr_node node;
         count += sr_inventory_find(&survey->inventory, name)->vm.state != SR_VM_ABSENT &&
-                 sr_node_find(survey->config, name, &node) && node.region == place->region &&
+                 sr_node_find(survey->config, name, &node) && node.region == check->region &&
                  (!pool || node.pool == pool);
     }
     return count;
@@ -52,47 +52,47 @@ static void find_unchecked(const struct sr_subject *subject, const struct sr_out
 }
 
 /* Returns whether there is room for all. */
-static bool judge_room(const struct sr_subject *subject, const struct sr_quota *allowance,
-                       int64_t running, int64_t wanted)
+static bool report_headroom(const struct sr_subject *subject, const struct sr_quota *allowance,
+                            int64_t running, int64_t wanted)
 {
-    int64_t room = running + sr_quota_headroom(allowance);
-    if (room >= wanted)
+    int64_t headroom = running + sr_quota_headroom(allowance);
+    if (headroom >= wanted)
         sr_find(subject, SR_VERDICT_OK, "room for %" PRId64 " of %" PRId64 " nodes", wanted,
                 wanted);
     else
-        sr_find(subject, room ? SR_VERDICT_WARNING : SR_VERDICT_FAILED,
+        sr_find(subject, headroom ? SR_VERDICT_WARNING : SR_VERDICT_FAILED,
                 "room for %" PRId64 " of %" PRId64 " nodes (%s: %" PRId64 " of %" PRId64 " used)",
-                room, wanted, allowance->name, allowance->used, allowance->limit);
-    return room >= wanted;
+                headroom, wanted, allowance->name, allowance->used, allowance->limit);
+    return headroom >= wanted;
 }
 
-static void check_quota(const struct place *place, const struct sr_pool *pool,
+static void check_quota(const struct region_check *check, const struct sr_pool *pool,
                         const struct sr_size *size)
 {
     const struct sr_subject subject =
-        sr_subject(place->findings, "quota", "%s in %s", pool->section.name, place->name);
+        sr_subject(check->findings, "quota", "%s in %s", pool->section.name, check->name);
     struct sr_outcome outcome;
     struct sr_quota quota;
-    int64_t running = count_vms(place, pool);
+    int64_t running = count_vms(check, pool);
     if (!size)
         sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the size");
-    else if (sr_cloud_quota_read(place->survey->cloud, place->name, size, pool->spot, &quota,
+    else if (sr_cloud_quota_read(check->survey->cloud, check->name, size, pool->spot, &quota,
                                  &outcome) < 0)
         find_unchecked(&subject, &outcome);
-    else if (!judge_room(&subject, &quota, running, pool->max_nodes))
+    else if (!report_headroom(&subject, &quota, running, pool->max_nodes))
         sr_advise(&subject,
                   "ask Azure to raise \"%s\" in %s to %" PRId64 ", or lower the pool's limit",
-                  quota.name, place->name, quota.used + (pool->max_nodes - running) * quota.each);
+                  quota.name, check->name, quota.used + (pool->max_nodes - running) * quota.each);
 }
 
-static void check_image(const struct place *place, const struct sr_pool *pool)
+static void check_image(const struct region_check *check, const struct sr_pool *pool)
 {
     const struct sr_subject subject =
-        sr_subject(place->findings, "image", "%s in %s", pool->section.name, place->name);
-    const char *image = sr_regional_value(&pool->image, place->name);
+        sr_subject(check->findings, "image", "%s in %s", pool->section.name, check->name);
+    const char *image = sr_regional_value(&pool->image, check->name);
     struct sr_outcome outcome;
     /* Making a VM of an image in a resource group takes the same right as reading it. */
-    if (sr_cloud_image_find(place->survey->cloud, image, place->name, pool, &outcome) == 0)
+    if (sr_cloud_image_find(check->survey->cloud, image, check->name, pool, &outcome) == 0)
         sr_find(&subject, SR_VERDICT_OK, "%s", sr_azure_image_short_name(image));
     else if (outcome.failure == SR_FAILURE_ABSENT || sr_azure_image_is_in_group(image))
         sr_find_outcome(&subject, SR_VERDICT_FAILED, &outcome, "check the pool's image");
@@ -101,38 +101,38 @@ static void check_image(const struct place *place, const struct sr_pool *pool)
 }
 
 /* `refusal` is why there are no sizes, or NULL. */
-static void check_pool(const struct place *place, const struct sr_pool *pool,
+static void check_pool(const struct region_check *check, const struct sr_pool *pool,
                        const struct sr_sizes *sizes, const struct sr_outcome *refusal)
 {
     const struct sr_subject subject =
-        sr_subject(place->findings, "size", "%s in %s", pool->section.name, place->name);
-    const struct sr_pool_region where = {pool, place->name};
+        sr_subject(check->findings, "size", "%s in %s", pool->section.name, check->name);
+    const struct sr_pool_region where = {pool, check->name};
     const struct sr_size *size = sr_sizes_find(sizes, sr_pool_region_size(where));
     struct sr_error err;
-    const struct sr_checker checker = {place->survey->config, &err};
+    const struct sr_checker checker = {check->survey->config, &err};
     if (refusal)
         find_unchecked(&subject, refusal);
     else if (sr_check_pool_offer(&checker, where, size) < 0)
         sr_find_message(&subject, SR_VERDICT_FAILED, err.text, "choose another size");
     else
         sr_find(&subject, SR_VERDICT_OK, "%s", sr_pool_region_size(where));
-    check_image(place, pool);
-    check_quota(place, pool, size);
+    check_image(check, pool);
+    check_quota(check, pool, size);
 }
 
-static void check_addresses(const struct place *place, const struct sr_network *network,
+static void check_addresses(const struct region_check *check, const struct sr_network *network,
                             int64_t wanted)
 {
-    const struct sr_subject subject = sr_subject(place->findings, "addresses", "%s", place->name);
+    const struct sr_subject subject = sr_subject(check->findings, "addresses", "%s", check->name);
     struct sr_outcome outcome;
     struct sr_quota addresses;
     if (!network || !network->has_subnet)
         sr_find(&subject, SR_VERDICT_SKIPPED, "it takes the subnet");
-    else if (sr_cloud_addresses_read(place->survey->cloud, network, &addresses, &outcome) < 0)
+    else if (sr_cloud_addresses_read(check->survey->cloud, network, &addresses, &outcome) < 0)
         find_unchecked(&subject, &outcome);
-    else if (!judge_room(&subject, &addresses, count_vms(place, NULL), wanted))
+    else if (!report_headroom(&subject, &addresses, count_vms(check, NULL), wanted))
         sr_advise(&subject, "give [region %s] a larger subnet, or lower the pools' limits",
-                  place->name);
+                  check->name);
 }
 
 static void check_region(size_t index, void *context)
@@ -140,21 +140,22 @@ static void check_region(size_t index, void *context)
     struct survey *survey = context;
     const struct sr_config *config = survey->config;
     const struct sr_region *region = &config->regions[index];
-    const struct place place = {survey, region, region->section.name, &survey->by_region[index]};
+    const struct region_check check = {survey, region, region->section.name,
+                                       &survey->by_region[index]};
     SR_SIZES struct sr_sizes sizes = {0};
     struct sr_outcome outcome;
     int64_t wanted = 0;
     for (size_t i = 0; i < config->pool_count; i++) {
         const struct sr_pool *pool = &config->pools[i];
-        if (!sr_strv_has(&pool->regions, place.name))
+        if (!sr_strv_has(&pool->regions, check.name))
             continue;
         if (!wanted)
-            sr_cloud_sizes_read(survey->cloud, place.name, &sizes, &outcome);
+            sr_cloud_sizes_read(survey->cloud, check.name, &sizes, &outcome);
         wanted += pool->max_nodes;
-        check_pool(&place, pool, &sizes, sizes.count ? NULL : &outcome);
+        check_pool(&check, pool, &sizes, sizes.count ? NULL : &outcome);
     }
     if (wanted)
-        check_addresses(&place, survey->topology->count ? &survey->topology->networks[index] : NULL,
+        check_addresses(&check, survey->topology->count ? &survey->topology->networks[index] : NULL,
                         wanted);
     sr_progress_line_show("Checking: pools, %zu of %zu regions", ++survey->finished,
                           config->region_count);

@@ -4,18 +4,18 @@
 
 #include "lib/util/text.h"
 
-char *sr_describe_ceiling(const struct sr_pool_status *place)
+char *sr_describe_ceiling(const struct sr_pool_status *pool_region)
 {
     return sr_format("the spending ceiling holds back new VMs of %s in %s",
-                     place->where.pool->section.name, place->where.region);
+                     pool_region->where.pool->section.name, pool_region->where.region);
 }
 
-void sr_note_blocker(struct sr_table *table, const struct sr_pool_status *place)
+void sr_note_blocker(struct sr_table *table, const struct sr_pool_status *pool_region)
 {
-    if (!place->closure && !sr_pool_is_at_ceiling(place, 1))
+    if (!pool_region->closure && !sr_pool_is_at_ceiling(pool_region, 1))
         return;
-    SR_FREE char *text =
-        place->closure ? sr_closure_describe(place->closure) : sr_describe_ceiling(place);
+    SR_FREE char *text = pool_region->closure ? sr_closure_describe(pool_region->closure)
+                                              : sr_describe_ceiling(pool_region);
     table->out_of_memory |= !text;
     sr_table_note(table, "%s", text ?: "");
 }

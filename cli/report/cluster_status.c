@@ -43,29 +43,31 @@ static const char *mismatch_of(const struct sr_slurm_node *node, const struct sr
     return vm->is_stopped ? "Slurm has it up, but its VM is stopped" : NULL;
 }
 
-bool sr_pool_is_at_ceiling(const struct sr_pool_status *place, size_t vms)
+bool sr_pool_is_at_ceiling(const struct sr_pool_status *pool_region, size_t vms)
 {
-    return place->unaffordable && place->nodes[SR_USE_OFF] - place->unaffordable < vms;
+    return pool_region->unaffordable &&
+           pool_region->nodes[SR_USE_OFF] - pool_region->unaffordable < vms;
 }
 
-static struct sr_pool_status *place_of(const struct sr_status *status, const char *name)
+static struct sr_pool_status *pool_region_of(const struct sr_status *status, const char *name)
 {
     struct sr_node node;
     if (!sr_node_find(status->config, name, &node))
         return NULL;
-    for (size_t i = 0; i < status->place_count; i++)
-        if (sr_pool_region_equal(status->places[i].where, sr_node_where(&node)))
-            return &status->places[i];
+    for (size_t i = 0; i < status->pool_region_count; i++)
+        if (sr_pool_region_equal(status->pool_regions[i].where, sr_node_where(&node)))
+            return &status->pool_regions[i];
     return NULL;
 }
 
-static int list_places(struct sr_status *status, struct sr_error *err)
+static int list_pool_regions(struct sr_status *status, struct sr_error *err)
 {
     const struct sr_config *config = status->config;
-    if (!(status->places = calloc(sr_pool_region_count(config) + 1, sizeof(*status->places))))
+    if (!(status->pool_regions =
+              calloc(sr_pool_region_count(config) + 1, sizeof(*status->pool_regions))))
         return sr_fail_memory(err);
     for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);)
-        status->places[status->place_count++] = (struct sr_pool_status){
+        status->pool_regions[status->pool_region_count++] = (struct sr_pool_status){
             .where = where,
             .closure = sr_closures_find(&status->closures, where),
         };
@@ -92,15 +94,15 @@ static bool is_among(const char *name, const struct sr_strv *sorted)
            bsearch(&name, sorted->items, sorted->count, sizeof(name), compare_names);
 }
 
-static void count_node(struct sr_pool_status *place, const struct sr_slurm_node *node,
+static void count_node(struct sr_pool_status *pool_region, const struct sr_slurm_node *node,
                        bool is_reserved, bool is_unaffordable)
 {
     enum sr_node_use use = sr_node_use(node);
-    place->cpus = node->cpu_count;
-    place->memory_mib = node->memory_mib;
-    place->nodes[use]++;
-    place->reserved[use] += is_reserved;
-    place->unaffordable += is_unaffordable && use == SR_USE_OFF;
+    pool_region->cpus = node->cpu_count;
+    pool_region->memory_mib = node->memory_mib;
+    pool_region->nodes[use]++;
+    pool_region->reserved[use] += is_reserved;
+    pool_region->unaffordable += is_unaffordable && use == SR_USE_OFF;
 }
 
 static int count_nodes(struct sr_status *status, struct sr_error *err)
@@ -115,9 +117,9 @@ static int count_nodes(struct sr_status *status, struct sr_error *err)
         return -1;
     for (size_t i = 0; i < all.names.count; i++) {
         const char *name = all.names.items[i];
-        struct sr_pool_status *place = place_of(status, name);
-        if (place && all.nodes[i].phase != SR_PHASE_UNKNOWN)
-            count_node(place, &all.nodes[i], is_among(name, &reserved),
+        struct sr_pool_status *pool_region = pool_region_of(status, name);
+        if (pool_region && all.nodes[i].phase != SR_PHASE_UNKNOWN)
+            count_node(pool_region, &all.nodes[i], is_among(name, &reserved),
                        is_among(name, &unaffordable));
         if (all.nodes[i].phase == SR_PHASE_UP && sr_strv_add(&status->up_nodes, name) < 0)
             return sr_fail_memory(err);
@@ -152,8 +154,8 @@ int sr_status_gather(const struct sr_config *config, struct sr_status *status, s
     status->config = config;
     status->time = time(NULL);
     status->knows_slurm = true;
-    if (sr_closures_load(config, &status->closures, err) < 0 || list_places(status, err) < 0 ||
-        count_nodes(status, err) < 0)
+    if (sr_closures_load(config, &status->closures, err) < 0 ||
+        list_pool_regions(status, err) < 0 || count_nodes(status, err) < 0)
         return -1;
     return sr_slurm_held_list_outputs(add_held, status, err);
 }
@@ -164,16 +166,16 @@ int sr_status_start_bare(const struct sr_config *config, struct sr_status *statu
     sr_status_clear(status);
     status->config = config;
     status->time = time(NULL);
-    return list_places(status, err);
+    return list_pool_regions(status, err);
 }
 
 static void count_vms(struct sr_status *status)
 {
     sr_strv_foreach (name, &status->inventory.names) {
         const struct sr_vm *vm = &sr_inventory_find(&status->inventory, name)->vm;
-        struct sr_pool_status *place = place_of(status, name);
-        if (vm->state != SR_VM_ABSENT && place)
-            place->vms[sr_vm_use(vm)]++;
+        struct sr_pool_status *pool_region = pool_region_of(status, name);
+        if (vm->state != SR_VM_ABSENT && pool_region)
+            pool_region->vms[sr_vm_use(vm)]++;
         else if (vm->state != SR_VM_ABSENT)
             status->stray_vms++;
     }
@@ -241,7 +243,7 @@ int sr_status_add_cloud(struct sr_status *status, struct sr_error *err)
 
 void sr_status_clear(struct sr_status *status)
 {
-    free(status->places);
+    free(status->pool_regions);
     sr_closures_clear(&status->closures);
     free(status->held);
     free(status->mismatches);

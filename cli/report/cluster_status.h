@@ -41,8 +41,8 @@ struct sr_mismatch {
 struct sr_status {
     time_t time;
     bool knows_slurm; /* else there are no nodes, closures, held output or mismatches */
-    struct sr_pool_status *places; /* in the config's order */
-    size_t place_count;
+    struct sr_pool_status *pool_regions; /* in the config's order */
+    size_t pool_region_count;
     struct sr_closures closures;
     struct sr_held_output *held; /* each output once */
     size_t held_count;
@@ -63,7 +63,7 @@ struct sr_status {
 int sr_status_gather(const struct sr_config *config, struct sr_status *status,
                      struct sr_error *err);
 
-/* In its place when slurmctld does not answer: the places alone. Takes a status in any state. */
+/* Instead, when slurmctld does not answer: only the pools and regions. Takes any status. */
 int sr_status_start_bare(const struct sr_config *config, struct sr_status *status,
                          struct sr_error *err);
 
@@ -77,4 +77,4 @@ void sr_status_clear(struct sr_status *status);
 enum sr_vm_use sr_vm_use(const struct sr_vm *vm);
 
 /* Whether the spending ceiling keeps that many new VMs from starting there. */
-bool sr_pool_is_at_ceiling(const struct sr_pool_status *place, size_t vms);
+bool sr_pool_is_at_ceiling(const struct sr_pool_status *pool_region, size_t vms);

@@ -66,15 +66,18 @@ int sr_metrics_add_ledger(struct sr_metrics *metrics, const struct sr_config *co
 
 static void add_closures(struct sr_metrics *metrics, const struct sr_status *status)
 {
-    const struct sr_pool_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->pool_regions + status->pool_region_count;
     sr_metrics_begin(metrics, "closed", "Whether the pool is closed in the region.");
-    for (const struct sr_pool_status *place = status->places; place < end; place++)
-        sr_metrics_add(metrics, place->closure != NULL, LABELS(place->where));
+    for (const struct sr_pool_status *pool_region = status->pool_regions; pool_region < end;
+         pool_region++)
+        sr_metrics_add(metrics, pool_region->closure != NULL, LABELS(pool_region->where));
     sr_metrics_begin(metrics, "closure_end_timestamp_seconds", "When a closed pool will reopen.");
-    for (const struct sr_pool_status *place = status->places; place < end; place++)
-        if (place->closure)
-            sr_metrics_add(metrics, place->closure->until, LABELS(place->where), "class",
-                           sr_closure_class(place->closure), "cause", place->closure->cause);
+    for (const struct sr_pool_status *pool_region = status->pool_regions; pool_region < end;
+         pool_region++)
+        if (pool_region->closure)
+            sr_metrics_add(metrics, pool_region->closure->until, LABELS(pool_region->where),
+                           "class", sr_closure_class(pool_region->closure), "cause",
+                           pool_region->closure->cause);
 }
 
 static void add_held(struct sr_metrics *metrics, const struct sr_status *status)
@@ -103,11 +106,12 @@ int sr_metrics_add_slurm(struct sr_metrics *metrics, const struct sr_config *con
 {
     if (sr_status_gather(config, status, err) < 0)
         return -1;
-    const struct sr_pool_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->pool_regions + status->pool_region_count;
     sr_metrics_begin(metrics, "nodes", "Nodes, as Slurm has them.");
-    for (const struct sr_pool_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *pool_region = status->pool_regions; pool_region < end;
+         pool_region++)
         for (int use = 0; use < SR_USE_COUNT; use++)
-            sr_metrics_add(metrics, place->nodes[use], LABELS(place->where), "state",
+            sr_metrics_add(metrics, pool_region->nodes[use], LABELS(pool_region->where), "state",
                            sr_node_use_names[use]);
     add_closures(metrics, status);
     add_held(metrics, status);
@@ -125,11 +129,11 @@ int sr_metrics_add_ceiling(struct sr_metrics *metrics, const struct sr_config *c
         return -1;
     sr_metrics_begin(metrics, "ceiling_reached",
                      "Whether this limit lets no more of the pool's VMs start in the region.");
-    for (size_t i = 0; i < ceiling.headroom.place_count; i++) {
-        const struct sr_pool_headroom *place = &ceiling.headroom.places[i];
+    for (size_t i = 0; i < ceiling.headroom.pool_region_count; i++) {
+        const struct sr_pool_headroom *pool_region = &ceiling.headroom.pool_regions[i];
         for (size_t limit = SR_LIMIT_HOURLY; limit < SR_COUNT(limits); limit++)
-            sr_metrics_add(metrics, sr_headroom_limit(&ceiling.headroom, place, 1) == limit,
-                           LABELS(place->where), "limit", limits[limit]);
+            sr_metrics_add(metrics, sr_headroom_limit(&ceiling.headroom, pool_region, 1) == limit,
+                           LABELS(pool_region->where), "limit", limits[limit]);
     }
     return 0;
 }
@@ -138,11 +142,12 @@ int sr_metrics_add_cloud(struct sr_metrics *metrics, struct sr_status *status, s
 {
     if (sr_status_add_cloud(status, err) < 0)
         return -1;
-    const struct sr_pool_status *end = status->places + status->place_count;
+    const struct sr_pool_status *end = status->pool_regions + status->pool_region_count;
     sr_metrics_begin(metrics, "vms", "VMs, as the cloud lists them.");
-    for (const struct sr_pool_status *place = status->places; place < end; place++)
+    for (const struct sr_pool_status *pool_region = status->pool_regions; pool_region < end;
+         pool_region++)
         for (int use = 0; use < SR_VM_USE_COUNT; use++)
-            sr_metrics_add(metrics, place->vms[use], LABELS(place->where), "state",
+            sr_metrics_add(metrics, pool_region->vms[use], LABELS(pool_region->where), "state",
                            sr_vm_use_names[use]);
     sr_metrics_begin(metrics, "stray_vms",
                      "The cluster's VMs of no pool and region in the config.");

@@ -18,7 +18,7 @@
 enum { RECENT_STARTS = 9, RECENT_SECONDS = 7 * 24 * 3600 };
 
 struct offer {
-    const struct sr_pool_status *place;
+    const struct sr_pool_status *pool_region;
     const char *state;
     size_t idle;
     size_t startable;
@@ -39,7 +39,7 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
     int64_t waits[RECENT_STARTS];
     for (const struct sr_event *event = events->items; event < events->items + events->count;
          event++) {
-        if (!sr_event_is_at(event, offer->place->where))
+        if (!sr_event_is_at(event, offer->pool_region->where))
             continue;
         if (sr_equal(event->kind, SR_INDEX_KEY_PRICES) && event->text) {
             offer->has_price = true;
@@ -53,26 +53,28 @@ static void add_history(struct offer *offer, const struct sr_event_list *events,
 }
 
 /* Also false where slurmctld has yet to learn of the nodes. */
-static bool has_fit_nodes(const struct sr_pool_status *place)
+static bool has_fit_nodes(const struct sr_pool_status *pool_region)
 {
     for (size_t use = 0; use < SR_USE_COUNT; use++)
-        if (use != SR_USE_DOWN && place->nodes[use])
+        if (use != SR_USE_DOWN && pool_region->nodes[use])
             return true;
     return false;
 }
 
-static struct offer offer_of(const struct sr_pool_status *place,
+static struct offer offer_of(const struct sr_pool_status *pool_region,
                              const struct sr_strv *stopped_partitions)
 {
-    if (sr_strv_has(stopped_partitions, place->where.pool->section.name) || !has_fit_nodes(place))
-        return (struct offer){.place = place, .state = place->closure ? "closed" : "down"};
+    if (sr_strv_has(stopped_partitions, pool_region->where.pool->section.name) ||
+        !has_fit_nodes(pool_region))
+        return (struct offer){.pool_region = pool_region,
+                              .state = pool_region->closure ? "closed" : "down"};
     struct offer offer = {
-        .place = place,
-        .idle = place->nodes[SR_USE_IDLE] - place->reserved[SR_USE_IDLE],
-        .startable = place->nodes[SR_USE_OFF] - place->reserved[SR_USE_OFF],
+        .pool_region = pool_region,
+        .idle = pool_region->nodes[SR_USE_IDLE] - pool_region->reserved[SR_USE_IDLE],
+        .startable = pool_region->nodes[SR_USE_OFF] - pool_region->reserved[SR_USE_OFF],
     };
-    bool is_reserved = place->reserved[SR_USE_IDLE] || place->reserved[SR_USE_OFF];
-    offer.state = place->closure                  ? "closed"
+    bool is_reserved = pool_region->reserved[SR_USE_IDLE] || pool_region->reserved[SR_USE_OFF];
+    offer.state = pool_region->closure            ? "closed"
                   : offer.idle || offer.startable ? "open"
                   : is_reserved                   ? "reserved"
                                                   : "full";
@@ -81,36 +83,36 @@ static struct offer offer_of(const struct sr_pool_status *place,
 
 static bool put_offer(cJSON *list, const struct offer *offer)
 {
-    const struct sr_pool_status *place = offer->place;
+    const struct sr_pool_status *pool_region = offer->pool_region;
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
-           sr_json_put_text(json, "pool", place->where.pool->section.name) &&
-           sr_json_put_text(json, "region", place->where.region) &&
+           sr_json_put_text(json, "pool", pool_region->where.pool->section.name) &&
+           sr_json_put_text(json, "region", pool_region->where.region) &&
            sr_json_put_text(json, "state", offer->state) &&
-           sr_json_put_text(json, "size", sr_pool_region_size(place->where)) &&
-           cJSON_AddBoolToObject(json, "spot", place->where.pool->spot) &&
-           sr_json_put_integer(json, "cpus", place->cpus) &&
-           sr_json_put_integer(json, "memory_mib", (int64_t)place->memory_mib) &&
+           sr_json_put_text(json, "size", sr_pool_region_size(pool_region->where)) &&
+           cJSON_AddBoolToObject(json, "spot", pool_region->where.pool->spot) &&
+           sr_json_put_integer(json, "cpus", pool_region->cpus) &&
+           sr_json_put_integer(json, "memory_mib", (int64_t)pool_region->memory_mib) &&
            sr_json_put_number_if(json, "price_per_hour", offer->has_price, offer->price) &&
            sr_json_put_integer(json, "idle_nodes", (int64_t)offer->idle) &&
            sr_json_put_integer(json, "startable_nodes", (int64_t)offer->startable) &&
            sr_json_put_integer(json, "recent_starts", (int64_t)offer->starts) &&
            sr_json_put_number_if(json, "start_seconds", offer->starts,
                                  (double)offer->start_ms / 1000) &&
-           sr_json_put(json, "closure", sr_closure_to_json(place->closure));
+           sr_json_put(json, "closure", sr_closure_to_json(pool_region->closure));
 }
 
 static void add_row(struct sr_table *table, const struct offer *offer)
 {
-    const struct sr_pool_status *place = offer->place;
-    sr_table_add(table, "%s%s", place->where.pool->section.name,
-                 place->where.pool->is_default ? "*" : "");
-    sr_table_add(table, "%s", place->where.region);
+    const struct sr_pool_status *pool_region = offer->pool_region;
+    sr_table_add(table, "%s%s", pool_region->where.pool->section.name,
+                 pool_region->where.pool->is_default ? "*" : "");
+    sr_table_add(table, "%s", pool_region->where.region);
     sr_table_add(table, "%s", offer->state);
-    sr_table_add(table, "%s%s", sr_azure_size_short_name(sr_pool_region_size(place->where)),
-                 place->where.pool->spot ? " spot" : "");
-    sr_table_add(table, "%u", place->cpus);
-    sr_table_add(table, "%" PRIu64, place->memory_mib);
+    sr_table_add(table, "%s%s", sr_azure_size_short_name(sr_pool_region_size(pool_region->where)),
+                 pool_region->where.pool->spot ? " spot" : "");
+    sr_table_add(table, "%u", pool_region->cpus);
+    sr_table_add(table, "%" PRIu64, pool_region->memory_mib);
     sr_table_add(table, "%zu", offer->idle);
     sr_table_add(table, "%zu", offer->startable);
     sr_table_add_duration(table, offer->starts ? (offer->start_ms + 500) / 1000 : -1);
@@ -118,7 +120,7 @@ static void add_row(struct sr_table *table, const struct offer *offer)
         sr_table_add(table, "%.4f", offer->price);
     else
         sr_table_add(table, "-");
-    sr_note_blocker(table, place);
+    sr_note_blocker(table, pool_region);
 }
 
 static int ask_history(struct sr_status *status, struct sr_event_list *events, struct sr_error *err)
@@ -126,10 +128,10 @@ static int ask_history(struct sr_status *status, struct sr_event_list *events, s
     SR_STRV struct sr_strv keys = {0};
     if (sr_strv_add(&keys, SR_INDEX_KEY_PRICES) < 0)
         return sr_fail_memory(err);
-    for (size_t i = 0; i < status->place_count; i++)
-        if (sr_strv_take(&keys,
-                         sr_format(SR_INDEX_KEY_STARTS, status->places[i].where.pool->section.name,
-                                   status->places[i].where.region)) < 0)
+    for (size_t i = 0; i < status->pool_region_count; i++)
+        if (sr_strv_take(&keys, sr_format(SR_INDEX_KEY_STARTS,
+                                          status->pool_regions[i].where.pool->section.name,
+                                          status->pool_regions[i].where.region)) < 0)
             return sr_fail_memory(err);
     if (sr_history_query(&keys, RECENT_STARTS, events, err) < 0)
         return -1;
@@ -157,10 +159,10 @@ static int report(const struct sr_config *config, const struct sr_pool *pool, bo
     SR_JSON cJSON *json = cJSON_CreateObject();
     bool ok = headings && sr_json_put_text(json, "currency", config->cluster.currency);
     cJSON *list = cJSON_AddArrayToObject(json, "regions");
-    for (size_t i = 0; ok && i < status.place_count; i++) {
-        if (pool && status.places[i].where.pool != pool)
+    for (size_t i = 0; ok && i < status.pool_region_count; i++) {
+        if (pool && status.pool_regions[i].where.pool != pool)
             continue;
-        struct offer offer = offer_of(&status.places[i], &stopped);
+        struct offer offer = offer_of(&status.pool_regions[i], &stopped);
         add_history(&offer, &events, status.time);
         add_row(&table, &offer);
         ok = put_offer(list, &offer);
@@ -174,7 +176,7 @@ int sr_command_regions(int argc, char **argv, struct sr_error *err)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, {"pool", required_argument, NULL, 'p'}, {0}};
-    struct sr_pool_selection places = {0};
+    struct sr_pool_selection pool_regions = {0};
     const char *pool = NULL;
     bool as_json = false;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -186,8 +188,8 @@ int sr_command_regions(int argc, char **argv, struct sr_error *err)
     if (optind < argc)
         return SR_BAD_USAGE;
     SR_CONFIG struct sr_config *config = sr_load_users_config(err);
-    if (!config || sr_pool_selection_parse(config, pool, NULL, &places, err) < 0)
+    if (!config || sr_pool_selection_parse(config, pool, NULL, &pool_regions, err) < 0)
         return -1;
     sr_slurm_start();
-    return report(config, places.pool, as_json, err);
+    return report(config, pool_regions.pool, as_json, err);
 }

@@ -33,13 +33,13 @@ static void clear_report(struct report *report)
     sr_strv_clear(&report->warnings);
 }
 
-static double cost_of(const struct report *report, const struct sr_pool_status *place)
+static double cost_of(const struct report *report, const struct sr_pool_status *pool_region)
 {
     const struct sr_vm_lives *vms = &report->spending.vms;
     double sum = 0;
     for (const struct sr_vm_life *vm = vms->items; vm < vms->items + vms->count; vm++)
-        if (!vm->ended && sr_equal(vm->pool, place->where.pool->section.name) &&
-            sr_equal(vm->region, place->where.region))
+        if (!vm->ended && sr_equal(vm->pool, pool_region->where.pool->section.name) &&
+            sr_equal(vm->region, pool_region->where.region))
             sum += vm->price;
     return sum;
 }
@@ -82,23 +82,24 @@ static cJSON *counts_to_json(bool are_known, const char *const *names, const siz
     return SR_TAKE(json);
 }
 
-static bool put_place(cJSON *list, const struct report *report, const struct sr_pool_status *place)
+static bool put_pool_region(cJSON *list, const struct report *report,
+                            const struct sr_pool_status *pool_region)
 {
     cJSON *json = cJSON_CreateObject();
     return cJSON_AddItemToArray(list, json) &&
-           sr_json_put_text(json, "pool", place->where.pool->section.name) &&
-           sr_json_put_text(json, "region", place->where.region) &&
-           sr_json_put_text(json, "size", sr_pool_region_size(place->where)) &&
+           sr_json_put_text(json, "pool", pool_region->where.pool->section.name) &&
+           sr_json_put_text(json, "region", pool_region->where.region) &&
+           sr_json_put_text(json, "size", sr_pool_region_size(pool_region->where)) &&
            sr_json_put(json, "nodes",
-                       counts_to_json(report->status.knows_slurm, sr_node_use_names, place->nodes,
-                                      SR_USE_COUNT)) &&
+                       counts_to_json(report->status.knows_slurm, sr_node_use_names,
+                                      pool_region->nodes, SR_USE_COUNT)) &&
            sr_json_put(json, "vms",
-                       counts_to_json(report->status.knows_cloud, sr_vm_use_names, place->vms,
+                       counts_to_json(report->status.knows_cloud, sr_vm_use_names, pool_region->vms,
                                       SR_VM_USE_COUNT)) &&
            sr_json_put_number_if(json, "cost_per_hour", report->knows_spending,
-                                 cost_of(report, place)) &&
-           cJSON_AddBoolToObject(json, "at_ceiling", sr_pool_is_at_ceiling(place, 1)) &&
-           sr_json_put(json, "closure", sr_closure_to_json(place->closure));
+                                 cost_of(report, pool_region)) &&
+           cJSON_AddBoolToObject(json, "at_ceiling", sr_pool_is_at_ceiling(pool_region, 1)) &&
+           sr_json_put(json, "closure", sr_closure_to_json(pool_region->closure));
 }
 
 static bool put_mismatch(cJSON *list, const struct sr_mismatch *mismatch)
@@ -130,11 +131,11 @@ static int print_json(const struct report *report, struct sr_error *err)
         sr_json_put_texts(json, "warnings", &report->warnings) &&
         (!flaw ||
          cJSON_AddItemToArray(cJSON_GetObjectItem(json, "warnings"), cJSON_CreateString(flaw)));
-    cJSON *places = cJSON_AddArrayToObject(json, "pools");
+    cJSON *pool_regions = cJSON_AddArrayToObject(json, "pools");
     cJSON *mismatches = cJSON_AddArrayToObject(json, "mismatches");
     cJSON *held = cJSON_AddArrayToObject(json, "held");
-    for (size_t i = 0; ok && i < status->place_count; i++)
-        ok = put_place(places, report, &status->places[i]);
+    for (size_t i = 0; ok && i < status->pool_region_count; i++)
+        ok = put_pool_region(pool_regions, report, &status->pool_regions[i]);
     for (size_t i = 0; ok && i < status->mismatch_count; i++)
         ok = put_mismatch(mismatches, &status->mismatches[i]);
     for (size_t i = 0; ok && i < status->held_count; i++)
@@ -143,23 +144,23 @@ static int print_json(const struct report *report, struct sr_error *err)
 }
 
 static void add_row(struct sr_table *table, const struct report *report,
-                    const struct sr_pool_status *place)
+                    const struct sr_pool_status *pool_region)
 {
     SR_FREE char *vms = NULL;
     for (size_t use = 0; use < SR_VM_USE_COUNT; use++)
-        if (place->vms[use])
-            table->out_of_memory |= sr_append(&vms, "%s%zu %s", vms ? ", " : "", place->vms[use],
-                                              sr_vm_use_names[use]) < 0;
-    sr_table_add(table, "%s", place->where.pool->section.name);
-    sr_table_add(table, "%s", place->where.region);
+        if (pool_region->vms[use])
+            table->out_of_memory |= sr_append(&vms, "%s%zu %s", vms ? ", " : "",
+                                              pool_region->vms[use], sr_vm_use_names[use]) < 0;
+    sr_table_add(table, "%s", pool_region->where.pool->section.name);
+    sr_table_add(table, "%s", pool_region->where.region);
     for (size_t use = 0; use < SR_USE_COUNT; use++)
-        sr_table_add(table, report->status.knows_slurm ? "%zu" : "-", place->nodes[use]);
+        sr_table_add(table, report->status.knows_slurm ? "%zu" : "-", pool_region->nodes[use]);
     if (report->knows_spending)
-        sr_table_add(table, "%.2f", cost_of(report, place));
+        sr_table_add(table, "%.2f", cost_of(report, pool_region));
     else
         sr_table_add(table, "-");
     sr_table_add(table, "%s", !report->status.knows_cloud ? "" : vms ?: "none");
-    sr_note_blocker(table, place);
+    sr_note_blocker(table, pool_region);
 }
 
 static void print_amount(const char *label, double amount, const char *ceiling,
@@ -200,8 +201,8 @@ static int print_tables(const struct report *report, struct sr_error *err)
     SR_TABLE struct sr_table table = {.headings = headings};
     if (!headings)
         return sr_fail_memory(err);
-    for (size_t i = 0; i < status->place_count; i++)
-        add_row(&table, report, &status->places[i]);
+    for (size_t i = 0; i < status->pool_region_count; i++)
+        add_row(&table, report, &status->pool_regions[i]);
     if (sr_table_print(&table, stdout, err) < 0)
         return -1;
     if (report->knows_spending)

@@ -104,11 +104,11 @@ static int add_ceilings(struct report *report, const struct sr_config *config,
     SR_STATUS struct sr_status status = {0};
     if (sr_status_gather(config, &status, err) < 0)
         return -1;
-    for (size_t i = 0; i < status.place_count; i++) {
-        const struct sr_pool_status *place = &status.places[i];
-        if (!place->closure && may_use(&report->job, partitions, place->where) &&
-            sr_pool_is_at_ceiling(place, MAX(1, report->job.node_count)) &&
-            sr_strv_take(&report->blockers, sr_describe_ceiling(place)) < 0)
+    for (size_t i = 0; i < status.pool_region_count; i++) {
+        const struct sr_pool_status *pool_region = &status.pool_regions[i];
+        if (!pool_region->closure && may_use(&report->job, partitions, pool_region->where) &&
+            sr_pool_is_at_ceiling(pool_region, MAX(1, report->job.node_count)) &&
+            sr_strv_take(&report->blockers, sr_describe_ceiling(pool_region)) < 0)
             return sr_fail_memory(err);
     }
     return 0;

@@ -27,25 +27,26 @@ static enum sr_headroom_state state_of(const struct sr_slurm_node *node)
     return sr_node_can_power_up(node) ? SR_HEADROOM_OFF : SR_HEADROOM_UNUSABLE;
 }
 
-static void add_place(struct sr_ceiling *ceiling, struct sr_pool_region where, size_t first)
+static void add_pool_region(struct sr_ceiling *ceiling, struct sr_pool_region where, size_t first)
 {
-    struct sr_pool_headroom *place = &ceiling->headroom.places[ceiling->headroom.place_count++];
-    *place = (struct sr_pool_headroom){.where = where,
-                                       .price = sr_price_of(&ceiling->spending.prices, where),
-                                       .nodes = &ceiling->nodes[first],
-                                       .count = where.pool->max_nodes};
-    for (size_t i = first; i < first + place->count; i++) {
+    struct sr_pool_headroom *pool_region =
+        &ceiling->headroom.pool_regions[ceiling->headroom.pool_region_count++];
+    *pool_region = (struct sr_pool_headroom){.where = where,
+                                             .price = sr_price_of(&ceiling->spending.prices, where),
+                                             .nodes = &ceiling->nodes[first],
+                                             .count = where.pool->max_nodes};
+    for (size_t i = first; i < first + pool_region->count; i++) {
         const char *name = ceiling->list.names.items[i];
         const struct sr_vm_life *vm = sr_vm_lives_find(&ceiling->spending.vms, name);
         ceiling->nodes[i] = (struct sr_headroom_node){.name = name,
-                                                      .place = place,
+                                                      .pool_region = pool_region,
                                                       .state = state_of(&ceiling->list.nodes[i]),
                                                       .has_vm = vm && !vm->ended};
     }
 }
 
 /* Slurm is asked first: a node that comes up meanwhile still counts as admitted. */
-static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
+static int load_pool_regions(struct sr_ceiling *ceiling, struct sr_error *err)
 {
     const struct sr_config *config = ceiling->config;
     size_t first = 0;
@@ -54,12 +55,12 @@ static int load_places(struct sr_ceiling *ceiling, struct sr_error *err)
         sr_spending_load(config, time(NULL), &ceiling->spending, err) < 0)
         return -1;
     ceiling->nodes = calloc(ceiling->list.names.count + 1, sizeof(*ceiling->nodes));
-    ceiling->headroom.places =
-        calloc(sr_pool_region_count(config) + 1, sizeof(*ceiling->headroom.places));
-    if (!ceiling->nodes || !ceiling->headroom.places)
+    ceiling->headroom.pool_regions =
+        calloc(sr_pool_region_count(config) + 1, sizeof(*ceiling->headroom.pool_regions));
+    if (!ceiling->nodes || !ceiling->headroom.pool_regions)
         return sr_fail_memory(err);
     for (struct sr_pool_region where = {0}; sr_pool_region_next(config, &where);) {
-        add_place(ceiling, where, first);
+        add_pool_region(ceiling, where, first);
         first += where.pool->max_nodes;
     }
     return 0;
@@ -92,7 +93,7 @@ int sr_ceiling_load(const struct sr_config *config, struct sr_ceiling *ceiling,
     headroom->monthly = amount(config->cluster.monthly_ceiling);
     if (!sr_ceiling_is_set(config))
         return 0;
-    if (load_places(ceiling, err) < 0 || recall_admitted(ceiling, err) < 0)
+    if (load_pool_regions(ceiling, err) < 0 || recall_admitted(ceiling, err) < 0)
         return -1;
     headroom->rate = ceiling->spending.per_hour;
     headroom->spent = ceiling->spending.this_month;
@@ -105,7 +106,7 @@ void sr_ceiling_clear(struct sr_ceiling *ceiling)
 {
     sr_spending_clear(&ceiling->spending);
     sr_node_list_clear(&ceiling->list);
-    free(ceiling->headroom.places);
+    free(ceiling->headroom.pool_regions);
     free(ceiling->nodes);
     free(ceiling->admitted);
     *ceiling = (struct sr_ceiling){0};
@@ -128,13 +129,13 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err)
                : sr_durable_store(ceiling->config->cluster.state_dir, ADMITTED, json, err);
 }
 
-static const struct sr_pool_headroom *find_place(const struct sr_ceiling *ceiling,
-                                                 struct sr_pool_region where)
+static const struct sr_pool_headroom *find_pool_region(const struct sr_ceiling *ceiling,
+                                                       struct sr_pool_region where)
 {
-    for (size_t i = 0; i < ceiling->headroom.place_count; i++) {
-        const struct sr_pool_headroom *place = &ceiling->headroom.places[i];
-        if (sr_pool_region_equal(place->where, where))
-            return place;
+    for (size_t i = 0; i < ceiling->headroom.pool_region_count; i++) {
+        const struct sr_pool_headroom *pool_region = &ceiling->headroom.pool_regions[i];
+        if (sr_pool_region_equal(pool_region->where, where))
+            return pool_region;
     }
     return NULL;
 }
@@ -144,12 +145,14 @@ struct sr_headroom_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const
     struct sr_node node;
     if (!sr_node_find(ceiling->config, name, &node))
         return NULL;
-    const struct sr_pool_headroom *place = find_place(ceiling, sr_node_where(&node));
-    return place && node.number <= (int64_t)place->count ? &place->nodes[node.number - 1] : NULL;
+    const struct sr_pool_headroom *pool_region = find_pool_region(ceiling, sr_node_where(&node));
+    return pool_region && node.number <= (int64_t)pool_region->count
+               ? &pool_region->nodes[node.number - 1]
+               : NULL;
 }
 
-char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool_headroom *place,
-                          enum sr_headroom_limit limit)
+char *sr_ceiling_describe(const struct sr_ceiling *ceiling,
+                          const struct sr_pool_headroom *pool_region, enum sr_headroom_limit limit)
 {
     const struct sr_cluster_config *cluster = &ceiling->config->cluster;
     if (limit == SR_LIMIT_MONTHLY)
@@ -159,15 +162,15 @@ char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool
         return sr_format("the spending ceiling of %s %s an hour leaves too little for more VMs",
                          cluster->hourly_ceiling, cluster->currency);
     SR_FREE char *missing =
-        sr_price_explain_missing(ceiling->config, &ceiling->spending.prices, place->where);
+        sr_price_explain_missing(ceiling->config, &ceiling->spending.prices, pool_region->where);
     return missing ? sr_format("the spending ceiling needs prices, and %s", missing) : NULL;
 }
 
 char *sr_ceiling_explain(const struct sr_ceiling *ceiling, struct sr_pool_region where,
                          size_t nodes)
 {
-    const struct sr_pool_headroom *place = find_place(ceiling, where);
+    const struct sr_pool_headroom *pool_region = find_pool_region(ceiling, where);
     enum sr_headroom_limit limit =
-        place ? sr_headroom_limit(&ceiling->headroom, place, nodes) : SR_LIMIT_NONE;
-    return limit ? sr_ceiling_describe(ceiling, place, limit) : NULL;
+        pool_region ? sr_headroom_limit(&ceiling->headroom, pool_region, nodes) : SR_LIMIT_NONE;
+    return limit ? sr_ceiling_describe(ceiling, pool_region, limit) : NULL;
 }

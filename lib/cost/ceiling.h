@@ -36,8 +36,8 @@ int sr_ceiling_store(const struct sr_ceiling *ceiling, struct sr_error *err);
 struct sr_headroom_node *sr_ceiling_node(const struct sr_ceiling *ceiling, const char *name);
 
 /* In words that stay the same for as long as the limit does. */
-char *sr_ceiling_describe(const struct sr_ceiling *ceiling, const struct sr_pool_headroom *place,
-                          enum sr_headroom_limit limit);
+char *sr_ceiling_describe(const struct sr_ceiling *ceiling,
+                          const struct sr_pool_headroom *pool_region, enum sr_headroom_limit limit);
 
 /* Why a job of so many nodes can get no new ones there. NULL if it can. */
 char *sr_ceiling_explain(const struct sr_ceiling *ceiling, struct sr_pool_region where,

@@ -6,7 +6,7 @@
 
 static double added_cost(const struct sr_headroom_node *node)
 {
-    return node->has_vm ? 0 : node->place->price.per_hour;
+    return node->has_vm ? 0 : node->pool_region->price.per_hour;
 }
 
 static bool is_in(const struct sr_headroom_node *node)
@@ -17,10 +17,10 @@ static bool is_in(const struct sr_headroom_node *node)
 static double cost_of_state(const struct sr_headroom *headroom, enum sr_headroom_state state)
 {
     double cost = 0;
-    for (size_t p = 0; p < headroom->place_count; p++)
-        for (size_t n = 0; n < headroom->places[p].count; n++)
-            if (headroom->places[p].nodes[n].state == state)
-                cost += added_cost(&headroom->places[p].nodes[n]);
+    for (size_t p = 0; p < headroom->pool_region_count; p++)
+        for (size_t n = 0; n < headroom->pool_regions[p].count; n++)
+            if (headroom->pool_regions[p].nodes[n].state == state)
+                cost += added_cost(&headroom->pool_regions[p].nodes[n]);
     return cost;
 }
 
@@ -31,11 +31,11 @@ void sr_headroom_count_unmetered(struct sr_headroom *headroom)
 }
 
 static enum sr_headroom_limit outright_limit(const struct sr_headroom *headroom,
-                                             const struct sr_pool_headroom *place)
+                                             const struct sr_pool_headroom *pool_region)
 {
     if (headroom->spent >= headroom->monthly)
         return SR_LIMIT_MONTHLY;
-    return place->price.source ? SR_LIMIT_NONE : SR_LIMIT_NO_PRICE;
+    return pool_region->price.source ? SR_LIMIT_NONE : SR_LIMIT_NO_PRICE;
 }
 
 static bool fits(const struct sr_headroom *headroom, double rate)
@@ -50,7 +50,7 @@ enum sr_headroom_limit sr_headroom_admit(struct sr_headroom *headroom,
     for (size_t i = 0; i < count; i++) {
         if (is_in(nodes[i]))
             continue;
-        enum sr_headroom_limit limit = outright_limit(headroom, nodes[i]->place);
+        enum sr_headroom_limit limit = outright_limit(headroom, nodes[i]->pool_region);
         if (limit)
             return limit;
         rate += added_cost(nodes[i]);
@@ -74,14 +74,14 @@ static int rank(const struct sr_headroom_node *node)
     return node->state == SR_HEADROOM_UNUSABLE ? 2 : RANKS;
 }
 
-static void bar_place(const struct sr_headroom *headroom, struct sr_pool_headroom *place,
-                      double rate)
+static void bar_pool_region(const struct sr_headroom *headroom,
+                            struct sr_pool_headroom *pool_region, double rate)
 {
-    enum sr_headroom_limit limit = outright_limit(headroom, place);
-    place->open = place->barred = 0;
+    enum sr_headroom_limit limit = outright_limit(headroom, pool_region);
+    pool_region->open = pool_region->barred = 0;
     for (int turn = 0; turn <= RANKS; turn++)
-        for (struct sr_headroom_node *node = place->nodes; node < place->nodes + place->count;
-             node++) {
+        for (struct sr_headroom_node *node = pool_region->nodes;
+             node < pool_region->nodes + pool_region->count; node++) {
             if (rank(node) != turn)
                 continue;
             if (turn == RANKS) {
@@ -89,11 +89,11 @@ static void bar_place(const struct sr_headroom *headroom, struct sr_pool_headroo
                 node->is_barred = limit == SR_LIMIT_MONTHLY && node->state == SR_HEADROOM_UP &&
                                   !node->holds_output;
             } else {
-                node->is_barred = limit || !fits(headroom, rate + (double)(place->open + 1) *
-                                                                      place->price.per_hour);
-                place->open += !node->is_barred;
+                node->is_barred = limit || !fits(headroom, rate + (double)(pool_region->open + 1) *
+                                                                      pool_region->price.per_hour);
+                pool_region->open += !node->is_barred;
             }
-            place->barred += node->is_barred;
+            pool_region->barred += node->is_barred;
         }
 }
 
@@ -101,14 +101,14 @@ static void bar_place(const struct sr_headroom *headroom, struct sr_pool_headroo
 void sr_headroom_bar(struct sr_headroom *headroom)
 {
     double rate = headroom->rate + cost_of_state(headroom, SR_HEADROOM_ASKING);
-    for (size_t i = 0; i < headroom->place_count; i++)
-        bar_place(headroom, &headroom->places[i], rate);
+    for (size_t i = 0; i < headroom->pool_region_count; i++)
+        bar_pool_region(headroom, &headroom->pool_regions[i], rate);
 }
 
 enum sr_headroom_limit sr_headroom_limit(const struct sr_headroom *headroom,
-                                         const struct sr_pool_headroom *place, size_t nodes)
+                                         const struct sr_pool_headroom *pool_region, size_t nodes)
 {
-    if (place->barred == 0 || place->open >= (nodes ?: 1))
+    if (pool_region->barred == 0 || pool_region->open >= (nodes ?: 1))
         return SR_LIMIT_NONE;
-    return outright_limit(headroom, place) ?: SR_LIMIT_HOURLY;
+    return outright_limit(headroom, pool_region) ?: SR_LIMIT_HOURLY;
 }

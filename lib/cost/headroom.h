@@ -14,7 +14,7 @@ enum sr_headroom_state {
 
 struct sr_headroom_node {
     const char *name;
-    const struct sr_pool_headroom *place;
+    const struct sr_pool_headroom *pool_region;
     enum sr_headroom_state state;
     bool has_vm;   /* which the rate has already */
     bool is_named; /* by a waiting job's --nodelist */
@@ -37,11 +37,11 @@ struct sr_headroom {
     double monthly;
     double rate; /* an hour, of the VMs that exist or have been admitted */
     double spent;
-    struct sr_pool_headroom *places;
-    size_t place_count;
+    struct sr_pool_headroom *pool_regions;
+    size_t pool_region_count;
 };
 
-/* Why a place lets no more nodes start. */
+/* Why a pool in a region lets no more nodes start. */
 enum sr_headroom_limit {
     SR_LIMIT_NONE,
     SR_LIMIT_HOURLY,
@@ -56,10 +56,11 @@ void sr_headroom_count_unmetered(struct sr_headroom *headroom);
 enum sr_headroom_limit sr_headroom_admit(struct sr_headroom *headroom,
                                          struct sr_headroom_node *const *nodes, size_t count);
 
-/* Leaves as many nodes open in each place as the headroom would pay for if all of it went there, so
- * that jobs keep their choice of region. Past the month's ceiling it bars those that are up too. */
+/* Leaves as many nodes open in each pool and region as the headroom would pay for if all of it went
+ * there, so that jobs keep their choice of region. Past the month's ceiling it bars those that are
+ * up too. */
 void sr_headroom_bar(struct sr_headroom *headroom);
 
-/* What keeps a job of so many nodes out of the place, after sr_headroom_bar(). */
+/* What keeps a job of so many nodes out of a pool in a region, after sr_headroom_bar(). */
 enum sr_headroom_limit sr_headroom_limit(const struct sr_headroom *headroom,
-                                         const struct sr_pool_headroom *place, size_t nodes);
+                                         const struct sr_pool_headroom *pool_region, size_t nodes);

@@ -20,7 +20,7 @@ struct sr_closing {
     bool keeps_earlier; /* closures by hand that last as long */
 };
 
-/* These add a line for each place that they have changed, also before a failure. */
+/* These add a line for each pool and region that they have changed, also before a failure. */
 int sr_admin_close(const struct sr_pool_selection *selection, const struct sr_closing *closing,
                    struct sr_strv *changes, struct sr_error *err);
 int sr_admin_reopen(const struct sr_pool_selection *selection, struct sr_strv *changes,

@@ -17,7 +17,7 @@ void sr_power_address_reserve(const struct sr_power_node *node)
 {
     struct sr_error err;
     if (sr_slurm_node_lacks_address(&node->slurm, SR_PHASE_STARTING) &&
-        sr_slurm_node_set_placeholder(node->id.name, &err) < 0)
+        sr_slurm_node_set_placeholder_address(node->id.name, &err) < 0)
         sr_power_log(node, LOG_WARNING, NULL, "%s", err.text);
 }
 
@@ -25,7 +25,7 @@ int sr_power_node_abandon(const struct sr_power_node *node, struct sr_error *err
 {
     const struct sr_slurm_node *slurm = &node->slurm;
     const char *name = node->id.name;
-    if (*slurm->address && sr_slurm_node_set_placeholder(name, err) < 0)
+    if (*slurm->address && sr_slurm_node_set_placeholder_address(name, err) < 0)
         return -1;
     if (sr_node_is_disabled_by_admin(slurm))
         return slurm->has_job || slurm->is_completing
@@ -72,7 +72,7 @@ static int take_address(const struct sr_power_node *node, const char *name,
         return -1;
     if (!sr_equal(former.slurm.address, address))
         return 0;
-    if (sr_slurm_node_set_placeholder(name, &outcome->error) < 0)
+    if (sr_slurm_node_set_placeholder_address(name, &outcome->error) < 0)
         return -1;
     sr_power_log(node, LOG_WARNING, NULL, "taking the address %s from %s", address, name);
     if (!sr_node_find(node->power->config, name, &former.id))

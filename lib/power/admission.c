@@ -63,11 +63,11 @@ static int find_nodes(const struct sr_ceiling *ceiling, const struct sr_strv *na
 {
     sr_strv_foreach (name, names) {
         struct sr_headroom_node *node = sr_ceiling_node(ceiling, name);
-        struct sr_headroom_node **place = node ? SR_GROW(group) : NULL;
-        if (node && !place)
+        struct sr_headroom_node **pool_region = node ? SR_GROW(group) : NULL;
+        if (node && !pool_region)
             return sr_fail_memory(err);
-        if (place)
-            *place = node;
+        if (pool_region)
+            *pool_region = node;
     }
     return 0;
 }
@@ -96,8 +96,8 @@ static int note_wishes(const struct sr_job *job, void *ceiling, struct sr_error 
 
 static bool bars_any(const struct sr_headroom *headroom)
 {
-    for (size_t i = 0; i < headroom->place_count; i++)
-        if (headroom->places[i].barred)
+    for (size_t i = 0; i < headroom->pool_region_count; i++)
+        if (headroom->pool_regions[i].barred)
             return true;
     return false;
 }
@@ -140,7 +140,7 @@ static int note_limit(struct admission *admission, const struct sr_headroom_node
 {
     if (!limit || admission->why)
         return 0;
-    admission->why = sr_ceiling_describe(&admission->ceiling, node->place, limit);
+    admission->why = sr_ceiling_describe(&admission->ceiling, node->pool_region, limit);
     return admission->why ? 0 : sr_fail_memory(err);
 }
 

@@ -66,7 +66,7 @@ static int find_vm(struct sr_power_node *node, struct sr_outcome *outcome)
 }
 
 /* Giving up would leave a VM billing, so this outlasts a longer outage than one request does. */
-static int find_vm_patiently(struct sr_power_node *node, struct sr_outcome *outcome)
+static int find_vm_with_retries(struct sr_power_node *node, struct sr_outcome *outcome)
 {
     for (int failures = 1; find_vm(node, outcome) < 0; failures++) {
         if (outcome->failure != SR_FAILURE_TRANSIENT || failures == MAX_SEARCHES)
@@ -120,8 +120,8 @@ static int stop_node(struct sr_power_node *node)
     const struct sr_slurm_node at_first = node->slurm;
     bool is_listed = find_listed_vm(node);
     bool failed = reset_address(node) < 0;
-    bool is_found =
-        (is_listed ? sr_power_ask_slurm(node, &outcome) : find_vm_patiently(node, &outcome)) == 0;
+    bool is_found = (is_listed ? sr_power_ask_slurm(node, &outcome)
+                               : find_vm_with_retries(node, &outcome)) == 0;
     int is_kept = is_found ? sr_power_keep_if_held(node) : 0;
     if (is_kept != 0)
         return failed || is_kept < 0 ? -1 : 0;

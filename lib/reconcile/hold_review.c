@@ -72,7 +72,7 @@ static int review_hold(const struct sr_held_output *held, void *context, struct 
         return reconcile->is_dry_run ? 0 : sr_slurm_held_forget(held, err);
     if (sr_slurm_node_load(held->node, &node, err) < 0)
         return -1;
-    bool answers = node.phase == SR_PHASE_UP && !node.is_silent && !node.has_placeholder;
+    bool answers = node.phase == SR_PHASE_UP && !node.is_silent && !node.has_placeholder_address;
     int is_orphaned = answers ? 0 : lacks_vm(reconcile->config, &id, err);
     if (is_orphaned)
         return is_orphaned < 0 ? -1 : forget(reconcile, held, err);

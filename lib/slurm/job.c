@@ -82,7 +82,7 @@ int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err)
     return sr_fail(err, "slurmctld has no job %u", id);
 }
 
-int sr_slurm_job_load_patiently(uint32_t id, struct sr_job *job, struct sr_error *err)
+int sr_slurm_job_load_with_retries(uint32_t id, struct sr_job *job, struct sr_error *err)
 {
     while (sr_slurm_job_load(id, job, err) < 0) {
         if (errno == ENOENT)

@@ -44,7 +44,7 @@ struct sr_job {
 /* Sets errno to ENOENT if slurmctld answers that it has no such job. */
 int sr_slurm_job_load(uint32_t id, struct sr_job *job, struct sr_error *err);
 /* Asks until slurmctld answers, and so fails only for a job that it does not have. */
-int sr_slurm_job_load_patiently(uint32_t id, struct sr_job *job, struct sr_error *err);
+int sr_slurm_job_load_with_retries(uint32_t id, struct sr_job *job, struct sr_error *err);
 void sr_job_clear(struct sr_job *job);
 #define SR_JOB_INFO SR_CLEANUP(sr_job_clear)
 

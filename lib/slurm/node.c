@@ -49,8 +49,8 @@ static struct sr_slurm_node summarize(const node_info_t *info)
     node.is_asked_up = info->node_state & NODE_STATE_POWER_UP;
     snprintf(node.reason, sizeof(node.reason), "%s", info->reason ?: "");
     node.slurmd_started = info->slurmd_start_time;
-    node.has_placeholder = sr_equal(info->node_addr, PLACEHOLDER);
-    if (info->node_addr && !node.has_placeholder &&
+    node.has_placeholder_address = sr_equal(info->node_addr, PLACEHOLDER);
+    if (info->node_addr && !node.has_placeholder_address &&
         inet_pton(AF_INET, info->node_addr, &address) == 1)
         inet_ntop(AF_INET, &address, node.address, sizeof(node.address));
     return node;
@@ -177,12 +177,12 @@ int sr_slurm_node_set_address(const char *name, const char *address, struct sr_e
     return 0;
 }
 
-int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err)
+int sr_slurm_node_set_placeholder_address(const char *name, struct sr_error *err)
 {
     return sr_slurm_node_set_address(name, PLACEHOLDER, err);
 }
 
-int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err)
+int sr_slurm_nodes_set_placeholder_address(const struct sr_strv *names, struct sr_error *err)
 {
     SR_STRV struct sr_strv copies = {0};
     if (names->count == 0)
@@ -203,7 +203,8 @@ int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error 
 
 bool sr_slurm_node_lacks_address(const struct sr_slurm_node *node, enum sr_phase phase)
 {
-    return node->is_cloud && node->phase == phase && !*node->address && !node->has_placeholder;
+    return node->is_cloud && node->phase == phase && !*node->address &&
+           !node->has_placeholder_address;
 }
 
 int sr_slurm_nodes_fill_addresses(const struct sr_strv *names, enum sr_phase phase,
@@ -219,7 +220,7 @@ int sr_slurm_nodes_fill_addresses(const struct sr_strv *names, enum sr_phase pha
         if (sr_slurm_node_lacks_address(&nodes[i], phase) &&
             sr_strv_add(&bare, names->items[i]) < 0)
             return sr_fail_memory(err);
-    return sr_slurm_nodes_set_placeholder(&bare, err);
+    return sr_slurm_nodes_set_placeholder_address(&bare, err);
 }
 
 int sr_slurm_node_reset_address(const char *name, struct sr_error *err)

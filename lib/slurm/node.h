@@ -29,7 +29,7 @@ struct sr_slurm_node {
     char reason[512];
     time_t slurmd_started;         /* the last one to register, or 0 */
     char address[INET_ADDRSTRLEN]; /* empty unless NodeAddr is a host's IPv4 address */
-    bool has_placeholder;
+    bool has_placeholder_address;
     unsigned cpu_count;
     uint64_t memory_mib;
 };
@@ -59,8 +59,8 @@ int sr_slurm_node_set_address(const char *name, const char *address, struct sr_e
 
 /* For a node that has no VM: an address at which nothing can answer. slurmctld would otherwise look
  * its name up, and answer nobody for as long as that takes to fail. */
-int sr_slurm_node_set_placeholder(const char *name, struct sr_error *err);
-int sr_slurm_nodes_set_placeholder(const struct sr_strv *names, struct sr_error *err);
+int sr_slurm_node_set_placeholder_address(const char *name, struct sr_error *err);
+int sr_slurm_nodes_set_placeholder_address(const struct sr_strv *names, struct sr_error *err);
 
 /* Whether it is a cloud node in that phase, with neither an address nor the placeholder. */
 bool sr_slurm_node_lacks_address(const struct sr_slurm_node *node, enum sr_phase phase);

@@ -49,7 +49,7 @@ static int take_addresses(void *context, struct sr_error *err)
             return sr_fail_memory(err);
     sr_strv_foreach (name, &others)
         sr_log(LOG_WARNING, "taking this VM's address from %s", name);
-    return sr_slurm_nodes_set_placeholder(&others, err);
+    return sr_slurm_nodes_set_placeholder_address(&others, err);
 }
 
 /* In a child, because libslurm exits if it dislikes its settings. */

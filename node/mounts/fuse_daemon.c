@@ -1,4 +1,4 @@
-/* The FUSE supervisor, sregion-fuse, which starts one daemon outside Slurm's reach and records
+/* The FUSE supervisor, sregion-warden, which starts one daemon outside Slurm's reach and records
  * its messages and its end. Also how other processes find and stop the two. */
 #include "node/mounts/fuse_daemon.h"
 
@@ -19,7 +19,7 @@
 #include "node/process/role_lock.h"
 
 /* In the mount's private directory. */
-#define SUPERVISOR_FILE "warden.lock"
+#define SUPERVISOR_FILE "warden.lock" /* a stored name */
 #define PID_FILE "daemon.pid"
 #define MESSAGES_FILE "daemon.words"
 
@@ -112,7 +112,7 @@ static _Noreturn void be_supervisor(const struct sr_run_mount *mount,
     struct sr_error err;
     dup2(ready, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
-    prctl(PR_SET_NAME, "sregion-fuse");
+    prctl(PR_SET_NAME, "sregion-warden");
     if (setsid() < 0 || setgroups(0, NULL) < 0)
         dprintf(STDOUT_FILENO, "cannot leave the job's session: %m");
     else if (sr_leave_cgroups(&err) < 0 ||

@@ -38,7 +38,7 @@ static bool is_still_running(uint32_t job_id)
 {
     struct sr_error ignored;
     SR_JOB_INFO struct sr_job job = {0};
-    return sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0 && job.is_running;
+    return sr_slurm_job_load_with_retries(job_id, &job, &ignored) == 0 && job.is_running;
 }
 
 static int run_step(const struct sr_config *config, const struct sr_run *run, char **output,

@@ -27,7 +27,7 @@ static char *local_path(const struct sr_run *run, const struct sr_entry *entry)
 
 struct place {
     char *tree;           /* the local directory that it is or will be in; NULL if it stays put */
-    const char *relative; /* to the tree, and to the run's home */
+    const char *relative; /* to the tree, and to the run's destination */
     bool must_move;       /* Slurm has opened it at home */
     bool is_in_view;
 };
@@ -91,7 +91,7 @@ static int open_at_home(const char *path, int flags, mode_t mode)
     return fd;
 }
 
-/* Only below the run's home, which must itself be there. */
+/* Only below the run's destination, which must itself be there. */
 static int create_at_home(const struct sr_run *run, const char *path, int flags, mode_t mode)
 {
     struct sr_error ignored;

@@ -18,7 +18,7 @@ int sr_log_adopt(const struct sr_run *run, const struct sr_new_log *log, char **
 /* Sends what is new, and then the notices. Sets *has_sent if there was anything. */
 int sr_logs_send(const struct sr_run *run, bool is_final, bool *has_sent, struct sr_error *err);
 
-/* Adds the paths, relative to the run's home, that are followed as logs. */
+/* Adds the paths, relative to the run's destination, that are followed as logs. */
 int sr_logs_paths(const struct sr_run *run, struct sr_strv *paths, struct sr_error *err);
 
 /* The path at home of the batch script's first output file, or NULL. */

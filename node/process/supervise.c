@@ -57,7 +57,7 @@ bool sr_await_controller(uint32_t job_id, int failures, const struct sr_error *c
         return false;
     sr_log(LOG_WARNING, "job %u: waiting for slurmctld: %s", job_id, cause->text);
     sr_progress_for(INT64_MAX / 2);
-    bool has_job = sr_slurm_job_load_patiently(job_id, &job, &ignored) == 0;
+    bool has_job = sr_slurm_job_load_with_retries(job_id, &job, &ignored) == 0;
     sr_progress_for(0);
     return has_job;
 }

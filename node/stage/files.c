@@ -21,7 +21,7 @@ static void placing_clear(struct sr_placing *placing)
     sr_attributes_clear(&placing->old.attributes);
 }
 
-static enum sr_outcome fail(const struct sr_placing *placing)
+static enum sr_place_result fail(const struct sr_placing *placing)
 {
     return sr_fail(placing->err, "%m");
 }
@@ -34,7 +34,7 @@ static int note(const struct sr_placing *placing, int64_t claimed, bool creates)
 }
 
 /* From here on, the file is this job's to replace or delete, until someone changes it. */
-static enum sr_outcome placed(struct sr_placing *placing)
+static enum sr_place_result placed(struct sr_placing *placing)
 {
     struct stat there;
     sr_turn_pass(placing->change->turn);
@@ -46,13 +46,13 @@ static enum sr_outcome placed(struct sr_placing *placing)
 }
 
 /* Only an update can do without a temporary file. */
-static enum sr_outcome refuse(const struct sr_placing *placing)
+static enum sr_place_result refuse(const struct sr_placing *placing)
 {
     errno = EACCES;
     return fail(placing);
 }
 
-static enum sr_outcome create(struct sr_placing *placing)
+static enum sr_place_result create(struct sr_placing *placing)
 {
     if (!placing->temporary)
         return refuse(placing);
@@ -88,8 +88,8 @@ char *sr_announce_previous(const struct sr_placing *placing)
 }
 
 /* A job in scratch never saw the old file, so it cannot have meant to lose it. */
-static enum sr_outcome displace(struct sr_placing *placing, const struct stat *old,
-                                const char *claim, bool keeps_old)
+static enum sr_place_result displace(struct sr_placing *placing, const struct stat *old,
+                                     const char *claim, bool keeps_old)
 {
     struct sr_pass *pass = placing->pass;
     SR_FREE char *aside = keeps_old ? sr_announce_previous(placing) : NULL;
@@ -108,7 +108,8 @@ static enum sr_outcome displace(struct sr_placing *placing, const struct stat *o
 
 /* Two jobs may set out to replace one old version at the same moment. Each first moves its own to
  * a name made from the old one, which only one of them can take. */
-static enum sr_outcome replace(struct sr_placing *placing, const struct stat *old, bool keeps_old)
+static enum sr_place_result replace(struct sr_placing *placing, const struct stat *old,
+                                    bool keeps_old)
 {
     struct sr_pass *pass = placing->pass;
     struct sr_stamp stamp = sr_stamp_of(old);
@@ -119,7 +120,7 @@ static enum sr_outcome replace(struct sr_placing *placing, const struct stat *ol
     }
     bool updates = sr_needs_update(placing, old, keeps_old);
     if (!placing->temporary) {
-        enum sr_outcome outcome =
+        enum sr_place_result outcome =
             updates ? sr_update_contents(placing, old, NULL, keeps_old) : SR_REFUSED;
         return outcome == SR_REFUSED ? refuse(placing) : outcome;
     }
@@ -136,9 +137,9 @@ static enum sr_outcome replace(struct sr_placing *placing, const struct stat *ol
                    : SR_CLASHES;
     }
     bool is_same = sr_home_stat(pass, placing->target, &now) == 0 && sr_stamp_matches(&stamp, &now);
-    enum sr_outcome outcome = !is_same  ? SR_TRY_AGAIN
-                              : updates ? sr_update_contents(placing, old, claim, keeps_old)
-                                        : SR_REFUSED;
+    enum sr_place_result outcome = !is_same  ? SR_TRY_AGAIN
+                                   : updates ? sr_update_contents(placing, old, claim, keeps_old)
+                                             : SR_REFUSED;
     if (placing->is_torn) {
         placing->claim = SR_TAKE(claim);
         return outcome;
@@ -151,7 +152,7 @@ static enum sr_outcome replace(struct sr_placing *placing, const struct stat *ol
     return outcome;
 }
 
-static enum sr_outcome replace_directory(const struct sr_placing *placing)
+static enum sr_place_result replace_directory(const struct sr_placing *placing)
 {
     if (!sr_equal(placing->target, placing->change->home_path))
         return SR_CLASHES;
@@ -161,7 +162,7 @@ static enum sr_outcome replace_directory(const struct sr_placing *placing)
 
 /* A new file may be one that we sent under another name, and that another copy thread is replacing.
  */
-static enum sr_outcome leave_equal(struct sr_placing *placing, const struct stat *there)
+static enum sr_place_result leave_equal(struct sr_placing *placing, const struct stat *there)
 {
     struct sr_stamp stamp = sr_stamp_of(there);
     struct stat now;
@@ -192,7 +193,7 @@ static bool is_ours(const struct sr_placing *placing, const struct stat *there)
     return sr_is_ours(placing->pass, placing->earlier, there) || sr_is_half_updated(placing, there);
 }
 
-static enum sr_outcome try_to_place(struct sr_placing *placing)
+static enum sr_place_result try_to_place(struct sr_placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
     struct stat there;
@@ -211,7 +212,7 @@ static enum sr_outcome try_to_place(struct sr_placing *placing)
     return is_old ? replace(placing, &there, true) : SR_CLASHES;
 }
 
-static enum sr_outcome keep_both(struct sr_placing *placing)
+static enum sr_place_result keep_both(struct sr_placing *placing)
 {
     const struct sr_pass *pass = placing->pass;
     const char *usual = placing->change->home_path;
@@ -223,7 +224,7 @@ static enum sr_outcome keep_both(struct sr_placing *placing)
     sr_notice(pass, SR_CONFLICT "\"%s\" %s; the version from %s is \"%s\"", usual,
               placing->clash ? placing->clash : "changed at home while the job ran",
               pass->plan->node, placing->target);
-    enum sr_outcome outcome = create(placing);
+    enum sr_place_result outcome = create(placing);
     return outcome == SR_TRY_AGAIN ? fail(placing) : outcome;
 }
 
@@ -254,7 +255,7 @@ static bool may_set_metadata(const struct sr_placing *placing, const struct stat
 }
 
 /* A file whose contents are at home already stays the file that it is. */
-static enum sr_outcome keep_if_equal(struct sr_placing *placing, const struct stat *there)
+static enum sr_place_result keep_if_equal(struct sr_placing *placing, const struct stat *there)
 {
     const struct sr_pass *pass = placing->pass;
     bool is_alike = has_same_metadata(placing, there);
@@ -354,10 +355,10 @@ static int write_temporary(struct sr_placing *placing)
     return 0;
 }
 
-static enum sr_outcome give_name(struct sr_placing *placing, bool is_taken)
+static enum sr_place_result give_name(struct sr_placing *placing, bool is_taken)
 {
     sr_turn_await(placing->change->turn);
-    enum sr_outcome outcome = is_taken ? SR_TRY_AGAIN : create(placing);
+    enum sr_place_result outcome = is_taken ? SR_TRY_AGAIN : create(placing);
     for (int try = 0; try < MAX_TRIES && outcome == SR_TRY_AGAIN; try++)
         outcome = try_to_place(placing);
     /* A second version must be a new file, which no job takes for an old one to delete. */
@@ -369,10 +370,10 @@ static enum sr_outcome give_name(struct sr_placing *placing, bool is_taken)
     return outcome;
 }
 
-static enum sr_outcome place_copy(struct sr_placing *placing, const struct stat *there)
+static enum sr_place_result place_copy(struct sr_placing *placing, const struct stat *there)
 {
     struct sr_pass *pass = placing->pass;
-    enum sr_outcome outcome = there ? keep_if_equal(placing, there) : SR_TRY_AGAIN;
+    enum sr_place_result outcome = there ? keep_if_equal(placing, there) : SR_TRY_AGAIN;
     if (outcome != SR_TRY_AGAIN)
         return outcome;
     if ((there && learn_predecessor(placing, there) < 0) || write_temporary(placing) < 0)
@@ -383,8 +384,8 @@ static enum sr_outcome place_copy(struct sr_placing *placing, const struct stat 
 }
 
 /* Gives one more name to the file at `first`. Where home makes no such link, it gets a copy. */
-static enum sr_outcome place_link(struct sr_placing *placing, const char *first, struct stat *file,
-                                  const struct stat *there)
+static enum sr_place_result place_link(struct sr_placing *placing, const char *first,
+                                       struct stat *file, const struct stat *there)
 {
     struct sr_pass *pass = placing->pass;
     if (there && there->st_ino == file->st_ino) {
@@ -396,7 +397,7 @@ static enum sr_outcome place_link(struct sr_placing *placing, const char *first,
     if (note(placing, 0, false) < 0 || sr_linked_begin(pass, file, true, placing->err) < 0)
         return SR_FAILED;
     file->st_nlink++;
-    enum sr_outcome outcome = SR_REFUSED;
+    enum sr_place_result outcome = SR_REFUSED;
     struct stat linked;
     placing->written = sr_written_stamp(file);
     bool is_linked =
@@ -439,7 +440,7 @@ static int place(struct sr_pass *pass, const struct sr_change *change, int local
     }
     struct stat there;
     const struct stat *found = sr_seems_taken(pass, change, placing.target, &there) ? &there : NULL;
-    enum sr_outcome outcome =
+    enum sr_place_result outcome =
         first ? place_link(&placing, first, file, found) : place_copy(&placing, found);
     return outcome == SR_PLACED ? record(&placing) : outcome == SR_FAILED ? -1 : 0;
 }

@@ -78,7 +78,7 @@ char *sr_home_temporary(const struct sr_pass *pass, const char *path, const char
 char *sr_home_claim(const char *path, int64_t changed);
 
 /* temp_dirs.c: where a file is written before it has its name. */
-#define SR_TEMP_DIR_PREFIX "/shelf/"
+#define SR_TEMP_DIR_PREFIX "/shelf/" /* stored in ledgers and journals */
 struct sr_part {
     unsigned thread;
     unsigned temp_dir; /* 0 for the target's own directory */

@@ -3,7 +3,7 @@
 
 #include "node/stage/pass.h"
 
-enum sr_outcome {
+enum sr_place_result {
     SR_FAILED = -1,
     SR_PLACED,
     SR_TRY_AGAIN, /* home has changed under us */
@@ -36,11 +36,11 @@ bool sr_is_same_file(const struct sr_placing *placing, const struct stat *there)
 bool sr_needs_update(const struct sr_placing *placing, const struct stat *there, bool keeps_old);
 
 /* Writes the job's version into the file at home. `claim` is a whole copy beside it, or NULL. */
-enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat *old,
-                                   const char *claim, bool keeps_old);
+enum sr_place_result sr_update_contents(struct sr_placing *placing, const struct stat *old,
+                                        const char *claim, bool keeps_old);
 
 /* For a file that has the job's contents already. */
-enum sr_outcome sr_update_metadata(struct sr_placing *placing, const struct stat *there);
+enum sr_place_result sr_update_metadata(struct sr_placing *placing, const struct stat *there);
 
 /* Whether the file is one that a killed pass had begun to write the job's version into. */
 bool sr_is_half_updated(const struct sr_placing *placing, const struct stat *there);

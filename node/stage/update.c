@@ -14,7 +14,7 @@
  * link once, and no reader sees half of it. */
 enum { SMALL_FILE = 1 << 20 };
 
-static enum sr_outcome fail(const struct sr_placing *placing)
+static enum sr_place_result fail(const struct sr_placing *placing)
 {
     return sr_fail(placing->err, "%m");
 }
@@ -146,8 +146,8 @@ static int write_version(const struct sr_placing *placing, int fd, const char *c
     return write_into(fd, placing->local, size);
 }
 
-static enum sr_outcome conclude(struct sr_placing *placing, const struct stat *old, mode_t mode,
-                                bool has_written)
+static enum sr_place_result conclude(struct sr_placing *placing, const struct stat *old,
+                                     mode_t mode, bool has_written)
 {
     struct stat there;
     struct sr_pass *pass = placing->pass;
@@ -162,8 +162,8 @@ static enum sr_outcome conclude(struct sr_placing *placing, const struct stat *o
     return SR_PLACED;
 }
 
-enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat *old,
-                                   const char *claim, bool keeps_old)
+enum sr_place_result sr_update_contents(struct sr_placing *placing, const struct stat *old,
+                                        const char *claim, bool keeps_old)
 {
     struct sr_pass *pass = placing->pass;
     struct sr_stamp stamp = sr_written_stamp(old);
@@ -202,7 +202,7 @@ enum sr_outcome sr_update_contents(struct sr_placing *placing, const struct stat
     return conclude(placing, old, mode, true);
 }
 
-enum sr_outcome sr_update_metadata(struct sr_placing *placing, const struct stat *there)
+enum sr_place_result sr_update_metadata(struct sr_placing *placing, const struct stat *there)
 {
     struct sr_pass *pass = placing->pass;
     const struct sr_change *change = placing->change;

@@ -39,7 +39,7 @@ static int64_t interval_of(const struct sr_config *config, const struct sr_run *
     return run->stage_out_interval ?: config->pools->spot ? SPOT_INTERVAL_SECONDS : 0;
 }
 
-/* The time is kept in a file, since the work passes from one step's step monitor to the next. */
+/* The time is kept in a file, since the work passes from one step's monitor to the next. */
 static void wait_for_next_round(const struct sr_run *run, int64_t interval)
 {
     struct stat last;

@@ -25,6 +25,6 @@ void sr_stamp_start(struct sr_run *run);
 
 bool sr_works_in_tmp(const struct sr_run *run);
 
-/* Makes the run's home again if its user has deleted it, rather than hold a VM for that. Returns
- * whether it did. */
+/* Makes the run's destination again if its user has deleted it, rather than hold a VM for that.
+ * Returns whether it did. */
 bool sr_restore_destination(const struct sr_config *config, const struct sr_run *run);

@@ -13,7 +13,7 @@ struct sr_mode {
     bool is_overlay; /* the tree is the upper layer of an overlayfs on the destination */
     bool is_scratch; /* the tree is $SREGION_SCRATCH, and the job starts there */
 
-    /* A job whose directory is in /tmp runs in scratch mode, unless it has asked for this one. */
+    /* A job in /tmp that asks for this mode is refused. Other jobs there run in scratch mode. */
     bool refuses_tmp;
     /* If the job's directories cannot be mounted, and it did not ask for this mode, it runs in
      * shared mode. */

@@ -62,7 +62,7 @@ daemon_of() {
     job=$(remote --mount=hasty <<<'pause')
     wait_until is_paused "$job"
     run -1 is_gone_everywhere "$job"
-    [[ $output == *sregion-fuse*rclone* ]]
+    [[ $output == *sregion-warden*rclone* ]]
     on_node "$job" kill -STOP "$(daemon_of "$job")"
     scancel "$job"
     finish "$job" CANCELLED

@@ -37,7 +37,7 @@ is_gone_everywhere() {
     local node left
     for node in $(job_nodes "$1"); do
         left=$(azsim exec "$node" find /mnt/sregion /var/lib/sregion-node /run -name "$1" -o -name "$1.*")
-        left+=$(azsim exec "$node" ps -e -o stat=,comm= | awk '!/^Z/ && / (rclone|sregion-fuse)$/')
+        left+=$(azsim exec "$node" ps -e -o stat=,comm= | awk '!/^Z/ && / (rclone|sregion-warden)$/')
         [[ -z $left ]] || { echo "$node: $left" >&2 && return 1; }
     done
 }

@@ -10,7 +10,7 @@ enum { PLACES = 2, NODES = 6 };
 
 struct world {
     struct sr_headroom headroom;
-    struct sr_pool_headroom places[PLACES];
+    struct sr_pool_headroom pool_regions[PLACES];
     struct sr_headroom_node nodes[PLACES][NODES];
 };
 
@@ -19,19 +19,19 @@ struct world {
 static void make(struct world *world, double hourly, const char *first, const char *second)
 {
     static const char letters[] = "xoadu";
-    *world = (struct world){.headroom = {hourly, INFINITY, 0, 0, world->places, PLACES}};
+    *world = (struct world){.headroom = {hourly, INFINITY, 0, 0, world->pool_regions, PLACES}};
     for (size_t p = 0; p < PLACES; p++) {
         const char *states = p ? second : first;
-        struct sr_pool_headroom *place = &world->places[p];
-        *place = (struct sr_pool_headroom){.price = {SR_PRICE_LIST, p ? 0.25 : 0.1, 0},
-                                           .nodes = world->nodes[p],
-                                           .count = strlen(states)};
+        struct sr_pool_headroom *pool_region = &world->pool_regions[p];
+        *pool_region = (struct sr_pool_headroom){.price = {SR_PRICE_LIST, p ? 0.25 : 0.1, 0},
+                                                 .nodes = world->nodes[p],
+                                                 .count = strlen(states)};
         for (size_t n = 0; states[n]; n++) {
-            place->nodes[n] =
-                (struct sr_headroom_node){.place = place,
+            pool_region->nodes[n] =
+                (struct sr_headroom_node){.pool_region = pool_region,
                                           .state = strchr(letters, tolower(states[n])) - letters,
                                           .has_vm = isupper(states[n])};
-            world->headroom.rate += isupper(states[n]) ? place->price.per_hour : 0;
+            world->headroom.rate += isupper(states[n]) ? pool_region->price.per_hour : 0;
         }
     }
     sr_headroom_count_unmetered(&world->headroom);
@@ -42,16 +42,17 @@ static void assert_bars(struct world *world, const char *expected)
     SR_FREE char *bars = NULL;
     sr_headroom_bar(&world->headroom);
     for (size_t p = 0; p < PLACES; p++)
-        for (size_t n = 0; n < world->places[p].count; n++)
+        for (size_t n = 0; n < world->pool_regions[p].count; n++)
             sr_append(&bars, "%s%c", p && !n ? " " : "", world->nodes[p][n].is_barred ? '#' : '.');
     assert_string_equal(bars, expected);
 }
 
-static enum sr_headroom_limit admit(struct world *world, size_t place, size_t first, size_t count)
+static enum sr_headroom_limit admit(struct world *world, size_t pool_region, size_t first,
+                                    size_t count)
 {
     struct sr_headroom_node *group[NODES];
     for (size_t i = 0; i < count; i++)
-        group[i] = &world->nodes[place][first + i];
+        group[i] = &world->nodes[pool_region][first + i];
     return sr_headroom_admit(&world->headroom, group, count);
 }
 
@@ -79,21 +80,22 @@ static void every_vm_counts_once_whatever_slurm_says_of_its_node(void **state)
     assert_int_equal(admit(&world, 0, 2, 1), SR_LIMIT_HOURLY);
 }
 
-static void each_place_keeps_open_what_the_headroom_would_pay_for(void **state)
+static void each_pool_region_keeps_open_what_the_headroom_would_pay_for(void **state)
 {
     struct world world;
     (void)state;
     make(&world, 0.5, "Uaxooo", "ooo");
     assert_bars(&world, "..#... .##");
-    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 1), SR_LIMIT_NONE);
-    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 2), SR_LIMIT_HOURLY);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.pool_regions[1], 1), SR_LIMIT_NONE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.pool_regions[1], 2),
+                     SR_LIMIT_HOURLY);
     world.nodes[1][2].is_named = true;
     assert_bars(&world, "..#... ##.");
     make(&world, 0.1, "UUo", "o");
     assert_bars(&world, "..# #");
     make(&world, INFINITY, "Uxo", "o");
     assert_bars(&world, "... .");
-    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 9), SR_LIMIT_NONE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.pool_regions[1], 9), SR_LIMIT_NONE);
 }
 
 static void past_the_months_ceiling_only_what_has_begun_goes_on(void **state)
@@ -111,16 +113,17 @@ static void past_the_months_ceiling_only_what_has_begun_goes_on(void **state)
     assert_int_equal(admit(&world, 0, 3, 1), SR_LIMIT_MONTHLY);
 }
 
-static void a_missing_price_bars_only_its_own_place(void **state)
+static void a_missing_price_bars_only_its_own_pool_region(void **state)
 {
     struct world world;
     (void)state;
     make(&world, 9, "ao", "uao");
-    world.places[1].price = (struct sr_price){0};
+    world.pool_regions[1].price = (struct sr_price){0};
     assert_bars(&world, ".. ..#");
     assert_int_equal(admit(&world, 0, 0, 1), SR_LIMIT_NONE);
     assert_int_equal(admit(&world, 1, 1, 1), SR_LIMIT_NO_PRICE);
-    assert_int_equal(sr_headroom_limit(&world.headroom, &world.places[1], 1), SR_LIMIT_NO_PRICE);
+    assert_int_equal(sr_headroom_limit(&world.headroom, &world.pool_regions[1], 1),
+                     SR_LIMIT_NO_PRICE);
 }
 
 int main(void)
@@ -128,9 +131,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_is_admitted_whole_and_up_to_the_very_ceiling),
         cmocka_unit_test(every_vm_counts_once_whatever_slurm_says_of_its_node),
-        cmocka_unit_test(each_place_keeps_open_what_the_headroom_would_pay_for),
+        cmocka_unit_test(each_pool_region_keeps_open_what_the_headroom_would_pay_for),
         cmocka_unit_test(past_the_months_ceiling_only_what_has_begun_goes_on),
-        cmocka_unit_test(a_missing_price_bars_only_its_own_place),
+        cmocka_unit_test(a_missing_price_bars_only_its_own_pool_region),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
