@@ -25,7 +25,7 @@ setup() {
 }
 
 teardown() {
-    [[ -n ${BATS_TEST_COMPLETED:-} ]] || { cat "$LOG" && sinfo; }
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || show_power_state
     cp "$BATS_FILE_TMPDIR/sregion.conf" "$CONF"
     xargs azsim set <"$BATS_FILE_TMPDIR/settings"
     azsim clear
@@ -35,6 +35,13 @@ teardown() {
     [[ -z $nodes ]] || power_down "$nodes"
     wait_until programs_are_done
     reopen_all
+}
+
+# slurmctld's log reaches back into the test before, whose leftovers may be the cause.
+show_power_state() {
+    tail -n 60 /var/log/slurm/slurmctld.log
+    cat "$LOG" || true
+    sinfo && scontrol show reservations
 }
 
 # Only Slurm gets it, so that resume does not give up first on a slow machine. End with restore_slurm.
