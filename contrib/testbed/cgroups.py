@@ -15,9 +15,12 @@ CONTROLLERS = "+cpu +cpuset +memory +pids"
 
 
 def set_up_head() -> None:
+    if any(not line.startswith("0::") for line in Path("/proc/self/cgroup").read_text().split()):
+        raise linux.SandboxError("Slurm cannot use cgroup v2 here: an earlier cluster in this "
+                                 "guest kernel has mounted cgroup v1; run this one before it")
     TOP.mkdir()
     linux.mount("cgroup2", TOP, "cgroup2")
-    (TOP / "system.slice").mkdir()
+    (TOP / "system.slice").mkdir(exist_ok=True)
     for cgroup in (TOP, TOP / "system.slice"):
         (cgroup / "cgroup.subtree_control").write_text(CONTROLLERS)
 

@@ -1,6 +1,7 @@
 """Runs the whole cluster in a guest kernel, which has what the host's may lack: NFS, SMB, netem.
 
-The image is made on the host, where that is fast, and is the guest's root.
+The image is made on the host, where that is fast, and is the guest's root. One guest can run
+several clusters in turn, which saves its boot and keeps its caches warm.
 """
 
 import contextlib
@@ -13,10 +14,11 @@ import socket
 import subprocess
 import termios
 import tty
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Protocol
 
-from . import channel, files, head, image, layout, linux, qemu, uml
+from . import channel, files, head, layout, linux, qemu, uml
 from .command import Command
 from .layout import inside
 from .plan import Plan
@@ -27,21 +29,25 @@ INIT = """\
 #!/busybox sh
 set -e
 for module in {modules}; do /busybox insmod "$module"; done
-/busybox mkdir -p /root /state
+/busybox mkdir -p /root
 /busybox mount {root_mount} root /root
-/busybox mount -t tmpfs -o mode=755 tmpfs /state
-/busybox mkdir -p /state/{homes}
-/busybox mount -t tmpfs -o mode=755,size={home_size} tmpfs /state/{homes}
-/busybox cp -a /root{private} /state
-/busybox mount --move /state /root/run
 exec /busybox switch_root /root {init}
 """
+
+
+@dataclass
+class Cluster:
+    title: str
+    plan: Plan
+    command: Command
+    own_files: bytes  # a tar archive of layout.PRIVATE: keys, homes and the image's /etc
 
 
 class Kernel(Protocol):
     BOOT_MODULES: list[str]
     ROOT_MOUNT: str
     LINK: str
+    ENVIRONMENT: dict[str, str]
 
     def find_modules(self) -> Path:
         """Returns their directory, whose name is the kernel's version."""
@@ -67,27 +73,38 @@ def _make_initrd(kernel: Kernel, version: str) -> Path:
     for path in (*modules, Path("/bin/busybox")):
         shutil.copy(path, tree)
     files.write(tree / "init", INIT.format(
-        modules=" ".join(f"/{path.name}" for path in modules), private=layout.PRIVATE,
-        homes=layout.HOMES.relative_to("/run"), home_size=image.HOME_SIZE,
-        root_mount=kernel.ROOT_MOUNT,
+        modules=" ".join(f"/{path.name}" for path in modules), root_mount=kernel.ROOT_MOUNT,
         init=shlex.join([*layout.python_module("testbed.guest_kernel_init"), kernel.LINK])), 0o755)
     linux.run("busybox", "cpio", "-o", "-H", "newc", "-F", initrd, cwd=tree,
               text="".join(f"{path.name}\n" for path in tree.iterdir()))
     return initrd
 
 
-def _make_root(plan: Plan, command: Command, modules: Path) -> None:
+def pack(plan: Plan, command: Command, title: str = "") -> Cluster:
+    """Takes from the image that has just been made what differs from one cluster to the next."""
+    if _is_interactive():
+        size = os.get_terminal_size()
+        line = f"stty rows {size.lines} cols {size.columns}; exec {shlex.join(command.argv)}"
+        command.argv = ["script", "--quiet", "--return", "--command", line, "/dev/null"]
+    own = [layout.TLS, layout.SSH, layout.HOMES, layout.IMAGE / "etc"]
+    archive = layout.PRIVATE / "own.tar"
+    linux.run("tar", "--create", "--numeric-owner", "--file", archive,
+              *(path.relative_to(layout.PRIVATE) for path in own), cwd=layout.PRIVATE)
+    return Cluster(title, plan, command, archive.read_bytes())
+
+
+def _make_root(clusters: list[Cluster], modules: Path) -> None:
+    """From the last cluster's image."""
+    last = clusters[-1]
     linux.mount_overlay(head.ROOT, [layout.IMAGE, layout.HOST_ROOT], WORK / "root")
     linux.run("/usr/bin/python3", "-I", "-m", "compileall", "-q", inside(head.ROOT, layout.TOOLS))
-    head.show_host_directories(command.host_directories, plan.installation.prefix)
+    inside(head.ROOT, layout.MUNGE_KEY).unlink(missing_ok=True)
+    head.show_host_directories(last.command.host_directories, last.plan.installation.prefix)
     if not (expected := Path("/lib/modules", modules.name)).exists():
         inside(head.ROOT, expected.parent).mkdir(exist_ok=True)
         inside(head.ROOT, expected).symlink_to(modules)
-    private = inside(head.ROOT, layout.PRIVATE)
-    shutil.rmtree(private, ignore_errors=True)
-    private.mkdir(0o700, parents=True)
-    linux.run("cp", "-a", layout.TLS, layout.SSH, layout.HOMES, private)
-    inside(head.ROOT, layout.HANDOVER).write_bytes(pickle.dumps((plan, command)))
+    inside(head.ROOT, layout.PRIVATE).mkdir(0o700, parents=True, exist_ok=True)
+    inside(head.ROOT, layout.HANDOVER).write_bytes(pickle.dumps(clusters))
 
 
 def _start(kernel: Kernel, version: str, link: socket.socket) -> None:
@@ -95,7 +112,7 @@ def _start(kernel: Kernel, version: str, link: socket.socket) -> None:
     with CONSOLE.open("w") as console:
         subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=console, stderr=console,
                          pass_fds=[link.fileno()], start_new_session=True,
-                         env=os.environ | {"TMPDIR": str(WORK)})
+                         env=os.environ | {"TMPDIR": str(WORK)} | kernel.ENVIRONMENT)
 
 
 def _is_interactive() -> bool:
@@ -135,17 +152,13 @@ def _relay(link: channel.Channel) -> int:
     raise linux.SandboxError("the guest kernel stopped:\n" + "\n".join(last_words))
 
 
-def run(kernel: Kernel, plan: Plan, command: Command) -> int:
-    """Returns the command's status. The caller is an init, whose exit ends the guest."""
+def run(kernel: Kernel, clusters: list[Cluster]) -> int:
+    """Returns the last status that is not 0. The caller is an init, whose exit ends the guest."""
     modules = kernel.find_modules()
     if not shutil.which("busybox"):
         raise linux.SandboxError("a guest kernel needs busybox-static; "
                                  "run 'contrib/install-packages tests'")
-    if _is_interactive():
-        size = os.get_terminal_size()
-        line = f"stty rows {size.lines} cols {size.columns}; exec {shlex.join(command.argv)}"
-        command.argv = ["script", "--quiet", "--return", "--command", line, "/dev/null"]
-    _make_root(plan, command, modules)
+    _make_root(clusters, modules)
     ours, theirs = socket.socketpair()
     with theirs:
         _start(kernel, modules.name, theirs)

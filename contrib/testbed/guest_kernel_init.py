@@ -1,16 +1,21 @@
-"""The guest kernel's init: becomes the head node, and runs the command."""
+"""The guest kernel's init: starts each cluster in namespaces of its own, and runs its command."""
 
 import contextlib
+import gc
 import glob
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import threading
+import traceback
 import tty
 from pathlib import Path
+from typing import Callable
 
-from . import channel, command, head, image, layout, linux
+from . import azure, channel, command, head, image, layout, linux
+from .guest_kernel import Cluster
 
 # A process that the kernel cannot kill may keep the command's output open.
 DRAIN_SECONDS = 10
@@ -22,9 +27,6 @@ def _mount_system() -> None:
     linux.mount("devtmpfs", "/dev", "devtmpfs")
     Path("/dev/pts").mkdir()
     linux.mount("devpts", "/dev/pts", "devpts")
-    # The host's image is part of our root already.
-    layout.IMAGE.mkdir()
-    image.bind_host_root()
 
 
 def _open_link(pattern: str) -> channel.Channel:
@@ -47,8 +49,6 @@ def _take_input(link: channel.Channel) -> None:
         os.close(writer)
 
     threading.Thread(target=copy, daemon=True).start()
-    # Asks the host for it.
-    link.send(channel.STDIN, b"")
 
 
 def _send_output(link: channel.Channel, stream: int) -> threading.Thread:
@@ -58,15 +58,78 @@ def _send_output(link: channel.Channel, stream: int) -> threading.Thread:
     return link.forward(reader, stream)
 
 
-def _be_head_node(link: channel.Channel) -> int:
-    plan, wanted = pickle.loads(layout.HANDOVER.read_bytes())
+def _fork(work: Callable[[], None]) -> int:
+    if pid := os.fork():
+        return pid
     try:
-        head.start(plan, wanted.host_directories)
+        work()
+    except BaseException:
+        traceback.print_exc()
+    os._exit(0)
+
+
+def _fork_simulator(log: int) -> int:
+    """A new Python would import it again, which takes as long as the rest of a cluster's start."""
+    def serve() -> None:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for stream in (channel.STDOUT, channel.STDERR):
+            os.dup2(log, stream)
+        azure.main()
+
+    return _fork(serve)
+
+
+def _be_head_node(cluster: Cluster, news: int) -> None:
+    """Writes a byte to 'news' when the cluster is up, and then the command's status."""
+    try:
+        linux.mount_tmpfs(Path("/run"))
+        layout.PRIVATE.mkdir(0o700)
+        linux.mount_tmpfs(layout.HOMES, f"mode=755,size={image.HOME_SIZE}")
+        subprocess.run(["tar", "--extract", "--numeric-owner"], input=cluster.own_files,
+                       cwd=layout.PRIVATE, check=True)
+        # The rest of the image is part of our root.
+        image.bind_host_root()
+        head.start(cluster.plan, cluster.command.host_directories, _fork_simulator)
     except (linux.SandboxError, OSError, LookupError) as error:
         print(f"sandbox: {error}", file=sys.stderr, flush=True)
-        return command.FAILED_TO_START
-    _take_input(link)
-    return command.run(wanted)
+        return
+    os.write(news, b"\0")
+    os.write(news, bytes([command.run(cluster.command)]))
+
+
+def _start(cluster: Cluster) -> int:
+    """Returns the head node's news. Its exit is not waited for: NFS may hold that up for ever."""
+    reader, writer = os.pipe()
+
+    def make_machine() -> None:
+        os.closerange(3, writer)
+        os.closerange(writer + 1, os.sysconf("SC_OPEN_MAX"))
+        if init := linux.fork_machine():
+            os.close(writer)
+            linux.supervise(init)
+        else:
+            _be_head_node(cluster, writer)
+
+    # A process can make only one PID namespace.
+    _fork(make_machine)
+    os.close(writer)
+    return reader
+
+
+def _run_each(clusters: list[Cluster], link: channel.Channel) -> int:
+    status, has_input = 0, False
+    for cluster in clusters:
+        if cluster.title:
+            print(f"# {cluster.title}", flush=True)
+        with open(_start(cluster), "rb", buffering=0) as news:
+            if news.read(1) and not has_input:
+                # Asks the host for it. Until then, a terminal's Ctrl-C ends the sandbox.
+                link.send(channel.STDIN, b"")
+                has_input = True
+            ended = news.read(1)
+        status = (ended[0] if ended else command.FAILED_TO_START) or status
+    return status
 
 
 def _shut_down(host_files: int, senders: list[threading.Thread]) -> None:
@@ -82,11 +145,14 @@ def _shut_down(host_files: int, senders: list[threading.Thread]) -> None:
 
 def main() -> None:
     os.environ.update(layout.DAEMON_ENVIRONMENT)
+    # Or each fork would copy all that has been imported, as its collector went through it.
+    gc.freeze()
     _mount_system()
     host_files = os.open("/", os.O_RDONLY)
     link = _open_link(sys.argv[1])
     senders = [_send_output(link, stream) for stream in (channel.STDOUT, channel.STDERR)]
-    status = _be_head_node(link)
+    _take_input(link)
+    status = _run_each(pickle.loads(layout.HANDOVER.read_bytes()), link)
     _shut_down(host_files, senders)
     link.send(channel.STATUS, bytes([status]))
     threading.Event().wait()

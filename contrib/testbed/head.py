@@ -2,9 +2,9 @@
 
 import os
 import pickle
-import subprocess
 from ipaddress import IPv4Network
 from pathlib import Path
+from typing import Callable
 
 from azsim import client
 
@@ -22,7 +22,8 @@ OWN_PLACES = [*map(Path, [*SYSTEM_TREES, *image.EMPTIED]), layout.TOOLS, layout.
               *(Path("/home", user) for user in image.USERS)]
 
 
-def make_image(product: Path, conf: Path, home: str, rtt_ms: int, has_cgroups: bool) -> plan.Plan:
+def make_image(product: Path, conf: Path, home: str, rtt_ms: int, has_cgroups: bool,
+               kernel: str) -> plan.Plan:
     """The product is a build directory or a Debian package."""
     text = conf.read_text(errors="replace")
     linux.mount_tmpfs(Path("/run"))
@@ -39,7 +40,7 @@ def make_image(product: Path, conf: Path, home: str, rtt_ms: int, has_cgroups: b
     linux.run(inside(ROOT, installation.bindir) / "sregion", "slurm-conf", "--offline",
               env=layout.DAEMON_ENVIRONMENT | {"SREGION_CONF": str(conf),
                                                "ASAN_OPTIONS": "detect_leaks=0"})
-    made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms, has_cgroups)
+    made = plan.make(text, installation, nfs.HOME_MOUNTS[home], rtt_ms, has_cgroups, kernel)
     if installation.is_sanitized:
         sanitizers.prepare(ROOT)
     image.finish(ROOT, made)
@@ -98,28 +99,37 @@ def _configure(made: plan.Plan) -> None:
     slurm.configure(made)
 
 
-def _start_daemons() -> None:
+def _spawn_simulator(log: int) -> int:
+    argv = layout.python_module("testbed.azure")
+    return os.posix_spawn(argv[0], argv, layout.DAEMON_ENVIRONMENT, setsid=True, file_actions=[
+        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+        (os.POSIX_SPAWN_DUP2, log, 1), (os.POSIX_SPAWN_DUP2, log, 2)])
+
+
+def _start_daemons(start_simulator: Callable[[int], int]) -> None:
     log = layout.LOGS / "azsim.log"
     with log.open("w") as output:
-        simulator = subprocess.Popen(
-            layout.python_module("testbed.azure"), stdin=subprocess.DEVNULL, stdout=output,
-            stderr=output, env=layout.DAEMON_ENVIRONMENT, start_new_session=True)
+        simulator = start_simulator(output.fileno())
     linux.run("setpriv", "--reuid=munge", "--regid=munge", "--clear-groups", "munged",
               env=layout.DAEMON_ENVIRONMENT)
     ssh.start_server()
-    linux.wait_for(lambda: os.path.exists(client.SOCKET) or simulator.poll() is not None,
+    linux.wait_for(lambda: os.path.exists(client.SOCKET) or os.waitpid(simulator, os.WNOHANG)[0],
                    "the simulator")
-    if simulator.returncode is not None:
+    if not os.path.exists(client.SOCKET):
         raise linux.SandboxError(f"the simulator did not start:\n{log.read_text()}")
     slurm.start()
 
 
-def start(made: plan.Plan, host_directories: list[Path]) -> None:
-    """Turns this process, the init of new namespaces, into the running head node."""
+def start(made: plan.Plan, host_directories: list[Path],
+          start_simulator: Callable[[int], int] = _spawn_simulator) -> None:
+    """Turns this process, the init of new namespaces, into the running head node.
+
+    'start_simulator' takes the descriptor of a log, and returns a child's id.
+    """
     _enter(made, host_directories)
     _configure(made)
     if made.has_nfs:
         nfs.set_up_server()
     if made.has_cgroups:
         cgroups.set_up_head()
-    _start_daemons()
+    _start_daemons(start_simulator)

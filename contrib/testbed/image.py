@@ -69,14 +69,14 @@ def tool_path(plan: Plan) -> str:
     return f"{plan.installation.bindir}:{layout.TOOLS}/bin"
 
 
-def _make_homes(root: Path) -> None:
+def _make_homes(root: Path, key_kind: str) -> None:
     linux.mount_tmpfs(layout.HOMES, f"mode=755,size={HOME_SIZE}")
     # An install prefix may be under /home, and must not vanish when that is mounted.
     shutil.copytree(root / "home", layout.HOMES, symlinks=True, dirs_exist_ok=True)
     for user, uid in USERS.items():
         (layout.HOMES / user).mkdir(0o700, exist_ok=True)
         os.chown(layout.HOMES / user, uid, uid)
-        ssh.make_user_key(layout.HOMES / user, uid)
+        ssh.make_user_key(layout.HOMES / user, uid, key_kind)
 
 
 def open_path(root: Path, path: Path) -> None:
@@ -94,9 +94,10 @@ def finish(root: Path, plan: Plan) -> None:
     layout.TLS.mkdir()
     authority = certificates.create(layout.TLS, list(plan.world.hosts))
     write(inside(root, layout.CA_FILE), authority.read_bytes())
-    write(root / "etc/ssh/ssh_known_hosts", ssh.make_host_key(plan.world.zone))
-    write(root / "etc/ssh/ssh_config", "KexAlgorithms curve25519-sha256\n")
+    algorithms = ssh.CHEAP if plan.is_emulated else ssh.USUAL
+    write(root / "etc/ssh/ssh_known_hosts", ssh.make_host_key(plan.world.zone, algorithms.key))
+    write(root / "etc/ssh/ssh_config", f"KexAlgorithms {algorithms.exchange}\n")
     if plan.key_is_in_image:
         write(inside(root, layout.MUNGE_KEY), plan.munge_key, 0o600, "munge")
-    _make_homes(root)
+    _make_homes(root, algorithms.key)
     linux.unmount(root)

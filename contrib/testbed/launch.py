@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -18,35 +19,64 @@ def _milliseconds(text: str) -> int:
     return int(text)
 
 
-def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="contrib/sandbox", description=__doc__,
-        usage="%(prog)s [--conf FILE] [--home KIND] [--cgroups] [--kernel KIND] [--rtt MS]"
-              " [--package DEB] [-- COMMAND...]")
+def _add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--conf", type=Path, default=plan.DEFAULT_CONF, metavar="FILE",
                         help="rehearse this sregion.conf")
     parser.add_argument("--home", choices=nfs.HOME_MOUNTS, default="local",
                         help="how nodes mount /home; with NFS the cluster runs in a guest kernel")
     parser.add_argument("--cgroups", action="store_true",
                         help="Slurm confines jobs with cgroup v2; also in a guest kernel")
-    parser.add_argument("--kernel", choices=guest_kernel.KERNELS, default="qemu",
-                        help="what runs that guest kernel")
     parser.add_argument("--rtt", type=_milliseconds, default=0, metavar="MS",
                         help="the round trip between a remote region and any other")
+    parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: a shell")
+
+
+def _read_batch(name: str) -> list[tuple[str, argparse.Namespace]]:
+    """Returns each line with its arguments."""
+    parser = argparse.ArgumentParser(prog="a line of --batch", add_help=False)
+    _add_cluster_arguments(parser)
+    try:
+        lines = [line for line in Path(name).read_text().splitlines() if line.strip()]
+        batch = [(line, parser.parse_args(shlex.split(line))) for line in lines]
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read '{name}': {error}") from None
+    if not batch:
+        raise argparse.ArgumentTypeError(f"'{name}' has no line")
+    return batch
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="contrib/sandbox", description=__doc__,
+        usage="%(prog)s [--conf FILE] [--home KIND] [--cgroups] [--kernel KIND] [--rtt MS]"
+              " [--package DEB] [-- COMMAND...]\n"
+              "       %(prog)s [--kernel KIND] [--package DEB] --batch FILE")
+    _add_cluster_arguments(parser)
+    parser.add_argument("--kernel", choices=guest_kernel.KERNELS, default="qemu",
+                        help="what runs that guest kernel")
     parser.add_argument("--package", type=Path, metavar="DEB",
                         help="install this Debian package, and hide the checkout")
-    parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: a shell")
-    return parser.parse_args()
+    parser.add_argument("--batch", type=_read_batch, metavar="FILE",
+                        help="boot one guest kernel, and start a new cluster in it for each line of"
+                             " FILE, which has that cluster's options and command")
+    args = parser.parse_args()
+    if args.batch and (args.command or any(getattr(args, name) != parser.get_default(name)
+                                           for name in ("conf", "home", "cgroups", "rtt"))):
+        parser.error("with --batch, a cluster's options and its command belong in FILE")
+    return args
 
 
 def _be_machine(args: argparse.Namespace, product: Path) -> int:
     umask = os.umask(0o022)
-    made = head.make_image(product, args.conf, args.home, args.rtt, args.cgroups)
-    wanted = command.describe(args.command or ["bash"], umask, made, product)
-    if made.needs_guest_kernel:
-        return guest_kernel.run(guest_kernel.KERNELS[args.kernel], made, wanted)
-    head.start(made, wanted.host_directories)
-    return command.run(wanted)
+    clusters = []
+    for line, one in args.batch or [("", args)]:
+        made = head.make_image(product, one.conf, one.home, one.rtt, one.cgroups, args.kernel)
+        wanted = command.describe(one.command or ["bash"], umask, made, product)
+        if not args.batch and not made.needs_guest_kernel:
+            head.start(made, wanted.host_directories)
+            return command.run(wanted)
+        clusters.append(guest_kernel.pack(made, wanted, line and f"sandbox: {line}"))
+    return guest_kernel.run(guest_kernel.KERNELS[args.kernel], clusters)
 
 
 def _launch(args: argparse.Namespace) -> int:

@@ -32,6 +32,7 @@ class Plan:
     home: HomeMount
     rtt_ms: int
     has_cgroups: bool
+    kernel: str  # what runs the guest kernel, if one is needed
 
     @property
     def remote_networks(self) -> list[ipaddress.IPv4Network]:
@@ -44,6 +45,10 @@ class Plan:
     @property
     def needs_guest_kernel(self) -> bool:
         return self.has_nfs or self.has_cgroups
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.needs_guest_kernel and self.kernel == "qemu"
 
     @property
     def key_is_in_image(self) -> bool:
@@ -151,12 +156,12 @@ def _redirect(config: Config, home: HomeMount) -> None:
 
 
 def make(text: str, installation: Installation, home: HomeMount, rtt_ms: int,
-         has_cgroups: bool) -> Plan:
+         has_cgroups: bool, kernel: str) -> Plan:
     config = parse(text)
     plan = Plan(config, _world(config), installation, secrets.token_bytes(128), home, rtt_ms,
-                has_cgroups)
+                has_cgroups, kernel)
     if plan.needs_guest_kernel:
-        # An emulated machine on a busy host boots slowly.
+        # Its VMs share one slow processor.
         config["cluster"]["resume_timeout"] = "300s"
     _redirect(config, home)
     _redirect_vault(plan)

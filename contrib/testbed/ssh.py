@@ -1,6 +1,7 @@
 """The head node's sshd, which every user can reach from every machine, as on a real cluster."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import layout, linux
@@ -16,23 +17,34 @@ PermitRootLogin no
 """
 
 
-def _make_key(path: Path) -> str:
+@dataclass(frozen=True)
+class Algorithms:
+    key: str
+    exchange: str
+
+
+USUAL = Algorithms("ed25519", "curve25519-sha256")
+# On an emulated processor, OpenSSH's own code for the usual ones is a large part of a job's time.
+CHEAP = Algorithms("ecdsa", "ecdh-sha2-nistp256")
+
+
+def _make_key(path: Path, kind: str) -> str:
     """Returns its public half."""
-    linux.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sandbox", "-f", path)
+    linux.run("ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "sandbox", "-f", path)
     return path.with_suffix(".pub").read_text()
 
 
-def make_host_key(zone: str) -> str:
+def make_host_key(zone: str, kind: str) -> str:
     """Returns its line for ssh_known_hosts."""
     layout.SSH.mkdir(0o700)
     names = [layout.HEAD_NAME, f"{layout.HEAD_NAME}.{zone}", layout.HEAD_ADDRESS]
-    return f"{','.join(names)} {_make_key(HOST_KEY)}"
+    return f"{','.join(names)} {_make_key(HOST_KEY, kind)}"
 
 
-def make_user_key(home: Path, uid: int) -> None:
+def make_user_key(home: Path, uid: int, kind: str) -> None:
     directory = home / ".ssh"
     directory.mkdir(0o700)
-    (directory / "authorized_keys").write_text(_make_key(directory / "id_ed25519"))
+    (directory / "authorized_keys").write_text(_make_key(directory / f"id_{kind}", kind))
     for path in (directory, *directory.iterdir()):
         os.chown(path, uid, uid)
 

@@ -11,6 +11,7 @@ MODULES = Path("/usr/lib/uml/modules")
 BOOT_MODULES: list[str] = []
 ROOT_MOUNT = f"-t hostfs -o {head.ROOT}"
 LINK = "/dev/ttyS0"
+ENVIRONMENT: dict[str, str] = {}
 
 
 def find_modules() -> Path:
