@@ -1,6 +1,6 @@
 # Helpers for the tests of the kinds of mount.
 
-load "${BASH_SOURCE[0]%/*}/nfs"
+load "${BASH_SOURCE[0]%/*}/paused_jobs"
 
 SERVER=10.0.0.5
 

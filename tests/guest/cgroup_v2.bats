@@ -6,9 +6,7 @@
 
 load ../cluster/common
 load ../cluster/jobs
-
-# Each look takes the emulated processor from the jobs.
-export POLL_SECONDS=3
+load guest
 
 # The nodes stay, since the main job looks for its VMs afterwards, and that is slow here.
 setup_file() {

@@ -6,6 +6,7 @@
 load ../cluster/common
 load ../cluster/jobs
 load ../cluster/mounts
+load guest
 
 setup_file() {
     track_steps_by_cgroups

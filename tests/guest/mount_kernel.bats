@@ -4,6 +4,7 @@
 # shellcheck disable=SC2016
 
 load ../cluster/mount_kinds
+load guest
 
 KEY='bm90IGEgcmVhbCBrZXk+Pz8/IQ=='
 SMB=//acct.file.azure.test
@@ -142,7 +143,7 @@ END
     paused_at "$job" written
     unplug_server
     resume "$job"
-    wait_until -t 300 job_is_gone "$job"
+    wait_long job_is_gone "$job"
     nothing_is_mounted "$SERVER:|$SMB"
     no_node_is_drained
     finish "$(submit_to "$ONE" --exclusive <<<true)"

@@ -4,18 +4,26 @@
 # shellcheck disable=SC2016
 
 load ../cluster/mount_kinds
+load guest
+
+WRITEBACK=/proc/sys/vm/dirty_writeback_centisecs
 
 setup_file() {
+    USUAL_WRITEBACK=$(<"$WRITEBACK")
     use_overlay
     plug_server_in
     # In the guest kernel. Once a page has been written back, the next write to it needs the server.
-    echo 0 >/proc/sys/vm/dirty_writeback_centisecs
+    echo 0 >"$WRITEBACK"
     install -d -o user1 -m 700 /home/.nfs/v3
     track_steps_by_cgroups
     echo UnkillableStepTimeout=60 >>/etc/slurm/local.conf
     define v3 blob-nfs "$SERVER:/srv/home/.nfs/v3" 'timeout = 40s'
     testbed configure
     start_node
+}
+
+teardown_file() {
+    echo "$USUAL_WRITEBACK" >"$WRITEBACK"
 }
 
 teardown() {
@@ -61,7 +69,7 @@ END
     unplug_server
     resume "$job"
     wait_until one_is_stuck_outside_the_step
-    wait_until -t 240 job_is_gone "$job"
+    wait_long job_is_gone "$job"
     finish "$job" FAILED
     grep 'the mount "v3" .* has not got all that the job wrote' "slurm-$job.out"
     nothing_is_mounted "$SERVER:"

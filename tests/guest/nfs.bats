@@ -5,13 +5,13 @@
 # Commands for the user's shell expand their own variables.
 # shellcheck disable=SC2016
 
-load ../cluster/nfs
+load nfs
 
 setup_file() {
     use_overlay
     # One version has each route.
     if grep -q vers=3 /etc/slurm/sregion.conf; then use_mount_route; fi
-    start_nodes
+    start_nodes "$ONE,$TWO"
     # A client as a login node would be.
     mount --mkdir -o "$(home_setting options)" "$(home_setting source)" /mnt/login
     cache_for_ever "$TWO"

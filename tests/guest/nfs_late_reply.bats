@@ -4,14 +4,14 @@
 # sandbox: --home nfs3
 # shellcheck disable=SC2016
 
-load ../cluster/nfs
+load nfs
 
 NFS_PORT=2049
 
 setup() {
     use_overlay
     use_mount_route
-    start_nodes
+    start_nodes "$ONE"
     cache_for_ever "$ONE"
     lock_port=$(rpcinfo -p | awk '/tcp.*nlockmgr/ { print $4; exit }')
     freezer=$BATS_TEST_TMPDIR/freezer

@@ -3,13 +3,13 @@
 # sandbox: --home nfs3
 # sandbox: --home nfs4
 
-load ../cluster/nfs
+load nfs
 
 setup_file() {
     use_overlay
     # Shorter than the wait before a hold, so that a process that cannot be killed would show.
     echo UnkillableStepTimeout=35 >>/etc/slurm/local.conf
-    start_nodes
+    start_nodes "$ONE,$TWO"
 }
 
 setup() {
@@ -22,8 +22,11 @@ teardown() {
     scancel --user=user1
 }
 
+# jq is slow to start, and most looks find no job at all.
 is_held() {
-    sregion held --json | jq --exit-status "any(.held[]; .job == $1)"
+    local held
+    held=$(sregion held --json) && [[ $held == *'"job"'* ]] &&
+        jq --exit-status "any(.held[]; .job == $1)" <<<"$held"
 }
 
 nothing_is_held() {
@@ -42,13 +45,13 @@ is_running() {
     paused_at "$job" written
     testbed stop-nfs
     resume "$job"
-    wait_until -t 180 is_held "$job"
+    wait_long is_held "$job"
     finish "$job" FAILED
     no_node_is_drained
     job_is "$next" PENDING
     [[ ! -e made ]]
     testbed start-nfs
-    wait_until -t 180 nothing_is_held
+    wait_long nothing_is_held
     holds changed new
     holds made new
     [[ $(grep -c '^last words$' "slurm-$job.out") == 1 ]]
@@ -70,14 +73,14 @@ is_running() {
     wait_until is_running "^cat input"
     scancel --user=user1
     for job in "$reading" "$ending"; do
-        wait_until -t 180 is_held "$job"
+        wait_long is_held "$job"
         wait_until job_is_gone "$job"
     done
     no_node_is_drained
     testbed start-nfs
     # For these two slurmstepd itself waits for home, where their output files are.
-    wait_until -t 180 job_is_gone "$shared,$starting"
-    wait_until -t 180 nothing_is_held
+    wait_long job_is_gone "$shared,$starting"
+    wait_long nothing_is_held
     no_node_is_drained
     holds reading kept
     holds ending kept
