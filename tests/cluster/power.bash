@@ -60,12 +60,20 @@ closures() {
     scontrol show reservations --oneliner | sed -n 's/^ReservationName=sregion-\([^ ]*\).* State=ACTIVE.*/\1/p'
 }
 
+# Succeeds only once slurmctld has answered that there is none, since either request may fail.
+delete_closures() {
+    local reservations closure
+    reservations=$(scontrol show reservations --oneliner) || return
+    [[ $reservations == *ReservationName=sregion-*State=ACTIVE* ]] || return 0
+    for closure in $(closures); do
+        scontrol delete reservation="sregion-$closure"
+    done
+    false
+}
+
 # Ends every closure, and forgets what led to it.
 reopen_all() {
-    local closure
-    for closure in $(closures); do
-        scontrol delete reservation="sregion-$closure" || true # it may just have ended
-    done
+    wait_until delete_closures || return
     rm -f /var/lib/sregion/closure-*.json
 }
 
