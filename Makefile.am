@@ -12,7 +12,7 @@ EXTRA_DIST = contrib/check contrib/demo contrib/demo-tour contrib/install-packag
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
 	-DSR_PKGLIBDIR='"$(pkglibdir)"' -DSR_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(CURL_CFLAGS) $(CJSON_CFLAGS) $(CARES_CFLAGS) $(MOUNT_CFLAGS) $(INIH_CFLAGS) \
-	$(ARCHIVE_CFLAGS) $(CMOCKA_CFLAGS)
+	$(ARCHIVE_CFLAGS) $(FUSE_CFLAGS) $(XXHASH_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
 

@@ -23,7 +23,9 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(inih)
+BuildRequires:  pkgconfig(fuse3)
 BuildRequires:  pkgconfig(libarchive)
+BuildRequires:  pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(libcares)
 BuildRequires:  pkgconfig(libcjson)
 BuildRequires:  pkgconfig(libcurl)

@@ -5,7 +5,8 @@
 
 #include "lib/util/text.h"
 
-const char *const sr_workdir_mode_names[] = {"auto", "overlay", "scratch", "shared", NULL};
+const char *const sr_workdir_mode_names[] = {"auto",   "overlay", "scratch",
+                                             "shared", "cached",  NULL};
 
 const struct sr_region *sr_config_region(const struct sr_config *config, const char *name)
 {

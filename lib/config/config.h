@@ -34,6 +34,7 @@ enum sr_workdir_mode {
     SR_WORKDIR_OVERLAY,
     SR_WORKDIR_SCRATCH,
     SR_WORKDIR_SHARED,
+    SR_WORKDIR_CACHED,
     SR_WORKDIR_MODE_COUNT,
 };
 

@@ -144,8 +144,8 @@ const struct sr_option sr_option_table[SR_OPTION_COUNT] = {
     {"region", "R[,R...]|any|cheapest", "Azure regions where the job may run, best first.",
      parse_region},
     {"workdir-mode", "MODE",
-     "auto, overlay (the usual directory, with writes on local disk), scratch (an empty local "
-     "directory) or shared (no local disk).",
+     "auto, cached (as at home, with new files on local disk first), shared (no local disk), "
+     "overlay (a private view of the usual directory) or scratch (an empty local directory).",
      parse_workdir_mode},
     {"mount", "NAME[:ro][,...]", "Shares that the job finds under $SREGION_MOUNTS/NAME.",
      parse_mount},

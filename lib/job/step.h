@@ -5,6 +5,7 @@
 #pragma once
 
 #define SR_STEP_PROGRAM SR_PKGLIBEXECDIR "/sregion-step"
+#define SR_HOMEFS_PROGRAM SR_PKGLIBEXECDIR "/sregion-homefs"
 #define SR_NODE_PROGRAM SR_PKGLIBEXECDIR "/sregion-node"
 
 /* How a job fails for its mounts or its output: EX_UNAVAILABLE, EX_IOERR and EX_TEMPFAIL. */
@@ -30,6 +31,7 @@ enum { SR_EXIT_MOUNT_FAILED = 69, SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 
 #define SR_REPLY_NAMESPACE "namespace " /* the mount namespace to enter */
 #define SR_REPLY_USUAL_DIR "usual "     /* tasks that would start here, or in /tmp, ... */
 #define SR_REPLY_LOCAL_DIR "local "     /* ... start here instead */
+#define SR_REPLY_HOMEFS "homefs "       /* the socket of a daemon that must watch each task */
 #define SR_REPLY_MONITOR "monitor "     /* a process group to end with the step */
 #define SR_REPLY_REOPEN "reopen "       /* a descriptor, and the file that is to replace it */
 #define SR_REPLY_RELEASE "release"      /* standard error must be closed to be uploaded */

@@ -66,3 +66,17 @@ char *sr_mount_below(const char *directory)
     }
     return NULL;
 }
+
+char *sr_writable_network_mount(const char *except)
+{
+    static const char kinds[] = "nfs,nfs4,cifs,smb3,lustre,beegfs,gpfs,ceph,wekafs,panfs,afs,"
+                                "fuse.glusterfs,fuse.ceph-fuse,fuse.sshfs";
+    SR_CLEANUP(table_freep) struct libmnt_table *table = mnt_new_table_from_file(MOUNTINFO);
+    SR_CLEANUP(iterator_freep) struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
+    struct libmnt_fs *mount;
+    while (table && iterator && mnt_table_next_fs(table, iterator, &mount) == 0)
+        if (mnt_fs_match_fstype(mount, kinds) && mnt_fs_match_options(mount, "rw") &&
+            !sr_path_below(mnt_fs_get_target(mount), except))
+            return strdup(mnt_fs_get_target(mount));
+    return NULL;
+}

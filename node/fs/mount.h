@@ -20,5 +20,8 @@ int sr_bind(int source, int target, struct sr_error *err);
 
 bool sr_is_mount_point(const char *path);
 
+/* Where a file system that other hosts share is mounted for writing, outside `except`; or NULL. */
+char *sr_writable_network_mount(const char *except);
+
 /* A mount point below the directory, or NULL. */
 char *sr_mount_below(const char *directory);

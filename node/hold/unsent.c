@@ -33,7 +33,7 @@ static int stop_at_cache(const struct sr_run_mount *mount, void *context, struct
 bool sr_may_have_output(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
-    return sr_run_has_tree(run) || sr_run_has_flag(run, ANNOUNCED_FLAG) ||
+    return sr_run_stages(run) || sr_run_has_flag(run, ANNOUNCED_FLAG) ||
            sr_mounts_visit(config, run, stop_at_cache, NULL, &ignored) < 0;
 }
 

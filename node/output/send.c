@@ -32,6 +32,7 @@ struct sent {
     const struct sr_sending *sending;
     struct sr_delivery_totals own;
     struct sr_delivery_totals others;
+    struct sr_written written;
     bool has_sent_logs;
     bool has_stopped_at_markers; /* which is no failure */
     bool cannot_withhold;
@@ -149,6 +150,24 @@ static int send_tree(struct sent *sent, struct sr_error *err)
     return deliver(sent, &plan, err);
 }
 
+int sr_send_spool(void *context, struct sr_error *err)
+{
+    const struct sr_sending *sending = context;
+    return sr_mode_of(sending->run)
+        ->send(sending->config, sending->run, &(struct sr_written){0}, err);
+}
+
+static int send_files(struct sent *sent, struct sr_error *err)
+{
+    const struct sr_run *run = sent->sending->run;
+    const struct sr_mode *mode = sr_mode_of(run);
+    if (mode->tree)
+        return send_tree(sent, err);
+    if (mode->send && mode->send(sent->sending->config, run, &sent->written, err) < 0)
+        return -1;
+    return send_the_rest(sent, err);
+}
+
 /* The rescue comes first, since it has notices for the log. Its failure holds back nothing else. */
 static int send_all(struct sent *sent, struct sr_error *err)
 {
@@ -157,7 +176,7 @@ static int send_all(struct sent *sent, struct sr_error *err)
     int rescued =
         sending->occasion == SR_AFTER_JOB ? sr_rescue_unsent(sending->config, run, err) : 0;
     struct sr_error cause;
-    if ((sr_run_has_tree(run) ? send_tree(sent, &cause) : send_the_rest(sent, &cause)) == 0)
+    if (send_files(sent, &cause) == 0)
         return rescued;
     *err = cause;
     return -1;
@@ -198,7 +217,10 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
     bool is_summary = sending->occasion == SR_AT_SCRIPT_END && sr_run_has_tree(run);
     if (is_summary || (sent->own.has_sent && sending->occasion != SR_AT_INTERVAL))
         sr_timeline_sent_home(run, sent->own.files + sent->others.files,
-                              sent->own.bytes + sent->others.bytes, milliseconds);
+                              sent->own.bytes + sent->others.bytes, milliseconds, "");
+    if (sr_mode_of(run)->send && is_final(sending) && sr_run_raise_flag(run, SUMMARY_FLAG))
+        sr_timeline_sent_home(run, sent->written.files, sent->written.bytes, milliseconds,
+                              sent->written.why_through);
     if (log) {
         if (is_final(sending) && sr_run_has_tree(run))
             end_log(sent, log, summary);

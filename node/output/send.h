@@ -12,3 +12,6 @@ struct sr_sending {
 
 /* An sr_work, whose context is a struct sr_sending. */
 int sr_send_home(void *context, struct sr_error *err);
+
+/* The same for only what the daemon of a mode that has one is holding. */
+int sr_send_spool(void *context, struct sr_error *err);

@@ -14,6 +14,13 @@
 #define PINS_DIR RUN_DIR "/namespaces"
 #define OWN_NAMESPACE "/proc/self/ns/mnt"
 
+static int outside = -1;
+
+int sr_namespace_outside(void)
+{
+    return outside;
+}
+
 char *sr_namespace_path(uint32_t job_id)
 {
     return sr_format(PINS_DIR "/%u", job_id);
@@ -72,6 +79,7 @@ static int create(const char *path, int origin, sr_work *mount_all, void *contex
     if (unshare(CLONE_NEWNS) < 0)
         return go_back(host, sr_fail(err, "cannot make a mount namespace: %m"));
     SR_CLOSE int own = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    outside = host;
     /* As a slave it still gets the node's later mounts, such as autofs makes. */
     int result = own < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0
                      ? sr_fail(err, "cannot set a mount namespace apart: %m")

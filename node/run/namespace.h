@@ -9,6 +9,9 @@ char *sr_namespace_path(uint32_t job_id);
 /* Makes the namespace, and runs `mount_all` in it. The caller ends up where it was. */
 int sr_namespace_create(uint32_t job_id, sr_work *mount_all, void *context, struct sr_error *err);
 
+/* For `mount_all`: a descriptor of the namespace that the caller came from. */
+int sr_namespace_outside(void);
+
 /* Runs `work` in the job's namespace. */
 int sr_namespace_visit(uint32_t job_id, sr_work *work, void *context, struct sr_error *err);
 

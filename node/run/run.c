@@ -36,6 +36,7 @@ static const struct field {
     {TEXT_AS("home", destination)},
     {TEXT(work_dir)},
     {TEXT(view)},
+    {TEXT(covered)},
     {NUMBER(started)},
     {NUMBER_AS("home_mode", destination_mode)},
     {NUMBER_AS("home_inode", destination_inode)},

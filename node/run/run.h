@@ -36,7 +36,8 @@ struct sr_run {
     char *data_dir;    /* on the scratch disk */
     char *destination; /* where the output goes, without links; NULL if there is no such place */
     char *work_dir;    /* the job's directory as Slurm has it, without links */
-    char *view;        /* where the job sees the tree that goes home; NULL in shared mode */
+    char *view;        /* where the job sees the tree that goes home; NULL if there is none */
+    char *covered;     /* in cached mode, the directory that sregion-homefs is mounted on */
     int64_t started;   /* on home's clock, in nanoseconds */
     int64_t destination_mode;
     int64_t destination_inode;

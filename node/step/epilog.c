@@ -4,6 +4,7 @@
 #include "lib/util/text.h"
 #include "node/hold/abandoned.h"
 #include "node/hold/hold.h"
+#include "node/homefs/launch.h"
 #include "node/mounts/mounts.h"
 #include "node/mounts/uploads.h"
 #include "node/output/send.h"
@@ -12,6 +13,7 @@
 #include "node/run/namespace.h"
 #include "node/step/commands.h"
 #include "node/step/workers.h"
+#include "node/workdir/mode.h"
 
 /* A job that was cancelled, or ran out of time, has had no step to wait for its uploads. */
 static void end_mounts(const struct sr_config *config, const struct sr_run *run)
@@ -25,6 +27,18 @@ static void end_mounts(const struct sr_config *config, const struct sr_run *run)
         sr_comment_on_job(run->job_id, cause.text);
     }
     sr_mounts_end(config, run);
+}
+
+/* The daemon has the job's files open, so it goes first. What it cannot send, its spool keeps. */
+static void end_daemon(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error ignored;
+    struct sr_sending sending = {config, run, SR_AFTER_JOB};
+    if (sr_homefs_has_backlog(run->state_dir) && !sr_run_has_flag(run, SR_GAVE_UP_FLAG))
+        sr_supervise(sr_send_spool, &sending, sr_usual_supervision(config, 0), &ignored);
+    sr_mode_stop(run);
+    /* A first step that was killed may have started one that the record does not know of. */
+    sr_homefs_kill(run->state_dir);
 }
 
 int sr_job_end(const struct sr_call *call, struct sr_error *err)
@@ -43,6 +57,7 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
         return errno == ENOENT ? sr_run_remove(&run, err) : -1;
     sr_slurm_start();
     end_mounts(config, &run);
+    end_daemon(config, &run);
     struct sr_sending sending = {config, &run, SR_AFTER_JOB};
     int64_t retry = sr_run_has_flag(&run, SR_GAVE_UP_FLAG) ? 0 : config->node.deliver_retry;
     if (sr_supervise_with_retries(sr_send_home, &sending, sr_usual_supervision(config, 0), retry,

@@ -70,7 +70,7 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
         return 0;
     sr_slurm_start();
-    bool has_output = sr_run_has_tree(&run) || sr_uploads_matter(call->config, &run);
+    bool has_output = sr_run_stages(&run) || sr_uploads_matter(call->config, &run);
     SR_SUSPENDED_LIMIT pid_t suspension =
         has_output && ends_jobs_work(&run, role) ? sr_time_limit_suspend(&run) : 0;
     if (!sr_number_argument(call, "opened_output"))
@@ -78,6 +78,8 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
                                         "check that its directory exists and is writable");
     if (sr_guard_disk(call->config, &run))
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
+    if (sr_mode_guard(call->config, &run))
+        sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
     if (!finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err))
         return 0;
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};

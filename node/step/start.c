@@ -14,6 +14,7 @@
 #include "lib/util/units.h"
 #include "node/fs/nfs_cache.h"
 #include "node/hold/unsent.h"
+#include "node/homefs/launch.h"
 #include "node/mounts/choice.h"
 #include "node/mounts/list.h"
 #include "node/mounts/mounts.h"
@@ -127,7 +128,7 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     sr_log(LOG_INFO, "job %s: %s mode in %s", run->label, sr_workdir_mode_names[run->mode],
            run->data_dir);
     sr_run_raise_flag(run, SR_READY_FLAG);
-    if (sr_run_has_tree(run) || options.stage_in.count)
+    if (sr_run_stages(run) || options.stage_in.count)
         sr_timeline_prepared(run, sr_now_ms() - began);
     return 0;
 }
@@ -152,6 +153,7 @@ static int discard_unready_run(const struct sr_call *call, struct sr_error *err)
     SR_RUN struct sr_run run = {0};
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
+    sr_homefs_kill(run.state_dir);
     sr_mounts_end(call->config, &run);
     return sr_run_remove(&run, err);
 }
@@ -179,6 +181,7 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         return 0;
     if (run.user.groups && (!run.work_dir || !run.destination || sr_works_in_tmp(&run)))
         explain_at_home(call, err);
+    sr_homefs_kill(run.state_dir);
     sr_mounts_end(call->config, &run);
     sr_run_remove(&run, &ignored);
     return -1;
@@ -211,8 +214,11 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
 {
     SR_FREE char *namespace = sr_namespace_path(call->job_id);
     SR_FREE char *usual = sr_to_hex(run->work_dir);
-    if (!namespace || !usual)
+    SR_FREE char *homefs = sr_homefs_socket_path(run->state_dir);
+    if (!namespace || !usual || !homefs)
         return sr_fail_memory(err);
+    if (run->covered)
+        sr_reply(SR_REPLY_HOMEFS, "%s", homefs);
     sr_reply(SR_REPLY_NAMESPACE, "%s", namespace);
     sr_reply(SR_REPLY_ENV, "SREGION_REGION=%s", call->config->regions[0].section.name);
     sr_reply(SR_REPLY_ENV, "SREGION_SCRATCH=%s/" SR_WORK_DIR, run->data_dir);

@@ -3,22 +3,17 @@
 #include "node/workdir/destination.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <pwd.h>
-#include <sys/vfs.h>
 #include <time.h>
 
 #include "lib/job/step.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
+#include "node/fs/kinds.h"
 #include "node/fs/path.h"
 #include "node/report/reply.h"
 #include "node/run/private_tmp.h"
 #include "node/stage/ledger.h"
-
-/* Not in linux/magic.h. */
-#define ZFS_MAGIC 0x2fc12fc1
-#define BCACHEFS_MAGIC 0xca451a4e
 
 static int open_as_user(const char *path, struct sr_error *err)
 {
@@ -49,21 +44,10 @@ static bool is_on(const struct stat *status, const char *path)
     return stat(path, &local) == 0 && status->st_dev == local.st_dev;
 }
 
-/* Some images give /var, /opt or /scratch a volume of its own, on a disk or in memory. Unlike
- * those, GPFS, OCFS2 and GFS2 are shared though they may have a device. */
 static bool is_local_kind(const char *path)
 {
-    static const uint32_t kinds[] = {
-        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,   BTRFS_SUPER_MAGIC,     ZFS_MAGIC,   BCACHEFS_MAGIC,
-        F2FS_SUPER_MAGIC, MSDOS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, TMPFS_MAGIC, RAMFS_MAGIC,
-    };
     struct statfs system;
-    if (statfs(path, &system) < 0)
-        return false;
-    for (size_t i = 0; i < SR_COUNT(kinds); i++)
-        if ((uint32_t)system.f_type == kinds[i])
-            return true;
-    return false;
+    return statfs(path, &system) == 0 && sr_is_local_kind(&system);
 }
 
 bool sr_is_shared(const struct sr_config *config, const char *path)

@@ -5,6 +5,7 @@ static const struct sr_mode *const modes[] = {
     [SR_WORKDIR_OVERLAY] = &sr_overlay_mode,
     [SR_WORKDIR_SCRATCH] = &sr_scratch_mode,
     [SR_WORKDIR_SHARED] = &sr_shared_mode,
+    [SR_WORKDIR_CACHED] = &sr_cached_mode,
 };
 
 _Static_assert(SR_COUNT(modes) == SR_WORKDIR_MODE_COUNT, "each mode needs a row");
@@ -17,6 +18,22 @@ const struct sr_mode *sr_mode_of(const struct sr_run *run)
 bool sr_run_has_tree(const struct sr_run *run)
 {
     return sr_mode_of(run)->tree != NULL;
+}
+
+bool sr_run_stages(const struct sr_run *run)
+{
+    return sr_mode_of(run)->tree || sr_mode_of(run)->send;
+}
+
+bool sr_mode_guard(const struct sr_config *config, const struct sr_run *run)
+{
+    return sr_mode_of(run)->guard && sr_mode_of(run)->guard(config, run);
+}
+
+void sr_mode_stop(const struct sr_run *run)
+{
+    if (sr_mode_of(run)->stop)
+        sr_mode_of(run)->stop(run);
 }
 
 char *sr_run_tree(const struct sr_run *run)

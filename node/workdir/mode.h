@@ -5,6 +5,13 @@
 
 #include "node/run/run.h"
 
+/* What a job has written so far, in a mode that sends while it runs. */
+struct sr_written {
+    int64_t files;
+    int64_t bytes;
+    char why_through[256]; /* why nothing was cached, or empty */
+};
+
 /* Any of the functions may be NULL. */
 struct sr_mode {
     /* The run's tree: the part of its directory on the scratch disk that takes the job's writes,
@@ -20,20 +27,36 @@ struct sr_mode {
     bool falls_back;
 
     /* Before --stage-in: sets run->view, and makes the mode's directories. */
-    int (*prepare)(struct sr_run *run, struct sr_error *err);
+    int (*prepare)(const struct sr_config *config, struct sr_run *run, struct sr_error *err);
     /* In the job's new mount namespace: shows the tree at run->view. */
-    int (*mount)(const struct sr_run *run, struct sr_error *err);
+    int (*mount)(const struct sr_config *config, const struct sr_run *run, struct sr_error *err);
     /* In that namespace, every few seconds and around a delivery: drops what the view has cached
      * of the destination. */
     int (*refresh)(const struct sr_run *run, struct sr_error *err);
+
+    /* For a mode with a daemon that sends the job's writes home as it runs. This one waits until
+     * they are all there, also after the daemon has ended. */
+    int (*send)(const struct sr_config *config, const struct sr_run *run,
+                struct sr_written *written, struct sr_error *err);
+    /* Twice a second during a step, and at its end. Returns true if it has failed the job. */
+    bool (*guard)(const struct sr_config *config, const struct sr_run *run);
+    /* Ends the daemon. */
+    void (*stop)(const struct sr_run *run);
 };
 
-extern const struct sr_mode sr_overlay_mode, sr_scratch_mode, sr_shared_mode;
+extern const struct sr_mode sr_cached_mode, sr_overlay_mode, sr_scratch_mode, sr_shared_mode;
 
 const struct sr_mode *sr_mode_of(const struct sr_run *run);
 
 /* Whether the job's writes land on the scratch disk, and so have to be sent home. */
 bool sr_run_has_tree(const struct sr_run *run);
+
+/* Whether the node may have writes of the job's that home has not, in a tree or with a daemon. */
+bool sr_run_stages(const struct sr_run *run);
+
+/* Each calls the mode's function, if it has one. */
+bool sr_mode_guard(const struct sr_config *config, const struct sr_run *run);
+void sr_mode_stop(const struct sr_run *run);
 
 /* The path of a run's tree, which it must have. */
 char *sr_run_tree(const struct sr_run *run);

@@ -8,8 +8,9 @@
 #include "node/workdir/destination.h"
 #include "node/workdir/mode.h"
 
-static int prepare_overlay(struct sr_run *run, struct sr_error *err)
+static int prepare_overlay(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
+    (void)config;
     SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
     if (!layers || !(run->view = strdup(run->work_dir)))
         return sr_fail_memory(err);
@@ -22,8 +23,10 @@ static bool user_can(const char *path, int rights)
     return faccessat(AT_FDCWD, path, rights, AT_EACCESS) == 0;
 }
 
-static int mount_overlay(const struct sr_run *run, struct sr_error *err)
+static int mount_overlay(const struct sr_config *config, const struct sr_run *run,
+                         struct sr_error *err)
 {
+    (void)config;
     SR_FREE char *layers = sr_run_data(run, SR_LAYERS_DIR);
     SR_FREE char *hidden = sr_mount_below(run->view);
     if (hidden)

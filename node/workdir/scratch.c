@@ -10,8 +10,9 @@
 #include "node/workdir/destination.h"
 #include "node/workdir/mode.h"
 
-static int prepare_scratch(struct sr_run *run, struct sr_error *err)
+static int prepare_scratch(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
 {
+    (void)config;
     run->view = sr_works_in_tmp(run) ? strdup(run->work_dir) : sr_run_tree(run);
     return run->view ? 0 : sr_fail_memory(err);
 }
@@ -23,8 +24,10 @@ static bool is_on_os_disk(const struct sr_run *run)
     return stat(run->data_dir, &data) < 0 || stat("/", &root) < 0 || data.st_dev == root.st_dev;
 }
 
-static int mount_scratch(const struct sr_run *run, struct sr_error *err)
+static int mount_scratch(const struct sr_config *config, const struct sr_run *run,
+                         struct sr_error *err)
 {
+    (void)config;
     if (!sr_works_in_tmp(run) && !is_on_os_disk(run))
         return 0;
     sr_act_as_user(true);

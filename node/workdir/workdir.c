@@ -4,6 +4,7 @@
 
 #include "lib/job/step.h"
 #include "lib/util/file.h"
+#include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/mounts/fixed_paths.h"
@@ -18,12 +19,13 @@
 #include "node/workdir/inputs.h"
 #include "node/workdir/mode.h"
 
-static int mount_directories(const struct sr_run *run, struct sr_error *err)
+static int mount_directories(const struct sr_config *config, const struct sr_run *run,
+                             struct sr_error *err)
 {
     const struct sr_mode *mode = sr_mode_of(run);
     if (sr_private_tmp_mount_all(run, err) < 0)
         return -1;
-    return mode->mount ? mode->mount(run, err) : 0;
+    return mode->mount ? mode->mount(config, run, err) : 0;
 }
 
 struct setup {
@@ -36,7 +38,7 @@ struct setup {
 static int mount_all(void *context, struct sr_error *err)
 {
     struct setup *setup = context;
-    setup->lacks_directories = mount_directories(setup->run, err) < 0;
+    setup->lacks_directories = mount_directories(setup->config, setup->run, err) < 0;
     if (setup->lacks_directories)
         return -1;
     if (sr_fixed_paths_mount(setup->config, setup->run, err) == 0)
@@ -77,10 +79,10 @@ static enum sr_workdir_mode wanted_mode(const struct sr_config *config,
         options->has_workdir_mode ? options->workdir_mode : config->pools[0].workdir_mode;
     if (mode != SR_WORKDIR_AUTO)
         return mode;
+    if (!sr_is_in_remote_region(config))
+        return SR_WORKDIR_SHARED;
     /* An overlay hides the job's files and locks from others, so it takes a wish to narrow them. */
-    bool narrows_output =
-        options->has_stage_out && sr_is_in_remote_region(config) && run->node_count == 1;
-    return narrows_output ? SR_WORKDIR_OVERLAY : SR_WORKDIR_SHARED;
+    return options->has_stage_out && run->node_count == 1 ? SR_WORKDIR_OVERLAY : SR_WORKDIR_CACHED;
 }
 
 /* Returns 1 if it is the mode that cannot be had, and not something else that failed. */
@@ -93,7 +95,8 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
         return 1;
     }
     free(SR_TAKE(run->view));
-    if (mode->prepare && mode->prepare(run, err) < 0)
+    free(SR_TAKE(run->covered));
+    if (mode->prepare && mode->prepare(config, run, err) < 0)
         return -1;
     if (mode->tree) {
         sr_log_in_ahead(config, run);
@@ -104,6 +107,7 @@ static int try_mode(const struct sr_config *config, const struct sr_options *opt
         return -1;
     if (sr_namespace_create(run->job_id, mount_all, &setup, err) == 0)
         return 0;
+    sr_mode_stop(run);
     return mode->falls_back && setup.lacks_directories ? 1 : -1;
 }
 
@@ -134,7 +138,11 @@ int sr_workdir_create(const struct sr_config *config, const struct sr_options *o
     sr_error_prefix(err, "no %s for \"%s\"", sr_workdir_mode_names[run->mode], run->work_dir);
     if (is_explicit || (sr_works_in_tmp(run) && run->is_batch))
         return -1;
-    sr_reply(SR_REPLY_SAY, "%s; the job runs in shared mode", err->text);
+    /* Only a mode with a tree gives another result than shared does. */
+    if (sr_run_has_tree(run))
+        sr_reply(SR_REPLY_SAY, "%s; the job runs in shared mode", err->text);
+    else
+        sr_log(LOG_WARNING, "job %s: %s; it runs in shared mode", run->label, err->text);
     run->mode = SR_WORKDIR_SHARED;
     return discard_layers(run, err) < 0 || try_mode(config, options, run, err) != 0 ? -1 : 0;
 }

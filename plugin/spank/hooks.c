@@ -75,6 +75,13 @@ HOOK(task_post_fork)
     return 0;
 }
 
+HOOK(task_init_privileged)
+{
+    (void)spank;
+    sr_step_watch_task();
+    return 0;
+}
+
 HOOK(task_init)
 {
     return sr_step_enter_task(spank);

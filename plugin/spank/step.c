@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "lib/job/homefs.h"
 #include "lib/job/step.h"
 #include "lib/slurm/version.h"
 #include "lib/util/cgroups.h"
@@ -166,6 +167,14 @@ void sr_step_tasks_forked(void)
         slurm_error("sregion: cannot leave the job's mount namespace: %m");
     sr_closep(&step.host_namespace);
     sr_closep(&step.job_namespace);
+}
+
+void sr_step_watch_task(void)
+{
+    struct sr_error err;
+    const char *homefs = step.has_failed ? NULL : sr_reply_text(&step.setup, SR_REPLY_HOMEFS);
+    if (homefs && sr_homefs_watch_self(homefs, sr_equal(step.role, SR_ROLE_BATCH), &err) < 0)
+        fail_step(err.text);
 }
 
 /* Slurm has gone to the directory that the step asked for, or to /tmp if it is not here. */

@@ -1,0 +1,39 @@
+/* The changes that are on their way home, and the order in which they get there.
+ *
+ * Creating or closing a file is an event. Events reach home one after the other, and no change gets
+ * there before an earlier event, so any file can be a flag. Between events, open files are sent
+ * side by side.
+ *
+ * Call all of these with the daemon's lock, which the waits give up meanwhile. A wait fails with
+ * home's error if an attempt to send what it waits for fails. The changes stay, and are tried
+ * again. */
+#pragma once
+
+#include "node/homefs/spooled.h"
+
+TAILQ_HEAD(sr_spooled_list, sr_spooled);
+extern struct sr_spooled_list sr_spooled_files;
+
+/* The inode, if any, is held for as long as the file lasts. */
+struct sr_spooled *sr_backlog_add_file(struct sr_inode *inode, int slot_number,
+                                       const struct sr_slot *slot, const char *path);
+/* Frees the file if nothing needs it any more, and gives up the lock while it closes it. */
+void sr_backlog_let_go(struct sr_spooled *file);
+
+/* For a change that is in the log. */
+int sr_backlog_add(struct sr_spooled *file, const struct sr_file_change *change);
+
+/* Waits until the backlog can take so many bytes more. Returns 1 if not even an empty one can. */
+int sr_backlog_await_room(size_t length, bool is_append);
+
+/* Waits until all that was created or closed so far is at home. */
+int sr_backlog_await_events(void);
+/* The same for the changes to one file, which may be NULL, and to all files. */
+int sr_backlog_await_file(struct sr_spooled *file);
+int sr_backlog_await_all(void);
+
+/* Waits until the files that are at home by now are closed there too. */
+void sr_backlog_await_closes(void);
+
+/* Until this is called, nothing is sent. */
+void sr_backlog_start(void);

@@ -1,0 +1,427 @@
+/* Turns the job's calls into records in the spool, and answers reads and stats from those. */
+#include "node/homefs/cache.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/homefs/backlog.h"
+#include "node/homefs/policy.h"
+#include "node/homefs/shown.h"
+
+/* Beyond this, home itself must say whether a file may be so large. */
+#define MOST_BYTES (INT64_C(1) << 40)
+
+enum { BLOCK = 512, SYNCHRONOUS = O_SYNC | O_DSYNC | O_DIRECT };
+
+static struct sr_spooled *add_file(struct sr_inode *inode, struct sr_slot slot, const char *path)
+{
+    int number = path ? sr_spool_take_slot(&slot, path) : -ENOMEM;
+    struct sr_spooled *file = number < 0 ? NULL : sr_backlog_add_file(inode, number, &slot, path);
+    if (number >= 0 && !file)
+        sr_spool_free_slot(number);
+    return file;
+}
+
+static struct stat status_after(struct stat status, const struct sr_file_change *change)
+{
+    status.st_ctim = sr_to_timespec(sr_home_now());
+    if (change->kind == SR_SET_MODE)
+        status.st_mode = S_IFREG | (mode_t)change->offset;
+    else if (change->kind == SR_SET_TIMES)
+        status.st_atim = sr_to_timespec(change->offset);
+    status.st_mtim = change->kind == SR_SET_TIMES  ? sr_to_timespec(change->modified)
+                     : change->kind == SR_SET_MODE ? status.st_mtim
+                                                   : status.st_ctim;
+    if (change->kind == SR_REWRITE || change->kind == SR_RESIZE)
+        status.st_size = change->size;
+    else if (change->kind == SR_WRITE)
+        status.st_size = MAX(status.st_size, change->offset + change->length);
+    else if (change->kind == SR_APPEND)
+        status.st_size += change->length;
+    status.st_blocks =
+        MIN(howmany(status.st_size, BLOCK), status.st_blocks + howmany(change->length, BLOCK));
+    return status;
+}
+
+/* A close has nothing that a full disk could lose, and the backlog needs it even then. */
+static int log_change(struct sr_spooled *file, struct sr_file_change change, const char *data,
+                      uint64_t data_hash)
+{
+    struct stat after = change.kind == SR_CLOSED ? file->shown : status_after(file->shown, &change);
+    struct sr_record record = {0, file->slot_number, file->serial, change};
+    record.change.size = after.st_size;
+    record.change.modified = sr_to_nanoseconds(after.st_mtim);
+    if (sr_spool_add(&record, data, data_hash) < 0)
+        return change.kind == SR_CLOSED ? sr_backlog_await_file(file) : SR_NOT_SPOOLED;
+    file->shown = after;
+    file->has_changed = change.kind != SR_CLOSED;
+    file->has_unsent_mode |= change.kind == SR_SET_MODE;
+    file->has_unsent_atime |= change.kind == SR_SET_TIMES;
+    file->inode->cached_ctime = 0;
+    return sr_backlog_add(file, &record.change);
+}
+
+static int log_plain(struct sr_spooled *file, enum sr_change_kind kind)
+{
+    return log_change(file, (struct sr_file_change){.kind = kind}, NULL, 0);
+}
+
+void sr_cache_learn(struct sr_inode *parent, mode_t mode, struct sr_caller caller,
+                    const struct stat *made)
+{
+    SR_LOCKED;
+    if (made->st_uid != sr_home.uid || made->st_dev != sr_home.device ||
+        caller.gid != sr_home.gid ||
+        (!parent->sample && !(parent->sample = malloc(sizeof(*parent->sample)))))
+        return;
+    *parent->sample =
+        (struct sr_sample){mode, caller.umask, made->st_mode, made->st_gid, made->st_blksize};
+}
+
+static bool can_foresee(const struct sr_inode *parent, mode_t mode, struct sr_caller caller)
+{
+    const struct sr_sample *sample = parent->sample;
+    return sr_is_caching() && sample && sample->asked_mode == mode &&
+           sample->umask == caller.umask && caller.gid == sr_home.gid;
+}
+
+static char *path_of_new(struct sr_inode *parent, const char *name)
+{
+    SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
+    if (directory < 0 || faccessat(AT_FDCWD, sr_proc_path(directory).text, W_OK | X_OK, 0) < 0)
+        return NULL;
+    SR_FREE char *path = sr_path_of(directory);
+    struct stat status;
+    bool is_there = sr_home_stat(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0;
+    return path && is_there ? sr_path_join(path, name) : NULL;
+}
+
+static int add_new(struct sr_inode *inode, const char *path, int flags, struct sr_handle **handle)
+{
+    const struct sr_sample sample = *inode->parent->sample;
+    struct sr_slot slot = {.mode = sample.asked_mode, .umask = sample.umask, .locks_appends = true};
+    struct sr_spooled *file = add_file(inode, slot, path);
+    if (!file)
+        return SR_NOT_SPOOLED;
+    file->shown = (struct stat){.st_dev = sr_home.device,
+                                .st_ino = sr_shown_new_number(),
+                                .st_mode = sample.mode,
+                                .st_nlink = 1,
+                                .st_uid = sr_home.uid,
+                                .st_gid = sample.gid,
+                                .st_blksize = sample.block_size,
+                                .st_atim = sr_to_timespec(sr_home_now())};
+    int result = log_plain(file, SR_REWRITE);
+    if (result == 0 && !(*handle = sr_handle_open_spooled(file, flags)))
+        result = -ENOMEM;
+    sr_backlog_let_go(file);
+    return result;
+}
+
+int sr_cache_create(struct sr_inode *parent, const char *name, mode_t mode, int flags,
+                    struct sr_caller caller, struct sr_handle **handle)
+{
+    pthread_mutex_lock(&sr_homefs_lock);
+    bool may_try = can_foresee(parent, mode, caller) &&
+                   (flags & (O_TRUNC | O_EXCL | O_APPEND | SYNCHRONOUS)) == O_TRUNC;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    SR_FREE char *path = may_try ? path_of_new(parent, name) : NULL;
+    if (!path)
+        return SR_NOT_SPOOLED;
+    SR_LOCKED;
+    int result = sr_backlog_await_room(0, false);
+    if (result != 0 || !can_foresee(parent, mode, caller))
+        return result ?: SR_NOT_SPOOLED;
+    struct sr_inode *inode = sr_inode_add_new(parent, name);
+    if ((result = inode ? add_new(inode, path, flags, handle) : SR_NOT_SPOOLED) != 0)
+        sr_inode_drop(inode, 1);
+    else
+        (*handle)->may_spool = true;
+    return result;
+}
+
+static bool owner_may(const struct stat *status, int flags)
+{
+    mode_t needed = (sr_reads(flags) ? S_IRUSR : 0) | (flags & O_ACCMODE ? S_IWUSR : 0);
+    return (status->st_mode & needed) == needed;
+}
+
+int sr_cache_open(struct sr_inode *inode, int flags, struct sr_handle **handle)
+{
+    SR_LOCKED;
+    bool empties = flags & O_TRUNC && flags & O_ACCMODE;
+    int result = empties && sr_is_unsent(inode->spooled) ? sr_backlog_await_room(0, false) : 0;
+    struct sr_spooled *file = inode->spooled;
+    if (result != 0 || !sr_is_unsent(file) || flags & (O_APPEND | SYNCHRONOUS) ||
+        file->is_bypassed || !owner_may(&file->shown, flags))
+        return result ?: SR_NOT_SPOOLED;
+    bool is_ours = inode->is_new || (file->fd >= 0 && file->shown.st_uid == sr_home.uid);
+    if (empties ? !is_ours || !sr_is_caching() : !inode->is_new || flags & (O_ACCMODE | O_TRUNC))
+        return SR_NOT_SPOOLED;
+    if (empties && (result = log_plain(file, SR_REWRITE)) != 0)
+        return result;
+    if (!(*handle = sr_handle_open_spooled(file, flags)))
+        return -ENOMEM;
+    (*handle)->may_spool = empties;
+    return 0;
+}
+
+static bool may_spool(const struct sr_handle *handle, bool appends, bool is_user)
+{
+    const struct sr_spooled *file = handle->inode->spooled;
+    if (handle->inode->id.device != sr_home.device || handle->flags & SYNCHRONOUS ||
+        appends != !!(handle->flags & O_APPEND))
+        return false;
+    if (appends)
+        return !is_user || sr_spools_appends();
+    return handle->may_spool && sr_is_caching() && !(file && file->is_bypassed);
+}
+
+/* A file whose changes are all at home starts again from what home has. */
+static struct sr_spooled *file_for(struct sr_handle *handle, const struct stat *at_home,
+                                   const char *path)
+{
+    struct sr_spooled *file = handle->inode->spooled;
+    const struct sr_slot slot = {.mode = at_home->st_mode & ACCESSPERMS,
+                                 .is_at_home = true,
+                                 .locks_appends = !(handle->flags & O_TRUNC),
+                                 .inode = at_home->st_ino};
+    if (!file && !(file = add_file(handle->inode, slot, path)))
+        return NULL;
+    sr_handle_attach(handle, file);
+    if (!sr_is_unsent(file) && at_home->st_ino) {
+        file->shown = *at_home;
+        sr_shown_apply(&file->shown);
+        file->slot.size = at_home->st_size;
+        file->slot.modified = sr_to_nanoseconds(at_home->st_mtim);
+        sr_spool_save_slot(file->slot_number, &file->slot);
+    }
+    int *fd = handle->flags & O_APPEND ? &file->append_fd : &file->fd;
+    if (*fd < 0 && handle->fd >= 0 && (*fd = dup(handle->fd)) < 0)
+        return NULL;
+    return file;
+}
+
+/* Gives up the lock meanwhile. A batch that ends just then makes the answer old. */
+static int look_at_home(const struct sr_handle *handle, struct stat *status, char **path)
+{
+    for (uint64_t seen = UINT64_MAX; !sr_is_unsent(handle->inode->spooled);) {
+        if (seen == handle->inode->batches)
+            break;
+        seen = handle->inode->batches;
+        int fd = handle->fd >= 0 ? handle->fd : handle->spooled->fd;
+        bool needs_path = !handle->spooled && !*path;
+        pthread_mutex_unlock(&sr_homefs_lock);
+        int result = sr_home_stat(fd, SR_AS_CACHED, status);
+        if (needs_path)
+            *path = sr_path_of(fd);
+        pthread_mutex_lock(&sr_homefs_lock);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int spool(struct sr_handle *handle, struct sr_file_change change, const char *data,
+                 bool is_user)
+{
+    struct stat status = {0};
+    bool appends = change.kind == SR_APPEND;
+    SR_FREE char *path = NULL;
+    uint64_t hash = change.length ? sr_spool_hash(data, change.length) : 0;
+    SR_LOCKED;
+    if (!may_spool(handle, appends, is_user) || change.offset + change.size > MOST_BYTES)
+        return SR_NOT_SPOOLED;
+    int result = (is_user ? sr_backlog_await_room(change.length, appends) : 0)
+                     ?: look_at_home(handle, &status, &path);
+    if (result != 0 || !may_spool(handle, appends, is_user))
+        return result ?: SR_NOT_SPOOLED;
+    /* Only the owner can give a file the time at which the job wrote it. */
+    if (!appends && status.st_ino && status.st_uid != sr_home.uid)
+        return SR_NOT_SPOOLED;
+    struct sr_spooled *file = file_for(handle, &status, path);
+    return !file ? SR_NOT_SPOOLED : file->is_gone ? -ESTALE : log_change(file, change, data, hash);
+}
+
+int sr_cache_empty(struct sr_handle *handle)
+{
+    return spool(handle, (struct sr_file_change){.kind = SR_REWRITE}, NULL, true);
+}
+
+int sr_cache_write(struct sr_handle *handle, const char *data, size_t length, off_t offset,
+                   bool appends, struct sr_caller caller)
+{
+    const struct sr_file_change change = {
+        .kind = appends ? SR_APPEND : SR_WRITE, .length = length, .offset = appends ? 0 : offset};
+    return spool(handle, change, data, caller.is_user);
+}
+
+int sr_cache_resize(struct sr_handle *handle, off_t size)
+{
+    return spool(handle, (struct sr_file_change){.kind = SR_RESIZE, .size = size}, NULL, true);
+}
+
+/* Only for a file that is on its way anyway, as with tar and cp -p. */
+static int set_attribute(struct sr_inode *inode, struct sr_file_change change)
+{
+    struct sr_spooled *file = inode->spooled;
+    if (!sr_is_caching() || !sr_is_unsent(file) || file->shown.st_uid != sr_home.uid ||
+        (!inode->is_new && file->fd < 0))
+        return SR_NOT_SPOOLED;
+    return log_change(file, change, NULL, 0) ?: log_plain(file, SR_CLOSED);
+}
+
+int sr_cache_set_mode(struct sr_inode *inode, mode_t mode)
+{
+    SR_LOCKED;
+    if (mode & (S_ISUID | S_ISGID | S_ISVTX))
+        return SR_NOT_SPOOLED;
+    return set_attribute(
+        inode, (struct sr_file_change){.kind = SR_SET_MODE, .offset = mode & ACCESSPERMS});
+}
+
+static int64_t resolve(struct timespec wanted, struct timespec present)
+{
+    return wanted.tv_nsec == UTIME_NOW
+               ? sr_home_now()
+               : sr_to_nanoseconds(wanted.tv_nsec == UTIME_OMIT ? present : wanted);
+}
+
+int sr_cache_set_times(struct sr_inode *inode, const struct timespec times[2])
+{
+    SR_LOCKED;
+    /* Home may store a time outside these years as another. */
+    for (int i = 0; i < 2; i++)
+        if (!inode->spooled || times[i].tv_sec < 0 || times[i].tv_sec > INT32_MAX)
+            return SR_NOT_SPOOLED;
+    const struct stat *shown = &inode->spooled->shown;
+    return set_attribute(inode,
+                         (struct sr_file_change){.kind = SR_SET_TIMES,
+                                                 .offset = resolve(times[0], shown->st_atim),
+                                                 .modified = resolve(times[1], shown->st_mtim)});
+}
+
+int sr_cache_flush(struct sr_handle *handle, bool may_wait)
+{
+    SR_LOCKED;
+    struct sr_spooled *file = handle->spooled;
+    if (!file || !(handle->flags & O_ACCMODE))
+        return 0;
+    if (file->is_gone)
+        return -ESTALE;
+    int result = file->has_changed ? log_plain(file, SR_CLOSED) : 0;
+    return result < 0 || !may_wait || sr_is_caching() ? result : sr_backlog_await_file(file);
+}
+
+static int read_run(const struct sr_file_change *run, size_t count, char *data, size_t length,
+                    off_t offset)
+{
+    size_t at = 0;
+    for (size_t above = count; above - at > 1;) {
+        size_t middle = (at + above) / 2;
+        *(run[middle].offset <= offset ? &at : &above) = middle;
+    }
+    for (int result; length > 0; at++) {
+        size_t skip = offset - run[at].offset, part = MIN(run[at].length - skip, length);
+        if ((result = sr_spool_read(&run[at], skip, data, part)) < 0)
+            return result;
+        data += part;
+        offset += (off_t)part;
+        length -= part;
+    }
+    return 0;
+}
+
+/* The spool serves a file that was written from front to back. For any other, home does. */
+int sr_cache_read(struct sr_handle *handle, char *data, size_t *length, off_t offset)
+{
+    SR_LOCKED;
+    struct sr_spooled *file = handle->inode->spooled;
+    if (!sr_is_unsent(file))
+        return SR_NOT_SPOOLED;
+    size_t start = MAX(file->run_start, file->first_unsent), count = file->changes.count - start;
+    const struct sr_file_change *run = file->changes.items + start;
+    off_t end = MIN(offset + (off_t)*length, file->shown.st_size);
+    if (end <= offset && file->append_fd < 0) {
+        *length = 0;
+        return 0;
+    }
+    if (count && end > offset && offset >= run->offset &&
+        end <= run[count - 1].offset + run[count - 1].length) {
+        *length = end - offset;
+        return read_run(run, count, data, *length, offset);
+    }
+    file->is_bypassed |= handle->spooled && handle->flags & O_ACCMODE;
+    return SR_NOT_SPOOLED;
+}
+
+static void overlay(const struct sr_spooled *unsent, struct stat *status)
+{
+    status->st_size = unsent->shown.st_size;
+    status->st_blocks = unsent->shown.st_blocks;
+    status->st_mtim = unsent->shown.st_mtim;
+    status->st_ctim = unsent->shown.st_ctim;
+    if (unsent->has_unsent_mode)
+        status->st_mode = unsent->shown.st_mode;
+    if (unsent->has_unsent_atime)
+        status->st_atim = unsent->shown.st_atim;
+}
+
+/* A batch that ends between our two looks would leave us with a status from before it. */
+int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status)
+{
+    SR_CLOSE int fd = -1;
+    SR_LOCKED;
+    for (uint64_t seen = UINT64_MAX; !inode->is_new;) {
+        bool is_unsent = sr_is_unsent(inode->spooled);
+        if (seen == inode->batches || (seen != UINT64_MAX && is_unsent)) {
+            sr_shown_apply(status);
+            if (is_unsent)
+                overlay(inode->spooled, status);
+            return 0;
+        }
+        seen = inode->batches;
+        pthread_mutex_unlock(&sr_homefs_lock);
+        if (fd < 0)
+            fd = sr_inode_open(inode, O_PATH);
+        int result = fd < 0 ? fd : sr_home_stat(fd, is_unsent ? SR_AS_CACHED : freshness, status);
+        pthread_mutex_lock(&sr_homefs_lock);
+        if (result < 0)
+            return result;
+    }
+    *status = inode->spooled->shown;
+    return 0;
+}
+
+/* NFS and FUSE keep a file that is removed while open under a name of their own. */
+static bool is_removed(int fd, const char *path)
+{
+    struct stat status;
+    const char *name = sr_path_name(path);
+    return sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden") ||
+           (!sr_home.is_coherent && sr_home_stat(fd, SR_AS_CACHED, &status) == 0 &&
+            status.st_nlink == 0);
+}
+
+void sr_cache_update_paths(void)
+{
+    struct sr_spooled *file;
+    SR_LOCKED;
+    TAILQ_FOREACH (file, &sr_spooled_files, all) {
+        const struct sr_inode *inode = file->inode;
+        int fd = !inode ? -1 : inode->is_new ? inode->parent->fd : inode->fd;
+        SR_FREE char *found = fd < 0 ? NULL : sr_path_of(fd);
+        SR_FREE char *path = !found                  ? NULL
+                             : inode->is_new         ? sr_path_join(found, inode->name)
+                             : is_removed(fd, found) ? strdup("")
+                                                     : SR_TAKE(found);
+        if (path && !sr_equal(path, file->path) &&
+            sr_spool_save_path(file->slot_number, path) == 0) {
+            free(file->path);
+            file->path = SR_TAKE(path);
+        }
+    }
+}

@@ -1,0 +1,192 @@
+/* Answers root's requests, holds a task's socket() or sync() back until the backlog is at home, and
+ * notices when the job has closed its last socket. */
+#include "node/homefs/control.h"
+
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "lib/job/homefs.h"
+#include "lib/util/clock.h"
+#include "node/homefs/backlog.h"
+#include "node/homefs/handles.h"
+#include "node/homefs/loop.h"
+#include "node/homefs/policy.h"
+#include "node/homefs/processes.h"
+
+/* A socket may pass to a child while /proc is being read, so one look proves nothing. */
+enum { TICK_MS = 1000, LOOKS_WITHOUT_SOCKET = 2, PAUSE_MS = 100 };
+
+static int calls_held;
+static uint64_t socket_calls;
+
+struct call {
+    int listener;
+    uint64_t id;
+    bool is_sync;
+};
+
+static int await_all(void)
+{
+    SR_LOCKED;
+    return sr_backlog_await_all();
+}
+
+/* A release may add to the backlog, and waits for it too. */
+static int send_everything(void)
+{
+    int result = await_all();
+    if (result < 0)
+        return result;
+    sr_await_releases();
+    return await_all() ?: sr_handles_write_back(true);
+}
+
+/* Returns whether the backlog may have anything that the job has been told is closed. */
+static bool note_socket(void)
+{
+    SR_LOCKED;
+    bool is_first = !sr_watch.has_socket || calls_held;
+    sr_watch.has_socket = true;
+    socket_calls++;
+    calls_held += is_first;
+    return is_first;
+}
+
+static void answer(const struct call *call, int error)
+{
+    struct seccomp_notif_resp response = {call->id, .error = error,
+                                          .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static void hold_call(void *context)
+{
+    SR_FREE struct call *call = context;
+    int result = send_everything();
+    if (!call->is_sync) {
+        SR_LOCKED;
+        calls_held--;
+        /* The next socket must wait again. */
+        sr_watch.has_socket &= result == 0;
+    }
+    answer(call, result);
+    close(call->listener);
+}
+
+/* Each call waits in a thread of its own, because a signal fails one that we have not taken yet. */
+static void take_call(int listener)
+{
+    struct seccomp_notif notice = {0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+        return;
+    struct call call = {listener, notice.id, sr_homefs_is_sync(notice.data.arch, notice.data.nr)};
+    if (!call.is_sync && !note_socket()) {
+        answer(&call, 0);
+        return;
+    }
+    struct call *copy = malloc(sizeof(*copy));
+    if (!copy || (call.listener = dup(listener)) < 0)
+        abort();
+    *copy = call;
+    if (sr_start_thread(hold_call, copy) < 0)
+        hold_call(copy);
+}
+
+static void count(int *tasks, int change)
+{
+    SR_LOCKED;
+    *tasks += change;
+}
+
+/* The listener hangs up when the task and all that it started have ended. */
+static void watch_task(int listener, int *tasks)
+{
+    struct pollfd ready = {.fd = listener, .events = POLLIN};
+    while (poll(&ready, 1, -1) < 0 || !(ready.revents & (POLLHUP | POLLNVAL)))
+        if (ready.revents & POLLIN)
+            take_call(listener);
+    count(tasks, -1);
+}
+
+static int receive(int connection, char *request)
+{
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){request, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    int fd = -1;
+    if (recvmsg(connection, &message, 0) == 1 && CMSG_FIRSTHDR(&message))
+        memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+    return fd;
+}
+
+static void serve_connection(void *context)
+{
+    SR_CLOSE int connection = (int)(intptr_t)context;
+    char request = 0;
+    SR_CLOSE int listener = receive(connection, &request);
+    int *tasks = listener < 0                        ? NULL
+                 : request == SR_HOMEFS_WATCH_SCRIPT ? &sr_watch.scripts
+                                                     : &sr_watch.steps;
+    if (tasks) {
+        count(tasks, 1);
+    } else if (request != SR_HOMEFS_SEND_ALL) {
+        SR_LOCKED;
+        sr_watch.is_off = true;
+        if (request == SR_HOMEFS_WATCH_SCRIPT && !*sr_status->why_through)
+            strcpy(sr_status->why_through, "this kernel cannot watch the job's sockets"); // NOLINT
+    }
+    int result = request == SR_HOMEFS_WATCH_SCRIPT ? 0 : send_everything();
+    send(connection, &result, sizeof(result), MSG_NOSIGNAL);
+    sr_closep(&connection);
+    if (tasks)
+        watch_task(listener, tasks);
+}
+
+static void accept_forever(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        int connection = accept(SR_CONTROL_FD, NULL, NULL);
+        if (connection < 0)
+            sr_sleep_ms(PAUSE_MS);
+        else if (sr_start_thread(serve_connection, (void *)(intptr_t)connection) < 0) // NOLINT
+            close(connection);
+    }
+}
+
+static void watch_sockets(void *unused)
+{
+    uint64_t seen = 0;
+    (void)unused;
+    for (int looks = 0;; sr_sleep_ms(TICK_MS)) {
+        pthread_mutex_lock(&sr_homefs_lock);
+        bool is_quiet = sr_watch.has_socket && !calls_held && seen == socket_calls;
+        if (is_quiet && looks >= LOOKS_WITHOUT_SOCKET)
+            sr_watch.has_socket = is_quiet = false;
+        seen = socket_calls;
+        pthread_mutex_unlock(&sr_homefs_lock);
+        looks = is_quiet && !sr_user_may_have_socket() ? looks + 1 : 0;
+    }
+}
+
+/* NFS keeps written pages to itself for half a minute, and `tail -f` at home would not see them. */
+static void write_back_forever(void *unused)
+{
+    (void)unused;
+    for (;; sr_sleep_ms(TICK_MS))
+        sr_handles_write_back(false);
+}
+
+int sr_control_start(void)
+{
+    return sr_start_thread(accept_forever, NULL)
+               ?: sr_start_thread(watch_sockets, NULL) ?: sr_start_thread(write_back_forever, NULL);
+}

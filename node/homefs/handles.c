@@ -1,0 +1,130 @@
+/* Makes and frees handles, and keeps a list of those that have written straight to home. */
+#include "node/homefs/handles.h"
+
+#include "node/homefs/backlog.h"
+
+static TAILQ_HEAD(, sr_handle) writers = TAILQ_HEAD_INITIALIZER(writers);
+static pthread_cond_t flusher_has_left = PTHREAD_COND_INITIALIZER;
+
+int sr_handle_open(struct sr_inode *inode, int fd, int flags, struct sr_handle **handle)
+{
+    SR_CLOSE int own = fd;
+    SR_FREE struct sr_handle *made = malloc(sizeof(*made));
+    int result = made ? sr_inode_hold(inode, fd) : -ENOMEM;
+    if (result < 0)
+        return result;
+    *made = (struct sr_handle){inode, .flags = flags, .fd = sr_take_fd(&own), .direct_fd = -1};
+    *handle = SR_TAKE(made);
+    SR_LOCKED;
+    inode->readers += sr_reads(flags);
+    return 0;
+}
+
+void sr_handle_attach(struct sr_handle *handle, struct sr_spooled *file)
+{
+    if (!handle->spooled)
+        file->handles++;
+    handle->spooled = file;
+}
+
+struct sr_handle *sr_handle_open_spooled(struct sr_spooled *file, int flags)
+{
+    struct sr_handle *handle = malloc(sizeof(*handle));
+    if (!handle)
+        return NULL;
+    *handle = (struct sr_handle){file->inode, .flags = flags, .fd = -1, .direct_fd = -1};
+    file->inode->opens++;
+    file->inode->references++;
+    file->inode->readers += sr_reads(flags);
+    sr_handle_attach(handle, file);
+    return handle;
+}
+
+void sr_handle_close(struct sr_handle *handle)
+{
+    SR_CLOSE int fd = handle->fd;
+    SR_CLOSE int direct_fd = handle->direct_fd;
+    SR_CLOSE int held = -1;
+    SR_LOCKED;
+    while (handle->flushers)
+        pthread_cond_wait(&flusher_has_left, &sr_homefs_lock);
+    if (handle->link.tqe_prev)
+        TAILQ_REMOVE(&writers, handle, link);
+    if (handle->spooled)
+        handle->spooled->handles--;
+    sr_backlog_let_go(handle->spooled);
+    handle->inode->readers -= sr_reads(handle->flags);
+    held = sr_inode_release(handle->inode);
+    free(handle);
+}
+
+int sr_await_inode(struct sr_inode *inode)
+{
+    SR_LOCKED;
+    return sr_backlog_await_file(inode->spooled);
+}
+
+int sr_await_closed_files(void)
+{
+    SR_LOCKED;
+    return sr_backlog_await_events();
+}
+
+static int share_descriptor(const struct sr_handle *handle)
+{
+    SR_LOCKED;
+    return sr_checked(dup(handle->spooled->fd));
+}
+
+/* A descriptor of its own keeps its locks apart, but the file's mode may not allow one. */
+int sr_handle_reach(struct sr_handle *handle)
+{
+    int result = sr_await_inode(handle->inode), none = -1;
+    if (result < 0 || handle->fd >= 0)
+        return result ?: handle->fd;
+    SR_CLOSE int fd = sr_inode_open(handle->inode, handle->flags & O_ACCMODE);
+    if (fd == -EACCES)
+        fd = share_descriptor(handle);
+    if (fd < 0)
+        return fd;
+    if (atomic_compare_exchange_strong(&handle->fd, &none, fd))
+        sr_take_fd(&fd);
+    return handle->fd;
+}
+
+void sr_handle_note_write(struct sr_handle *handle)
+{
+    SR_LOCKED;
+    handle->is_dirty = handle->needs_flush = true;
+    handle->inode->cached_ctime = 0;
+    if (!handle->link.tqe_prev)
+        TAILQ_INSERT_TAIL(&writers, handle, link);
+}
+
+/* Neither call takes from the handle an error that its close() is to report. */
+static int write_back(int fd, bool waits)
+{
+    if (!waits)
+        return sr_checked(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE));
+    return sr_checked(close(dup(fd)));
+}
+
+int sr_handles_write_back(bool waits)
+{
+    struct sr_handle *handle;
+    int result = 0;
+    SR_LOCKED;
+    TAILQ_FOREACH (handle, &writers, link) {
+        if (waits ? !handle->needs_flush : !handle->is_dirty)
+            continue;
+        handle->is_dirty = false;
+        handle->flushers++;
+        pthread_mutex_unlock(&sr_homefs_lock);
+        int error = write_back(handle->fd, waits);
+        pthread_mutex_lock(&sr_homefs_lock);
+        result = result ?: error;
+        handle->flushers--;
+        pthread_cond_broadcast(&flusher_has_left);
+    }
+    return result;
+}

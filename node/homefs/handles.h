@@ -1,0 +1,49 @@
+/* The job's open files. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "node/homefs/spooled.h"
+
+struct sr_handle {
+    struct sr_inode *inode;
+    struct sr_spooled *spooled; /* once it has used the spool */
+    int flags;
+    atomic_int fd;  /* at home, opened as the job asked; -1 if the file was not there yet */
+    bool may_spool; /* the job made or emptied the file, so nobody else is working on it */
+    bool has_flock;
+
+    /* Of writes that went straight home. */
+    atomic_int direct_fd; /* O_DIRECT, or -1 */
+    atomic_llong written_up_to;
+    bool needs_flush;
+    bool is_dirty; /* they may still be in the page cache */
+    int flushers;
+    TAILQ_ENTRY(sr_handle) link;
+};
+
+static inline bool sr_reads(int flags)
+{
+    return (flags & O_ACCMODE) != O_WRONLY;
+}
+
+/* Takes over `fd`, also on failure. */
+int sr_handle_open(struct sr_inode *inode, int fd, int flags, struct sr_handle **handle);
+/* For a file that has not been opened at home; NULL without memory. Call with the daemon's lock. */
+struct sr_handle *sr_handle_open_spooled(struct sr_spooled *file, int flags);
+void sr_handle_close(struct sr_handle *handle);
+
+/* Makes the file last as long as the handle. Call with the daemon's lock. */
+void sr_handle_attach(struct sr_handle *handle, struct sr_spooled *file);
+
+/* Its descriptor at home, once home has all that the job did to the file so far. */
+int sr_handle_reach(struct sr_handle *handle);
+
+/* The same wait for an inode, and one for all that the job has closed. */
+int sr_await_inode(struct sr_inode *inode);
+int sr_await_closed_files(void);
+
+void sr_handle_note_write(struct sr_handle *handle);
+
+/* Starts what open files have in home's page cache on its way, or waits for it to arrive. */
+int sr_handles_write_back(bool waits);

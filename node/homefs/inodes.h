@@ -1,0 +1,78 @@
+/* The files and directories that the kernel knows of, and how each is found at home.
+ *
+ * A directory is held open, so a job stays in it when somebody renames it. A file is held only
+ * while the job has it open, since NFS renames a held file to .nfsXXXX in place of removing it.
+ * Otherwise it is found by the name that it was last looked up by.
+ *
+ * Functions marked "locked" need the daemon's lock. The others take it, and may wait for home. */
+#pragma once
+
+#include "node/homefs/home.h"
+
+struct sr_file_id {
+    dev_t device;
+    ino_t number;
+    uint64_t generation; /* home may give the number to another file */
+};
+
+/* What home made of a new file in a directory. That stands in for its rules: default ACLs, set-gid
+ * directories, squashed users. */
+struct sr_sample {
+    mode_t asked_mode;
+    mode_t umask;
+    mode_t mode;
+    gid_t gid;
+    blksize_t block_size;
+};
+
+struct sr_inode {
+    struct sr_file_id id;
+    uint64_t references; /* the kernel's and ours */
+    struct sr_inode *parent;
+    char *name;
+    int fd;    /* O_PATH, or -1 */
+    int opens; /* handles, and the backlog */
+    int readers;
+    mode_t type;
+    bool is_indexed; /* by its id */
+    bool is_new;     /* not at home yet, and indexed by its name */
+
+    size_t new_children;
+    struct sr_sample *sample;
+    int64_t cached_ctime; /* of the version that the kernel's page cache has, or 0 */
+
+    struct sr_spooled *spooled;
+    uint64_t batches; /* that have been sent */
+    bool was_written;
+    struct sr_lock_owner *lock_owners;
+    int flocks;
+};
+
+extern struct sr_inode sr_root_inode;
+
+/* Each of these gives a reference. The first has `fd` open the name in `parent`. */
+int sr_inode_get(struct sr_inode *parent, const char *name, int fd, struct sr_inode **inode);
+int sr_inode_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode);
+/* Locked. One that stands for nothing at home; NULL without memory. */
+struct sr_inode *sr_inode_make(struct sr_inode *parent, const char *name, mode_t type);
+/* Locked. A file that the backlog will create; NULL if it cannot be added. */
+struct sr_inode *sr_inode_add_new(struct sr_inode *parent, const char *name);
+
+void sr_inode_drop(struct sr_inode *inode, uint64_t references); /* locked */
+void sr_inode_putp(struct sr_inode *const *inode);
+#define SR_INODE SR_CLEANUP(sr_inode_putp)
+
+/* Opens it at home, with O_PATH or as a file. It must not be new. */
+int sr_inode_open(struct sr_inode *inode, int flags);
+
+/* Counts an open, and holds the file that `fd` has open. */
+int sr_inode_hold(struct sr_inode *inode, int fd);
+/* Locked. Returns a descriptor for the caller to close without the lock, or -1. */
+int sr_inode_release(struct sr_inode *inode);
+
+/* A new file has been created at home, and the job goes on seeing the number that it had. */
+int sr_inode_bind(struct sr_inode *inode, int fd, ino_t shown_number);
+/* Locked. Its name is no longer kept for a new file. */
+void sr_inode_unname(struct sr_inode *inode);
+/* Locked. */
+void sr_inode_rename(struct sr_inode *inode, struct sr_inode *parent, const char *name);

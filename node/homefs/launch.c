@@ -1,0 +1,288 @@
+/* Opens the daemon's descriptors, and runs it under a small parent that stays root. That parent
+ * holds the lock by which others find the daemon, and wakes it if its user stops it. */
+#include "node/homefs/launch.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+
+#include "lib/job/homefs.h"
+#include "lib/util/clock.h"
+#include "lib/util/file.h"
+#include "lib/util/log.h"
+#include "lib/util/spawn.h"
+#include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/process/progress.h"
+#include "node/process/role_lock.h"
+
+/* Stored names. */
+#define TABLE_FILE "spool.table"
+#define LOG_FILE "spool.log"
+
+#define SOCKET_FILE "homefs.socket"
+#define PARENT_FILE "homefs.lock"
+
+enum { POLL_MS = 200, KILL_MS = 2000, KILL_POLL_MS = 2, SPARE_FD = 16 };
+
+/* By the number that each is to have. */
+struct descriptors {
+    int fds[SR_CONTROL_FD + 1];
+};
+
+static void close_all(struct descriptors *all)
+{
+    for (int number = SR_TABLE_FD; number <= SR_CONTROL_FD; number++)
+        sr_closep(&all->fds[number]);
+}
+
+static int open_in(const char *directory, const char *name, int flags, struct sr_error *err)
+{
+    SR_FREE char *path = sr_path_join(directory, name);
+    int fd = path ? open(path, flags | O_CLOEXEC, 0600) : -1;
+    return fd < 0 ? sr_fail(err, "cannot open \"%s/%s\": %m", directory, name) : fd;
+}
+
+static int open_spool(const struct sr_homefs *homefs, int flags, struct descriptors *all,
+                      struct sr_error *err)
+{
+    *all = (struct descriptors){{-1, -1, homefs->notices, -1, -1, -1, -1}};
+    if ((all->fds[SR_TABLE_FD] = open_in(homefs->state_dir, TABLE_FILE, O_RDWR | flags, err)) < 0)
+        return -1;
+    return (all->fds[SR_LOG_FD] = open_in(homefs->log_dir, LOG_FILE, O_RDWR | flags, err)) < 0 ? -1
+                                                                                               : 0;
+}
+
+/* slurmstepd's shield against the OOM killer is not for a program that may grow. */
+static _Noreturn void become_daemon(const struct sr_homefs *homefs, const char *command,
+                                    struct descriptors all)
+{
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    sr_write_all(score, "0", 1);
+    all.fds[STDIN_FILENO] = all.fds[STDOUT_FILENO] = open("/dev/null", O_RDWR);
+    for (int number = 0; number <= SR_CONTROL_FD; number++)
+        all.fds[number] =
+            fcntl(all.fds[number] < 0 ? all.fds[0] : all.fds[number], F_DUPFD, SPARE_FD);
+    for (int number = 0; number <= SR_CONTROL_FD; number++)
+        dup2(all.fds[number], number);
+    closefrom(SR_CONTROL_FD + 1);
+    execl(homefs->program, "sregion-homefs", command, homefs->home, homefs->work_dir,
+          sr_format("%u", homefs->user->uid), sr_format("%u", homefs->user->gid), homefs->job,
+          homefs->node, sr_format("%" PRId64, homefs->reserve),
+          sr_format("%" PRId64, homefs->node_count), NULL);
+    dprintf(STDERR_FILENO, "sregion: cannot run \"%s\": %m\n", homefs->program);
+    _exit(EXIT_FAILURE);
+}
+
+/* Says why it cannot start on `ready`, and closes that when it has. */
+static _Noreturn void be_parent(const struct sr_homefs *homefs, int outside,
+                                struct descriptors *all, int ready)
+{
+    struct sr_error err;
+    int status;
+    prctl(PR_SET_NAME, "sregion-warden");
+    pid_t daemon = setsid() < 0 || setns(outside, CLONE_NEWNS) < 0 ? -1 : fork();
+    if (daemon == 0)
+        become_daemon(homefs, "serve", *all);
+    if (daemon < 0)
+        sr_error_set(&err, "cannot start sregion-homefs: %m");
+    sr_log_close();
+    dup2(ready, STDOUT_FILENO);
+    closefrom(STDERR_FILENO);
+    close(STDIN_FILENO);
+    if (daemon < 0 || sr_role_lock_take(homefs->state_dir, PARENT_FILE, &err) < 0) {
+        dprintf(STDOUT_FILENO, "%s", err.text);
+        kill(0, SIGKILL);
+    }
+    close(STDOUT_FILENO);
+    while (waitpid(daemon, &status, WUNTRACED) == daemon && WIFSTOPPED(status))
+        kill(daemon, SIGCONT);
+    _exit(EXIT_SUCCESS);
+}
+
+/* Slurm finds a step's processes by their parents and their group, and the daemon leaves both. */
+static int start(const struct sr_homefs *homefs, int outside, struct descriptors *all,
+                 struct sr_error *err)
+{
+    int ends[2], status = -1;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    SR_CLOSE int ready = ends[0];
+    pid_t child = fork();
+    if (child == 0) {
+        pid_t parent = fork();
+        if (parent == 0)
+            be_parent(homefs, outside, all, ends[1]);
+        _exit(parent < 0);
+    }
+    close(ends[1]);
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0)
+        return sr_fail(err, "cannot start a process for sregion-homefs");
+    SR_FREE char *refusal = sr_file_read_fd(ready, sizeof(err->text), NULL);
+    return refusal && *refusal ? sr_fail(err, "%s", refusal) : 0;
+}
+
+static int write_status(int table, const char *why_through, struct sr_error *err)
+{
+    union {
+        struct sr_homefs_status status;
+        char slot[SR_SLOT_BYTES];
+    } first = {.slot = {0}};
+    first.status.format = SR_SPOOL_FORMAT;
+    first.status.responsive_ms = sr_now_ms();
+    snprintf(first.status.why_through, sizeof(first.status.why_through), "%s", why_through ?: "");
+    if (sr_write_all(table, &first, sizeof(first)) < 0)
+        return sr_fail(err, "cannot write to the OS disk: %m");
+    return 0;
+}
+
+/* The daemon is the user's, so nothing that it shows may grant rights. */
+static int mount_over_home(const struct sr_homefs *homefs, int device, struct sr_error *err)
+{
+    struct statvfs below;
+    sr_act_as_user(true);
+    int known = statvfs(homefs->work_dir, &below);
+    sr_act_as_user(false);
+    if (known < 0)
+        return sr_fail(err, "cannot look at \"%s\": %m", homefs->work_dir);
+    unsigned long flags = MS_NOSUID | MS_NODEV | (below.f_flag & ST_NOEXEC ? MS_NOEXEC : 0);
+    SR_FREE char *options = sr_format("fd=%d,rootmode=40000,user_id=%u,group_id=%u,allow_other",
+                                      device, homefs->user->uid, homefs->user->gid);
+    if (!options || mount("sregion", homefs->home, "fuse.sregion", flags, options) < 0)
+        return sr_fail(err, "cannot mount FUSE on \"%s\": %m", homefs->home);
+    return 0;
+}
+
+char *sr_homefs_socket_path(const char *state_dir)
+{
+    return sr_path_join(state_dir, SOCKET_FILE);
+}
+
+int sr_homefs_mount(const struct sr_homefs *homefs, int outside, const char *why_through,
+                    struct sr_error *err)
+{
+    SR_CLEANUP(close_all) struct descriptors all;
+    SR_FREE char *socket_path = sr_homefs_socket_path(homefs->state_dir);
+    if (open_spool(homefs, O_CREAT | O_EXCL, &all, err) < 0 ||
+        write_status(all.fds[SR_TABLE_FD], why_through, err) < 0)
+        return -1;
+    if (!socket_path || access(homefs->program, X_OK) < 0)
+        return sr_fail(err, "cannot run \"%s\": %m", homefs->program);
+    if ((all.fds[SR_FUSE_FD] = open("/dev/fuse", O_RDWR | O_CLOEXEC)) < 0)
+        return sr_fail(err, "cannot open /dev/fuse: %m");
+    if ((all.fds[SR_CONTROL_FD] = sr_homefs_listen(socket_path, err)) < 0 ||
+        mount_over_home(homefs, all.fds[SR_FUSE_FD], err) < 0)
+        return -1;
+    return start(homefs, outside, &all, err);
+}
+
+bool sr_homefs_is_running(const char *state_dir)
+{
+    return sr_role_lock_owner(state_dir, PARENT_FILE) > 0;
+}
+
+int sr_homefs_read_status(const char *state_dir, struct sr_homefs_status *status,
+                          struct sr_error *err)
+{
+    SR_CLOSE int table = open_in(state_dir, TABLE_FILE, O_RDONLY, err);
+    if (table < 0)
+        return -1;
+    if (read(table, status, sizeof(*status)) != sizeof(*status) ||
+        status->format != SR_SPOOL_FORMAT)
+        return sr_fail(err, "\"%s/" TABLE_FILE "\" is damaged, or from a newer sregion", state_dir);
+    status->why_through[sizeof(status->why_through) - 1] = '\0';
+    status->trouble[sizeof(status->trouble) - 1] = '\0';
+    return 0;
+}
+
+bool sr_homefs_has_backlog(const char *state_dir)
+{
+    struct sr_homefs_status status;
+    struct sr_error ignored;
+    return sr_homefs_is_running(state_dir) &&
+           sr_homefs_read_status(state_dir, &status, &ignored) == 0 &&
+           status.retired < status.logged;
+}
+
+static void pass_progress_on(const struct sr_homefs *homefs, uint64_t *seen)
+{
+    struct sr_homefs_status status;
+    struct sr_error ignored;
+    if (sr_homefs_read_status(homefs->state_dir, &status, &ignored) < 0 || status.progress == *seen)
+        return;
+    *seen = status.progress;
+    sr_progress();
+}
+
+static int fail_as_told(const struct sr_homefs *homefs, const char *otherwise, struct sr_error *err)
+{
+    struct sr_homefs_status status;
+    if (sr_homefs_read_status(homefs->state_dir, &status, err) < 0)
+        return -1;
+    SR_FREE char *trouble = sr_printable(status.trouble);
+    return sr_fail(err, "%s", trouble && *trouble ? trouble : otherwise);
+}
+
+static int recover(const struct sr_homefs *homefs, struct sr_error *err)
+{
+    struct sr_homefs_status status;
+    struct stat log;
+    SR_CLEANUP(close_all) struct descriptors all;
+    if (open_spool(homefs, 0, &all, err) < 0 ||
+        sr_homefs_read_status(homefs->state_dir, &status, err) < 0)
+        return -1;
+    if (fstat(all.fds[SR_LOG_FD], &log) == 0 && (uint64_t)log.st_size <= status.retired &&
+        status.logged <= status.retired)
+        return 0;
+    pid_t child = fork();
+    if (child == 0)
+        become_daemon(homefs, "recover", all);
+    if (child < 0)
+        return sr_fail(err, "cannot start a process: %m");
+    close_all(&all);
+    int ending = -1;
+    for (uint64_t seen = status.progress;
+         !sr_child_ends_by(child, sr_now_ms() + POLL_MS, &ending);) {
+        pass_progress_on(homefs, &seen);
+        kill(child, SIGCONT);
+    }
+    return ending == 0 ? 0 : fail_as_told(homefs, "the process that sends it was killed", err);
+}
+
+int sr_homefs_send_all(const struct sr_homefs *homefs, struct sr_error *err)
+{
+    int result = 0;
+    SR_FREE char *path = sr_homefs_socket_path(homefs->state_dir);
+    if (!path)
+        return sr_fail_memory(err);
+    SR_CLOSE int connection = sr_homefs_ask(path, SR_HOMEFS_SEND_ALL, err);
+    if (connection < 0)
+        return recover(homefs, err);
+    for (uint64_t seen = 0; poll(&(struct pollfd){connection, POLLIN, 0}, 1, POLL_MS) <= 0;)
+        pass_progress_on(homefs, &seen);
+    if (recv(connection, &result, sizeof(result), 0) != sizeof(result))
+        return recover(homefs, err);
+    return result == 0 ? 0 : fail_as_told(homefs, strerror(-result), err);
+}
+
+void sr_homefs_kill(const char *state_dir)
+{
+    pid_t parent = sr_role_lock_owner(state_dir, PARENT_FILE);
+    if (parent <= 1 || kill(-parent, SIGKILL) < 0)
+        return;
+    for (int64_t end = sr_now_ms() + KILL_MS; sr_homefs_is_running(state_dir) && sr_now_ms() < end;)
+        sr_sleep_ms(KILL_POLL_MS);
+}
+
+void sr_homefs_abort(const char *home)
+{
+    umount2(home, MNT_FORCE);
+}

@@ -1,0 +1,43 @@
+/* Root's side of sregion-homefs: mounts it, starts it, asks it to send, and ends it. Nothing here
+ * touches the mount, which the user could make hang, or trusts what the daemon says beyond that
+ * user's own job. */
+#pragma once
+
+#include "node/fs/user.h"
+#include "node/homefs/status.h"
+
+struct sr_homefs {
+    const char *program;
+    const char *home;      /* what the mount covers */
+    const char *work_dir;  /* at or below that; only its file system is spooled */
+    const char *state_dir; /* root's alone, for the spool's table and the control socket */
+    const char *log_dir;   /* root's alone, on the scratch disk */
+    const char *job;
+    const char *node;
+    const struct sr_user *user; /* whose groups the caller has taken */
+    int64_t reserve;
+    int64_t node_count;
+    int notices; /* a descriptor for lines to the user */
+};
+
+/* Mounts it in the caller's mount namespace, and starts the daemon in the namespace `outside`,
+ * where home is not covered. With a reason in `why_through`, the daemon caches nothing. */
+int sr_homefs_mount(const struct sr_homefs *homefs, int outside, const char *why_through,
+                    struct sr_error *err);
+
+char *sr_homefs_socket_path(const char *state_dir);
+bool sr_homefs_is_running(const char *state_dir);
+/* Whether a daemon is running, and has more to send. */
+bool sr_homefs_has_backlog(const char *state_dir);
+int sr_homefs_read_status(const char *state_dir, struct sr_homefs_status *status,
+                          struct sr_error *err);
+
+/* Returns when all that the job has written so far is at home, or home has refused some of it. If
+ * the daemon has ended, another is run on its spool. Reports progress with sr_progress(). */
+int sr_homefs_send_all(const struct sr_homefs *homefs, struct sr_error *err);
+
+void sr_homefs_kill(const char *state_dir);
+
+/* In the mount's namespace, and at most once: fails every call on the mount, also those that a
+ * killed daemon cannot let go of because home hangs. */
+void sr_homefs_abort(const char *home);

@@ -1,0 +1,184 @@
+/* Looks names up, and makes, renames and removes them. Home decides each of these before the call
+ * returns, which is what makes them usable as claims. */
+#include <limits.h>
+
+#include "node/homefs/backlog.h"
+#include "node/homefs/requests.h"
+#include "node/homefs/shown.h"
+
+/* The kernel's reference is the one that the lookup gave. */
+static void reply_with_name(fuse_req_t request, struct sr_inode *parent, const char *name)
+{
+    struct fuse_entry_param entry = {0};
+    SR_INODE struct sr_inode *inode = NULL;
+    int result =
+        sr_inode_look_up(parent, name, &inode) ?: sr_cache_stat(inode, SR_FOR_READ, &entry.attr);
+    entry.ino = sr_number_of(inode);
+    if (result < 0)
+        sr_reply_result(request, result);
+    else if (fuse_reply_entry(request, &entry) == 0)
+        inode = NULL;
+}
+
+static void look_up(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    reply_with_name(request, sr_inode_of(parent), name);
+}
+
+static void forget(fuse_req_t request, fuse_ino_t number, uint64_t lookups)
+{
+    pthread_mutex_lock(&sr_homefs_lock);
+    sr_inode_drop(sr_inode_of(number), lookups);
+    pthread_mutex_unlock(&sr_homefs_lock);
+    fuse_reply_none(request);
+}
+
+/* Another job may claim the name before we can look at it. The call has still succeeded, so the
+ * kernel gets an inode that its next lookup will find gone. */
+static void reply_with_made(fuse_req_t request, struct sr_inode *parent, const char *name,
+                            mode_t type)
+{
+    struct fuse_entry_param entry = {0};
+    SR_INODE struct sr_inode *inode = NULL;
+    if (sr_inode_look_up(parent, name, &inode) < 0 || inode->type != type ||
+        sr_cache_stat(inode, SR_FOR_READ, &entry.attr) < 0) {
+        SR_LOCKED;
+        sr_inode_drop(inode, 1);
+        inode = sr_inode_make(parent, name, type);
+        entry.attr = (struct stat){.st_mode = type, .st_nlink = 1};
+    }
+    entry.ino = sr_number_of(inode);
+    if (!inode)
+        sr_reply_result(request, -ENOMEM);
+    else if (fuse_reply_entry(request, &entry) == 0)
+        inode = NULL;
+}
+
+static void make(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode, dev_t device,
+                 const char *target)
+{
+    SR_CLOSE int directory = sr_reach_in_order(sr_inode_of(parent));
+    umask(sr_caller_of(request).umask);
+    int result = directory < 0   ? directory
+                 : target        ? sr_checked(symlinkat(target, directory, name))
+                 : S_ISDIR(mode) ? sr_checked(mkdirat(directory, name, mode & ALLPERMS))
+                                 : sr_checked(mknodat(directory, name, mode, device));
+    if (result < 0) {
+        sr_reply_result(request, result);
+        return;
+    }
+    sr_give_callers_group(directory, name, sr_caller_of(request));
+    reply_with_made(request, sr_inode_of(parent), name, mode & S_IFMT);
+}
+
+static void make_node(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                      dev_t device)
+{
+    make(request, parent, name, mode, device, NULL);
+}
+
+static void make_directory(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode)
+{
+    make(request, parent, name, S_IFDIR | mode, 0, NULL);
+}
+
+static void make_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
+                         const char *name)
+{
+    make(request, parent, name, S_IFLNK, 0, target);
+}
+
+static void make_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, const char *name)
+{
+    struct fuse_entry_param entry = {.ino = number};
+    struct sr_inode *inode = sr_inode_of(number);
+    SR_CLOSE int fd = sr_reach_in_order(inode);
+    SR_CLOSE int directory = fd < 0 ? fd : sr_inode_open(sr_inode_of(parent), O_PATH);
+    int result = directory < 0 ? directory
+                               : sr_checked(linkat(AT_FDCWD, sr_proc_path(fd).text, directory, name,
+                                                   AT_SYMLINK_FOLLOW));
+    if (result < 0 || (result = sr_home_stat(fd, SR_AS_STAT, &entry.attr)) < 0) {
+        sr_reply_result(request, result);
+        return;
+    }
+    pthread_mutex_lock(&sr_homefs_lock);
+    sr_shown_apply(&entry.attr);
+    inode->references++;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    if (fuse_reply_entry(request, &entry) != 0)
+        sr_inode_putp(&inode);
+}
+
+/* A file that we still hold would stay as .nfsXXXX, and its directory could not be removed. */
+static int reach_for_removal(fuse_ino_t parent)
+{
+    int result = sr_await_closed_files();
+    if (result < 0)
+        return result;
+    sr_await_releases();
+    pthread_mutex_lock(&sr_homefs_lock);
+    if ((result = sr_backlog_await_events()) == 0)
+        sr_backlog_await_closes();
+    pthread_mutex_unlock(&sr_homefs_lock);
+    return result ?: sr_inode_open(sr_inode_of(parent), O_PATH);
+}
+
+static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, int flags)
+{
+    SR_CLOSE int directory = reach_for_removal(parent);
+    int result = directory < 0 ? directory : sr_checked(unlinkat(directory, name, flags));
+    sr_cache_update_paths();
+    sr_reply_result(request, result);
+}
+
+static void remove_file(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    remove_name(request, parent, name, 0);
+}
+
+static void remove_directory(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    remove_name(request, parent, name, AT_REMOVEDIR);
+}
+
+/* As on NFS, a file that is still open is sent before it gets its new name. */
+static void rename_name(fuse_req_t request, fuse_ino_t parent, const char *name,
+                        fuse_ino_t new_parent, const char *new_name, unsigned flags)
+{
+    SR_INODE struct sr_inode *inode = NULL;
+    int result = sr_inode_look_up(sr_inode_of(parent), name, &inode) ?: sr_await_inode(inode);
+    SR_CLOSE int from = result ?: reach_for_removal(parent);
+    SR_CLOSE int to = from < 0 ? from : sr_inode_open(sr_inode_of(new_parent), O_PATH);
+    result = to < 0 ? to : sr_checked(renameat2(from, name, to, new_name, flags));
+    if (result == 0) {
+        sr_cache_update_paths();
+        SR_LOCKED;
+        sr_inode_rename(inode, sr_inode_of(new_parent), new_name);
+    }
+    sr_reply_result(request, result);
+}
+
+static void read_link(fuse_req_t request, fuse_ino_t number)
+{
+    char target[PATH_MAX + 1] = "";
+    SR_CLOSE int fd = sr_inode_open(sr_inode_of(number), O_PATH);
+    int result = fd < 0 ? fd : sr_checked(readlinkat(fd, "", target, PATH_MAX));
+    if (result < 0)
+        sr_reply_result(request, result);
+    else
+        fuse_reply_readlink(request, target);
+}
+
+void sr_add_name_operations(struct fuse_lowlevel_ops *table)
+{
+    table->lookup = look_up;
+    table->forget = forget;
+    table->mknod = make_node;
+    table->mkdir = make_directory;
+    table->symlink = make_symlink;
+    table->link = make_link;
+    table->unlink = remove_file;
+    table->rmdir = remove_directory;
+    table->rename = rename_name;
+    table->readlink = read_link;
+}

@@ -1,0 +1,63 @@
+/* A file with changes in the spool, or with a handle that may add some, and a batch of those
+ * changes on its way home. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "node/homefs/inodes.h"
+#include "node/homefs/spool.h"
+
+struct sr_spooled {
+    int slot_number;
+    uint64_t serial;
+    struct sr_slot slot; /* the sender's own while it is busy */
+    char *path;
+    struct sr_inode *inode; /* NULL in recovery, and once its name has gone to another's version */
+    int fd;                 /* at home; -1 until it is there, or if the job only appends */
+    int append_fd;
+    int handles;
+    int holds; /* by events and senders */
+
+    struct {
+        struct sr_file_change *items;
+        size_t count;
+    } changes;
+    size_t first_unsent;
+    size_t run_start; /* from here on, the changes are writes that follow each other in the file */
+    uint64_t dirty_since; /* a position in the log */
+
+    /* As the job sees it. Once the file is at home, only the size and the times count. */
+    struct stat shown;
+    bool has_unsent_mode;
+    bool has_unsent_atime;
+    bool has_changed; /* since it was last closed */
+    bool is_bypassed; /* the job reads what it writes, which home's page cache serves better */
+    bool is_gone;     /* somebody has removed it at home */
+
+    bool is_busy;
+    int64_t due_ms;
+    int error;        /* of the last attempt to send, or 0 */
+    uint64_t failure; /* that attempt's number among all that failed */
+
+    TAILQ_ENTRY(sr_spooled) all, dirty;
+};
+
+static inline bool sr_is_unsent(const struct sr_spooled *file)
+{
+    return file && file->first_unsent < file->changes.count;
+}
+
+/* Either appends only, or no appends. */
+struct sr_batch {
+    struct sr_spooled *file;
+    struct sr_file_change *changes; /* a copy, since the job goes on adding to the file's */
+    size_t count;
+    size_t bytes;
+    bool appends;
+    char *path;
+    int fd;
+
+    size_t first;        /* the last rewrite, which makes the data before it needless; or 0 */
+    bool must_empty;     /* the file at home, before the changes */
+    struct stat at_home; /* afterwards; all zeroes if the changes were dropped */
+};

@@ -1,0 +1,291 @@
+/* Opens a batch's file at home, and looks for changes that somebody made there while the batch was
+ * on its way. The later version gets the name, as on a shared home, and the other a second name. */
+#include "node/homefs/versions.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
+
+#include "lib/util/file.h"
+#include "lib/util/text.h"
+#include "node/fs/path.h"
+#include "node/stage/plan.h"
+
+/* How long after a write was begun home may still stamp it. */
+#define OWN_WRITE_NANOSECONDS INT64_C(2000000000)
+
+enum { MOST_SECOND_NAMES = 1000, COPY_BYTES = 8 << 20 };
+
+static bool rewrites(const struct sr_batch *batch)
+{
+    return batch->changes[batch->first].kind == SR_REWRITE;
+}
+
+static int make_directory_again(const char *path)
+{
+    struct sr_error ignored;
+    umask(077);
+    if (sr_make_directories(path, 0700, &ignored) < 0)
+        return -errno;
+    sr_homefs_notice("\"%s\" was deleted while the job ran, and has been made again", path);
+    return sr_checked(open(path, O_PATH | O_DIRECTORY));
+}
+
+static int create_in(int directory, const char *name, int flags, const struct sr_slot *slot)
+{
+    umask(slot->umask);
+    return sr_checked(openat(directory, name, O_CREAT | O_NOFOLLOW | flags, slot->mode));
+}
+
+/* A new file's directory is followed if somebody renames it. */
+static int create_beside(const struct sr_batch *batch, const char *name, int flags)
+{
+    const struct sr_spooled *file = batch->file;
+    SR_FREE char *path = sr_path_parent(batch->path);
+    if (!path)
+        return -ENOMEM;
+    SR_CLOSE int directory = file->inode && !file->slot.is_at_home
+                                 ? sr_inode_open(file->inode->parent, O_PATH)
+                                 : sr_checked(open(path, O_PATH | O_DIRECTORY));
+    int fd = directory < 0 ? directory : create_in(directory, name, flags, &file->slot);
+    if (fd != -ENOENT && fd != -ESTALE)
+        return fd;
+    SR_CLOSE int again = sr_checked(open(path, O_PATH | O_DIRECTORY));
+    if (again == -ENOENT)
+        again = make_directory_again(path);
+    return again < 0 ? again : create_in(again, name, flags, &file->slot);
+}
+
+/* NAME.sregion-JOB-SUFFIX, with a number added if that is taken. */
+static int create_second(const struct sr_batch *batch, const char *suffix, char **path)
+{
+    const char *name = sr_path_name(batch->path);
+    int fd = -EEXIST;
+    for (int n = 1; fd == -EEXIST && n <= MOST_SECOND_NAMES; n++) {
+        SR_FREE char *end = n == 1 ? sr_format(".sregion-%s-%s", sr_home.job, suffix)
+                                   : sr_format(".sregion-%s-%s-%d", sr_home.job, suffix, n);
+        int kept = end ? (int)(name - batch->path + MIN(strlen(name), NAME_MAX - strlen(end))) : 0;
+        free(*path);
+        if (!(*path = end ? sr_format("%.*s%s", kept, batch->path, end) : NULL))
+            return -ENOMEM;
+        fd = create_beside(batch, sr_path_name(*path), O_RDWR | O_EXCL);
+    }
+    return fd;
+}
+
+/* Takes over `fd` as the batch's file. */
+static int use_file(struct sr_batch *batch, int fd)
+{
+    struct sr_spooled *file = batch->file;
+    struct stat status;
+    SR_CLOSE int former = fd;
+    int result = sr_home_stat(fd, SR_AS_CACHED, &status);
+    if (result == 0 && file->inode && !file->slot.is_at_home)
+        result = sr_inode_bind(file->inode, fd, file->shown.st_ino);
+    if (result < 0)
+        return result;
+    SR_LOCKED;
+    int *own = batch->appends ? &file->append_fd : &file->fd;
+    former = *own;
+    batch->fd = *own = fd;
+    file->slot.is_at_home = true;
+    file->slot.inode = status.st_ino;
+    return 0;
+}
+
+/* From here on the job sees home's version under the name, unless it still has ours open. */
+static void detach(struct sr_batch *batch, const char *path)
+{
+    struct sr_spooled *file = batch->file;
+    SR_CLOSE int held = -1;
+    SR_LOCKED;
+    char *copy = strdup(path);
+    if (copy) {
+        free(file->path);
+        file->path = copy;
+    }
+    sr_spool_save_path(file->slot_number, path);
+    if (!file->inode || file->handles)
+        return;
+    sr_inode_unname(file->inode);
+    file->inode->spooled = NULL;
+    file->inode->cached_ctime = 0;
+    held = sr_inode_release(SR_TAKE(file->inode));
+}
+
+static int set_ours_aside(struct sr_batch *batch, const char *why)
+{
+    SR_FREE char *path = NULL;
+    bool is_whole = rewrites(batch);
+    SR_FREE char *suffix = sr_format("%s%s", sr_home.node, is_whole ? "" : ".partial");
+    int fd = suffix ? create_second(batch, suffix, &path) : -ENOMEM;
+    if (fd < 0)
+        return fd;
+    detach(batch, path);
+    sr_homefs_notice(SR_CONFLICT "\"%s\" %s; %s from %s is \"%s\"", batch->path, why,
+                     is_whole ? "the version" : "the part that was still to come", sr_home.node,
+                     sr_path_name(path));
+    batch->must_empty = false;
+    batch->file->slot.append_length = 0;
+    return use_file(batch, fd);
+}
+
+static int copy_all(int to, int from)
+{
+    ssize_t copied;
+    while ((copied = sendfile(to, from, NULL, COPY_BYTES)) > 0)
+        sr_status->progress++;
+    return sr_checked(copied < 0 ? copied : fsync(to));
+}
+
+static int set_theirs_aside(struct sr_batch *batch, const struct stat *theirs)
+{
+    SR_FREE char *path = NULL;
+    SR_CLOSE int from = sr_reopen(batch->fd, O_RDONLY);
+    SR_CLOSE int to = from < 0 ? from : create_second(batch, "previous", &path);
+    if (to < 0)
+        return to;
+    fchmod(to, theirs->st_mode & ACCESSPERMS);
+    int result = copy_all(to, from);
+    if (result < 0)
+        unlink(path);
+    else
+        sr_homefs_notice(SR_CONFLICT "\"%s\" changed at home while the job wrote it; that version "
+                                     "is now \"%s\"",
+                         batch->path, sr_path_name(path));
+    return result;
+}
+
+/* Whether home has nothing from `offset` on but the beginning of what the batch writes there. */
+static bool holds_only_ours(const struct sr_batch *batch, int64_t offset, int64_t size)
+{
+    SR_CLOSE int fd = sr_reopen(batch->fd, O_RDONLY);
+    SR_FREE char *ours = malloc(SR_MAX_WRITE);
+    SR_FREE char *theirs = malloc(SR_MAX_WRITE);
+    for (size_t i = batch->first; fd >= 0 && ours && theirs && i < batch->count; i++) {
+        const struct sr_file_change *change = &batch->changes[i];
+        if (change->kind == SR_RESIZE || (change->kind == SR_WRITE && change->offset != offset))
+            return false;
+        size_t length = MAX(MIN((int64_t)change->length, size - offset), 0);
+        if (sr_spool_read(change, 0, ours, length) < 0 ||
+            pread(fd, theirs, length, offset) != (ssize_t)length ||
+            memcmp(ours, theirs, length) != 0)
+            return false;
+        offset += change->length;
+        sr_status->progress++;
+    }
+    return fd >= 0 && offset >= size;
+}
+
+static bool is_as_we_left_it(const struct sr_slot *slot, const struct stat *status)
+{
+    if (status->st_size == slot->size && sr_to_nanoseconds(status->st_mtim) == slot->modified)
+        return true;
+    return slot->is_sending &&
+           sr_to_nanoseconds(status->st_ctim) <= slot->active + OWN_WRITE_NANOSECONDS;
+}
+
+static bool is_open(const struct sr_spooled *file)
+{
+    SR_LOCKED;
+    return file->handles > 0;
+}
+
+static bool has_contents(const struct sr_batch *batch)
+{
+    return batch->changes[batch->count - 1].size > 0;
+}
+
+static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
+{
+    int64_t changed = sr_to_nanoseconds(status->st_ctim);
+    batch->must_empty = status->st_size > 0;
+    if (!batch->must_empty || is_as_we_left_it(&batch->file->slot, status) ||
+        changed < batch->changes[batch->first].modified)
+        return 0;
+    /* On a shared home, their write would have followed our emptying of it. */
+    if (!has_contents(batch)) {
+        batch->must_empty = false;
+        return 0;
+    }
+    if (holds_only_ours(batch, 0, status->st_size))
+        return 0;
+    bool is_later = is_open(batch->file) || batch->changes[batch->count - 1].modified > changed;
+    return is_later ? set_theirs_aside(batch, status) : set_ours_aside(batch, "changed at home");
+}
+
+static int check_open_file(struct sr_batch *batch)
+{
+    struct stat status;
+    if (!rewrites(batch))
+        return 0;
+    int result = sr_home_stat(batch->fd, SR_FROM_SERVER, &status);
+    bool is_removed = result == -ESTALE || (result == 0 && status.st_nlink == 0);
+    if (is_removed && *batch->path && has_contents(batch) && !is_open(batch->file))
+        return set_ours_aside(batch, "was removed or replaced at home");
+    return result ?: judge_rewrite(batch, &status);
+}
+
+/* Whoever creates a file may write to it whatever its mode, as git does with its objects. */
+static int open_again(const char *path, int flags)
+{
+    struct stat status;
+    int fd = sr_checked(open(path, flags | O_NOFOLLOW | O_NONBLOCK));
+    if (fd != -EACCES || lstat(path, &status) < 0 || chmod(path, status.st_mode | S_IWUSR) < 0)
+        return fd;
+    fd = sr_checked(open(path, flags | O_NOFOLLOW | O_NONBLOCK));
+    chmod(path, status.st_mode);
+    return fd;
+}
+
+static bool is_taken(int error)
+{
+    return error == -EISDIR || error == -ELOOP || error == -ENXIO || error == -ETXTBSY;
+}
+
+static int create(struct sr_batch *batch)
+{
+    struct stat status;
+    int64_t began = sr_wall_clock();
+    int fd = create_beside(batch, sr_path_name(batch->path), O_RDWR | O_NONBLOCK);
+    if (fd == -EACCES && !batch->file->inode)
+        fd = open_again(batch->path, O_WRONLY);
+    int result = fd < 0 ? fd : sr_home_stat(fd, SR_AS_CACHED, &status);
+    if (result == 0 && S_ISREG(status.st_mode)) {
+        if (status.st_size == 0 && sr_to_nanoseconds(status.st_ctim) >= sr_home_now())
+            sr_home_set_clock(&status, began);
+        return use_file(batch, fd) ?: judge_rewrite(batch, &status);
+    }
+    sr_closep(&fd);
+    return result == 0 || is_taken(result) || result == -EACCES || result == -ENOENT
+               ? set_ours_aside(batch, "is taken at home")
+               : result;
+}
+
+/* After the daemon's death. Any time may have passed, and the job may have run again elsewhere. */
+static int find_again(struct sr_batch *batch)
+{
+    const struct sr_slot *slot = &batch->file->slot;
+    struct stat status;
+    SR_CLOSE int fd = open_again(batch->path, O_WRONLY | (batch->appends ? O_APPEND : 0));
+    int result = fd < 0 ? fd : sr_home_stat(fd, SR_FROM_SERVER, &status);
+    if (result < 0 && result != -ENOENT && result != -ENOTDIR && !is_taken(result))
+        return result;
+    if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode))
+        return batch->bytes ? set_ours_aside(batch, "was removed or replaced at home") : -ESTALE;
+    batch->fd = fd;
+    bool is_intact =
+        batch->appends || rewrites(batch) || is_as_we_left_it(slot, &status) ||
+        (status.st_size >= slot->size && holds_only_ours(batch, slot->size, status.st_size));
+    if (!is_intact)
+        return batch->bytes ? set_ours_aside(batch, "changed at home") : -ESTALE;
+    return use_file(batch, sr_take_fd(&fd)) ?: rewrites(batch) ? judge_rewrite(batch, &status) : 0;
+}
+
+int sr_choose_version(struct sr_batch *batch)
+{
+    if (batch->fd >= 0)
+        return check_open_file(batch);
+    return batch->file->slot.is_at_home ? find_again(batch) : create(batch);
+}

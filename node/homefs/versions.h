@@ -1,0 +1,7 @@
+/* Decides which file at home a batch is written to, so that nobody's version is lost. */
+#pragma once
+
+#include "node/homefs/spooled.h"
+
+/* Creates or opens the file if need be, and sets the batch's fd and must_empty. */
+int sr_choose_version(struct sr_batch *batch);

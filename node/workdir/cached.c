@@ -1,0 +1,190 @@
+/* The cached mode: the job sees all of home through sregion-homefs, which takes its new files on
+ * the scratch disk and sends them home while it runs. */
+#include "lib/job/homefs.h"
+#include "lib/job/step.h"
+#include "lib/slurm/client.h"
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/text.h"
+#include "node/fs/mount.h"
+#include "node/fs/path.h"
+#include "node/homefs/launch.h"
+#include "node/mounts/list.h"
+#include "node/process/eviction_notice.h"
+#include "node/report/fail_job.h"
+#include "node/report/notices.h"
+#include "node/run/namespace.h"
+#include "node/workdir/mode.h"
+
+#define DIED_FLAG "homefs-died"
+#define ABORTED_FLAG "homefs-aborted"
+#define EVICTED_FLAG "homefs-evicted"
+
+enum { STUCK_MS = 8000, ASK_SLURM_MS = 3000 };
+
+struct description {
+    struct sr_homefs homefs;
+    char *log_dir;
+};
+
+static void description_clear(struct description *description)
+{
+    free(description->log_dir);
+    sr_closep(&description->homefs.notices);
+}
+
+#define DESCRIPTION(name) \
+    SR_CLEANUP(description_clear) struct description name = {.homefs.notices = -1}
+
+static int describe(const struct sr_config *config, const struct sr_run *run,
+                    struct description *description, struct sr_error *err)
+{
+    if (!(description->log_dir = sr_run_data(run, SR_LAYERS_DIR)))
+        return sr_fail_memory(err);
+    bool works_at_home = run->destination && sr_path_below(run->destination, run->covered);
+    description->homefs = (struct sr_homefs){
+        .program = SR_HOMEFS_PROGRAM,
+        .home = run->covered,
+        .work_dir = works_at_home ? run->destination : run->covered,
+        .state_dir = run->state_dir,
+        .log_dir = description->log_dir,
+        .job = run->label,
+        .node = config->self.name,
+        .user = &run->user,
+        .reserve = config->node.scratch_reserve,
+        .node_count = run->node_count,
+        .notices = sr_notices_open(run, err),
+    };
+    return description->homefs.notices < 0 ? -1 : 0;
+}
+
+static int prepare_cached(const struct sr_config *config, struct sr_run *run, struct sr_error *err)
+{
+    if (!(run->covered = realpath(config->node.home_path, NULL)))
+        return sr_fail(err, "cannot find \"%s\": %m", config->node.home_path);
+    return 0;
+}
+
+static int stop_if_writable(const struct sr_run_mount *mount, void *context, struct sr_error *err)
+{
+    (void)context;
+    if (mount->share.read_only || mount->is_download)
+        return 0;
+    return sr_fail(err, "the job can write to the mount \"%s\"", mount->name);
+}
+
+/* A flag on another shared file system would overtake the files that it stands for. */
+static int check_may_cache(const struct sr_config *config, const struct sr_run *run,
+                           struct sr_error *why_not)
+{
+    if (run->node_count > 1)
+        return sr_fail(why_not, "the job has several nodes");
+    if (!run->is_batch)
+        return sr_fail(why_not, "the job has no batch script");
+    if (sr_mounts_visit(config, run, stop_if_writable, NULL, why_not) < 0)
+        return -1;
+    SR_FREE char *other = sr_writable_network_mount(run->covered);
+    if (other || (run->destination && !sr_path_below(run->destination, run->covered)))
+        return sr_fail(why_not, "the job can write to \"%s\"", other ?: run->destination);
+    return 0;
+}
+
+static int mount_cached(const struct sr_config *config, const struct sr_run *run,
+                        struct sr_error *err)
+{
+    struct sr_error why_not;
+    DESCRIPTION(own);
+    if (describe(config, run, &own, err) < 0)
+        return -1;
+    bool may_cache = check_may_cache(config, run, &why_not) == 0;
+    return sr_homefs_mount(&own.homefs, sr_namespace_outside(), may_cache ? NULL : why_not.text,
+                           err);
+}
+
+static int send_cached(const struct sr_config *config, const struct sr_run *run,
+                       struct sr_written *written, struct sr_error *err)
+{
+    struct sr_homefs_status status;
+    DESCRIPTION(own);
+    if (describe(config, run, &own, err) < 0 || sr_homefs_send_all(&own.homefs, err) < 0 ||
+        sr_homefs_read_status(run->state_dir, &status, err) < 0)
+        return -1;
+    *written = (struct sr_written){status.files, status.bytes, ""};
+    memcpy(written->why_through, status.why_through, sizeof(written->why_through));
+    return 0;
+}
+
+static int abort_mount(void *home, struct sr_error *err)
+{
+    (void)err;
+    sr_homefs_abort(home);
+    return 0;
+}
+
+static void stop_cached(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    bool is_first = sr_run_raise_flag(run, ABORTED_FLAG);
+    sr_homefs_kill(run->state_dir);
+    if (is_first && run->covered)
+        sr_namespace_visit(run->job_id, abort_mount, run->covered, &ignored);
+}
+
+/* slurmstepd itself may be waiting on the mount, and then kills nothing, and Slurm would drain the
+ * node. The spool keeps what the job has written. */
+static void free_ended_job(const struct sr_run *run)
+{
+    static int64_t asked_ms = -ASK_SLURM_MS;
+    struct sr_homefs_status status;
+    struct sr_error ignored;
+    if (sr_homefs_read_status(run->state_dir, &status, &ignored) < 0 ||
+        sr_now_ms() - status.responsive_ms < STUCK_MS || sr_now_ms() - asked_ms < ASK_SLURM_MS)
+        return;
+    asked_ms = sr_now_ms();
+    if (sr_job_may_be_running(run->job_id))
+        return;
+    sr_log(LOG_WARNING, "job %s: it has ended while home hangs, so its mount is cut off",
+           run->label);
+    stop_cached(run);
+}
+
+static void write_through_on_eviction(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    if (!sr_is_being_evicted() || !sr_run_raise_flag(run, EVICTED_FLAG))
+        return;
+    SR_FREE char *path = sr_homefs_socket_path(run->state_dir);
+    SR_CLOSE int unread = path ? sr_homefs_ask(path, SR_HOMEFS_WRITE_THROUGH, &ignored) : -1;
+}
+
+static bool guard_cached(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_error err;
+    if (sr_homefs_is_running(run->state_dir)) {
+        write_through_on_eviction(run);
+        free_ended_job(run);
+        return false;
+    }
+    /* The epilog may have begun beside a step that is slow to end. */
+    if (sr_run_has_flag(run, ABORTED_FLAG) && !sr_run_has_flag(run, DIED_FLAG))
+        return false;
+    sr_error_set(&err,
+                 "the job has lost its home: sregion-homefs on %s has died; what the job had "
+                 "written is still sent home",
+                 config->self.name);
+    if (sr_run_raise_flag(run, DIED_FLAG))
+        sr_tell(run, "%s", err.text);
+    sr_slurm_start();
+    sr_fail_job_once(run, SR_EXIT_UNDELIVERED, err.text);
+    stop_cached(run);
+    return true;
+}
+
+const struct sr_mode sr_cached_mode = {
+    .falls_back = true,
+    .prepare = prepare_cached,
+    .mount = mount_cached,
+    .send = send_cached,
+    .guard = guard_cached,
+    .stop = stop_cached,
+};
