@@ -40,7 +40,7 @@ static bool take_turn(int fd)
          pause = MIN(pause * 2, LONGEST_PAUSE_MS)) {
         if (result != -EAGAIN && result != -EACCES)
             return false;
-        if (sr_home_stat(fd, SR_FROM_SERVER, &status) == 0 && status.st_size != size)
+        if (sr_stat_at_home(fd, SR_FROM_SERVER, &status) == 0 && status.st_size != size)
             grew = sr_now_ms();
         size = status.st_size;
         if (sr_now_ms() - grew > DEAD_LOCK_MS ||
@@ -79,7 +79,7 @@ static int append(struct sr_batch *batch, const char *data, enum sr_freshness fr
 {
     struct sr_slot *slot = &batch->file->slot;
     struct stat before, after;
-    int result = sr_home_stat(batch->fd, freshness, &before);
+    int result = sr_stat_at_home(batch->fd, freshness, &before);
     if (result < 0)
         return result;
     int64_t done = already_there(batch, data, before.st_size);
@@ -93,7 +93,7 @@ static int append(struct sr_batch *batch, const char *data, enum sr_freshness fr
         return 0;
     result = -errno;
     /* Or the same bytes from another job would be taken for ours. */
-    if (sr_home_stat(batch->fd, SR_FROM_SERVER, &after) == 0 &&
+    if (sr_stat_at_home(batch->fd, SR_FROM_SERVER, &after) == 0 &&
         after.st_size <= slot->append_offset)
         slot->append_length = 0;
     return result;

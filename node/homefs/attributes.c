@@ -49,7 +49,7 @@ static int set_size(struct sr_inode *inode, struct sr_handle *handle, off_t size
     if (result != SR_NOT_SPOOLED)
         return result;
     if (handle) {
-        int fd = sr_await_closed_files() ?: sr_handle_reach(handle);
+        int fd = sr_handle_reach_in_order(handle);
         return fd < 0 ? fd : sr_checked(ftruncate(fd, size));
     }
     SR_CLOSE int fd = sr_reach_in_order(inode);

@@ -95,7 +95,7 @@ static char *path_of_new(struct sr_inode *parent, const char *name)
         return NULL;
     SR_FREE char *path = sr_path_of(directory);
     struct stat status;
-    bool is_there = sr_home_stat(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0;
+    bool is_there = sr_stat_at_home(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0;
     return path && is_there ? sr_path_join(path, name) : NULL;
 }
 
@@ -215,7 +215,7 @@ static int look_at_home(const struct sr_handle *handle, struct stat *status, cha
         int fd = handle->fd >= 0 ? handle->fd : handle->spooled->fd;
         bool needs_path = !handle->spooled && !*path;
         pthread_mutex_unlock(&sr_homefs_lock);
-        int result = sr_home_stat(fd, SR_AS_CACHED, status);
+        int result = sr_stat_at_home(fd, SR_AS_CACHED, status);
         if (needs_path)
             *path = sr_path_of(fd);
         pthread_mutex_lock(&sr_homefs_lock);
@@ -304,6 +304,20 @@ int sr_cache_set_times(struct sr_inode *inode, const struct timespec times[2])
                                                  .modified = resolve(times[1], shown->st_mtim)});
 }
 
+/* A file that has been sent already needs its close only for the mtime, and only if nobody has
+ * changed it since. */
+static bool needs_close(const struct sr_handle *handle)
+{
+    const struct sr_spooled *file = handle->spooled;
+    struct stat status = {0};
+    SR_FREE char *unused = NULL;
+    if (!file->has_changed || look_at_home(handle, &status, &unused) < 0)
+        return false;
+    return file->has_changed &&
+           (sr_is_unsent(file) || (status.st_size == file->shown.st_size &&
+                                   sr_to_nanoseconds(status.st_mtim) == file->slot.modified));
+}
+
 int sr_cache_flush(struct sr_handle *handle, bool may_wait)
 {
     SR_LOCKED;
@@ -312,7 +326,7 @@ int sr_cache_flush(struct sr_handle *handle, bool may_wait)
         return 0;
     if (file->is_gone)
         return -ESTALE;
-    int result = file->has_changed ? log_plain(file, SR_CLOSED) : 0;
+    int result = needs_close(handle) ? log_plain(file, SR_CLOSED) : 0;
     return result < 0 || !may_wait || sr_is_caching() ? result : sr_backlog_await_file(file);
 }
 
@@ -387,7 +401,8 @@ int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct st
         pthread_mutex_unlock(&sr_homefs_lock);
         if (fd < 0)
             fd = sr_inode_open(inode, O_PATH);
-        int result = fd < 0 ? fd : sr_home_stat(fd, is_unsent ? SR_AS_CACHED : freshness, status);
+        int result =
+            fd < 0 ? fd : sr_stat_at_home(fd, is_unsent ? SR_AS_CACHED : freshness, status);
         pthread_mutex_lock(&sr_homefs_lock);
         if (result < 0)
             return result;
@@ -402,7 +417,7 @@ static bool is_removed(int fd, const char *path)
     struct stat status;
     const char *name = sr_path_name(path);
     return sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden") ||
-           (!sr_home.is_coherent && sr_home_stat(fd, SR_AS_CACHED, &status) == 0 &&
+           (!sr_home.is_coherent && sr_stat_at_home(fd, SR_AS_CACHED, &status) == 0 &&
             status.st_nlink == 0);
 }
 

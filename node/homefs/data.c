@@ -36,8 +36,8 @@ static bool may_share_page(struct sr_handle *handle, size_t length, off_t offset
     struct stat status;
     if (!sr_home.is_nfs || !sr_home.spans_nodes || (offset | length) % getpagesize() == 0)
         return false;
-    return offset != handle->written_up_to || sr_home_stat(handle->fd, SR_AS_CACHED, &status) < 0 ||
-           status.st_size > offset;
+    return offset != handle->written_up_to ||
+           sr_stat_at_home(handle->fd, SR_AS_CACHED, &status) < 0 || status.st_size > offset;
 }
 
 static int direct_descriptor(struct sr_handle *handle)
@@ -53,7 +53,7 @@ static int direct_descriptor(struct sr_handle *handle)
 static ssize_t write_at_home(struct sr_handle *handle, const char *data, size_t length,
                              off_t offset, bool appends)
 {
-    int fd = sr_await_closed_files() ?: sr_handle_reach(handle);
+    int fd = sr_handle_reach_in_order(handle);
     SR_CLOSE int positional = -1;
     if (fd >= 0 && !appends && handle->flags & O_APPEND)
         fd = positional = sr_reopen(fd, O_WRONLY);
@@ -109,7 +109,7 @@ static void sync_file(fuse_req_t request, fuse_ino_t number, int data_only,
     int result = fd < 0 ? fd : sr_checked(data_only ? fdatasync(fd) : fsync(fd));
     if (result == 0 && sr_home.spans_nodes && sr_reads(sr_handle_of(info)->flags)) {
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-        result = sr_home_stat(fd, SR_FROM_SERVER, &status);
+        result = sr_stat_at_home(fd, SR_FROM_SERVER, &status);
         sr_drop_pages(sr_inode_of(number));
     }
     sr_reply_result(request, result);
@@ -119,7 +119,7 @@ static void allocate(fuse_req_t request, fuse_ino_t number, int mode, off_t offs
                      struct fuse_file_info *info)
 {
     (void)number;
-    int fd = sr_await_closed_files() ?: sr_handle_reach(sr_handle_of(info));
+    int fd = sr_handle_reach_in_order(sr_handle_of(info));
     sr_reply_result(request, fd < 0 ? fd : sr_checked(fallocate(fd, mode, offset, length)));
 }
 
@@ -148,8 +148,8 @@ static void copy_range(fuse_req_t request, fuse_ino_t from_number, off_t from_of
         sr_reply_result(request, -EOPNOTSUPP);
         return;
     }
-    int from = sr_await_closed_files() ?: sr_handle_reach(sr_handle_of(from_info));
-    int to = from < 0 ? from : sr_handle_reach(sr_handle_of(to_info));
+    int from = sr_handle_reach(sr_handle_of(from_info));
+    int to = from < 0 ? from : sr_handle_reach_in_order(sr_handle_of(to_info));
     ssize_t copied =
         to < 0 ? -1 : copy_file_range(from, &from_offset, to, &to_offset, length, flags);
     if (copied < 0) {

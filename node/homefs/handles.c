@@ -92,6 +92,20 @@ int sr_handle_reach(struct sr_handle *handle)
     return handle->fd;
 }
 
+int sr_prepare_change(struct sr_inode *inode)
+{
+    SR_LOCKED;
+    int result = sr_backlog_await_events() ?: sr_backlog_await_file(inode->spooled);
+    if (inode->spooled && !sr_is_unsent(inode->spooled))
+        inode->spooled->has_changed = false;
+    return result;
+}
+
+int sr_handle_reach_in_order(struct sr_handle *handle)
+{
+    return sr_prepare_change(handle->inode) ?: sr_handle_reach(handle);
+}
+
 void sr_handle_note_write(struct sr_handle *handle)
 {
     SR_LOCKED;

@@ -43,6 +43,12 @@ int sr_handle_reach(struct sr_handle *handle);
 int sr_await_inode(struct sr_inode *inode);
 int sr_await_closed_files(void);
 
+/* Both waits, before a change that goes straight home: it could be a flag for what was closed
+ * before, and it outdates what the spool knows of the file. The second is sr_handle_reach() then.
+ */
+int sr_prepare_change(struct sr_inode *inode);
+int sr_handle_reach_in_order(struct sr_handle *handle);
+
 void sr_handle_note_write(struct sr_handle *handle);
 
 /* Starts what open files have in home's page cache on its way, or waits for it to arrive. */

@@ -66,7 +66,7 @@ static struct timespec from_statx(struct statx_timestamp time)
 }
 
 /* Only NFS is known to keep all of its cached attributes usable. */
-int sr_home_stat(int fd, enum sr_freshness freshness, struct stat *status)
+int sr_stat_at_home(int fd, enum sr_freshness freshness, struct stat *status)
 {
     struct statx x;
     int flags = freshness == SR_FROM_SERVER                         ? AT_STATX_FORCE_SYNC

@@ -66,7 +66,7 @@ enum sr_freshness {
     SR_AS_STAT,
     SR_FROM_SERVER,
 };
-int sr_home_stat(int fd, enum sr_freshness freshness, struct stat *status);
+int sr_stat_at_home(int fd, enum sr_freshness freshness, struct stat *status);
 
 /* The file server's clock in nanoseconds, as far as it is known. It is never ahead. */
 int64_t sr_home_now(void);

@@ -36,7 +36,7 @@ static int identify(int fd, struct sr_file_id *id, mode_t *type)
         struct file_handle handle;
         char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
     } buffer = {.handle.handle_bytes = MAX_HANDLE_SZ};
-    int mount, result = sr_home_stat(fd, SR_AS_CACHED, &status);
+    int mount, result = sr_stat_at_home(fd, SR_AS_CACHED, &status);
     if (result < 0)
         return result;
     *type = status.st_mode & S_IFMT;

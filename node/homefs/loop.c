@@ -110,7 +110,8 @@ static bool receive(struct request *request, struct fuse_buf *buffer)
         length = read(fuse_session_fd(sr_session), buffer->mem, BUFFER_BYTES);
     while (length < 0 && (errno == EINTR || errno == ENOENT || errno == EAGAIN));
     pthread_mutex_lock(&listing);
-    if (length >= (ssize_t)sizeof(request->header)) {
+    bool has_request = length >= (ssize_t)sizeof(request->header);
+    if (has_request) {
         buffer->size = length;
         own_number = ++last_number;
         *request = (struct request){*(struct fuse_in_header *)buffer->mem, own_number,
@@ -124,7 +125,6 @@ static bool receive(struct request *request, struct fuse_buf *buffer)
         has_ended = true;
         pthread_cond_broadcast(&has_changed);
     }
-    bool has_request = !has_ended;
     pthread_mutex_unlock(&listing);
     return has_request;
 }

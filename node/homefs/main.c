@@ -65,10 +65,11 @@ static int serve(void)
     sr_backlog_start();
     pthread_mutex_unlock(&sr_homefs_lock);
     int result = sr_control_start() ?: sr_serve(&table);
+    if (result < 0)
+        return result;
     /* The backlog goes on, and root ends the daemon when it has heard how that went. */
-    for (; result == 0; sr_sleep_ms(1000))
+    for (;; sr_sleep_ms(1000))
         sr_status->responsive_ms = sr_now_ms();
-    return result;
 }
 
 int main(int argc, char **argv)

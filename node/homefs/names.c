@@ -97,7 +97,7 @@ static void make_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, 
     int result = directory < 0 ? directory
                                : sr_checked(linkat(AT_FDCWD, sr_proc_path(fd).text, directory, name,
                                                    AT_SYMLINK_FOLLOW));
-    if (result < 0 || (result = sr_home_stat(fd, SR_AS_STAT, &entry.attr)) < 0) {
+    if (result < 0 || (result = sr_stat_at_home(fd, SR_AS_STAT, &entry.attr)) < 0) {
         sr_reply_result(request, result);
         return;
     }

@@ -18,7 +18,7 @@ static int flags_at_home(int flags)
 static bool may_keep_pages(struct sr_handle *handle)
 {
     struct stat status;
-    if (handle->fd < 0 || sr_home_stat(handle->fd, SR_AS_CACHED, &status) < 0)
+    if (handle->fd < 0 || sr_stat_at_home(handle->fd, SR_AS_CACHED, &status) < 0)
         return false;
     int64_t changed = sr_to_nanoseconds(status.st_ctim);
     SR_LOCKED;
@@ -66,7 +66,7 @@ static int empty(struct sr_handle *handle)
     int result = sr_cache_empty(handle);
     if (result != SR_NOT_SPOOLED)
         return result;
-    int fd = sr_await_closed_files() ?: sr_handle_reach(handle);
+    int fd = sr_handle_reach_in_order(handle);
     return fd < 0 ? fd : sr_checked(ftruncate(fd, 0));
 }
 
@@ -74,8 +74,8 @@ static int open_at_home(struct sr_inode *inode, int flags, struct sr_handle **ha
 {
     bool rewrites = flags & O_TRUNC && flags & O_ACCMODE && !(flags & O_APPEND);
     bool defers = rewrites && is_caching();
-    int result = flags & O_TRUNC && !defers ? sr_await_closed_files() ?: sr_await_inode(inode)
-                                            : await_for_open(inode, flags);
+    int result =
+        flags & O_TRUNC && !defers ? sr_prepare_change(inode) : await_for_open(inode, flags);
     int fd =
         result ?: sr_inode_open(inode, flags_at_home(flags) & ~(defers ? O_TRUNC : 0) & ~O_EXCL);
     if (fd < 0 || (result = sr_handle_open(inode, fd, flags, handle)) < 0)
@@ -94,7 +94,7 @@ static void open_file(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
                      ?: sr_cache_open(inode, info->flags, &handle);
     if (result == SR_NOT_SPOOLED)
         result = open_at_home(inode, info->flags, &handle);
-    if (result < 0) {
+    if (result != 0) {
         sr_reply_result(request, result);
         return;
     }
@@ -114,7 +114,7 @@ static int create_in(struct sr_inode *parent, int directory, const char *name, m
     int64_t began = sr_wall_clock();
     umask(caller.umask);
     int fd = sr_checked(openat(directory, name, first, mode));
-    if (fd >= 0 && first & O_EXCL && sr_home_stat(fd, SR_AS_CACHED, &made) == 0) {
+    if (fd >= 0 && first & O_EXCL && sr_stat_at_home(fd, SR_AS_CACHED, &made) == 0) {
         sr_home_set_clock(&made, began);
         sr_cache_learn(parent, mode, caller, &made);
         sr_give_callers_group(directory, name, caller);

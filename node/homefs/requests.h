@@ -49,10 +49,10 @@ static inline int sr_reach(struct sr_inode *inode)
     return sr_await_inode(inode) ?: sr_inode_open(inode, O_PATH);
 }
 
-/* The same for a call that changes something, and so could be a flag for what was closed before. */
+/* The same for a call that changes something. */
 static inline int sr_reach_in_order(struct sr_inode *inode)
 {
-    return sr_await_closed_files() ?: sr_reach(inode);
+    return sr_prepare_change(inode) ?: sr_inode_open(inode, O_PATH);
 }
 
 /* Writes what is dirty in the kernel's cache of the file, and drops the rest. */

@@ -91,7 +91,7 @@ static int send_attributes(struct sr_batch *batch)
     struct timespec both[] = {{.tv_nsec = UTIME_OMIT}, sr_to_timespec(last->modified)};
     if (mode && fchmod(batch->fd, (mode_t)mode->offset) < 0)
         return -errno;
-    int result = sr_home_stat(batch->fd, SR_AS_STAT, status);
+    int result = sr_stat_at_home(batch->fd, SR_AS_STAT, status);
     if (result < 0 || (!times && (last->kind != SR_CLOSED || status->st_size != last->size ||
                                   status->st_uid != sr_home.uid)))
         return result;
@@ -99,7 +99,7 @@ static int send_attributes(struct sr_batch *batch)
         both[0] = sr_to_timespec(times->offset);
     if (futimens(batch->fd, both) < 0 && times)
         return -errno;
-    return sr_home_stat(batch->fd, SR_AS_STAT, status);
+    return sr_stat_at_home(batch->fd, SR_AS_STAT, status);
 }
 
 static int apply(struct sr_batch *batch)
@@ -129,7 +129,7 @@ static bool is_removed(int error)
 {
     struct stat status;
     SR_CLOSE int top = error == -ESTALE ? open(sr_home.path, O_PATH | O_DIRECTORY) : -1;
-    return top >= 0 && sr_home_stat(top, SR_FROM_SERVER, &status) == 0;
+    return top >= 0 && sr_stat_at_home(top, SR_FROM_SERVER, &status) == 0;
 }
 
 /* As on a shared home, writes to a file that somebody has removed go nowhere. */

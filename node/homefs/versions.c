@@ -80,7 +80,7 @@ static int use_file(struct sr_batch *batch, int fd)
     struct sr_spooled *file = batch->file;
     struct stat status;
     SR_CLOSE int former = fd;
-    int result = sr_home_stat(fd, SR_AS_CACHED, &status);
+    int result = sr_stat_at_home(fd, SR_AS_CACHED, &status);
     if (result == 0 && file->inode && !file->slot.is_at_home)
         result = sr_inode_bind(file->inode, fd, file->shown.st_ino);
     if (result < 0)
@@ -220,7 +220,7 @@ static int check_open_file(struct sr_batch *batch)
     struct stat status;
     if (!rewrites(batch))
         return 0;
-    int result = sr_home_stat(batch->fd, SR_FROM_SERVER, &status);
+    int result = sr_stat_at_home(batch->fd, SR_FROM_SERVER, &status);
     bool is_removed = result == -ESTALE || (result == 0 && status.st_nlink == 0);
     if (is_removed && *batch->path && has_contents(batch) && !is_open(batch->file))
         return set_ours_aside(batch, "was removed or replaced at home");
@@ -251,7 +251,7 @@ static int create(struct sr_batch *batch)
     int fd = create_beside(batch, sr_path_name(batch->path), O_RDWR | O_NONBLOCK);
     if (fd == -EACCES && !batch->file->inode)
         fd = open_again(batch->path, O_WRONLY);
-    int result = fd < 0 ? fd : sr_home_stat(fd, SR_AS_CACHED, &status);
+    int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, &status);
     if (result == 0 && S_ISREG(status.st_mode)) {
         if (status.st_size == 0 && sr_to_nanoseconds(status.st_ctim) >= sr_home_now())
             sr_home_set_clock(&status, began);
@@ -269,7 +269,7 @@ static int find_again(struct sr_batch *batch)
     const struct sr_slot *slot = &batch->file->slot;
     struct stat status;
     SR_CLOSE int fd = open_again(batch->path, O_WRONLY | (batch->appends ? O_APPEND : 0));
-    int result = fd < 0 ? fd : sr_home_stat(fd, SR_FROM_SERVER, &status);
+    int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_FROM_SERVER, &status);
     if (result < 0 && result != -ENOENT && result != -ENOTDIR && !is_taken(result))
         return result;
     if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode))
