@@ -15,6 +15,7 @@
 enum {
     FOREIGN_LOCK_MS = 1000, /* an append at home would not wait for a program's lock at all */
     DEAD_LOCK_MS = 15000,   /* without growth: NFS 3 keeps the lock of a VM that is gone */
+    LONGEST_WAIT_MS = 600000,
     LONGEST_PAUSE_MS = 400,
     SEARCH_BYTES = 16 << 20,
 };
@@ -43,7 +44,7 @@ static bool take_turn(int fd)
         if (sr_stat_at_home(fd, SR_FROM_SERVER, &status) == 0 && status.st_size != size)
             grew = sr_now_ms();
         size = status.st_size;
-        if (sr_now_ms() - grew > DEAD_LOCK_MS ||
+        if (sr_now_ms() - grew > DEAD_LOCK_MS || sr_now_ms() - began > LONGEST_WAIT_MS ||
             (sr_now_ms() - began > FOREIGN_LOCK_MS && is_program_in_the_way(fd)))
             return false;
         sr_status->progress++;

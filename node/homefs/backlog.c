@@ -7,6 +7,7 @@
 
 #include "lib/util/clock.h"
 #include "lib/util/grow.h"
+#include "node/homefs/loop.h"
 #include "node/homefs/pace.h"
 #include "node/homefs/send.h"
 #include "node/homefs/shown.h"
@@ -357,7 +358,7 @@ int sr_backlog_await_events(void)
         pthread_cond_wait(&has_sent, &sr_homefs_lock);
     }
     waiters--;
-    return result;
+    return sr_caller_is_gone() ? -EINTR : result;
 }
 
 static int add_event_if_open(struct sr_spooled *file)
@@ -390,6 +391,8 @@ void sr_backlog_await_closes(void)
 int sr_backlog_await_room(size_t length, bool is_append)
 {
     for (uint64_t old_failures = failures;;) {
+        if (sr_caller_is_gone())
+            return -EINTR;
         bool has_disk = sr_spool_has_room(length);
         if (has_disk && !sr_pace_is_full(&load, is_append ? APPEND_ALLOWANCE : 0))
             return 0;

@@ -25,6 +25,18 @@ static struct sr_spooled *add_file(struct sr_inode *inode, struct sr_slot slot, 
     return file;
 }
 
+/* Empty for a file that has been removed, which NFS and FUSE keep under a name of their own. */
+static char *path_at_home(int fd)
+{
+    struct stat status;
+    SR_FREE char *path = sr_path_of(fd);
+    const char *name = path ? sr_path_name(path) : "";
+    bool is_removed = sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden") ||
+                      (!sr_home.is_coherent && sr_stat_at_home(fd, SR_AS_CACHED, &status) == 0 &&
+                       status.st_nlink == 0);
+    return is_removed ? strdup("") : SR_TAKE(path);
+}
+
 static struct stat status_after(struct stat status, const struct sr_file_change *change)
 {
     status.st_ctim = sr_to_timespec(sr_home_now());
@@ -177,7 +189,9 @@ static bool may_spool(const struct sr_handle *handle, bool appends, bool is_user
         return false;
     if (appends)
         return !is_user || sr_spools_appends();
-    return handle->may_spool && sr_is_caching() && !(file && file->is_bypassed);
+    /* A sender's fsync() would take from close() the error of a write that went straight home. */
+    return handle->may_spool && !handle->needs_flush && sr_is_caching() &&
+           !(file && file->is_bypassed);
 }
 
 /* A file whose changes are all at home starts again from what home has. */
@@ -217,7 +231,7 @@ static int look_at_home(const struct sr_handle *handle, struct stat *status, cha
         pthread_mutex_unlock(&sr_homefs_lock);
         int result = sr_stat_at_home(fd, SR_AS_CACHED, status);
         if (needs_path)
-            *path = sr_path_of(fd);
+            *path = path_at_home(fd);
         pthread_mutex_lock(&sr_homefs_lock);
         if (result < 0)
             return result;
@@ -393,6 +407,7 @@ int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct st
         bool is_unsent = sr_is_unsent(inode->spooled);
         if (seen == inode->batches || (seen != UINT64_MAX && is_unsent)) {
             sr_shown_apply(status);
+            sr_home_advance_clock(status);
             if (is_unsent)
                 overlay(inode->spooled, status);
             return 0;
@@ -411,16 +426,6 @@ int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct st
     return 0;
 }
 
-/* NFS and FUSE keep a file that is removed while open under a name of their own. */
-static bool is_removed(int fd, const char *path)
-{
-    struct stat status;
-    const char *name = sr_path_name(path);
-    return sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden") ||
-           (!sr_home.is_coherent && sr_stat_at_home(fd, SR_AS_CACHED, &status) == 0 &&
-            status.st_nlink == 0);
-}
-
 void sr_cache_update_paths(void)
 {
     struct sr_spooled *file;
@@ -428,11 +433,9 @@ void sr_cache_update_paths(void)
     TAILQ_FOREACH (file, &sr_spooled_files, all) {
         const struct sr_inode *inode = file->inode;
         int fd = !inode ? -1 : inode->is_new ? inode->parent->fd : inode->fd;
-        SR_FREE char *found = fd < 0 ? NULL : sr_path_of(fd);
-        SR_FREE char *path = !found                  ? NULL
-                             : inode->is_new         ? sr_path_join(found, inode->name)
-                             : is_removed(fd, found) ? strdup("")
-                                                     : SR_TAKE(found);
+        SR_FREE char *found = fd < 0 ? NULL : path_at_home(fd);
+        SR_FREE char *path =
+            found && inode->is_new ? sr_path_join(found, inode->name) : SR_TAKE(found);
         if (path && !sr_equal(path, file->path) &&
             sr_spool_save_path(file->slot_number, path) == 0) {
             free(file->path);

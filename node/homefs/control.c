@@ -20,6 +20,7 @@
 enum { TICK_MS = 1000, LOOKS_WITHOUT_SOCKET = 2, PAUSE_MS = 100 };
 
 static int calls_held;
+static bool has_refused_socket; /* so the next one must wait too */
 static uint64_t socket_calls;
 
 struct call {
@@ -48,7 +49,7 @@ static int send_everything(void)
 static bool note_socket(void)
 {
     SR_LOCKED;
-    bool is_first = !sr_watch.has_socket || calls_held;
+    bool is_first = !sr_watch.has_socket || calls_held || has_refused_socket;
     sr_watch.has_socket = true;
     socket_calls++;
     calls_held += is_first;
@@ -69,8 +70,7 @@ static void hold_call(void *context)
     if (!call->is_sync) {
         SR_LOCKED;
         calls_held--;
-        /* The next socket must wait again. */
-        sr_watch.has_socket &= result == 0;
+        has_refused_socket = result < 0;
     }
     answer(call, result);
     close(call->listener);

@@ -95,7 +95,8 @@ static void write_file(fuse_req_t request, fuse_ino_t number, const char *data, 
         return;
     }
     /* Such a write goes past the kernel's cache, which may have the file's last page. */
-    if (count_write(handle, result) && appends && !sr_reads(handle->flags) && caller.is_user)
+    if (count_write(handle, result) && sr_skips_page_cache(handle) && !info->writepage &&
+        caller.is_user)
         fuse_lowlevel_notify_inval_inode(sr_session, number, offset, 0);
     fuse_reply_write(request, result);
 }

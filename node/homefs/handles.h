@@ -27,6 +27,12 @@ static inline bool sr_reads(int flags)
     return (flags & O_ACCMODE) != O_WRONLY;
 }
 
+/* Through the page cache, the kernel would cut an append in two at a page's end. */
+static inline bool sr_skips_page_cache(const struct sr_handle *handle)
+{
+    return (handle->flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
+}
+
 /* Takes over `fd`, also on failure. */
 int sr_handle_open(struct sr_inode *inode, int fd, int flags, struct sr_handle **handle);
 /* For a file that has not been opened at home; NULL without memory. Call with the daemon's lock. */

@@ -14,6 +14,7 @@
 #include "node/fs/kinds.h"
 
 #define BILLION INT64_C(1000000000)
+#define MOST_LEAD (5 * BILLION)
 #define CLOCK_TICK (BILLION / 100) /* by which a file's time may lag */
 
 /* Not in the linux/magic.h of every release. */
@@ -134,6 +135,15 @@ void sr_home_set_clock(const struct stat *changed, int64_t began)
         server_clock.offset = least;
     server_clock.latest = MAX(server_clock.latest, stamp);
     server_clock.is_set = true;
+}
+
+/* A time far ahead dates from a day on which the server's clock was wrong. */
+void sr_home_advance_clock(const struct stat *seen)
+{
+    int64_t stamp = sr_to_nanoseconds(seen->st_ctim);
+    SR_HOLDING(&clock_lock);
+    if (seen->st_dev == sr_home.device && stamp < sr_wall_clock() + server_clock.offset + MOST_LEAD)
+        server_clock.latest = MAX(server_clock.latest, stamp);
 }
 
 struct start {

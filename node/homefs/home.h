@@ -14,6 +14,7 @@
 
 struct sr_home {
     const char *path;
+    const char *work_dir;
     const char *job; /* the run's label and the node's name, for second versions */
     const char *node;
     uid_t uid;
@@ -73,6 +74,9 @@ int64_t sr_home_now(void);
 /* Sets that clock by a file that has just been changed, by a call that began at `began`. */
 int64_t sr_wall_clock(void);
 void sr_home_set_clock(const struct stat *changed, int64_t began);
+
+/* Keeps it from being behind a change that the job has seen or made. */
+void sr_home_advance_clock(const struct stat *seen);
 
 int64_t sr_to_nanoseconds(struct timespec time);
 struct timespec sr_to_timespec(int64_t nanoseconds);

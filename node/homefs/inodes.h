@@ -38,6 +38,8 @@ struct sr_inode {
     bool is_new;     /* not at home yet, and indexed by its name */
 
     size_t new_children;
+    int64_t rechecked_ms; /* of a directory: when home was last asked whether it has changed */
+    int rechecks;
     struct sr_sample *sample;
     int64_t cached_ctime; /* of the version that the kernel's page cache has, or 0 */
 

@@ -105,7 +105,7 @@ static int prepare(struct sr_handle *handle)
     if (result < 0)
         return result;
     sr_await_releases();
-    return sr_handle_reach(handle);
+    return sr_caller_is_gone() ? -EINTR : sr_handle_reach(handle);
 }
 
 static int attempt(int fd, struct flock *range, int operation)
@@ -121,7 +121,7 @@ static int set_at_home(fuse_req_t request, struct sr_inode *inode, int fd, struc
     for (int64_t pause = FIRST_PAUSE_MS;
          (result = attempt(fd, range, operation)) == -EAGAIN && waits;
          pause = MIN(pause * 2, LONGEST_PAUSE_MS)) {
-        if (fuse_req_interrupted(request))
+        if (fuse_req_interrupted(request) || sr_caller_is_gone())
             return -EINTR;
         sr_sleep_ms(1 + sr_wall_clock() / 1000 % pause);
     }

@@ -19,7 +19,7 @@ struct request {
     struct fuse_in_header header;
     uint64_t number; /* in the order of reading */
     int64_t began_ms;
-    bool is_abandoned;
+    atomic_bool is_abandoned;
     TAILQ_ENTRY(request) link;
 };
 
@@ -29,7 +29,7 @@ static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER, listing = PTHREAD_MU
 static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER;
 static TAILQ_HEAD(, request) requests = TAILQ_HEAD_INITIALIZER(requests);
 static uint64_t last_number;
-static _Thread_local uint64_t own_number;
+static _Thread_local const struct request *own_request;
 static int idle_threads, abandoned;
 static bool has_ended;
 
@@ -93,14 +93,28 @@ static bool is_releasing_before(uint64_t number)
     return false;
 }
 
+bool sr_caller_is_gone(void)
+{
+    return own_request && own_request->is_abandoned;
+}
+
 void sr_await_releases(void)
 {
     SR_HOLDING(&listing);
-    for (uint64_t number = own_number ?: last_number + 1; is_releasing_before(number);)
+    for (uint64_t number = own_request ? own_request->number : last_number + 1;
+         is_releasing_before(number);)
         pthread_cond_wait(&has_changed, &listing);
 }
 
 static void work(void *unused);
+
+/* Call with the list's lock. The user's limit on processes may leave no room for one. */
+static bool keep_a_reader(void)
+{
+    if (idle_threads == 0 && sr_start_thread(work, NULL) == 0)
+        idle_threads++;
+    return idle_threads > 0;
+}
 
 static bool receive(struct request *request, struct fuse_buf *buffer)
 {
@@ -113,14 +127,11 @@ static bool receive(struct request *request, struct fuse_buf *buffer)
     bool has_request = length >= (ssize_t)sizeof(request->header);
     if (has_request) {
         buffer->size = length;
-        own_number = ++last_number;
-        *request = (struct request){*(struct fuse_in_header *)buffer->mem, own_number,
+        *request = (struct request){*(struct fuse_in_header *)buffer->mem, ++last_number,
                                     .began_ms = sr_now_ms()};
         TAILQ_INSERT_TAIL(&requests, request, link);
-        /* libfuse refuses all requests until it is done with the first. */
-        if (--idle_threads == 0 && request->header.opcode != FUSE_INIT &&
-            sr_start_thread(work, NULL) == 0)
-            idle_threads++;
+        idle_threads--;
+        keep_a_reader();
     } else {
         has_ended = true;
         pthread_cond_broadcast(&has_changed);
@@ -156,15 +167,16 @@ static void work(void *unused)
     /* With no reader the job would hang. Without the daemon it fails, and loses nothing. */
     if (!memory)
         abort();
-    while (receive(&request, &buffer)) {
+    own_request = &request;
+    for (bool is_needed = true; is_needed && receive(&request, &buffer);) {
         wait_if_unsafe(&request);
         if (is_allowed(&request.header))
             fuse_session_process_buf(sr_session, &buffer);
         else
             refuse(&request.header, EACCES);
-        if (!finish(&request))
-            return;
+        is_needed = finish(&request);
     }
+    own_request = NULL;
 }
 
 /* Nobody waits for the answer to a forget or a release. */
@@ -216,7 +228,8 @@ static void watch_requests(void)
     for (uint64_t progress = 0; !has_ended;) {
         int64_t wake_ms = sr_now_ms() + WATCH_MS;
         const struct timespec until = {wake_ms / 1000, wake_ms % 1000 * 1000000};
-        if (!free_dying_callers() || progress != sr_status->progress)
+        bool has_slow = free_dying_callers();
+        if (keep_a_reader() && (!has_slow || progress != sr_status->progress))
             sr_status->responsive_ms = sr_now_ms();
         progress = sr_status->progress;
         while (!has_ended &&

@@ -4,11 +4,16 @@
 
 #define FUSE_USE_VERSION 35
 #include <fuse_lowlevel.h>
+#include <stdbool.h>
 
 extern struct fuse_session *sr_session;
 
 /* Returns when the file system is unmounted, or its connection is aborted. */
 int sr_serve(const struct fuse_lowlevel_ops *operations);
+
+/* Whether this thread's request has been answered for it, because its caller was killed. It must
+ * then change nothing more: the script has gone on. */
+bool sr_caller_is_gone(void);
 
 /* close() returns before the daemon has let go of the file and its flock. This waits for those
  * that came before the caller's request. */

@@ -81,6 +81,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     sr_home = (struct sr_home){.path = argv[HOME],
+                               .work_dir = argv[WORK_DIR],
                                .job = argv[JOB],
                                .node = argv[NODE],
                                .uid = strtoul(argv[UID], NULL, 10),
@@ -94,7 +95,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     *sr_status->trouble = '\0';
-    result = sr_home_examine(argv[WORK_DIR]);
+    result = sr_home_examine(sr_home.work_dir);
     if (result == -ENOENT)
         result = sr_home_examine(sr_home.path);
     if (result == 0)

@@ -1,28 +1,64 @@
 /* Looks names up, and makes, renames and removes them. Home decides each of these before the call
  * returns, which is what makes them usable as claims. */
 #include <limits.h>
+#include <sys/param.h>
 
+#include "lib/util/clock.h"
 #include "node/homefs/backlog.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
 
+#define CLAIM_NANOSECONDS (24 * 3600 * INT64_C(1000000000))
+
+enum { CLAIM_BYTES = 4096, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
+
+static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
+                          struct stat *status)
+{
+    return sr_inode_look_up(parent, name, inode) ?: sr_cache_stat(*inode, SR_FOR_READ, status);
+}
+
+/* The kernel fails mkdir, link and O_EXCL by itself if a lookup finds the name, and does not say
+ * that it is about to. NFS would go on finding a lock that another host has removed for up to a
+ * minute. So the server is asked again about what may be such a lock: always at first, and once a
+ * second in a directory where that comes up a lot. */
+static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
+                          const struct stat *status)
+{
+    bool is_small =
+        S_ISDIR(status->st_mode) ? status->st_nlink <= 2 : status->st_size <= CLAIM_BYTES;
+    if (!sr_home.is_nfs || !is_small ||
+        sr_home_now() - sr_to_nanoseconds(status->st_ctim) > CLAIM_NANOSECONDS)
+        return false;
+    SR_LOCKED;
+    int64_t pause =
+        MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
+    if (inode->references == 1 || inode->was_written || inode->spooled || inode->sample ||
+        sr_now_ms() - parent->rechecked_ms < pause)
+        return false;
+    parent->rechecked_ms = sr_now_ms();
+    parent->rechecks += pause < LONGEST_TRUST_MS;
+    return true;
+}
+
 /* The kernel's reference is the one that the lookup gave. */
-static void reply_with_name(fuse_req_t request, struct sr_inode *parent, const char *name)
+static void look_up(fuse_req_t request, fuse_ino_t number, const char *name)
 {
     struct fuse_entry_param entry = {0};
+    struct sr_inode *parent = sr_inode_of(number);
     SR_INODE struct sr_inode *inode = NULL;
-    int result =
-        sr_inode_look_up(parent, name, &inode) ?: sr_cache_stat(inode, SR_FOR_READ, &entry.attr);
+    int result = look_up_status(parent, name, &inode, &entry.attr);
+    if (result == 0 && needs_recheck(parent, inode, &entry.attr)) {
+        SR_INODE struct sr_inode *former = SR_TAKE(inode);
+        SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
+        sr_stat_at_home(directory, SR_FROM_SERVER, &entry.attr);
+        result = look_up_status(parent, name, &inode, &entry.attr);
+    }
     entry.ino = sr_number_of(inode);
     if (result < 0)
         sr_reply_result(request, result);
     else if (fuse_reply_entry(request, &entry) == 0)
         inode = NULL;
-}
-
-static void look_up(fuse_req_t request, fuse_ino_t parent, const char *name)
-{
-    reply_with_name(request, sr_inode_of(parent), name);
 }
 
 static void forget(fuse_req_t request, fuse_ino_t number, uint64_t lookups)
@@ -120,6 +156,8 @@ static int reach_for_removal(fuse_ino_t parent)
     if ((result = sr_backlog_await_events()) == 0)
         sr_backlog_await_closes();
     pthread_mutex_unlock(&sr_homefs_lock);
+    if (sr_caller_is_gone())
+        return -EINTR;
     return result ?: sr_inode_open(sr_inode_of(parent), O_PATH);
 }
 

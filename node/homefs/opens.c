@@ -29,11 +29,10 @@ static bool may_keep_pages(struct sr_handle *handle)
     return is_same && is_settled;
 }
 
-/* Through the page cache, the kernel would cut an append in two at a page's end. */
 static void describe(struct sr_handle *handle, struct fuse_file_info *info)
 {
     info->fh = (uintptr_t)handle;
-    info->direct_io = (handle->flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
+    info->direct_io = sr_skips_page_cache(handle);
     info->keep_cache = may_keep_pages(handle);
 }
 
@@ -171,7 +170,11 @@ static int flush_at_home(struct sr_handle *handle)
     pthread_mutex_lock(&sr_homefs_lock);
     bool needs_flush = handle->needs_flush;
     pthread_mutex_unlock(&sr_homefs_lock);
-    return needs_flush ? sr_checked(close(dup(handle->fd))) : 0;
+    struct stat status;
+    int result = needs_flush ? sr_checked(close(dup(handle->fd))) : 0;
+    if (needs_flush && sr_stat_at_home(handle->fd, SR_AS_CACHED, &status) == 0)
+        sr_home_advance_clock(&status);
+    return result;
 }
 
 static void flush_file(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "lib/util/text.h"
 #include "node/homefs/appends.h"
 #include "node/homefs/versions.h"
 
@@ -124,12 +125,22 @@ static int apply(struct sr_batch *batch)
     return 0;
 }
 
-/* A server that has lost its export calls every file stale. */
-static bool is_removed(int error)
+/* A server that has lost its export calls every file stale, and a home that is not mounted has
+ * none. So the file's directory must answer, or else one of the user's own above it. */
+static bool is_removed(const char *path)
 {
     struct stat status;
-    SR_CLOSE int top = error == -ESTALE ? open(sr_home.path, O_PATH | O_DIRECTORY) : -1;
-    return top >= 0 && sr_stat_at_home(top, SR_FROM_SERVER, &status) == 0;
+    SR_FREE char *above = strdup(*path ? path : sr_home.work_dir);
+    bool is_parent = true;
+    if (above && !*path && sr_append(&above, "/") < 0)
+        return false;
+    for (char *slash; above && (slash = strrchr(above, '/')); is_parent = false) {
+        *slash = '\0';
+        SR_CLOSE int directory = open(above, O_PATH | O_DIRECTORY);
+        if (directory >= 0 && sr_stat_at_home(directory, SR_FROM_SERVER, &status) == 0)
+            return status.st_dev == sr_home.device && (is_parent || status.st_uid == sr_home.uid);
+    }
+    return false;
 }
 
 /* As on a shared home, writes to a file that somebody has removed go nowhere. */
@@ -147,8 +158,8 @@ int sr_send_batch(struct sr_batch *batch)
     struct sr_slot *slot = &batch->file->slot;
     bool job_has_removed_it = batch->fd < 0 && !*batch->path;
     int result = sr_home_check();
-    if (result == 0 && !job_has_removed_it && (result = apply(batch)) < 0 && slot->is_at_home &&
-        is_removed(result)) {
+    if (result == 0 && !job_has_removed_it && (result = apply(batch)) == -ESTALE &&
+        slot->is_at_home && is_removed(batch->path)) {
         drop(batch);
         result = 0;
     }

@@ -186,15 +186,22 @@ static bool is_as_we_left_it(const struct sr_slot *slot, const struct stat *stat
            sr_to_nanoseconds(status->st_ctim) <= slot->active + OWN_WRITE_NANOSECONDS;
 }
 
-static bool is_open(const struct sr_spooled *file)
-{
-    SR_LOCKED;
-    return file->handles > 0;
-}
+/* What the job has done with the file since the batch's rewrite, also after the batch. */
+struct outlook {
+    bool is_open;
+    bool has_contents;
+    int64_t modified;
+};
 
-static bool has_contents(const struct sr_batch *batch)
+static struct outlook outlook_of(const struct sr_batch *batch)
 {
-    return batch->changes[batch->count - 1].size > 0;
+    const struct sr_spooled *file = batch->file;
+    SR_LOCKED;
+    const struct sr_file_change *end = file->changes.items + file->changes.count;
+    const struct sr_file_change *change = file->changes.items + file->first_unsent + batch->first;
+    while (change < end && change->kind != SR_WRITE && (change->kind != SR_RESIZE || !change->size))
+        change++;
+    return (struct outlook){file->handles > 0, change < end, end[-1].modified};
 }
 
 static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
@@ -204,25 +211,47 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
     if (!batch->must_empty || is_as_we_left_it(&batch->file->slot, status) ||
         changed < batch->changes[batch->first].modified)
         return 0;
+    struct outlook ours = outlook_of(batch);
     /* On a shared home, their write would have followed our emptying of it. */
-    if (!has_contents(batch)) {
+    if (!ours.has_contents && !ours.is_open) {
         batch->must_empty = false;
         return 0;
     }
     if (holds_only_ours(batch, 0, status->st_size))
         return 0;
-    bool is_later = is_open(batch->file) || batch->changes[batch->count - 1].modified > changed;
-    return is_later ? set_theirs_aside(batch, status) : set_ours_aside(batch, "changed at home");
+    return ours.is_open || ours.modified > changed ? set_theirs_aside(batch, status)
+                                                   : set_ours_aside(batch, "changed at home");
+}
+
+/* The end of a file that the job has closed must not land in another that has been written since.
+ * Jobs that write to different parts of one file are left to it. */
+static int judge_growth(struct sr_batch *batch)
+{
+    const struct sr_slot *slot = &batch->file->slot;
+    const struct sr_file_change *first = batch->changes;
+    struct stat status;
+    while (first->kind == SR_CLOSED && first < batch->changes + batch->count - 1)
+        first++;
+    if (first->kind != SR_WRITE || first->offset != slot->size || outlook_of(batch).is_open)
+        return 0;
+    bool is_recent = sr_home_now() - slot->active < OWN_WRITE_NANOSECONDS / 2;
+    int result = sr_stat_at_home(batch->fd, is_recent ? SR_AS_CACHED : SR_FROM_SERVER, &status);
+    if (result < 0 || is_as_we_left_it(slot, &status) ||
+        sr_to_nanoseconds(status.st_ctim) <= outlook_of(batch).modified ||
+        (status.st_size >= slot->size && holds_only_ours(batch, slot->size, status.st_size)))
+        return result;
+    return set_ours_aside(batch, "changed at home");
 }
 
 static int check_open_file(struct sr_batch *batch)
 {
     struct stat status;
     if (!rewrites(batch))
-        return 0;
+        return judge_growth(batch);
+    struct outlook ours = outlook_of(batch);
     int result = sr_stat_at_home(batch->fd, SR_FROM_SERVER, &status);
     bool is_removed = result == -ESTALE || (result == 0 && status.st_nlink == 0);
-    if (is_removed && *batch->path && has_contents(batch) && !is_open(batch->file))
+    if (is_removed && *batch->path && ours.has_contents && !ours.is_open)
         return set_ours_aside(batch, "was removed or replaced at home");
     return result ?: judge_rewrite(batch, &status);
 }
@@ -268,18 +297,19 @@ static int find_again(struct sr_batch *batch)
 {
     const struct sr_slot *slot = &batch->file->slot;
     struct stat status;
+    bool has_data = batch->bytes || (rewrites(batch) && outlook_of(batch).has_contents);
     SR_CLOSE int fd = open_again(batch->path, O_WRONLY | (batch->appends ? O_APPEND : 0));
     int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_FROM_SERVER, &status);
     if (result < 0 && result != -ENOENT && result != -ENOTDIR && !is_taken(result))
         return result;
     if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode))
-        return batch->bytes ? set_ours_aside(batch, "was removed or replaced at home") : -ESTALE;
+        return has_data ? set_ours_aside(batch, "was removed or replaced at home") : -ESTALE;
     batch->fd = fd;
     bool is_intact =
         batch->appends || rewrites(batch) || is_as_we_left_it(slot, &status) ||
         (status.st_size >= slot->size && holds_only_ours(batch, slot->size, status.st_size));
     if (!is_intact)
-        return batch->bytes ? set_ours_aside(batch, "changed at home") : -ESTALE;
+        return has_data ? set_ours_aside(batch, "changed at home") : -ESTALE;
     return use_file(batch, sr_take_fd(&fd)) ?: rewrites(batch) ? judge_rewrite(batch, &status) : 0;
 }
 
