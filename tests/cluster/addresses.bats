@@ -5,6 +5,7 @@ load power
 
 export KEEP_IDLE_NODES=yes
 PLACEHOLDER=255.255.255.255
+SLURMCTLD_LOG=/var/log/slurm/slurmctld.log
 
 # vanish NODE: deletes its VM behind Slurm's back.
 vanish() {
@@ -26,6 +27,22 @@ was_requeued() {
 
 nodes_at() {
     sinfo --noheader --Node --format='%N %o' | awk -v address="$1" '$2 == address { print $1 }' | sort -u | xargs
+}
+
+# Until resume_power_saving, Slurm calls neither resume nor suspend. It scans the nodes once after
+# its start whatever the interval, and logs that with the lock that any later request needs.
+pause_power_saving() {
+    cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
+    printf '%s\n' SlurmctldParameters=enable_configless,power_save_min_interval=3600 \
+        SlurmctldDebug=verbose DebugFlags=Power >>/etc/slurm/local.conf
+    truncate --size=0 "$SLURMCTLD_LOG"
+    testbed restart 3>&-
+    wait_until grep 'Power save mode:' "$SLURMCTLD_LOG"
+}
+
+resume_power_saving() {
+    cp "$BATS_TEST_TMPDIR/local.conf" /etc/slurm
+    testbed restart 3>&-
 }
 
 @test "resume takes an address from the node whose VM had it, with its record, and requeues its job" {
@@ -95,11 +112,10 @@ nodes_at() {
 }
 
 @test "slurmctld looks up no name of a starting node, on a reconfigure or a restart" {
-    local log=/var/log/slurm/slurmctld.log
     azsim fault throttle --method PUT
     job=$(submit --workdir-mode=shared --region=westus2 --nodes=3 --wrap=true)
     wait_until has_sent PUT virtualMachines 429
-    truncate --size=0 $log
+    truncate --size=0 $SLURMCTLD_LOG
     [[ $(nodes_at $PLACEHOLDER) == "$(job_nodes "$job" | xargs)" ]]
     scontrol reconfigure
     wait_until scontrol update nodename=htc-eastus-1 comment=reconfigured
@@ -108,33 +124,27 @@ nodes_at() {
     azsim clear
     reconcile_until job_is_gone "$job"
     finish "$job"
-    run ! grep 'Unable to resolve' $log
+    run ! grep 'Unable to resolve' $SLURMCTLD_LOG
 }
 
 @test "a job's nodes have the placeholder before Slurm powers them up" {
     local job early=no
-    cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
-    echo SlurmctldParameters=enable_configless,power_save_min_interval=3600 >>/etc/slurm/local.conf
-    testbed restart 3>&-
+    pause_power_saving
     job=$(submit --workdir-mode=shared --nodelist='htc-eastus-[2-3]' --wrap=true)
     wait_until eval '[[ $(nodes_at $PLACEHOLDER) == *"htc-eastus-2 htc-eastus-3"* ]]' &&
         nodes_are '.*POWERED_DOWN.*' 'htc-eastus-[2-3]' && early=yes
-    cp "$BATS_TEST_TMPDIR/local.conf" /etc/slurm
-    testbed restart 3>&-
+    resume_power_saving
     [[ $early == yes ]]
     finish "$job"
 }
 
 @test "a node that reconcile powers down again has the placeholder until it is suspended" {
-    cp /etc/slurm/local.conf "$BATS_TEST_TMPDIR"
-    echo SlurmctldParameters=enable_configless,power_save_interval=3600 >>/etc/slurm/local.conf
-    testbed restart 3>&-
+    pause_power_saving
     scontrol update nodename=htc-eastus-1 state=down reason='ResumeTimeout reached'
     miss_ping htc-eastus-1
     sregion reconcile
     sregion reconcile
     address=$(node_field htc-eastus-1 NodeAddr)
-    cp "$BATS_TEST_TMPDIR/local.conf" /etc/slurm
-    testbed restart 3>&-
+    resume_power_saving
     [[ $address == "$PLACEHOLDER" ]]
 }
