@@ -1,6 +1,7 @@
 #include "tests/fuzz/target.h"
 
 #include "lib/config/parse.h"
+#include "node/homefs/status.h"
 #include "tests/fuzz/fakes.h"
 #include "tests/fuzz/scratch.h"
 
@@ -31,6 +32,7 @@ const struct target targets[] = {
     {"run_record", fuzz_run_record, true},
     {"sender", fuzz_sender, true},
     {"slurm_conf", fuzz_slurm_conf, false},
+    {"spool", fuzz_spool, false},
     {"state", fuzz_state, false},
     {"wire", fuzz_wire, false},
     {0},
@@ -41,6 +43,8 @@ static int complaints = STDERR_FILENO;
 
 bool target_prepare(const struct target *target)
 {
+    /* The spool's descriptors have fixed numbers, which nothing else may take. */
+    CHECK(dup2(STDERR_FILENO, SR_TABLE_FD) >= 0 && dup2(STDERR_FILENO, SR_LOG_FD) >= 0);
     complaints = dup(STDERR_FILENO);
     if (target->needs_root && !scratch_confine())
         return false;

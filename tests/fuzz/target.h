@@ -19,7 +19,7 @@ extern const struct target targets[];
 
 fuzz_function fuzz_azure, fuzz_config, fuzz_cost, fuzz_cyclecloud, fuzz_fetch, fuzz_history,
     fuzz_journal, fuzz_known_sizes, fuzz_ledger, fuzz_options, fuzz_receiver, fuzz_resume_file,
-    fuzz_run_record, fuzz_sender, fuzz_slurm_conf, fuzz_state, fuzz_wire;
+    fuzz_run_record, fuzz_sender, fuzz_slurm_conf, fuzz_spool, fuzz_state, fuzz_wire;
 
 /* Once in a process. False if the target cannot run here. */
 bool target_prepare(const struct target *target);
