@@ -16,19 +16,20 @@ Release:        1%{?dist}
 Summary:        One Slurm cluster across many Azure regions
 License:        LicenseRef-not-stated
 Source0:        %{name}-%{version}.tar.gz
+ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  ca-certificates
 BuildRequires:  cifs-utils
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  pkgconfig(fuse3) >= 3.10
 BuildRequires:  pkgconfig(inih)
-BuildRequires:  pkgconfig(fuse3)
 BuildRequires:  pkgconfig(libarchive)
-BuildRequires:  pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(libcares)
 BuildRequires:  pkgconfig(libcjson)
 BuildRequires:  pkgconfig(libcurl)
+BuildRequires:  pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  rclone

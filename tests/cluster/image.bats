@@ -56,6 +56,19 @@ prepare() {
     [[ $output == *'this is slurm 20.11.9, but sregion was built for'* ]]
 }
 
+@test "a missing library of sregion-homefs is named" {
+    local name library
+    run -1 prepare --check --key-vault
+    [[ $output != *sregion-homefs* ]]
+    for name in libfuse3 libxxhash; do
+        library=$(realpath "$(ldconfig --print-cache | awk "/$name.so.[0-9]/ { print \$NF; exit }")")
+        in_vm "mv $library $library.away"
+        run prepare --check --key-vault
+        in_vm "mv $library.away $library"
+        [[ $output == *'/sregion-homefs or a library of its is missing'* ]]
+    done
+}
+
 @test "a prepared VM boots as a node, and a second run changes nothing" {
     local options=(--munge-key /tmp/munge.key --known-hosts '/tmp/host keys' --slurm-user)
     options+=("$(getent passwd slurm | cut -d: -f3,4)")
@@ -70,6 +83,10 @@ prepare() {
     run -0 prepare "${options[@]}"
     run -0 prepare "${options[@]}"
     [[ ${#lines[@]} == 2 && ${lines[0]} == Ready* ]]
+    run -0 azsim exec "$NODE" unshare --mount sh -ec \
+        'mount -t tmpfs none /dev; mknod /dev/null c 1 3; ln -s /proc/self/fd /dev/fd; exec "$@"' \
+        - "$PREPARE" --check "${options[@]}"
+    [[ $output == *'warning: cannot open /dev/fuse'*Ready* ]]
     in_vm 'grep -x "stream ssh-ed25519 AAAA" /etc/ssh/ssh_known_hosts
            grep other /etc/slurm/slurm.conf.before-sregion
            mv /tmp/node.conf /etc/sregion'
