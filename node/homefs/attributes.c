@@ -18,11 +18,25 @@ static int await_new_children(const struct sr_inode *directory)
     return directory->new_children ? sr_backlog_await_events() : 0;
 }
 
+/* The kernel opens a pipe or a socket without telling us, so we do not hold one that is removed. */
+static int stat_inode(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status)
+{
+    int result = sr_cache_stat(inode, freshness, status);
+    if (result != -ESTALE || !(S_ISFIFO(inode->type) || S_ISSOCK(inode->type)))
+        return result;
+    SR_LOCKED;
+    *status = (struct stat){.st_ino = inode->id.number,
+                            .st_mode = inode->type | S_IRUSR | S_IWUSR,
+                            .st_uid = sr_home.uid,
+                            .st_gid = sr_home.gid};
+    return 0;
+}
+
 static void reply_with_status(fuse_req_t request, struct sr_inode *inode, int result,
                               enum sr_freshness freshness)
 {
     struct stat status;
-    if (result < 0 || (result = sr_cache_stat(inode, freshness, &status)) < 0)
+    if (result < 0 || (result = stat_inode(inode, freshness, &status)) < 0)
         sr_reply_result(request, result);
     else
         fuse_reply_attr(request, &status, 0);

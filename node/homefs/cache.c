@@ -436,7 +436,7 @@ void sr_cache_update_paths(void)
         SR_FREE char *found = fd < 0 ? NULL : path_at_home(fd);
         SR_FREE char *path =
             found && inode->is_new ? sr_path_join(found, inode->name) : SR_TAKE(found);
-        if (path && !sr_equal(path, file->path) &&
+        if (path && (!inode->is_new || *found) && !sr_equal(path, file->path) &&
             sr_spool_save_path(file->slot_number, path) == 0) {
             free(file->path);
             file->path = SR_TAKE(path);

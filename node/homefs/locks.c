@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "lib/util/clock.h"
+#include "node/homefs/backlog.h"
 
 enum { FIRST_PAUSE_MS = 2, LONGEST_PAUSE_MS = 256, RETRY_MS = 1000 };
 
@@ -193,19 +194,37 @@ static void set_whole(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     sr_reply_result(request, result);
 }
 
-int sr_locks_drop_owner(struct sr_inode *inode, uint64_t id)
+static int await_backlog(void)
 {
-    OWNER struct sr_lock_owner *owner = find_owner(inode, &id, 0);
-    int result = owner ? sr_await_closed_files() ?: sr_await_inode(inode) : 0;
-    if (owner && result == 0)
-        unlist(inode, owner);
-    return result;
+    SR_LOCKED;
+    return sr_backlog_await_all();
 }
 
 static void await_for_ever(struct sr_inode *inode)
 {
-    while (sr_await_closed_files() < 0 || sr_await_inode(inode) < 0)
+    while (inode ? sr_await_closed_files() < 0 || sr_await_inode(inode) < 0 : await_backlog() < 0)
         sr_sleep_ms(RETRY_MS);
+}
+
+static void drop_when_sent(void *context)
+{
+    OWNER struct sr_lock_owner *owner = context;
+    await_for_ever(NULL);
+}
+
+int sr_locks_drop_owner(struct sr_inode *inode, uint64_t id)
+{
+    OWNER struct sr_lock_owner *owner = find_owner(inode, &id, 0);
+    if (!owner)
+        return 0;
+    int result = sr_await_closed_files() ?: sr_await_inode(inode);
+    unlist(inode, owner);
+    if (result < 0) {
+        struct sr_lock_owner *later = SR_TAKE(owner);
+        if (sr_start_thread(drop_when_sent, later) < 0)
+            drop_when_sent(later);
+    }
+    return result;
 }
 
 static struct sr_lock_owner *owner_made_by(const struct sr_handle *handle)

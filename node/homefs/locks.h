@@ -6,7 +6,8 @@
 
 void sr_add_lock_operations(struct fuse_lowlevel_ops *table);
 
-/* When a process closes any descriptor of the file. On failure it keeps its locks. */
+/* When a process closes any descriptor of the file. After a failure its locks go later, once
+ * home has the backlog. */
 int sr_locks_drop_owner(struct sr_inode *inode, uint64_t owner);
 
 /* When a handle goes. This waits for as long as home refuses the backlog. */

@@ -12,6 +12,8 @@
 
 enum { CLAIM_BYTES = 4096, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
 
+enum { SERVER_MS = 10 }; /* a first lookup that took so long did not come from the cache */
+
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                           struct stat *status)
 {
@@ -23,7 +25,7 @@ static int look_up_status(struct sr_inode *parent, const char *name, struct sr_i
  * minute. So the server is asked again about what may be such a lock: always at first, and once a
  * second in a directory where that comes up a lot. */
 static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
-                          const struct stat *status)
+                          const struct stat *status, int64_t took_ms)
 {
     bool is_small =
         S_ISDIR(status->st_mode) ? status->st_nlink <= 2 : status->st_size <= CLAIM_BYTES;
@@ -33,8 +35,8 @@ static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
     SR_LOCKED;
     int64_t pause =
         MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
-    if (inode->references == 1 || inode->was_written || inode->spooled || inode->sample ||
-        sr_now_ms() - parent->rechecked_ms < pause)
+    if ((inode->references == 1 && took_ms >= SERVER_MS) || inode->was_written || inode->spooled ||
+        inode->sample || sr_now_ms() - parent->rechecked_ms < pause)
         return false;
     parent->rechecked_ms = sr_now_ms();
     parent->rechecks += pause < LONGEST_TRUST_MS;
@@ -47,8 +49,9 @@ static void look_up(fuse_req_t request, fuse_ino_t number, const char *name)
     struct fuse_entry_param entry = {0};
     struct sr_inode *parent = sr_inode_of(number);
     SR_INODE struct sr_inode *inode = NULL;
+    int64_t began = sr_now_ms();
     int result = look_up_status(parent, name, &inode, &entry.attr);
-    if (result == 0 && needs_recheck(parent, inode, &entry.attr)) {
+    if (result == 0 && needs_recheck(parent, inode, &entry.attr, sr_now_ms() - began)) {
         SR_INODE struct sr_inode *former = SR_TAKE(inode);
         SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
         sr_stat_at_home(directory, SR_FROM_SERVER, &entry.attr);

@@ -126,7 +126,8 @@ static int apply(struct sr_batch *batch)
 }
 
 /* A server that has lost its export calls every file stale, and a home that is not mounted has
- * none. So the file's directory must answer, or else one of the user's own above it. */
+ * none. So the file's directory must answer, or else one above it that is on NFS or the user's own.
+ */
 static bool is_removed(const char *path)
 {
     struct stat status;
@@ -138,7 +139,8 @@ static bool is_removed(const char *path)
         *slash = '\0';
         SR_CLOSE int directory = open(above, O_PATH | O_DIRECTORY);
         if (directory >= 0 && sr_stat_at_home(directory, SR_FROM_SERVER, &status) == 0)
-            return status.st_dev == sr_home.device && (is_parent || status.st_uid == sr_home.uid);
+            return status.st_dev == sr_home.device &&
+                   (sr_home.is_nfs || is_parent || status.st_uid == sr_home.uid);
     }
     return false;
 }

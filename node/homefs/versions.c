@@ -234,7 +234,8 @@ static int judge_growth(struct sr_batch *batch)
         first++;
     if (first->kind != SR_WRITE || first->offset != slot->size || outlook_of(batch).is_open)
         return 0;
-    bool is_recent = sr_home_now() - slot->active < OWN_WRITE_NANOSECONDS / 2;
+    bool is_recent =
+        batch->bytes < SR_MAX_WRITE && sr_home_now() - slot->active < OWN_WRITE_NANOSECONDS / 2;
     int result = sr_stat_at_home(batch->fd, is_recent ? SR_AS_CACHED : SR_FROM_SERVER, &status);
     if (result < 0 || is_as_we_left_it(slot, &status) ||
         sr_to_nanoseconds(status.st_ctim) <= outlook_of(batch).modified ||
