@@ -25,16 +25,25 @@ static struct sr_spooled *add_file(struct sr_inode *inode, struct sr_slot slot, 
     return file;
 }
 
-/* Empty for a file that has been removed, which NFS and FUSE keep under a name of their own. */
-static char *path_at_home(int fd)
+/* Empty for a file that has no name left. NFS and FUSE keep an open one under a name of their own.
+ * This never waits for home. */
+static char *path_at_home(const struct sr_inode *inode, int fd)
 {
+    static const char deleted[] = " (deleted)";
     struct stat status;
     SR_FREE char *path = sr_path_of(fd);
-    const char *name = path ? sr_path_name(path) : "";
-    bool is_removed = sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden") ||
-                      (!sr_home.is_coherent && sr_stat_at_home(fd, SR_AS_CACHED, &status) == 0 &&
-                       status.st_nlink == 0);
-    return is_removed ? strdup("") : SR_TAKE(path);
+    if (!path || sr_home.is_coherent || sr_stat_at_home(fd, SR_AS_CACHED, &status) < 0)
+        return SR_TAKE(path);
+    const char *name = sr_path_name(path);
+    char *end = path + MAX(strlen(path), strlen(deleted)) - strlen(deleted);
+    bool is_hidden = sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden");
+    if (status.st_nlink <= is_hidden)
+        return strdup("");
+    if (!is_hidden && (!sr_equal(end, deleted) || sr_equal(name, inode->name)))
+        return SR_TAKE(path);
+    if (!is_hidden)
+        *end = '\0';
+    return inode->link_path ? strdup(inode->link_path) : SR_TAKE(path);
 }
 
 static struct stat status_after(struct stat status, const struct sr_file_change *change)
@@ -230,9 +239,9 @@ static int look_at_home(const struct sr_handle *handle, struct stat *status, cha
         bool needs_path = !handle->spooled && !*path;
         pthread_mutex_unlock(&sr_homefs_lock);
         int result = sr_stat_at_home(fd, SR_AS_CACHED, status);
-        if (needs_path)
-            *path = path_at_home(fd);
         pthread_mutex_lock(&sr_homefs_lock);
+        if (needs_path)
+            *path = path_at_home(handle->inode, fd);
         if (result < 0)
             return result;
     }
@@ -433,7 +442,7 @@ void sr_cache_update_paths(void)
     TAILQ_FOREACH (file, &sr_spooled_files, all) {
         const struct sr_inode *inode = file->inode;
         int fd = !inode ? -1 : inode->is_new ? inode->parent->fd : inode->fd;
-        SR_FREE char *found = fd < 0 ? NULL : path_at_home(fd);
+        SR_FREE char *found = fd < 0 ? NULL : path_at_home(inode, fd);
         SR_FREE char *path =
             found && inode->is_new ? sr_path_join(found, inode->name) : SR_TAKE(found);
         if (path && (!inode->is_new || *found) && !sr_equal(path, file->path) &&

@@ -81,6 +81,7 @@ void sr_inode_drop(struct sr_inode *inode, uint64_t references)
         held_directories -= inode->fd >= 0;
         sr_closep(&inode->fd);
         free(inode->sample);
+        free(inode->link_path);
         free(inode->name);
         free(inode);
         inode = parent;

@@ -30,8 +30,9 @@ struct sr_inode {
     uint64_t references; /* the kernel's and ours */
     struct sr_inode *parent;
     char *name;
-    int fd;    /* O_PATH, or -1 */
-    int opens; /* handles, and the backlog */
+    char *link_path; /* the last name that the job gave it while it was open */
+    int fd;          /* O_PATH, or -1 */
+    int opens;       /* handles, and the backlog */
     int readers;
     mode_t type;
     bool is_indexed; /* by its id */

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/util/clock.h"
+#include "node/fs/path.h"
 #include "node/homefs/backlog.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
@@ -140,7 +141,12 @@ static void make_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, 
         sr_reply_result(request, result);
         return;
     }
+    SR_FREE char *place = sr_path_of(directory);
     pthread_mutex_lock(&sr_homefs_lock);
+    if (place && inode->opens) {
+        free(inode->link_path);
+        inode->link_path = sr_path_join(place, name);
+    }
     sr_shown_apply(&entry.attr);
     inode->references++;
     pthread_mutex_unlock(&sr_homefs_lock);
