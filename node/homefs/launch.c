@@ -82,12 +82,30 @@ static _Noreturn void become_daemon(const struct sr_homefs *homefs, const char *
     _exit(EXIT_FAILURE);
 }
 
+/* A thread of a killed daemon may wait for a page that only the daemon could fill, until the mount
+ * is aborted. So the daemon counts as ended once its first thread has, which /proc shows. */
+static void await_end(pid_t daemon)
+{
+    SR_FREE char *program = sr_format("/proc/%d/exe", daemon);
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    for (char byte;; sigtimedwait(&child, NULL, &(struct timespec){.tv_sec = 1})) {
+        int status = 0;
+        pid_t changed = waitpid(daemon, &status, WUNTRACED | WNOHANG);
+        if (changed > 0 && WIFSTOPPED(status))
+            kill(daemon, SIGCONT);
+        else if (changed != 0 || (program && readlink(program, &byte, 1) < 0 && errno == ENOENT))
+            return;
+    }
+}
+
 /* Says why it cannot start on `ready`, and closes that when it has. */
 static _Noreturn void be_parent(const struct sr_homefs *homefs, int outside,
                                 struct descriptors *all, int ready)
 {
     struct sr_error err;
-    int status;
     prctl(PR_SET_NAME, "sregion-warden");
     pid_t daemon = setsid() < 0 || setns(outside, CLONE_NEWNS) < 0 ? -1 : fork();
     if (daemon == 0)
@@ -103,8 +121,7 @@ static _Noreturn void be_parent(const struct sr_homefs *homefs, int outside,
         kill(0, SIGKILL);
     }
     close(STDOUT_FILENO);
-    while (waitpid(daemon, &status, WUNTRACED) == daemon && WIFSTOPPED(status))
-        kill(daemon, SIGCONT);
+    await_end(daemon);
     _exit(EXIT_SUCCESS);
 }
 

@@ -202,7 +202,7 @@ static int await_backlog(void)
 
 static void await_for_ever(struct sr_inode *inode)
 {
-    while (inode ? sr_await_closed_files() < 0 || sr_await_inode(inode) < 0 : await_backlog() < 0)
+    while ((inode ? sr_await_closed_files() ?: sr_await_inode(inode) : await_backlog()) < 0)
         sr_sleep_ms(RETRY_MS);
 }
 
@@ -220,9 +220,9 @@ int sr_locks_drop_owner(struct sr_inode *inode, uint64_t id)
     int result = sr_await_closed_files() ?: sr_await_inode(inode);
     unlist(inode, owner);
     if (result < 0) {
-        struct sr_lock_owner *later = SR_TAKE(owner);
-        if (sr_start_thread(drop_when_sent, later) < 0)
-            drop_when_sent(later);
+        while (sr_start_thread(drop_when_sent, owner) < 0)
+            sr_sleep_ms(RETRY_MS);
+        owner = NULL;
     }
     return result;
 }

@@ -52,12 +52,15 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     SR_FREE char *lock = sr_format(SR_RUNS_DIR "/%u.lock", call->job_id);
     if (lock)
         unlink(lock);
-    sr_namespace_remove(call->job_id);
-    if (sr_run_load_job(call->job_id, &run, err) < 0)
-        return errno == ENOENT ? sr_run_remove(&run, err) : -1;
+    if (sr_run_load_job(call->job_id, &run, err) < 0) {
+        bool is_missing = errno == ENOENT;
+        sr_namespace_remove(call->job_id);
+        return is_missing ? sr_run_remove(&run, err) : -1;
+    }
     sr_slurm_start();
-    end_mounts(config, &run);
     end_daemon(config, &run);
+    sr_namespace_remove(call->job_id);
+    end_mounts(config, &run);
     struct sr_sending sending = {config, &run, SR_AFTER_JOB};
     int64_t retry = sr_run_has_flag(&run, SR_GAVE_UP_FLAG) ? 0 : config->node.deliver_retry;
     if (sr_supervise_with_retries(sr_send_home, &sending, sr_usual_supervision(config, 0), retry,
