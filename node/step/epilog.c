@@ -19,8 +19,6 @@
 static void end_mounts(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error cause;
-    sr_run_raise_flag(run, SR_ENDING_FLAG);
-    sr_workers_stop_all(run);
     if (sr_run_has_flag(run, SR_READY_FLAG) && !sr_run_has_flag(run, SR_UPLOADS_FAILED_FLAG) &&
         sr_uploads_finish(config, run, false, 0, &cause) < 0) {
         sr_tell(run, "%s", cause.text);
@@ -58,6 +56,8 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
         return is_missing ? sr_run_remove(&run, err) : -1;
     }
     sr_slurm_start();
+    sr_run_raise_flag(&run, SR_ENDING_FLAG);
+    sr_workers_stop_all(&run);
     end_daemon(config, &run);
     sr_namespace_remove(call->job_id);
     end_mounts(config, &run);
