@@ -54,7 +54,7 @@ def main() -> None:
     finished = run_job("overlay")
     waiting = sbatch("--hold", "--wrap=true")
     print(f"{'':<24} {'requests':>8} {'µs, median':>12} {'job ids':>8}")
-    for mode in ("shared", "overlay"):
+    for mode in ("shared", "cached", "overlay"):
         measure(f"a job in {mode} mode", TEST_SUBMISSION, lambda: run_job(mode), jobs_each=1)
     measure("sregion why", TEST_SUBMISSION, lambda: run("sregion", "why", finished, user="user1"))
     measure("a comment's update", "REQUEST_UPDATE_JOB",

@@ -19,8 +19,12 @@ LOG = Path("/var/log/slurm/slurmctld.log")
 HOME = Path("/home/user1")
 NODES = 10000
 WARM = {"at home": "htc-southcentralus-1", "remote": "htc-westus2-1"}
+STOCK_NODE = "stock1"
+# By default a job is in shared mode at home, and in cached mode elsewhere.
+JOBS = {place: (node, []) for place, node in WARM.items()} | {
+    "overlay": (WARM["remote"], ["--workdir-mode=overlay"])}
 TARGETS = {"ms in sbatch": 5, "µs in slurmctld": 100} | {
-    f"ms to {edge}, {place}": 50 for place in WARM for edge in ("start", "end")}
+    f"ms to {edge}, {place}": 50 for place in JOBS for edge in ("start", "end")}
 
 
 def run(*argv, **options):
@@ -47,7 +51,6 @@ def logged_at(pattern, after=r"\A"):
 
 
 def configure(max_nodes, has_plugins, local):
-    """Without the plugins, resume and suspend remain: something must bring the nodes."""
     conf = ETC / "sregion.conf"
     text = re.sub(r"max_nodes = \d+", f"max_nodes = {max_nodes}", conf.read_text())
     conf.write_text(re.sub(r"idle_time = \w+", "idle_time = 1h", text))
@@ -74,10 +77,8 @@ def measure_submits(has_plugins, samples):
     run("scancel", "--user=user1")
 
 
-def measure_job(node, has_plugins):
-    # The overlay costs most to set up and to end.
-    mode = ["--workdir-mode=overlay"] if has_plugins and node == WARM["remote"] else []
-    job = sbatch(f"--nodelist={node}", *mode, "--wrap=exec date +%s.%N")
+def measure_job(node, options, has_plugins):
+    job = sbatch(f"--nodelist={node}", *options, "--wrap=exec date +%s.%N")
     # With no epilog to run, the node's reply to the job's termination frees it.
     ended = logged_at(rf"_slurm_rpc_epilog_complete: JobId={job} " if has_plugins else
                       "node_did_resp", after=rf"_job_complete: JobId={job} done")
@@ -86,20 +87,33 @@ def measure_job(node, has_plugins):
     return (ran - began) * 1000, (ended - ran) * 1000
 
 
+def sample_jobs(jobs, has_plugins, samples):
+    for _ in range(10):
+        for place, (node, options) in jobs.items():
+            start, end = measure_job(node, options, has_plugins)
+            samples[f"ms to start, {place}"].append(start)
+            samples[f"ms to end, {place}"].append(end)
+
+
 def measure_jobs(has_plugins, samples):
     nodes = ",".join(WARM.values())
 
     def all_are(state):
         return set(run("sinfo", "--noheader", f"--nodes={nodes}", "--format=%t").split()) == {state}
 
-    configure(4, has_plugins, "SlurmctldDebug=debug2\n")
+    configure(4, has_plugins, "SlurmctldDebug=debug2\n" + "".join(
+        re.findall(r"(?m)^.*onprem.*\n", (ETC / "local.conf").read_text())))
+    # sregion's VMs run no job without its plugin, so the baseline is a static node.
+    if not has_plugins:
+        if "onprem" in (ETC / "local.conf").read_text():
+            run("scontrol", "reconfigure")
+        else:
+            run("testbed", "add-node", STOCK_NODE)
+        sample_jobs(dict.fromkeys(JOBS, (STOCK_NODE, ["--partition=onprem"])), False, samples)
+        return
     run("scontrol", "update", f"nodename={nodes}", "state=power_up")
     wait_for(lambda: all_are("idle"))
-    for _ in range(10):
-        for place, node in WARM.items():
-            start, end = measure_job(node, has_plugins)
-            samples[f"ms to start, {place}"].append(start)
-            samples[f"ms to end, {place}"].append(end)
+    sample_jobs(JOBS, True, samples)
     run("scontrol", "update", f"nodename={nodes}", "state=power_down_force")
     wait_for(lambda: all_are("idle~"))
 
