@@ -94,8 +94,8 @@ void sr_cache_learn(struct sr_inode *parent, mode_t mode, struct sr_caller calle
                     const struct stat *made)
 {
     SR_LOCKED;
-    if (made->st_uid != sr_home.uid || made->st_dev != sr_home.device ||
-        caller.gid != sr_home.gid ||
+    if (mode & (S_ISUID | S_ISGID) || made->st_uid != sr_home.uid ||
+        made->st_dev != sr_home.device || caller.gid != sr_home.gid ||
         (!parent->sample && !(parent->sample = malloc(sizeof(*parent->sample)))))
         return;
     *parent->sample =
@@ -262,8 +262,10 @@ static int spool(struct sr_handle *handle, struct sr_file_change change, const c
                      ?: look_at_home(handle, &status, &path);
     if (result != 0 || !may_spool(handle, appends, is_user))
         return result ?: SR_NOT_SPOOLED;
-    /* Only the owner can give a file the time at which the job wrote it. */
-    if (!appends && status.st_ino && status.st_uid != sr_home.uid)
+    /* Only the owner can give a file the time at which the job wrote it. And only home knows which
+     * set-id bits a write clears. */
+    if (status.st_ino &&
+        ((!appends && status.st_uid != sr_home.uid) || status.st_mode & (S_ISUID | S_ISGID)))
         return SR_NOT_SPOOLED;
     struct sr_spooled *file = file_for(handle, &status, path);
     return !file ? SR_NOT_SPOOLED : file->is_gone ? -ESTALE : log_change(file, change, data, hash);

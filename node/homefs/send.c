@@ -82,7 +82,8 @@ static const struct sr_file_change *last_of(const struct sr_batch *batch, enum s
     return NULL;
 }
 
-/* A closed file gets the mtime that the job saw, unless somebody else has written to it too. */
+/* A closed file gets the mtime that the job saw, unless somebody else has written to it too. So
+ * does one that the job has emptied, if there was nothing to remove. */
 static int send_attributes(struct sr_batch *batch)
 {
     const struct sr_file_change *last = &batch->changes[batch->count - 1];
@@ -93,8 +94,11 @@ static int send_attributes(struct sr_batch *batch)
     if (mode && fchmod(batch->fd, (mode_t)mode->offset) < 0)
         return -errno;
     int result = sr_stat_at_home(batch->fd, SR_AS_STAT, status);
-    if (result < 0 || (!times && (last->kind != SR_CLOSED || status->st_size != last->size ||
-                                  status->st_uid != sr_home.uid)))
+    bool has_old_time =
+        status->st_size == 0 && sr_to_nanoseconds(status->st_mtim) == batch->file->slot.modified;
+    bool needs_time = (last->kind == SR_CLOSED || has_old_time) && status->st_size == last->size &&
+                      status->st_uid == sr_home.uid;
+    if (result < 0 || !(times || needs_time))
         return result;
     if (times)
         both[0] = sr_to_timespec(times->offset);
