@@ -4,6 +4,7 @@ pkglibexec_PROGRAMS =
 pkglib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = contrib/check contrib/demo contrib/demo-tour contrib/install-packages \

@@ -87,7 +87,7 @@ def run_shell(script):
 ON_HANDLES = {
     "read": os.read, "pread": os.pread, "write": os.write, "pwrite": os.pwrite, "seek": os.lseek,
     "ftruncate": os.ftruncate, "fsync": os.fsync, "fchmod": os.fchmod, "flock": fcntl.flock,
-    "fstat": lambda fd: described(os.fstat(fd)), "lock": lock_range,
+    "fstat": lambda fd: described(os.fstat(fd)), "lock": lock_range, "descriptor": int,
     "futimes": lambda fd, time: os.utime(fd, ns=(time, time)),
     "set_flags": lambda fd, flags: fcntl.fcntl(fd, fcntl.F_SETFL, flags),
     "read_mapped": read_mapped, "write_mapped": write_mapped, "allocate": os.posix_fallocate,

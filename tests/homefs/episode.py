@@ -8,6 +8,7 @@ without a lock in between.
 """
 
 import collections
+import contextlib
 import dataclasses
 import errno
 import fcntl
@@ -25,6 +26,9 @@ CHANGES_DATA = {"write", "pwrite", "ftruncate", "write_mapped", "allocate"}
 READS_DATA = {"read", "pread", "read_mapped", "write_mapped", "seek"}
 NAMES_ONLY = {"rename", "link", "unlink", "symlink", "mkdir", "rmdir", "umask", "listdir"}
 LOCKS = {"flock", "lock"}
+# Of two errors that both apply, POSIX allows either. On FUSE the kernel finds these before EACCES.
+EITHER_ERROR = {"rmdir": {errno.ENOTDIR}, "unlink": {errno.EISDIR}, "link": {errno.EPERM},
+                "rename": {errno.ENOTDIR, errno.EISDIR}}
 HANDOVERS = {"flag": 8, "append": 2, "flock": 2, "fcntl": 2, "rename": 2, "mkdir": 1, "fsync": 2,
              "syncfs": 1, "socket": 0.5, "exit": 0.3}
 
@@ -62,14 +66,28 @@ class Episode:
         self.players: list[Player] = []
         self.tokens = itertools.count()
 
-    def run(self, turns: int) -> None:
+    def play(self, turns: int) -> None:
+        with self.running():
+            for _ in range(turns):
+                self.take_turn(self.random.choices(self.players, (1, 2, 2))[0])
+
+    def replay(self, requests: list[Request]) -> None:
+        """One job makes these calls, and the trees are compared while its files are still open."""
+        with self.running():
+            job = self.players[1]
+            for request in requests:
+                self.perform(job, request)
+            self.hand_over(job, "syncfs", "")
+            self.compare_trees()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
         try:
             self.players.append(Player("home", Actor(self.home), Actor(self.plain)))
             for name in (*DIRECTORIES, "signals"):
                 self.compare(self.players[0], ("mkdir", name))
             self.players += [self.start_job(name) for name in "AB"]
-            for _ in range(turns):
-                self.take_turn(self.random.choices(self.players, (1, 2, 2))[0])
+            yield
             for player in self.players[1:]:
                 self.end_job(player)
             self.compare_trees()
@@ -140,6 +158,8 @@ class Episode:
         if wanted.error:
             self.history[-1] += f" -> {errno.errorcode[wanted.error]}"
         self.counts["calls"] += 1
+        if wanted.error == errno.EACCES and found.error in EITHER_ERROR.get(request[0], ()):
+            return wanted
         assert found[:2] == wanted[:2], f"got {found[:2]!r:.300}, not {wanted[:2]!r:.300}"
         for number, twins in zip(found.inodes, wanted.inodes):
             assert player.inodes.setdefault(twins, number) == number, "an inode number has changed"

@@ -28,11 +28,14 @@ BUILD = Path(os.environ.get("SREGION_BUILD_DIR", SOURCE / "build")).resolve()
 DAEMON = BUILD / "node/sregion-homefs"
 TOP = Path("/run")
 ACTOR = ["/usr/bin/python3", "-BIS", str(TOP / "actor.py")]
+WORKLOAD = f"/usr/bin/python3 -BIS {TOP}/workloads.py"
 USER, OTHER_USER, SECOND_GROUP = 61001, 61002, 61100
 UNDELIVERED, SKIPPED = 75, 77
 REWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-TIMEOUT = 120
+TIMEOUT = int(os.environ.get("HOMEFS_TIMEOUT", 120))
+# For a call that must wait for home: one that did not would return before home takes anything.
+UNHURRIED = {"patience": 0.05, "pause": 0.002}
 
 slow_homes: list[SlowHome] = []
 
@@ -61,6 +64,12 @@ def wait_until(condition: Callable[[], object], what: str, watched: int | None =
         for fd in select.select([*homes, *[watched] * (watched is not None)], [], [], timeout)[0]:
             if fd in homes:
                 homes[fd].take(fd)
+
+
+def let_clock_tick() -> None:
+    """Until a change gets a later time than the one before it, by the daemon's clock too."""
+    later, coarse = time.time() + 0.02, 5
+    wait_until(lambda: time.clock_gettime(coarse) > later, "the clock")
 
 
 class Answer(NamedTuple):
@@ -113,10 +122,10 @@ class Actor:
             raise AssertionError(f"status {status} from {script!r}:\n{output}")
         return output
 
-    def put(self, path: str, data: bytes, flags: int = REWRITE) -> None:
-        self.call("open", "put", path, flags)
-        self.call("write", "put", data)
-        self.call("close", "put")
+    def put(self, path: str, data: bytes, flags: int = REWRITE, **pace: float) -> None:
+        self.call("open", "put", path, flags, **pace)
+        assert self.call("write", "put", data, **pace) == len(data)
+        self.call("close", "put", **pace)
 
     def end(self) -> int:
         self.process.stdin.close()
@@ -203,9 +212,9 @@ class Job(Actor):
         shutil.rmtree(self.state)
 
 
-def make_home(size: str = "1g") -> Path:
+def make_home(size: str = "1g", uid: int = USER) -> Path:
     home = Path(tempfile.mkdtemp(dir=TOP))
-    linux.mount_tmpfs(home, f"size={size},mode=755,uid={USER},gid={USER}")
+    linux.mount_tmpfs(home, f"size={size},mode=755,uid={uid},gid={uid}")
     return home
 
 
@@ -213,9 +222,10 @@ class HomeTest(unittest.TestCase):
     """self.user is the job's user at home."""
 
     maxDiff = None
+    home_size = "1g"
 
     def setUp(self) -> None:
-        self.home = make_home()
+        self.home = make_home(self.home_size)
         self.addCleanup(linux.unmount, self.home)
         self.user = Actor(self.home)
         self.addCleanup(self.user.discard)
@@ -224,14 +234,22 @@ class HomeTest(unittest.TestCase):
         """A job that has made a file, so that the next ones in its directory are spooled."""
         job = Job(self.home, "7", *options, **settings)
         self.addCleanup(job.discard)
-        job.call("open", "first", "first", REWRITE)
-        job.call("close", "first")
-        job.call("unlink", "first")
+        self.prime(job, ".")
         return job
+
+    def prime(self, job: Job, directory: str) -> None:
+        job.put(f"{directory}/sample", b"")
+        job.call("unlink", f"{directory}/sample")
+
+    def block(self, job: Job) -> None:
+        """Until resume(), the daemon does not even look at what the job changes from now on."""
+        job.link.pause()
+        job.put("blocker", b"")
 
     def files(self) -> dict[str, bytes]:
         return {str(path.relative_to(self.home)): path.read_bytes()
-                for path in self.home.rglob("*") if path.is_file() and not path.is_symlink()}
+                for path in self.home.rglob("*")
+                if path.is_file() and not path.is_symlink() and path.name != "blocker"}
 
     def assert_ends_quietly(self, job: Job) -> None:
         if job.link:
@@ -250,6 +268,7 @@ def main(run: Callable[[], object] = unittest.main) -> None:
         os._exit(linux.reap_until(tests))
     linux.mount_tmpfs(TOP)
     # The user may have no way into the source tree.
-    shutil.copyfile(Path(__file__).with_name("actor.py"), ACTOR[-1])
-    os.chmod(ACTOR[-1], 0o644)
+    os.umask(0o022)
+    for name in ("actor.py", "workloads.py"):
+        shutil.copyfile(Path(__file__).with_name(name), TOP / name)
     run()

@@ -11,6 +11,7 @@ import unittest
 
 import harness
 from episode import Episode
+from harness import APPEND, REWRITE
 
 SEED = int(os.environ.get("HOMEFS_SEED", 1))
 RUNS = int(os.environ.get("HOMEFS_RUNS", 3))
@@ -23,7 +24,7 @@ class Property(unittest.TestCase):
         counts: collections.Counter = collections.Counter()
         for seed in range(SEED, SEED + self.runs):
             with self.subTest(seed=seed):
-                Episode(4 * seed + first, is_slow, kills, counts, self.daemon).run(turns)
+                Episode(4 * seed + first, is_slow, kills, counts, self.daemon).play(turns)
         print(f"{self.id()}: {dict(counts)}", flush=True)
         return counts
 
@@ -40,6 +41,26 @@ class Property(unittest.TestCase):
 
     def test_kills_with_a_fast_home(self) -> None:
         self.assertGreater(self.play(3, 6, is_slow=False, kills=True)["kills"], 0)
+
+
+class RareSequences(unittest.TestCase):
+    """Calls that a short run seldom draws."""
+
+    def replay(self, *requests: tuple) -> None:
+        Episode(0, True, False, collections.Counter()).replay(list(requests))
+
+    def test_rewrites_after_a_change_that_went_straight_home(self) -> None:
+        self.replay(("open", 1, "tree/f", APPEND), ("write", 1, b"x" * 5000), ("futimes", 1, 5),
+                    ("close", 1), ("stat", "tree/f"), ("open", 2, "tree/f", REWRITE), ("close", 2),
+                    ("open", 3, "tree/f", REWRITE), ("fsync", 3), ("write", 3, b"short"))
+
+    def test_a_rewrite_drops_the_set_gid_bit(self) -> None:
+        self.replay(("open", 1, "tree/f", REWRITE), ("fchmod", 1, 0o2755), ("close", 1),
+                    ("open", 2, "tree/f", REWRITE))
+
+    def test_a_rewrite_stamps_a_file_that_was_empty(self) -> None:
+        self.replay(("open", 1, "tree/f", APPEND), ("futimes", 1, 5), ("close", 1),
+                    ("open", 2, "tree/f", REWRITE))
 
 
 if __name__ == "__main__":

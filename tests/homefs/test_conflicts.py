@@ -1,0 +1,193 @@
+#!/usr/bin/python3 -B
+"""Somebody changes a name at home while the job's version is on its way. Neither is lost."""
+
+import os
+
+import harness
+from harness import REWRITE, HomeTest, let_clock_tick, wait_until
+
+OURS, PREVIOUS = "f.sregion-7-node", "f.sregion-7-previous"
+
+
+class Conflict(HomeTest):
+    """The job's changes stay in its spool until the test lets them go."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.prepare()
+        self.job = self.start()
+        self.block(self.job)
+
+    def prepare(self) -> None:
+        pass
+
+    def at_home(self, script: str) -> None:
+        let_clock_tick()
+        self.user.shell(script)
+        let_clock_tick()
+
+    def assert_ends_with(self, files: dict[str, bytes], notice: str = "") -> None:
+        self.job.link.resume()
+        self.assertEqual(self.job.end(), 0, self.job.messages())
+        self.assertEqual(self.files(), files)
+        self.assertRegex(self.job.messages(), f"^sregion: .*{notice}.*\n$" if notice else "^$")
+
+
+class EitherFile:
+    def test_a_later_version_at_home_keeps_the_name(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home("printf theirs >f")
+        self.job.link.resume()
+        self.job.call("syncfs")
+        self.assertEqual(self.job.shell(f"cat f {OURS}"), "theirsours")
+        self.assert_ends_with({"f": b"theirs", OURS: b"ours"}, f'changed at home.*"{OURS}"')
+
+    def test_a_later_version_of_the_job_gets_the_name(self) -> None:
+        self.job.call("open", 1, "f", REWRITE)
+        self.at_home("printf theirs >f; chmod 640 f")
+        self.job.call("write", 1, b"ours")
+        self.job.call("close", 1)
+        self.assert_ends_with({"f": b"ours", PREVIOUS: b"theirs"}, f'is now "{PREVIOUS}"')
+        self.assertEqual((self.home / PREVIOUS).stat().st_mode & 0o777, 0o640)
+
+    def test_a_file_that_is_still_open_gets_the_name(self) -> None:
+        self.job.call("open", 1, "f", REWRITE)
+        self.job.call("write", 1, b"our")
+        self.at_home("printf theirs >f")
+        self.job.link.resume()
+        self.job.call("fsync", 1)
+        self.job.call("write", 1, b"s")
+        self.assert_ends_with({"f": b"ours", PREVIOUS: b"theirs"}, f'is now "{PREVIOUS}"')
+
+    def test_an_open_file_that_is_still_empty_is_not_mixed_with_theirs(self) -> None:
+        self.job.call("open", 1, "f", REWRITE)
+        self.at_home("printf theirs >f")
+        self.job.link.resume()
+        self.job.call("fsync", 1)
+        self.job.call("write", 1, b"ours")
+        self.assert_ends_with({"f": b"ours", PREVIOUS: b"theirs"}, f'is now "{PREVIOUS}"')
+
+    def test_an_empty_file_gives_way(self) -> None:
+        self.job.put("f", b"")
+        self.at_home("printf theirs >f")
+        self.assert_ends_with({"f": b"theirs"})
+
+    def test_an_empty_file_at_home_gives_way(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home(": >f")
+        self.assert_ends_with({"f": b"ours"})
+
+    def test_the_same_contents_are_no_conflict(self) -> None:
+        self.job.put("f", b"same")
+        self.at_home("printf same >f")
+        self.assert_ends_with({"f": b"same"})
+
+    def test_a_second_name_that_is_taken_gets_a_number(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home(f"printf theirs >f; printf earlier >{OURS}")
+        self.assert_ends_with({"f": b"theirs", OURS: b"earlier", f"{OURS}-2": b"ours"}, f"{OURS}-2")
+
+
+class NewFile(EitherFile, Conflict):
+    def assert_goes_aside(self, script: str, files: dict[str, bytes]) -> None:
+        self.job.put("f", b"ours")
+        self.at_home(script)
+        self.assert_ends_with({OURS: b"ours"} | files, f'is taken at home.*"{OURS}"')
+
+    def test_a_directory_has_the_name(self) -> None:
+        self.assert_goes_aside("mkdir f", {})
+
+    def test_a_symbolic_link_has_the_name(self) -> None:
+        self.assert_goes_aside("printf target >t; ln -s t f", {"t": b"target"})
+
+    def test_a_fifo_has_the_name(self) -> None:
+        self.assert_goes_aside("mkfifo f", {})
+
+    def test_a_read_only_file_has_the_name(self) -> None:
+        self.assert_goes_aside("printf theirs >f; chmod 444 f", {"f": b"theirs"})
+
+    def test_a_second_name_is_cut_to_fit(self) -> None:
+        name, end = "n" * 255, ".sregion-7-node"
+        self.job.put(name, b"ours")
+        self.at_home(f"printf theirs >{name}")
+        self.assert_ends_with({name: b"theirs", name[len(end):] + end: b"ours"}, end)
+
+
+class RewrittenFile(EitherFile, Conflict):
+    def prepare(self) -> None:
+        self.user.shell("printf 'the old version' >f")
+
+    def test_it_keeps_its_inode(self) -> None:
+        self.at_home("printf 'an earlier change' >f; ln f link")
+        self.job.put("f", b"ours")
+        self.assert_ends_with({"f": b"ours", "link": b"ours"})
+
+    def test_a_chmod_at_home_is_no_conflict(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home("chmod 600 f")
+        self.assert_ends_with({"f": b"ours"})
+        self.assertEqual((self.home / "f").stat().st_mode & 0o777, 0o600)
+
+    def test_it_is_followed_when_renamed(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home("mv f g")
+        self.assert_ends_with({"g": b"ours"})
+
+    def test_it_is_replaced_at_home(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home("printf theirs >g; mv g f")
+        self.assert_ends_with({"f": b"theirs", OURS: b"ours"}, "removed or replaced at home")
+
+    def test_it_is_removed_at_home(self) -> None:
+        self.job.put("f", b"ours")
+        self.at_home("rm f")
+        self.assert_ends_with({OURS: b"ours"}, "removed or replaced at home")
+
+    def test_it_is_removed_at_home_while_open(self) -> None:
+        self.job.call("open", 1, "f", REWRITE)
+        self.job.call("write", 1, b"ours")
+        self.at_home("rm f")
+        self.job.link.resume()
+        wait_until(lambda: self.job.backlog() == 0, "the backlog")
+        self.assert_ends_with({})
+
+    def test_a_file_with_no_name_left_has_no_second_version(self) -> None:
+        self.user.call("open", 1, "f", os.O_WRONLY)
+        self.job.link.resume()
+        self.job.call("open", 1, "f", REWRITE)
+        self.job.call("write", 1, b"first")
+        self.job.call("unlink", "f")
+        self.job.call("fsync", 1)
+        self.block(self.job)
+        self.job.put(f"/proc/self/fd/{self.job.call('descriptor', 1)}", b"ours")
+        let_clock_tick()
+        self.user.call("write", 1, b"theirs")
+        self.assert_ends_with({})
+
+
+class Directory(Conflict):
+    def setUp(self) -> None:
+        super().setUp()
+        self.job.link.resume()
+        self.job.call("mkdir", "d")
+        self.prime(self.job, "d")
+        self.block(self.job)
+        self.job.put("d/f", b"ours")
+
+    def test_it_is_followed_when_renamed(self) -> None:
+        self.at_home("mv d e; mkdir d")
+        self.assert_ends_with({"e/f": b"ours"})
+
+    def test_it_is_made_again_when_removed(self) -> None:
+        self.at_home("rmdir d")
+        self.assert_ends_with({"d/f": b"ours"}, "has been made again")
+        status = os.stat(self.home / "d")
+        self.assertEqual((status.st_uid, status.st_mode & 0o777), (harness.USER, 0o700))
+
+    def test_another_of_its_name_is_used(self) -> None:
+        self.at_home("rmdir d; mkdir d")
+        self.assert_ends_with({"d/f": b"ours"})
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,177 @@
+#!/usr/bin/python3 -B
+"""The daemon dies, and what the job had written still goes home, once."""
+
+import errno
+import itertools
+import os
+from typing import Callable, Iterator
+
+import harness
+from harness import APPEND, REWRITE, HomeTest, Job, let_clock_tick, wait_until
+
+OURS = "f.sregion-7-node"
+
+
+class Recovery(HomeTest):
+    def blocked_job(self) -> Job:
+        job = self.start()
+        self.block(job)
+        return job
+
+    def assert_recovers(self, job: Job, files: dict[str, bytes], notice: str = "") -> None:
+        if job.daemon_pid():
+            job.kill_daemon()
+        job.link.resume()
+        self.assertEqual(job.end(), 0, job.messages())
+        self.assertEqual(self.files(), files)
+        self.assertRegex(job.messages(), f"^sregion: .*{notice}.*\n$" if notice else "^$")
+
+    def killed_at_each_call(self, script: str, write: Callable[[Job], None]) -> Iterator[Job]:
+        """A job for each call that the daemon makes while it sends what `write` has written."""
+        for number in itertools.count():
+            self.user.shell(f"rm -rf ./*; {script}")
+            job, calls = self.start(), itertools.count()
+            self.block(job)
+            write(job)
+            job.link.kills_at = lambda call: next(calls) == number
+            job.link.resume()
+            job.attempt("syncfs", patience=0)
+            job.link.kills_at = lambda call: False
+            if not job.link.kills:
+                self.assertGreater(number, 5)
+                return
+            yield job
+
+    def test_the_job_gets_errors_and_does_not_hang(self) -> None:
+        job = self.blocked_job()
+        job.call("open", 1, "f", REWRITE)
+        job.call("write", 1, b"acknowledged")
+        job.kill_daemon()
+        for request in (("write", 1, b"lost"), ("close", 1), ("stat", "f"), ("mkdir", "d")):
+            self.assertEqual(job.attempt(*request).error, errno.ENOTCONN, request)
+        self.assert_recovers(job, {"f": b"acknowledged"})
+
+    def test_an_append_arrives_once(self) -> None:
+        for job in self.killed_at_each_call("echo line >log",
+                                            lambda job: job.put("log", b"line\n", APPEND)):
+            self.assert_recovers(job, {"log": b"line\n" * 2})
+
+    def test_an_append_arrives_once_among_those_of_others(self) -> None:
+        for job in self.killed_at_each_call("echo first >log",
+                                            lambda job: job.put("log", b"ours\n", APPEND)):
+            has_arrived = b"ours" in self.files()["log"]
+            self.user.put("log", b"theirs\n", APPEND)
+            rest = b"ours\ntheirs\n" if has_arrived else b"theirs\nours\n"
+            self.assert_recovers(job, {"log": b"first\n" + rest})
+
+    def test_a_read_only_file_arrives_with_its_mode_and_time(self) -> None:
+        def write(job: Job) -> None:
+            job.call("open", 1, "f", REWRITE)
+            job.call("write", 1, b"data")
+            job.call("fchmod", 1, 0o444)
+            job.call("futimes", 1, 10**9)
+            job.call("close", 1)
+
+        for job in self.killed_at_each_call(":", write):
+            self.assert_recovers(job, {"f": b"data"})
+            self.assertEqual(self.user.shell("stat -c '%a %Y' f"), "444 1\n")
+
+    def test_a_rewrite_arrives_in_the_same_inode(self) -> None:
+        for job in self.killed_at_each_call("echo the old version >f; ln f link",
+                                            lambda job: job.put("f", b"new")):
+            self.assert_recovers(job, {"f": b"new", "link": b"new"})
+
+    def test_a_file_that_was_created_read_only(self) -> None:
+        job = self.start()
+        job.call("open", 1, "f", REWRITE | os.O_EXCL, 0o444)
+        self.prime(job, ".")
+        self.block(job)
+        job.call("write", 1, b"data")
+        self.assert_recovers(job, {"f": b"data"})
+        self.assertEqual(self.user.shell("stat -c %a f"), "444\n")
+
+    def half_sent(self, *requests: tuple) -> Job:
+        """The file is open, and its second half is in the spool of a daemon that is dead."""
+        job = self.start()
+        job.call("open", 1, "f", REWRITE)
+        job.call("write", 1, b"first ")
+        job.call("fsync", 1)
+        for request in requests:
+            job.call(*request)
+        self.block(job)
+        job.call("write", 1, b"second")
+        job.kill_daemon()
+        return job
+
+    def test_an_open_file_that_the_job_renamed(self) -> None:
+        job = self.half_sent(("mkdir", "d"), ("rename", "f", "d/g"), ("rename", "d", "e"))
+        self.assert_recovers(job, {"e/g": b"first second"})
+
+    def test_an_open_file_that_the_job_removed(self) -> None:
+        self.assert_recovers(self.half_sent(("unlink", "f")), {})
+
+    def test_an_open_file_that_has_only_its_other_name_left(self) -> None:
+        job = self.half_sent(("link", "f", "g"), ("unlink", "f"))
+        self.assert_recovers(job, {"g": b"first second"})
+
+    def test_the_rest_of_a_file_is_kept_apart_from_what_has_happened_since(self) -> None:
+        rest = {f"{OURS}.partial": b"\0" * 6 + b"second"}
+        for script, left, notice in (
+                ("printf 'a second run' >f", {"f": b"a second run"}, "changed at home"),
+                ("printf 'other!' >g; mv g f", {"f": b"other!"}, "removed or replaced at home"),
+                ("rm f; mkdir f", {}, "removed or replaced at home"),
+                ("rm f", {}, "removed or replaced at home")):
+            with self.subTest(script):
+                self.user.shell("rm -rf ./*")
+                job = self.half_sent()
+                let_clock_tick()
+                self.user.shell(script)
+                self.assert_recovers(job, rest | left, f"{notice}.*still to come")
+
+    def test_a_newer_version_at_home_keeps_the_name(self) -> None:
+        for before in (":", "echo old >f"):
+            with self.subTest(before):
+                self.user.shell(f"rm -f ./*; {before}")
+                job = self.blocked_job()
+                job.put("f", b"ours")
+                job.kill_daemon()
+                let_clock_tick()
+                self.user.put("f", b"newer")
+                self.assert_recovers(job, {"f": b"newer", OURS: b"ours"}, "changed at home")
+
+    def test_a_torn_log_gives_what_came_before_and_says_so(self) -> None:
+        for name, tear in (("cut short", lambda fd, at: os.ftruncate(fd, at)),
+                           ("a wrong byte", lambda fd, at: os.pwrite(fd, b"?", at))):
+            with self.subTest(name):
+                self.user.shell("rm -f ./*")
+                job = self.blocked_job()
+                for path in ("before", "torn", "flag"):
+                    job.put(path, f"data of {path}".encode())
+                job.kill_daemon()
+                with open(job.log_dir / "spool.log", "r+b", 0) as log:
+                    tear(log.fileno(), log.read().index(b"of torn"))
+                self.assert_recovers(job, {"before": b"data of before", "torn": b""},
+                                     "bytes that the job wrote on node were lost")
+
+    def test_it_keeps_the_order(self) -> None:
+        job = self.blocked_job()
+        wanted = {f"{number}": b"data" for number in range(8)} | {"flag": b""}
+        for name, data in wanted.items():
+            job.put(name, data)
+        job.kill_daemon()
+        job.link.resume()
+        job.process.stdin.close()
+        wait_until((self.home / "flag").exists, "the flag", pause=0.002)
+        self.assertEqual(self.files(), wanted)
+        self.assertEqual(job.end(), 0)
+
+    def test_a_second_recovery_sends_nothing(self) -> None:
+        job = self.blocked_job()
+        job.put("f", b"data")
+        self.assert_recovers(job, {"f": b"data"})
+        self.user.call("unlink", "f")
+        self.assertEqual((job.recover(), self.files()), (0, {}))
+
+
+if __name__ == "__main__":
+    harness.main()
