@@ -148,11 +148,12 @@ static void check_access(fuse_req_t request, fuse_ino_t number, int rights)
     sr_reply_result(request, sr_check_access(sr_inode_of(number), rights));
 }
 
-static int open_if_at_home(struct sr_inode *inode)
+static int open_for_statfs(struct sr_inode *inode)
 {
     pthread_mutex_lock(&sr_homefs_lock);
     SR_INODE struct sr_inode *nearest = inode->is_new ? inode->parent : inode;
     nearest->references++;
+    nearest->had_statfs = true;
     pthread_mutex_unlock(&sr_homefs_lock);
     return sr_inode_open(nearest, O_PATH);
 }
@@ -160,7 +161,7 @@ static int open_if_at_home(struct sr_inode *inode)
 static void describe_file_system(fuse_req_t request, fuse_ino_t number)
 {
     struct statvfs status;
-    SR_CLOSE int fd = open_if_at_home(sr_inode_of(number));
+    SR_CLOSE int fd = open_for_statfs(sr_inode_of(number));
     int result = fd < 0 ? fd : sr_checked(fstatvfs(fd, &status));
     if (result < 0)
         sr_reply_result(request, result);

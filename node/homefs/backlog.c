@@ -380,6 +380,34 @@ int sr_backlog_await_all(void)
     return sr_backlog_await_events();
 }
 
+int sr_backlog_remove_refused(struct sr_spooled *file, int (*remove)(void *), void *context,
+                              int refusal)
+{
+    uint64_t unwatched;
+    if (!file)
+        return refusal;
+    for (file->holds++; file->is_busy;)
+        pthread_cond_wait(&has_sent, &sr_homefs_lock);
+    file->holds--;
+    if (!file->error || file->handles || TAILQ_EMPTY(&events) ||
+        TAILQ_FIRST(&events)->file != file) {
+        sr_backlog_let_go(file);
+        return refusal;
+    }
+    file->is_busy = true;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    int result = remove(context);
+    pthread_mutex_lock(&sr_homefs_lock);
+    for (; result == 0 && sr_is_unsent(file); load.changes--) {
+        load.bytes -= file->changes.items[file->first_unsent].length;
+        file->slot.sent = first_position(file) + 1;
+        remove_changes(file, 1);
+    }
+    sr_spool_save_slot(file->slot_number, &file->slot);
+    finish(file, &unwatched);
+    return result;
+}
+
 void sr_backlog_await_closes(void)
 {
     uint64_t last = closes_begun;

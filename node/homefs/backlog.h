@@ -32,6 +32,11 @@ int sr_backlog_await_events(void);
 int sr_backlog_await_file(struct sr_spooled *file);
 int sr_backlog_await_all(void);
 
+/* If the file is closed, and is what home refuses, calls `remove` without the lock. When that
+ * works, the file's changes are dropped. Returns its result, or else `refusal`. */
+int sr_backlog_remove_refused(struct sr_spooled *file, int (*remove)(void *), void *context,
+                              int refusal);
+
 /* Waits until the files that are at home by now are closed there too. */
 void sr_backlog_await_closes(void);
 

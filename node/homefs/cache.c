@@ -128,7 +128,7 @@ static int add_new(struct sr_inode *inode, const char *path, int flags, struct s
     if (!file)
         return SR_NOT_SPOOLED;
     file->shown = (struct stat){.st_dev = sr_home.device,
-                                .st_ino = sr_shown_new_number(),
+                                .st_ino = inode->id.number,
                                 .st_mode = sample.mode,
                                 .st_nlink = 1,
                                 .st_uid = sr_home.uid,

@@ -200,7 +200,7 @@ struct sr_inode *sr_inode_add_new(struct sr_inode *parent, const char *name)
         sr_inode_drop(inode, 1);
         return NULL;
     }
-    inode->id.device = sr_home.device;
+    inode->id = (struct sr_file_id){sr_home.device, .number = sr_shown_new_number()};
     inode->is_new = true;
     parent->new_children++;
     return inode;
@@ -276,14 +276,14 @@ int sr_inode_release(struct sr_inode *inode)
     return fd;
 }
 
-int sr_inode_bind(struct sr_inode *inode, int fd, ino_t shown_number)
+int sr_inode_bind(struct sr_inode *inode, int fd)
 {
     struct sr_file_id id = {0};
     mode_t type = 0;
     SR_CLOSE int held = sr_reopen(fd, O_PATH);
     int result = held < 0 ? held : identify(held, &id, &type);
     SR_LOCKED;
-    if (result < 0 || (result = sr_shown_set_number(id.device, id.number, shown_number)) < 0)
+    if (result < 0 || (result = sr_shown_set_number(id.device, id.number, inode->id.number)) < 0)
         return result;
     /* The file may have been there after all. Lookups must lead to the inode with the backlog. */
     struct sr_inode **other = tfind(&id, &by_id, compare_ids);

@@ -41,6 +41,7 @@ struct sr_inode {
     size_t new_children;
     int64_t rechecked_ms; /* of a directory: when home was last asked whether it has changed */
     int rechecks;
+    bool had_statfs;
     struct sr_sample *sample;
     int64_t cached_ctime; /* of the version that the kernel's page cache has, or 0 */
 
@@ -74,7 +75,7 @@ int sr_inode_hold(struct sr_inode *inode, int fd);
 int sr_inode_release(struct sr_inode *inode);
 
 /* A new file has been created at home, and the job goes on seeing the number that it had. */
-int sr_inode_bind(struct sr_inode *inode, int fd, ino_t shown_number);
+int sr_inode_bind(struct sr_inode *inode, int fd);
 /* Locked. Its name is no longer kept for a new file. */
 void sr_inode_unname(struct sr_inode *inode);
 /* Locked. */

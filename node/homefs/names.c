@@ -13,8 +13,6 @@
 
 enum { CLAIM_BYTES = 4096, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
 
-enum { SERVER_MS = 10 }; /* a first lookup that took so long did not come from the cache */
-
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                           struct stat *status)
 {
@@ -26,7 +24,7 @@ static int look_up_status(struct sr_inode *parent, const char *name, struct sr_i
  * minute. So the server is asked again about what may be such a lock: always at first, and once a
  * second in a directory where that comes up a lot. */
 static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
-                          const struct stat *status, int64_t took_ms)
+                          const struct stat *status)
 {
     bool is_small =
         S_ISDIR(status->st_mode) ? status->st_nlink <= 2 : status->st_size <= CLAIM_BYTES;
@@ -36,12 +34,20 @@ static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
     SR_LOCKED;
     int64_t pause =
         MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
-    if ((inode->references == 1 && took_ms >= SERVER_MS) || inode->was_written || inode->spooled ||
-        inode->sample || sr_now_ms() - parent->rechecked_ms < pause)
+    if (inode->was_written || inode->spooled || inode->sample ||
+        sr_now_ms() - parent->rechecked_ms < pause)
         return false;
     parent->rechecked_ms = sr_now_ms();
     parent->rechecks += pause < LONGEST_TRUST_MS;
     return true;
+}
+
+/* Before MPI-IO creates a file, each rank looks for it and then asks for its directory's file
+ * system. Unless that is NFS, one rank creates it, and the others expect to find it at once. */
+static bool may_be_mpi_file(const struct sr_inode *parent)
+{
+    SR_LOCKED;
+    return sr_home.is_nfs && sr_home.spans_nodes && parent->had_statfs;
 }
 
 /* The kernel's reference is the one that the lookup gave. */
@@ -50,9 +56,9 @@ static void look_up(fuse_req_t request, fuse_ino_t number, const char *name)
     struct fuse_entry_param entry = {0};
     struct sr_inode *parent = sr_inode_of(number);
     SR_INODE struct sr_inode *inode = NULL;
-    int64_t began = sr_now_ms();
     int result = look_up_status(parent, name, &inode, &entry.attr);
-    if (result == 0 && needs_recheck(parent, inode, &entry.attr, sr_now_ms() - began)) {
+    if (result == 0 ? needs_recheck(parent, inode, &entry.attr)
+                    : result == -ENOENT && may_be_mpi_file(parent)) {
         SR_INODE struct sr_inode *former = SR_TAKE(inode);
         SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
         sr_stat_at_home(directory, SR_FROM_SERVER, &entry.attr);
@@ -170,10 +176,40 @@ static int reach_for_removal(fuse_ino_t parent)
     return result ?: sr_inode_open(sr_inode_of(parent), O_PATH);
 }
 
+struct removal {
+    struct sr_inode *parent, *inode;
+    const char *name;
+};
+
+static int remove_only_name(void *context)
+{
+    const struct removal *removal = context;
+    struct stat status;
+    int result = sr_cache_stat(removal->inode, SR_AS_CACHED, &status);
+    if (result < 0 || status.st_nlink != 1)
+        return result ?: -EBUSY;
+    SR_CLOSE int directory = sr_inode_open(removal->parent, O_PATH);
+    result = directory < 0 ? directory : sr_checked(unlinkat(directory, removal->name, 0));
+    return result == -ENOENT ? 0 : result;
+}
+
+/* A job that is over its quota can remove the file that does not fit, as it could at home. */
+static int remove_refused(struct sr_inode *parent, const char *name, int refusal)
+{
+    SR_INODE struct sr_inode *inode = NULL;
+    if ((refusal != -ENOSPC && refusal != -EDQUOT) || sr_inode_look_up(parent, name, &inode) < 0)
+        return refusal;
+    SR_LOCKED;
+    struct removal removal = {parent, inode, name};
+    return sr_backlog_remove_refused(inode->spooled, remove_only_name, &removal, refusal) ? refusal
+                                                                                          : 0;
+}
+
 static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, int flags)
 {
     SR_CLOSE int directory = reach_for_removal(parent);
-    int result = directory < 0 ? directory : sr_checked(unlinkat(directory, name, flags));
+    int result = directory < 0 ? remove_refused(sr_inode_of(parent), name, directory)
+                               : sr_checked(unlinkat(directory, name, flags));
     sr_cache_update_paths();
     sr_reply_result(request, result);
 }

@@ -82,7 +82,7 @@ static int use_file(struct sr_batch *batch, int fd)
     SR_CLOSE int former = fd;
     int result = sr_stat_at_home(fd, SR_AS_CACHED, &status);
     if (result == 0 && file->inode && !file->slot.is_at_home)
-        result = sr_inode_bind(file->inode, fd, file->shown.st_ino);
+        result = sr_inode_bind(file->inode, fd);
     if (result < 0)
         return result;
     SR_LOCKED;
@@ -208,7 +208,7 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
 {
     int64_t changed = sr_to_nanoseconds(status->st_ctim);
     batch->must_empty = status->st_size > 0;
-    if (!batch->must_empty || is_as_we_left_it(&batch->file->slot, status) ||
+    if (!batch->must_empty || !*batch->path || is_as_we_left_it(&batch->file->slot, status) ||
         changed < batch->changes[batch->first].modified)
         return 0;
     struct outlook ours = outlook_of(batch);
@@ -232,7 +232,8 @@ static int judge_growth(struct sr_batch *batch)
     struct stat status;
     while (first->kind == SR_CLOSED && first < batch->changes + batch->count - 1)
         first++;
-    if (first->kind != SR_WRITE || first->offset != slot->size || outlook_of(batch).is_open)
+    if (!*batch->path || first->kind != SR_WRITE || first->offset != slot->size ||
+        outlook_of(batch).is_open)
         return 0;
     bool is_recent =
         batch->bytes < SR_MAX_WRITE && sr_home_now() - slot->active < OWN_WRITE_NANOSECONDS / 2;
