@@ -3,20 +3,12 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "node/homefs/backlog.h"
 #include "node/homefs/requests.h"
 
 enum {
     SETS_TIMES = FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME,
     SETS_OWNER = FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID,
 };
-
-/* Python looks for new modules only when a directory's mtime has changed. */
-static int await_new_children(const struct sr_inode *directory)
-{
-    SR_LOCKED;
-    return directory->new_children ? sr_backlog_await_events() : 0;
-}
 
 /* The kernel opens a pipe or a socket without telling us, so we do not hold one that is removed. */
 static int stat_inode(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status)
@@ -45,10 +37,7 @@ static void reply_with_status(fuse_req_t request, struct sr_inode *inode, int re
 /* Only the kernel's own checks, as before a read, name a handle. */
 static void get_status(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
 {
-    struct sr_inode *inode = sr_inode_of(number);
-    if (sr_caller_of(request).is_user)
-        await_new_children(inode);
-    reply_with_status(request, inode, 0, info ? SR_FOR_READ : SR_AS_STAT);
+    reply_with_status(request, sr_inode_of(number), 0, info ? SR_FOR_READ : SR_AS_STAT);
 }
 
 static void forget_sample(struct sr_inode *inode)

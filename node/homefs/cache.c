@@ -421,6 +421,9 @@ int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct st
             sr_home_advance_clock(status);
             if (is_unsent)
                 overlay(inode->spooled, status);
+            /* Python looks for new modules only when a directory's mtime has changed. */
+            if (inode->new_children && inode->child_added > sr_to_nanoseconds(status->st_mtim))
+                status->st_mtim = status->st_ctim = sr_to_timespec(inode->child_added);
             return 0;
         }
         seen = inode->batches;

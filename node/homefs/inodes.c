@@ -203,6 +203,7 @@ struct sr_inode *sr_inode_add_new(struct sr_inode *parent, const char *name)
     inode->id = (struct sr_file_id){sr_home.device, .number = sr_shown_new_number()};
     inode->is_new = true;
     parent->new_children++;
+    parent->child_added = sr_home_now();
     return inode;
 }
 

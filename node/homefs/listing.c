@@ -1,5 +1,6 @@
 /* Lists directories. A listing waits for the backlog. So it needs nothing added, and of two jobs
  * that each close a file and then count them, at least one sees both. */
+#include "node/homefs/backlog.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
 
@@ -20,8 +21,17 @@ static void close_listing(struct listing *listing)
     free(listing);
 }
 
+/* tar fails if a directory changes while it has it open. A refusal is for the listing to report. */
+static void await_new_children(const struct sr_inode *directory)
+{
+    SR_LOCKED;
+    if (directory->new_children)
+        sr_backlog_await_events();
+}
+
 static void open_directory(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
 {
+    await_new_children(sr_inode_of(number));
     SR_FREE struct listing *listing = malloc(sizeof(*listing));
     SR_CLOSE int fd =
         listing ? sr_inode_open(sr_inode_of(number), O_RDONLY | O_DIRECTORY) : -ENOMEM;

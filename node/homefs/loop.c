@@ -57,6 +57,7 @@ static bool is_allowed(const struct fuse_in_header *header)
     case FUSE_READ:
     case FUSE_WRITE:
     case FUSE_LSEEK:
+    case FUSE_POLL:
     case FUSE_FLUSH:
     case FUSE_FSYNC:
     case FUSE_RELEASE:
