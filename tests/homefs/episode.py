@@ -28,7 +28,7 @@ NAMES_ONLY = {"rename", "link", "unlink", "symlink", "mkdir", "rmdir", "umask", 
 LOCKS = {"flock", "lock"}
 # Of two errors that both apply, POSIX allows either. On FUSE the kernel finds these before EACCES.
 EITHER_ERROR = {"rmdir": {errno.ENOTDIR}, "unlink": {errno.EISDIR}, "link": {errno.EPERM},
-                "rename": {errno.ENOTDIR, errno.EISDIR}}
+                "rename": {errno.ENOTDIR, errno.EISDIR, errno.ENOENT}}
 HANDOVERS = {"flag": 8, "append": 2, "flock": 2, "fcntl": 2, "rename": 2, "mkdir": 1, "fsync": 2,
              "syncfs": 1, "socket": 0.5, "exit": 0.3}
 

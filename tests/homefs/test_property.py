@@ -6,6 +6,7 @@ A seed fixes the calls up to the first kill, but not how they interleave with th
 """
 
 import collections
+import fcntl
 import os
 import unittest
 
@@ -61,6 +62,17 @@ class RareSequences(unittest.TestCase):
     def test_a_rewrite_stamps_a_file_that_was_empty(self) -> None:
         self.replay(("open", 1, "tree/f", APPEND), ("futimes", 1, 5), ("close", 1),
                     ("open", 2, "tree/f", REWRITE))
+
+    def test_a_handle_reads_after_the_right_to_read_is_gone(self) -> None:
+        self.replay(("open", 1, "tree/f", REWRITE), ("write", 1, b"first"),
+                    ("open", 2, "tree/f", os.O_RDWR | os.O_TRUNC), ("write", 2, b"second"),
+                    ("fchmod", 2, 0o200), ("fsync", 1), ("pread", 2, 9, 0))
+
+    def test_handles_of_a_read_only_file_exclude_each_other(self) -> None:
+        lock = fcntl.LOCK_EX | fcntl.LOCK_NB
+        self.replay(("open", 1, "tree/sample", REWRITE), ("close", 1),
+                    ("open", 2, "tree/f", REWRITE), ("open", 3, "tree/f", REWRITE),
+                    ("fchmod", 2, 0o444), ("flock", 2, lock), ("flock", 3, lock))
 
 
 if __name__ == "__main__":

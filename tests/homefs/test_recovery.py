@@ -64,6 +64,18 @@ class Recovery(HomeTest):
             rest = b"ours\ntheirs\n" if has_arrived else b"theirs\nours\n"
             self.assert_recovers(job, {"log": b"first\n" + rest})
 
+    def test_what_has_overtaken_an_open_file_is_not_sent_again(self) -> None:
+        job = self.start()
+        job.link.is_fast = True
+        job.call("open", "log", "log", APPEND)
+        job.call("open", 1, "f", REWRITE)
+        job.call("write", 1, b"keeps the later records in the log")
+        for line in (b"one\n", b"two\n"):
+            job.call("write", "log", line)
+            job.call("fsync", "log")
+        self.assert_recovers(job, {"f": b"keeps the later records in the log",
+                                   "log": b"one\ntwo\n"})
+
     def test_a_read_only_file_arrives_with_its_mode_and_time(self) -> None:
         def write(job: Job) -> None:
             job.call("open", 1, "f", REWRITE)
