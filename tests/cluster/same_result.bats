@@ -2,6 +2,7 @@
 
 load common
 load jobs
+load cached
 
 setup_file() {
     sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
@@ -35,6 +36,15 @@ on_two_nodes() {
     done
 }
 
+@test "the job's files go through the cache, and sregion why has the summary" {
+    local job
+    job=$(remote <<<'stat -fc %T . >type; echo 123 >second')
+    finish "$job"
+    has type fuseblk
+    wait_until summary_of "$job"
+    [[ $(summary_of "$job") == 'sent home 2 files, 12 bytes in '* ]]
+}
+
 @test "with --stage-out, one node in a remote region gets an overlay" {
     finish "$(remote --stage-out=type <<<'stat -fc %T . >type; touch discarded')"
     has type overlayfs
@@ -42,6 +52,7 @@ on_two_nodes() {
 }
 
 @test "two jobs claim each task once, and a lock keeps their counter right" {
+    local claims
     write counter 0
     as_user mkdir claimed waiting taken
     as_user touch waiting/{1..20}
@@ -49,11 +60,13 @@ on_two_nodes() {
 for task in {1..20}; do
     if mkdir claimed/$task 2>/dev/null; then echo $task >>by_mkdir; fi
     if mv waiting/$task taken/$task.$SLURM_JOB_ID 2>/dev/null; then echo $task >>by_mv; fi
+    if (set -C; echo $SLURM_JOB_ID >claimed/$task.file) 2>/dev/null; then echo $task >>by_create; fi
+    if ln counter claimed/$task.link 2>/dev/null; then echo $task >>by_link; fi
+    if ln -s nowhere claimed/$task.symlink 2>/dev/null; then echo $task >>by_symlink; fi
     flock lock sh -c 'echo $(($(cat counter) + 1)) >counter'
 done
 END
-    diff <(seq 20) <(sort -n by_mkdir)
-    diff <(seq 20) <(sort -n by_mv)
+    for claims in by_{mkdir,mv,create,link,symlink}; do diff <(seq 20) <(sort -n "$claims"); done
     has counter 40
 }
 
