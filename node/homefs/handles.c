@@ -70,13 +70,20 @@ int sr_await_closed_files(void)
     return sr_backlog_await_events();
 }
 
-static int share_descriptor(const struct sr_handle *handle)
+/* The job opened the file before it took its own rights away, so they are lent back for a moment.
+ */
+static int open_despite_mode(const struct sr_handle *handle)
 {
-    SR_LOCKED;
-    return sr_checked(dup(handle->spooled->fd));
+    struct stat status;
+    pthread_mutex_lock(&sr_homefs_lock);
+    int shared = handle->spooled->fd;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    if (fstat(shared, &status) < 0 || fchmod(shared, status.st_mode | S_IRUSR | S_IWUSR) < 0)
+        return -errno;
+    SR_CLOSE int fd = sr_reopen(shared, handle->flags & O_ACCMODE);
+    return fchmod(shared, status.st_mode) < 0 ? -errno : sr_take_fd(&fd);
 }
 
-/* A descriptor of its own keeps its locks apart, but the file's mode may not allow one. */
 int sr_handle_reach(struct sr_handle *handle)
 {
     int result = sr_await_inode(handle->inode), none = -1;
@@ -84,7 +91,7 @@ int sr_handle_reach(struct sr_handle *handle)
         return result ?: handle->fd;
     SR_CLOSE int fd = sr_inode_open(handle->inode, handle->flags & O_ACCMODE);
     if (fd == -EACCES)
-        fd = share_descriptor(handle);
+        fd = open_despite_mode(handle);
     if (fd < 0)
         return fd;
     if (atomic_compare_exchange_strong(&handle->fd, &none, fd))
