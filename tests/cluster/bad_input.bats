@@ -19,7 +19,7 @@ fails_with() {
 @test "a missing or unreadable working directory" {
     local mode
     as_user mkdir -m 000 closed
-    for mode in auto overlay scratch shared; do
+    for mode in auto cached overlay scratch shared; do
         fails_with "working directory \"$PWD/none\": No such file" --workdir-mode=$mode --chdir=none
         # From 23.02 on, Slurm has made it for the output file.
         rm -rf none
@@ -55,7 +55,7 @@ fails_with() {
         done
     done
     run ! submit <<<$'#SBATCH --workdir-mode=fast\ntrue'
-    [[ $output == *'the modes are auto, overlay, scratch and shared'* ]]
+    [[ $output == *'the modes are auto, overlay, scratch, shared and cached'* ]]
 }
 
 @test "an option past its limit is refused at submit, under a cap on memory and time" {

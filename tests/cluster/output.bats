@@ -10,7 +10,7 @@ setup_file() {
 
 @test "the output follows a running job home, in every mode" {
     local option job
-    for option in --workdir-mode={overlay,scratch,shared} --chdir=/tmp; do
+    for option in --workdir-mode={cached,overlay,scratch,shared} --chdir=/tmp; do
         job=$(remote "$option" <<<'echo one; pause; echo two >&2; pause')
         wait_until has "slurm-$job.out" one
         proceed "$job"
@@ -23,7 +23,7 @@ setup_file() {
 
 @test "-o and -e take relative paths, absolute paths and paths under /tmp" {
     local mode away
-    for mode in overlay scratch shared; do
+    for mode in cached overlay scratch shared; do
         enter_new_directory
         away=$PWD
         enter_new_directory
