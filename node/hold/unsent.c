@@ -8,6 +8,7 @@
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/hold/jobs.h"
+#include "node/homefs/launch.h"
 #include "node/mounts/list.h"
 #include "node/process/progress.h"
 #include "node/process/supervise.h"
@@ -33,7 +34,10 @@ static int stop_at_cache(const struct sr_run_mount *mount, void *context, struct
 bool sr_may_have_output(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
-    return sr_run_stages(run) || sr_run_has_flag(run, ANNOUNCED_FLAG) ||
+    /* A job that writes through keeps about as much on the node as NFS itself would. */
+    bool stages = sr_run_stages(run) &&
+                  (!sr_run_has_flag(run, SR_THROUGH_FLAG) || sr_homefs_has_backlog(run->state_dir));
+    return stages || sr_run_has_flag(run, ANNOUNCED_FLAG) ||
            sr_mounts_visit(config, run, stop_at_cache, NULL, &ignored) < 0;
 }
 

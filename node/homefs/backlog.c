@@ -17,7 +17,7 @@ enum {
     LINGER_MS = 20, /* so that a small file's creation, data and close make one batch */
     FOLLOW_MS = 500,
     RETRY_MS = 1000,
-    APPEND_ALLOWANCE = 1 << 20, /* past the bound, so that a log can say what is wrong */
+    APPEND_ALLOWANCE = 2 << 20, /* past the bound, so that a log can say what is wrong */
 };
 
 struct event {
@@ -418,11 +418,12 @@ void sr_backlog_await_closes(void)
 
 int sr_backlog_await_room(size_t length, bool is_append)
 {
+    size_t allowance = is_append ? APPEND_ALLOWANCE : 0;
     for (uint64_t old_failures = failures;;) {
         if (sr_caller_is_gone())
             return -EINTR;
-        bool has_disk = sr_spool_has_room(length);
-        if (has_disk && !sr_pace_is_full(&load, is_append ? APPEND_ALLOWANCE : 0))
+        bool has_disk = sr_spool_has_room(length, allowance);
+        if (has_disk && !sr_pace_is_full(&load, allowance))
             return 0;
         if (TAILQ_EMPTY(&dirty_files))
             return !has_disk;

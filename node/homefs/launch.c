@@ -224,8 +224,7 @@ bool sr_homefs_has_backlog(const char *state_dir)
 {
     struct sr_homefs_status status;
     struct sr_error ignored;
-    return sr_homefs_is_running(state_dir) &&
-           sr_homefs_read_status(state_dir, &status, &ignored) == 0 &&
+    return sr_homefs_read_status(state_dir, &status, &ignored) == 0 &&
            status.retired < status.logged;
 }
 

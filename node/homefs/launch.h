@@ -27,7 +27,6 @@ int sr_homefs_mount(const struct sr_homefs *homefs, int outside, const char *why
 
 char *sr_homefs_socket_path(const char *state_dir);
 bool sr_homefs_is_running(const char *state_dir);
-/* Whether a daemon is running, and has more to send. */
 bool sr_homefs_has_backlog(const char *state_dir);
 int sr_homefs_read_status(const char *state_dir, struct sr_homefs_status *status,
                           struct sr_error *err);

@@ -126,7 +126,7 @@ int sr_spool_sync_table(void)
 }
 
 /* It takes at most half of what is left, which the job's $TMPDIR and other jobs need too. */
-bool sr_spool_has_room(size_t length)
+bool sr_spool_has_room(size_t length, size_t allowance)
 {
     static struct {
         int64_t at_ms;
@@ -143,7 +143,7 @@ bool sr_spool_has_room(size_t length)
         last.retired = sr_status->retired;
     }
     int64_t used = (int64_t)(sr_status->logged - sr_status->retired + length);
-    return used + MEASURE_BYTES + DISCARD_BYTES <= last.free - sr_home.reserve;
+    return used + MEASURE_BYTES + DISCARD_BYTES <= last.free - sr_home.reserve + (int64_t)allowance;
 }
 
 uint64_t sr_spool_retire(uint64_t position)

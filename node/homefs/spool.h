@@ -74,7 +74,7 @@ int sr_spool_add(struct sr_record *record, const void *data, uint64_t data_hash)
 int sr_spool_take_slot(struct sr_slot *slot, const char *path);
 void sr_spool_free_slot(int number);
 int sr_spool_save_path(int number, const char *path);
-bool sr_spool_has_room(size_t length);
+bool sr_spool_has_room(size_t length, size_t allowance);
 /* Returns the position up to which sr_spool_discard() may then give the disk back. */
 uint64_t sr_spool_retire(uint64_t position);
 

@@ -71,6 +71,7 @@ char *sr_run_data(const struct sr_run *run, const char *part);
 #define SR_MOUNT_FAILED_FLAG "mount-failed" /* here or on another node: writes may be missing */
 #define SR_UPLOADED_FLAG "uploaded"         /* its last step here left no upload in doubt */
 #define SR_TOO_DEEP_FLAG "too-deep"         /* directories are being cut out of its tree */
+#define SR_THROUGH_FLAG "writes-through"    /* in cached mode, for the whole job */
 #define SR_ENDING_FLAG "ending"             /* its mounts are being ended */
 
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */

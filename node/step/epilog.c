@@ -32,7 +32,8 @@ static void end_daemon(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_error ignored;
     struct sr_sending sending = {config, run, SR_AFTER_JOB};
-    if (sr_homefs_has_backlog(run->state_dir) && !sr_run_has_flag(run, SR_GAVE_UP_FLAG))
+    if (sr_homefs_is_running(run->state_dir) && sr_homefs_has_backlog(run->state_dir) &&
+        !sr_run_has_flag(run, SR_GAVE_UP_FLAG))
         sr_supervise(sr_send_spool, &sending, sr_usual_supervision(config, 0), &ignored);
     sr_mode_stop(run);
     /* A first step that was killed may have started one that the record does not know of. */

@@ -46,6 +46,14 @@ static bool finish_mounts(const struct sr_call *call, const struct sr_run *run, 
     return result != SR_JOB_HAS_ENDED;
 }
 
+/* Without a script there is no log for the cause. */
+static void fail_for_mode(const struct sr_run *run)
+{
+    if (!run->is_batch)
+        sr_notices_reply(run);
+    sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
+}
+
 /* Of an srun on several nodes, one cannot tell whether the others' tasks have ended. */
 static bool ends_jobs_work(const struct sr_run *run, const char *role)
 {
@@ -79,7 +87,7 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (sr_guard_disk(call->config, &run))
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
     if (sr_mode_guard(call->config, &run))
-        sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
+        fail_for_mode(&run);
     if (!finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err))
         return 0;
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};

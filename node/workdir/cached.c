@@ -97,6 +97,8 @@ static int mount_cached(const struct sr_config *config, const struct sr_run *run
     if (describe(config, run, &own, err) < 0)
         return -1;
     bool may_cache = check_may_cache(config, run, &why_not) == 0;
+    if (!may_cache)
+        sr_run_raise_flag(run, SR_THROUGH_FLAG);
     return sr_homefs_mount(&own.homefs, sr_namespace_outside(), may_cache ? NULL : why_not.text,
                            err);
 }
