@@ -3,6 +3,7 @@
 A test file gets namespaces of its own and a tmpfs, so nothing that it starts or mounts outlasts it.
 """
 
+import contextlib
 import errno
 import marshal
 import os
@@ -195,15 +196,19 @@ class Job(Actor):
         return None
 
     def kill_daemon(self) -> None:
-        pid = self.daemon_pid()
-        ended = os.pidfd_open(pid)
-        os.kill(pid, signal.SIGKILL)
-        select.select([ended], [], [], TIMEOUT)
-        os.close(ended)
+        """Unless it has died already."""
+        if not (pid := self.daemon_pid()):
+            return
+        with contextlib.suppress(ProcessLookupError):
+            ended = os.pidfd_open(pid)
+            try:
+                signal.pidfd_send_signal(ended, signal.SIGKILL)
+                select.select([ended], [], [], TIMEOUT)
+            finally:
+                os.close(ended)
 
     def discard(self) -> None:
-        if self.daemon_pid():
-            self.kill_daemon()
+        self.kill_daemon()
         super().discard()
         if self.link:
             slow_homes.remove(self.link)

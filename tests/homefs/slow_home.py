@@ -42,6 +42,7 @@ class SlowHome:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(str(path))
         self._listeners: list[int] = []
+        self._killed: set[int] = set()
         self._names: dict[int, str] = {}
 
     def close(self) -> None:
@@ -66,6 +67,7 @@ class SlowHome:
         if events & select.POLLHUP:
             self.held = [call for call in self.held if call.listener != descriptor]
             self._listeners.remove(descriptor)
+            self._killed.discard(descriptor)
             os.close(descriptor)
         elif events & select.POLLIN:
             with contextlib.suppress(FileNotFoundError):
@@ -76,7 +78,11 @@ class SlowHome:
         number, thread, _, kind, _, _, first, *_ = NOTICE.unpack(notice)
         call = Call(listener, number, thread, self._names[kind],
                     first & 0xffffffff <= LAST_LOCAL_FD)
+        # Other threads may get as far as a call before the signal ends them.
+        if listener in self._killed:
+            return
         if self.kills_at(call):
+            self._killed.add(listener)
             self.kills += 1
             self.kills_at = lambda call: False
             self.held.clear()

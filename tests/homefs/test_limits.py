@@ -122,6 +122,19 @@ class HangingHome(HomeTest):
         self.assert_can_be_killed(self.start(), "exec mkdir d", "mkdirat")
         self.assertEqual(self.files(), {"later": b"data"})
 
+    def test_a_caller_that_waits_for_the_backlog_can_be_killed(self) -> None:
+        job = self.start()
+        job.link.pause()
+        job.call("open", 1, "f", REWRITE)
+        job.call("write", 1, b"data")
+        job.send("fsync", 1)
+        wait_until(lambda: job.link.held, "home to hang")
+        harness.let_clock_tick()
+        os.kill(job.pid, signal.SIGKILL)
+        wait_until(lambda: not os.path.exists(f"/proc/{job.pid}"), "the caller to die")
+        job.link.resume()
+        self.assertEqual((job.end(), self.files()), (128 + signal.SIGKILL, {"f": b"data"}))
+
     def test_a_caller_with_an_open_file_can_be_killed(self) -> None:
         self.assert_can_be_killed(self.start(), "exec dd if=/dev/zero of=f count=1 oflag=sync",
                                   "pwritev2")

@@ -19,8 +19,7 @@ class Recovery(HomeTest):
         return job
 
     def assert_recovers(self, job: Job, files: dict[str, bytes], notice: str = "") -> None:
-        if job.daemon_pid():
-            job.kill_daemon()
+        job.kill_daemon()
         job.link.resume()
         self.assertEqual(job.end(), 0, job.messages())
         self.assertEqual(self.files(), files)
