@@ -110,7 +110,7 @@ static void set_status(fuse_req_t request, fuse_ino_t number, struct stat *wante
         result = set_mode(inode, wanted->st_mode);
     if (!(which & SETS_TIMES))
         forget_sample(inode);
-    reply_with_status(request, inode, result, SR_AS_STAT);
+    reply_with_status(request, inode, result, SR_FOR_TIMES);
 }
 
 /* The owner's bits decide for a file of the user's own that home has not seen yet. */

@@ -168,6 +168,9 @@ static struct sr_spooled *choose_file(uint64_t *limit, int64_t *wake_ms)
     const struct event *event = TAILQ_FIRST(&events);
     struct sr_spooled *file;
     if (event && is_due(event->file, waiters || load.events > 1 ? 0 : event->due_ms, wake_ms)) {
+        const struct event *next;
+        while ((next = TAILQ_NEXT(event, link)) && next->file == event->file)
+            event = next;
         *limit = event->position;
         return event->file;
     }

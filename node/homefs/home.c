@@ -73,7 +73,10 @@ int sr_stat_at_home(int fd, enum sr_freshness freshness, struct stat *status)
     int flags = freshness == SR_FROM_SERVER                         ? AT_STATX_FORCE_SYNC
                 : freshness == SR_AS_CACHED && !sr_home.is_coherent ? AT_STATX_DONT_SYNC
                                                                     : 0;
-    unsigned mask = freshness == SR_FOR_READ && sr_home.is_nfs ? STATX_SIZE : STATX_BASIC_STATS;
+    unsigned mask = !sr_home.is_nfs             ? STATX_BASIC_STATS
+                    : freshness == SR_FOR_READ  ? STATX_SIZE
+                    : freshness == SR_FOR_TIMES ? STATX_SIZE | STATX_MTIME | STATX_CTIME
+                                                : STATX_BASIC_STATS;
     if (statx(fd, "", AT_EMPTY_PATH | flags, mask, &x) < 0)
         return -errno;
     *status = (struct stat){

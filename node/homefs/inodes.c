@@ -143,6 +143,7 @@ static int get(struct sr_inode *parent, const char *name, int fd, struct sr_file
 {
     SR_LOCKED;
     struct sr_inode **found = tfind(&id, &by_id, compare_ids);
+    parent->finds++;
     if (found) {
         *inode = *found;
         (*inode)->references++;

@@ -42,6 +42,7 @@ struct sr_inode {
     int64_t child_added;  /* when the last of those was, on home's clock */
     int64_t rechecked_ms; /* of a directory: when home was last asked whether it has changed */
     int rechecks;
+    uint64_t finds; /* lookups that have found something in it */
     bool had_statfs;
     struct sr_sample *sample;
     int64_t cached_ctime; /* of the version that the kernel's page cache has, or 0 */

@@ -11,7 +11,7 @@
 
 #define CLAIM_NANOSECONDS (24 * 3600 * INT64_C(1000000000))
 
-enum { CLAIM_BYTES = 4096, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
+enum { CLAIM_BYTES = 256, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
 
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                           struct stat *status)
@@ -22,7 +22,7 @@ static int look_up_status(struct sr_inode *parent, const char *name, struct sr_i
 /* The kernel fails mkdir, link and O_EXCL by itself if a lookup finds the name, and does not say
  * that it is about to. NFS would go on finding a lock that another host has removed for up to a
  * minute. So the server is asked again about what may be such a lock: always at first, and once a
- * second in a directory where that comes up a lot. */
+ * second where that comes up a lot or the job uses what is inside. */
 static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
                           const struct stat *status)
 {
@@ -33,7 +33,9 @@ static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
         return false;
     SR_LOCKED;
     int64_t pause =
-        MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
+        inode->finds > FREE_RECHECKS
+            ? LONGEST_TRUST_MS
+            : MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
     if (inode->was_written || inode->spooled || inode->sample ||
         sr_now_ms() - parent->rechecked_ms < pause)
         return false;
@@ -143,7 +145,7 @@ static void make_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, 
     int result = directory < 0 ? directory
                                : sr_checked(linkat(AT_FDCWD, sr_proc_path(fd).text, directory, name,
                                                    AT_SYMLINK_FOLLOW));
-    if (result < 0 || (result = sr_stat_at_home(fd, SR_AS_STAT, &entry.attr)) < 0) {
+    if (result < 0 || (result = sr_stat_at_home(fd, SR_FOR_TIMES, &entry.attr)) < 0) {
         sr_reply_result(request, result);
         return;
     }

@@ -38,8 +38,6 @@ static int empty_buffer(struct sr_batch *batch, struct buffer *buffer)
         done += written;
         sr_status->progress++;
     }
-    if (buffer->length == SR_MAX_WRITE && sr_home.is_nfs)
-        sync_file_range(batch->fd, buffer->offset, SR_MAX_WRITE, SYNC_FILE_RANGE_WRITE);
     buffer->length = 0;
     return note_activity(batch);
 }
@@ -93,7 +91,7 @@ static int send_attributes(struct sr_batch *batch)
     struct timespec both[] = {{.tv_nsec = UTIME_OMIT}, sr_to_timespec(last->modified)};
     if (mode && fchmod(batch->fd, (mode_t)mode->offset) < 0)
         return -errno;
-    int result = sr_stat_at_home(batch->fd, SR_AS_STAT, status);
+    int result = sr_stat_at_home(batch->fd, SR_FOR_TIMES, status);
     bool has_old_time =
         status->st_size == 0 && sr_to_nanoseconds(status->st_mtim) == batch->file->slot.modified;
     bool needs_time = (last->kind == SR_CLOSED || has_old_time) && status->st_size == last->size &&
@@ -104,7 +102,7 @@ static int send_attributes(struct sr_batch *batch)
         both[0] = sr_to_timespec(times->offset);
     if (futimens(batch->fd, both) < 0 && times)
         return -errno;
-    return sr_stat_at_home(batch->fd, SR_AS_STAT, status);
+    return sr_stat_at_home(batch->fd, SR_FOR_TIMES, status);
 }
 
 static int apply(struct sr_batch *batch)

@@ -69,7 +69,7 @@ static int create_second(const struct sr_batch *batch, const char *suffix, char 
         free(*path);
         if (!(*path = end ? sr_format("%.*s%s", kept, batch->path, end) : NULL))
             return -ENOMEM;
-        fd = create_beside(batch, sr_path_name(*path), O_RDWR | O_EXCL);
+        fd = create_beside(batch, sr_path_name(*path), O_WRONLY | O_EXCL);
     }
     return fd;
 }
@@ -275,11 +275,12 @@ static bool is_taken(int error)
     return error == -EISDIR || error == -ELOOP || error == -ENXIO || error == -ETXTBSY;
 }
 
+/* With O_RDWR an NFS server would grant a delegation, and want it back before the mtime is set. */
 static int create(struct sr_batch *batch)
 {
     struct stat status;
     int64_t began = sr_wall_clock();
-    int fd = create_beside(batch, sr_path_name(batch->path), O_RDWR | O_NONBLOCK);
+    int fd = create_beside(batch, sr_path_name(batch->path), O_WRONLY | O_NONBLOCK);
     if (fd == -EACCES && !batch->file->inode)
         fd = open_again(batch->path, O_WRONLY);
     int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, &status);
