@@ -39,6 +39,16 @@ export KEEP_IDLE_NODES=yes
     wait_until cloud_is_empty
 }
 
+@test "a stopped VM is not kept for a job that writes through, as one of several nodes does" {
+    job=$(submit --no-requeue --nodes=2 --nodelist='htc-westus2-[1-2]' \
+        --wrap='srun sh -c "touch up-\$SLURM_NODEID; sleep 600"')
+    wait_until test -e up-0 -a -e up-1
+    wait_until programs_are_done
+    azsim stop htc-westus2-2
+    reconcile_until cloud_is 'all(.vms[]; .name != "htc-westus2-2")'
+    finish "$job" NODE_FAIL
+}
+
 @test "nodes that we set down return, and an admin's down or drain stays" {
     scontrol update nodename=htc-eastus-1 state=down reason='sregion: capacity: from a killed resume'
     scontrol update nodename=htc-eastus-2 state=down reason='ResumeTimeout reached'
