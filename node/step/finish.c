@@ -46,12 +46,14 @@ static bool finish_mounts(const struct sr_call *call, const struct sr_run *run, 
     return result != SR_JOB_HAS_ENDED;
 }
 
-/* Without a script there is no log for the cause. */
-static void fail_for_mode(const struct sr_run *run)
+/* The epilog sends the rest. It also leaves the cause at home, which an aborted srun may not show.
+ */
+static int fail_for_mode(const struct sr_run *run, const struct sr_error *cause)
 {
     if (!run->is_batch)
-        sr_notices_reply(run);
+        sr_reply(SR_REPLY_SAY, "%s", cause->text);
     sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_UNDELIVERED);
+    return 0;
 }
 
 /* Of an srun on several nodes, one cannot tell whether the others' tasks have ended. */
@@ -86,8 +88,8 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
                                         "check that its directory exists and is writable");
     if (sr_guard_disk(call->config, &run))
         sr_reply(SR_REPLY_EXIT, "%d", SR_EXIT_DISK_FULL);
-    if (sr_mode_guard(call->config, &run))
-        fail_for_mode(&run);
+    if (sr_mode_guard(call->config, &run, err) < 0)
+        return fail_for_mode(&run, err);
     if (!finish_mounts(call, &run, !sr_equal(role, SR_ROLE_STEP), err))
         return 0;
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};

@@ -94,7 +94,7 @@ static _Noreturn void monitor_run(const struct sr_config *config, const struct s
         if (!is_working && !(is_working = take_turn(run)))
             continue;
         sr_workers_tend(workers, config, run);
-        if (!sr_mode_guard(config, run) && !sr_guard_disk(config, run))
+        if (sr_mode_guard(config, run, &(struct sr_error){0}) == 0 && !sr_guard_disk(config, run))
             sr_guard_daemons(config, run);
     }
     kill(0, SIGKILL);

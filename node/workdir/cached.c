@@ -159,27 +159,27 @@ static void write_through_on_eviction(const struct sr_run *run)
     SR_CLOSE int unread = path ? sr_homefs_ask(path, SR_HOMEFS_WRITE_THROUGH, &ignored) : -1;
 }
 
-static bool guard_cached(const struct sr_config *config, const struct sr_run *run)
+static int guard_cached(const struct sr_config *config, const struct sr_run *run,
+                        struct sr_error *err)
 {
-    struct sr_error err;
     if (sr_homefs_is_running(run->state_dir)) {
         write_through_on_eviction(run);
         free_ended_job(run);
-        return false;
+        return 0;
     }
     /* The epilog may have begun beside a step that is slow to end. */
     if (sr_run_has_flag(run, ABORTED_FLAG) && !sr_run_has_flag(run, DIED_FLAG))
-        return false;
-    sr_error_set(&err,
+        return 0;
+    sr_error_set(err,
                  "the job has lost its home: sregion-homefs on %s has died; what the job had "
                  "written is still sent home",
                  config->self.name);
     if (sr_run_raise_flag(run, DIED_FLAG))
-        sr_tell(run, "%s", err.text);
+        sr_tell(run, "%s", err->text);
     sr_slurm_start();
-    sr_fail_job_once(run, SR_EXIT_UNDELIVERED, err.text);
+    sr_fail_job_once(run, SR_EXIT_UNDELIVERED, err->text);
     stop_cached(run);
-    return true;
+    return -1;
 }
 
 const struct sr_mode sr_cached_mode = {

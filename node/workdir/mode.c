@@ -25,9 +25,9 @@ bool sr_run_stages(const struct sr_run *run)
     return sr_mode_of(run)->tree || sr_mode_of(run)->send;
 }
 
-bool sr_mode_guard(const struct sr_config *config, const struct sr_run *run)
+int sr_mode_guard(const struct sr_config *config, const struct sr_run *run, struct sr_error *err)
 {
-    return sr_mode_of(run)->guard && sr_mode_of(run)->guard(config, run);
+    return sr_mode_of(run)->guard ? sr_mode_of(run)->guard(config, run, err) : 0;
 }
 
 void sr_mode_stop(const struct sr_run *run)

@@ -38,8 +38,8 @@ struct sr_mode {
      * they are all there, also after the daemon has ended. */
     int (*send)(const struct sr_config *config, const struct sr_run *run,
                 struct sr_written *written, struct sr_error *err);
-    /* Twice a second during a step, and at its end. Returns true if it has failed the job. */
-    bool (*guard)(const struct sr_config *config, const struct sr_run *run);
+    /* Twice a second during a step, and at its end. If it fails, it has failed the job. */
+    int (*guard)(const struct sr_config *config, const struct sr_run *run, struct sr_error *err);
     /* Ends the daemon. */
     void (*stop)(const struct sr_run *run);
 };
@@ -55,7 +55,7 @@ bool sr_run_has_tree(const struct sr_run *run);
 bool sr_run_stages(const struct sr_run *run);
 
 /* Each calls the mode's function, if it has one. */
-bool sr_mode_guard(const struct sr_config *config, const struct sr_run *run);
+int sr_mode_guard(const struct sr_config *config, const struct sr_run *run, struct sr_error *err);
 void sr_mode_stop(const struct sr_run *run);
 
 /* The path of a run's tree, which it must have. */
