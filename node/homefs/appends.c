@@ -69,6 +69,9 @@ static int64_t already_there(const struct sr_batch *batch, const char *data, int
         return 0;
     SR_CLOSE int fd = sr_reopen(batch->fd, O_RDONLY);
     SR_FREE char *tail = malloc(length);
+    /* A file that its user may only write to can be judged only by its size. */
+    if (fd == -EACCES)
+        return MIN(length, tried);
     if (fd < 0 || !tail || pread(fd, tail, length, slot->append_offset) != length)
         return 0;
     if (memmem(tail, length, data, tried))

@@ -115,8 +115,20 @@ static int attempt(int fd, struct flock *range, int operation)
     return result == -EACCES ? -EAGAIN : result;
 }
 
-static int set_at_home(fuse_req_t request, struct sr_inode *inode, int fd, struct flock *range,
-                       int operation, bool waits)
+/* The kernel takes the offset of an append from the size that it last heard of. Storing nothing at
+ * the file's end tells it the present one. */
+static void refresh(const struct sr_handle *handle)
+{
+    struct stat status;
+    struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+    if (handle->flags & O_APPEND && sr_cache_stat(handle->inode, SR_FOR_READ, &status) == 0)
+        fuse_lowlevel_notify_store(sr_session, sr_number_of(handle->inode), status.st_size,
+                                   &nothing, 0);
+    sr_drop_pages(handle->inode);
+}
+
+static int set_at_home(fuse_req_t request, const struct sr_handle *handle, int fd,
+                       struct flock *range, int operation, bool waits)
 {
     int result;
     for (int64_t pause = FIRST_PAUSE_MS;
@@ -127,7 +139,7 @@ static int set_at_home(fuse_req_t request, struct sr_inode *inode, int fd, struc
         sr_sleep_ms(1 + sr_wall_clock() / 1000 % pause);
     }
     if (result == 0)
-        sr_drop_pages(inode);
+        refresh(handle);
     return result;
 }
 
@@ -136,11 +148,12 @@ static void set_range(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
 {
     struct sr_handle *handle = sr_handle_of(info);
     OWNER struct sr_lock_owner *owner = NULL;
+    (void)number;
     pid_t process = range->l_pid;
     range->l_pid = 0;
     int result = prepare(handle);
     if (result >= 0 && (result = get_owner(handle, info->lock_owner, process, &owner)) == 0)
-        result = set_at_home(request, sr_inode_of(number), owner->fd, range, 0, waits);
+        result = set_at_home(request, handle, owner->fd, range, 0, waits);
     sr_reply_result(request, result);
 }
 
@@ -185,10 +198,10 @@ static void set_whole(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
                       int operation)
 {
     struct sr_handle *handle = sr_handle_of(info);
+    (void)number;
     int fd = prepare(handle);
-    int result = fd < 0 ? fd
-                        : set_at_home(request, sr_inode_of(number), fd, NULL, operation,
-                                      !(operation & LOCK_NB));
+    int result =
+        fd < 0 ? fd : set_at_home(request, handle, fd, NULL, operation, !(operation & LOCK_NB));
     if (result == 0)
         note_flock(handle, !(operation & LOCK_UN));
     sr_reply_result(request, result);
