@@ -115,15 +115,19 @@ static int attempt(int fd, struct flock *range, int operation)
     return result == -EACCES ? -EAGAIN : result;
 }
 
-/* The kernel takes the offset of an append from the size that it last heard of. Storing nothing at
- * the file's end tells it the present one. */
+/* The kernel takes the offset of an append from the size that it last heard of. Storing the file's
+ * last byte tells it the present one. */
 static void refresh(const struct sr_handle *handle)
 {
     struct stat status;
-    struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
-    if (handle->flags & O_APPEND && sr_cache_stat(handle->inode, SR_FOR_READ, &status) == 0)
-        fuse_lowlevel_notify_store(sr_session, sr_number_of(handle->inode), status.st_size,
-                                   &nothing, 0);
+    char last;
+    struct fuse_bufvec byte = FUSE_BUFVEC_INIT(1);
+    byte.buf[0].mem = &last;
+    SR_CLOSE int fd = handle->flags & O_APPEND ? sr_reopen(handle->fd, O_RDONLY) : -1;
+    if (fd >= 0 && sr_stat_at_home(fd, SR_FOR_READ, &status) == 0 && status.st_size > 0 &&
+        pread(fd, &last, 1, status.st_size - 1) == 1)
+        fuse_lowlevel_notify_store(sr_session, sr_number_of(handle->inode), status.st_size - 1,
+                                   &byte, 0);
     sr_drop_pages(handle->inode);
 }
 
