@@ -195,6 +195,16 @@ class Views(HomeTest):
         job.link.resume()
         self.assertEqual(job.receive().result, (0, "30000\n"))
 
+    def test_an_append_under_a_lock_ends_where_the_file_does(self) -> None:
+        job = self.start(is_slow=False)
+        for name, access in (("a", os.O_WRONLY), ("a+", os.O_RDWR)):
+            with self.subTest(name):
+                job.call("open", 1, name, access | os.O_CREAT | os.O_APPEND)
+                self.user.put(name, b"theirs\n", APPEND)
+                job.call("flock", 1, fcntl.LOCK_EX)
+                job.call("write", 1, b"ours\n")
+                self.assertEqual(job.call("seek", 1, 0, os.SEEK_CUR), 12)
+
     def test_a_reader_sees_whole_versions_during_replacement(self) -> None:
         self.user.put("current", version(0))
         one, other = self.start(is_slow=False), self.start(is_slow=False)

@@ -55,6 +55,11 @@ class Recovery(HomeTest):
                                             lambda job: job.put("log", b"line\n", APPEND)):
             self.assert_recovers(job, {"log": b"line\n" * 2})
 
+    def test_an_append_to_a_write_only_file_arrives_once(self) -> None:
+        for job in self.killed_at_each_call("echo line >log; chmod 200 log",
+                                            lambda job: job.put("log", b"line\n", APPEND)):
+            self.assert_recovers(job, {"log": b"line\n" * 2})
+
     def test_an_append_arrives_once_among_those_of_others(self) -> None:
         for job in self.killed_at_each_call("echo first >log",
                                             lambda job: job.put("log", b"ours\n", APPEND)):
