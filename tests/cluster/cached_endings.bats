@@ -34,6 +34,21 @@ has_ended_unsent() {
     wait_until leaves_nothing "$job"
 }
 
+@test "srun alone fails and says why when its daemon is killed" {
+    local job srun status=0
+    as_user srun --region=westus2 --job-name=alone sh -c 'echo saved >result; sleep inf' 2>said 3>&- &
+    srun=$!
+    wait_until has result saved
+    job=$(squeue --noheader --name=alone --format=%i)
+    as_owner "$job" kill -KILL "$(daemon_of "$job")"
+    wait "$srun" || status=$?
+    ((status == 75))
+    finish "$job" FAILED
+    # In a file at home, if the epilog began before the step had ended.
+    grep --recursive 'sregion-homefs on .* has died' .
+    wait_until leaves_nothing "$job"
+}
+
 @test "a daemon that its user stops or asks to end goes on" {
     local job daemon signal
     job=$(job_to_back_up <<<'cat result')

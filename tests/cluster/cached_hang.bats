@@ -20,39 +20,55 @@ steps_of() {
     squeue --noheader --steps --jobs="$1" --format=%i | sed 's/.*[.]//' | xargs
 }
 
-@test "a call waits while home hangs, and scancel ends the job, whatever it is doing" {
-    local -A jobs scripts=([idle]=pause [waiting]='mkdir next'
-        [exiting]=': >/dev/shm/exiting' [ended]='exec 3>&- >/dev/null 2>&1')
-    local kind job top=$PWD
+# The epilogs outlast KillWait and UnkillableStepTimeout, so all of these share one wait.
+@test "a call waits while home hangs, and scancel or the daemon's death ends a job in any state" {
+    local -A jobs scripts=([idle]=pause [waiting]='mkdir next' [exiting]=': >/dev/shm/exiting'
+        [ended]='exec 3>&- >/dev/null 2>&1' [orphan]='mkdir next')
+    local kind job logging top=$PWD
+    logging=$(remote --region=eastus --exclusive <<'END'
+srun --output=task bash -c 'while echo line; do sleep 0.5; done' || pause
+END
+    )
     for kind in "${!scripts[@]}"; do
         as_user mkdir "$top/$kind"
         cd "$top/$kind"
-        jobs[$kind]=$(job_to_back_up --exclusive <<<"${scripts[$kind]}")
-        cd "$top"
+        jobs[$kind]=$(job_to_back_up --exclusive --region="$([[ $kind == orphan ]] && echo eastus || echo westus2)" \
+            <<<"${scripts[$kind]}")
     done
+    wait_until test -s "$top/task"
+    azsim fault home-hang --node "$(job_nodes "$logging")"
     for kind in "${!jobs[@]}"; do
         cd "$top/$kind"
         back_up "${jobs[$kind]}" home-hang
+        proceed "${jobs[$kind]}"
     done
-    for job in "${jobs[@]}"; do proceed "$job"; done
     wait_until is_waiting "${jobs[waiting]}" mkdir
+    wait_until is_waiting "${jobs[orphan]}" mkdir
     wait_until on_node "${jobs[exiting]}" test -e /dev/shm/exiting
     wait_until on_node "${jobs[ended]}" pgrep --full "sregion-step step-finish job=${jobs[ended]} "
-    scancel "${jobs[@]}"
+
+    scancel "$logging.0" "${jobs[idle]}" "${jobs[waiting]}" "${jobs[exiting]}" "${jobs[ended]}"
+    on_node "${jobs[orphan]}" kill -KILL "$(daemon_of "${jobs[orphan]}")"
     for job in "${jobs[@]}"; do
         wait_until grep -q "job $job: its output is held" "/var/log/sandbox/vms/$(job_nodes "$job")/sregion-node.log"
     done
+    run -1 on_node "$logging" pgrep --uid user1 --exact bash
     no_node_is_drained
+
     azsim clear
     for kind in "${!jobs[@]}"; do
         cd "$top/$kind"
         job=${jobs[$kind]}
-        finish "$job" CANCELLED
+        if [[ $kind == orphan ]]; then fails_undelivered "$job"; else finish "$job" CANCELLED; fi
         wait_until is_not_held "$job"
         backlog_is_home "$job"
         [[ ! -e next ]]
         wait_until leaves_nothing "$job"
     done
+    cd "$top"
+    proceed "$logging"
+    finish "$logging"
+    grep "STEP $logging.0 .* CANCELLED" task
 }
 
 @test "scancel of one step that waits for home ends that step, and the job goes on" {

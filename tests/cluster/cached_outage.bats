@@ -30,9 +30,10 @@ setup_file() {
 @test "with home down, fsync, syncfs and a new socket fail, and do not pretend that the files are there" {
     local job
     job=$(job_to_back_up <<'END'
-sync result || echo fsync failed
-sync --file-system result || echo syncfs failed
-(: </dev/tcp/10.0.0.4/22) || echo socket failed
+exec >/dev/null 2>&1 3>&-
+for call in 'sync result' 'sync --file-system result' ': </dev/tcp/10.0.0.4/22'{,}; do
+    (eval "$call") 2>&1 | head -n 1 >>/dev/shm/refusals
+done
 pause
 END
     )
@@ -43,8 +44,7 @@ END
     proceed "$job"
     finish "$job"
     backlog_is_home "$job"
-    prints 3 grep -c ' failed$' "slurm-$job.out"
-    grep "result.*not connected" "slurm-$job.out"
+    prints 4 on_node "$job" grep -c 'not connected$' /dev/shm/refusals
 }
 
 @test "a lock stays taken until what was written under it is at home" {
@@ -114,6 +114,30 @@ END
     cmp big <(yes 0123456789abcde | head -c 16M)
     [[ $(names) == 'big flag sample' ]]
     grep 'mkdir: .*No space left' "slurm-$job.out"
+    rm big
+}
+
+@test "with home down, a writer that has used up the local disk gets an error, and what it wrote is kept" {
+    local job node=htc-eastus-2
+    azsim set scratch_size=80M # for a VM that no other test gets
+    job=$(paused_job --region=eastus --nodelist=$node <<'END'
+echo >sample; pause
+dd if=/dev/zero of=big bs=1M count=100 2>/dev/shm/said
+END
+    )
+    azsim set scratch_size=4G
+    azsim fault home-down
+    proceed "$job"
+    wait_until is_held "$job"
+    run -0 azsim exec $node cat /dev/shm/said
+    [[ $output =~ error\ writing.*not\ connected.*$'\n'([0-9]+)\ bytes ]]
+    local written=${BASH_REMATCH[1]}
+    azsim clear
+    finish "$job" FAILED
+    wait_until is_not_held "$job"
+    ((written > 0))
+    prints "$written" stat -c %s big
+    wait_until leaves_nothing "$job"
     rm big
 }
 

@@ -132,8 +132,8 @@ END
     job=$(remote <<'END'
 (($(stat -fc "%b * %S" "$SREGION_SCRATCH") <= 100 << 20))
 mv input renamed; echo more >>renamed
-yes 0123456789abcde | head -c 120M >output
-yes 0123456789abcde | head -c 120M
+fill() { yes 0123456789abcde | dd bs=1M count=120 iflag=fullblock status=none; }
+fill >output; fill
 END
     )
     finish "$job"
