@@ -50,16 +50,16 @@ shown_flags() {
     local job
     as_user sh -c 'mkdir data flags; cd flags; touch appended edited rewritten grown removed executable old source'
     job=$(paused_job <<'END'
-echo 1 >data/1; echo >flags/sample; sync
+cd flags; echo 1 >../data/1; echo >sample; sync
 pause
-for n in {2..8}; do echo $n >data/$n; done
-cd -P flags
-for flag in 'echo >written' 'touch touched' 'set -C; : >exclusive' 'mkdir directory' \
-    'ln -s nowhere symlink' 'ln source link' 'mv old renamed' 'echo >>appended' 'echo 1<>edited' \
-    'echo >rewritten' 'truncate -s 1 grown' 'rm removed' 'chmod +x executable'; do
-    (eval "$flag") 2>/dev/null || (until (eval "$flag") 2>/dev/null; do sleep 0.5; done) &
+for n in {2..8}; do echo $n >../data/$n; done
+echo >written; echo >>appended; echo >rewritten
+for flag in 'touch touched' 'set -C; : >exclusive' 'mkdir directory' 'ln -s nowhere symlink' 'ln source link' \
+    'mv old renamed' 'echo 1<>edited' 'truncate -s 1 grown' 'rm removed' 'chmod +x executable'; do
+    (eval "$flag") 2>/dev/null || refused+=("$flag")
 done
 pause
+for flag in "${refused[@]}"; do eval "$flag" & done
 wait
 END
     )
@@ -68,10 +68,10 @@ END
     shown_flags
     [[ -z ${SHOWN[*]} && ! -e data/2 ]]
     azsim clear
+    proceed "$job"
     any_flag_shows() { shown_flags && ((${#SHOWN[@]})); }
     POLL_SECONDS=0.02 wait_until any_flag_shows
     data_is_whole 8
-    proceed "$job"
     finish "$job"
     shown_flags
     ((${#SHOWN[@]} == 13))
