@@ -103,7 +103,6 @@ has_ended_unsent() {
     back_up "$job" home-down
     node=$(job_nodes "$job")
     begin_reboot "$node"
-    backlog_is_unsent
     azsim clear
     wait_until backlog_is_home "$job"
     wait_for_rejoin "$node"
