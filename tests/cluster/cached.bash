@@ -72,7 +72,7 @@ leaves_nothing() {
 
 # summary_of JOB: what `sregion why` says was sent home.
 summary_of() {
-    as_user sregion why "$1" | tr -s ' \n' ' ' | grep -o 'sent home .* in [0-9.]* s'
+    as_user sregion why "$1" | tr -s ' \n' ' ' | grep -Eo 'sent home [0-9]+ files?, [0-9]+ bytes( [(][^)]*[)])?'
 }
 
 # fails_undelivered JOB

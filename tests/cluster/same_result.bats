@@ -42,7 +42,7 @@ on_two_nodes() {
     finish "$job"
     has type fuseblk
     wait_until summary_of "$job"
-    [[ $(summary_of "$job") == 'sent home 2 files, 12 bytes in '* ]]
+    prints 'sent home 2 files, 12 bytes' summary_of "$job"
 }
 
 @test "with --stage-out, one node in a remote region gets an overlay" {
