@@ -30,3 +30,10 @@ cache_for_ever() {
 has_no_litter() {
     ! find . -name '.sregion-*' -o -name '.nfs*' | grep .
 }
+
+# jq is slow to start, and most looks find no job at all.
+is_held() {
+    local held
+    held=$(sregion held --json) && [[ $held == *'"job"'* ]] &&
+        jq --exit-status "any(.held[]; .job == $1)" <<<"$held"
+}

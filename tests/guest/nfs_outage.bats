@@ -22,13 +22,6 @@ teardown() {
     scancel --user=user1
 }
 
-# jq is slow to start, and most looks find no job at all.
-is_held() {
-    local held
-    held=$(sregion held --json) && [[ $held == *'"job"'* ]] &&
-        jq --exit-status "any(.held[]; .job == $1)" <<<"$held"
-}
-
 nothing_is_held() {
     sregion held --json | jq --exit-status '.held == []'
 }

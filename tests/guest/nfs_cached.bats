@@ -1,0 +1,166 @@
+#!/usr/bin/env bats
+# The cached mode on a far NFS home with root_squash and mode 0700. One node has NFS 3, and the
+# other NFS 4.1.
+# sandbox: --home nfs3 --rtt 60
+# shellcheck disable=SC2016
+
+load nfs_cached
+
+setup_file() {
+    USER_ID=$(id -u user1)
+    export USER_ID
+    move_home_to_ext4
+    # Shorter than the wait before a hold, so that a process that cannot be killed would show.
+    echo UnkillableStepTimeout=35 >>/etc/slurm/local.conf
+    start_nodes "$ONE,$TWO"
+    # The caches never expire, so that no test passes by being slow.
+    cache_for_ever "$ONE"
+    azsim exec "$TWO" sh -c 'umount /home && mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home'
+}
+
+setup() {
+    enter_new_directory
+}
+
+teardown() {
+    [[ $BATS_TEST_COMPLETED ]] || show_logs
+}
+
+@test "files that are removed at once or while open leave nothing, and read-only ones arrive" {
+    both start_shell
+    run_on_both 'mkdir $HOSTNAME; cd $HOSTNAME
+        for round in 1 2; do
+            mkdir tree
+            for name in 1 2 3; do echo $name >tree/$name; echo $name >>tree/log; done
+            read -r _ <tree/3
+            rm -r tree
+        done
+        mkdir tree; echo >tree/first
+        exec 5>tree/open 6<tree/open
+        echo one >&5; rm tree/open; echo two >&5
+        [[ $(cat <&6) == one?two ]]
+        exec 5>&- 6<&-
+        rm -r tree
+        umask 222; for name in 1 2 3; do echo $name >$name; done'
+    both end_shell
+    for node in "$ONE" "$TWO"; do
+        [[ $(ls -A "$node") == $'1\n2\n3' && $(stat -c %U:%a "$node/3") == user1:444 ]]
+        holds "$node/3" 3
+    done
+}
+
+@test "a name that is removed at home can be claimed at once, by this job or by the next" {
+    at_home "for node in $ONE $TWO; do
+        mkdir -p \$node/{directory,later/lock}; : >\$node/file; ln -s nowhere \$node/link; done"
+    both start_shell
+    run_on_both 'cd $HOSTNAME; set -C
+        claim() { mkdir directory && echo 1; true >file && echo 2; ln -s . link && echo 3; true; }
+        [[ -z $(claim) && -d later/lock ]]'
+    rm -r ./*/{directory,file,link}
+    run_on_both '[[ $(claim) == 1?2?3 ]]'
+    both end_shell
+    rmdir ./*/later/lock
+    both start_shell
+    run_on_both 'mkdir $HOSTNAME/later/lock'
+    both end_shell
+}
+
+@test "locks protect a counter between the nodes, and a database from the head node too" {
+    at_home 'echo 0 >counter; sqlite3 db "create table t(n); insert into t values (0)"'
+    local add='printf "%s\n" ".timeout 200000" "update t set n = n + 1;"{,,} | sqlite3 -bail db'
+    both start_shell
+    run_on_both 'for round in 1 2 3 4; do
+        { flock 9; read -r count <counter; echo $((count + 1)) >counter; } 9>>lock; done'
+    both begin_on "$add"
+    wait_until test db -nt counter
+    at_home "$add"
+    both await_shell
+    both end_shell
+    holds counter 8
+    [[ $(sqlite3 db 'select n from t; pragma integrity_check') == $'9\nok' ]]
+    has_no_litter
+}
+
+@test "appends from both nodes lose no line" {
+    both start_shell
+    run_on_both true
+    run_on_both 'for line in {1..20}; do echo $HOSTNAME $line >>log; done'
+    both end_shell
+    for node in "$ONE" "$TWO"; do
+        diff <(grep "$node" log) <(seq -f "$node %g" 20)
+    done
+}
+
+@test "a flag shows after its data, and home follows files that are still open" {
+    at_home "mkdir -p {$ONE,$TWO}/{data,flags}; touch {$ONE,$TWO}/{appended,edited}"
+    both start_shell
+    run_on_both 'cd $HOSTNAME; echo >data/first; echo >flags/first'
+    for node in "$ONE" "$TWO"; do
+        begin_on "$node" 'printf "%2000000s" >data/large; : >flags/done'
+        POLL_SECONDS=0.05 wait_until test -e "$node/flags/done"
+        [[ $(stat -c %s "$node/data/large") == 2000000 ]]
+    done
+    both await_shell
+    run_on_both 'exec 5>data/new 6>>appended 7<>edited'
+    for line in 1 2; do
+        run_on_both "for fd in 5 6 7; do echo $line >&\$fd; done"
+        for file in {"$ONE","$TWO"}/{data/new,appended,edited}; do
+            # Left alone, NFS would keep the line on the node for 30 s.
+            wait_until -t 20 grep -qx $line "$file"
+        done
+    done
+    both end_shell
+}
+
+@test "two ranks make one file, write parts of the same pages, and read each other's" {
+    local pipe=$BATS_TEST_TMPDIR/to rank=(/usr/bin/python3 -IS "$BATS_TEST_DIRNAME/mpi_rank.py")
+    mkfifo "$pipe"{0,1}
+    on_homefs "$ONE" rank --nodes 2 -- "${rank[@]}" 0 <"$pipe"0 >"$pipe"1 &
+    on_homefs "$TWO" rank --nodes 2 -- "${rank[@]}" 1 >"$pipe"0 <"$pipe"1
+    wait $!
+    [[ $(tr -s cd <shared) == cdcdcdcdcd && $(stat -c %s shared) == 10000 ]]
+}
+
+@test "what is over quota is kept until there is room, unless the job removes it" {
+    local write='echo >first; printf %300000s >large'
+    for node in "$ONE" "$TWO"; do
+        enter_new_directory
+        set_quota $(($(du -sk /home/user1 | cut -f1) + 100))
+        on_homefs "$node" removes -- bash -ec "$write; rm large first"
+        run -75 on_homefs "$node" keeps -- bash -ec "$write; : >flag"
+        [[ $output == *'large": Disk quota exceeded'* && ! -e flag ]]
+        set_quota 0
+        on_homefs "$node" keeps --recover --
+        [[ $(ls -A) == $'first\nflag\nlarge' ]]
+        cmp large <(printf %300000s '')
+    done
+}
+
+@test "without the server a job waits and goes on; scancel drains no node and loses nothing" {
+    # To search PATH, bash would first ask for the status of its directory.
+    local script='[[ $(stat -f -c %T .) == fuse* ]]
+        exec 5>$SLURM_JOB_ID; pause ready; echo kept >&5; exec 5>&-
+        echo "last words"; exec /bin/mkdir made-$SLURM_JOB_ID'
+    waiting=$(submit_to "$ONE" <<<"$script")
+    cancelled=$(submit_to "$TWO" <<<"$script")
+    paused_at "$waiting" ready
+    paused_at "$cancelled" ready
+    testbed stop-nfs
+    scancel --batch --signal=USR1 "$waiting" "$cancelled"
+    # The head node sees the processes of all VMs.
+    wait_until pgrep --full "^/bin/mkdir made-$cancelled"
+    scancel "$cancelled"
+    wait_long is_held "$cancelled"
+    wait_until job_is_gone "$cancelled"
+    job_is "$waiting" RUNNING
+    testbed start-nfs
+    wait_long job_is_gone "$waiting"
+    job_is "$waiting" COMPLETED
+    for job in "$waiting" "$cancelled"; do
+        wait_long holds "$job" kept
+        wait_long grep -qx 'last words' "slurm-$job.out"
+    done
+    [[ -d made-$waiting ]]
+    no_node_is_drained
+    has_no_litter
+}
