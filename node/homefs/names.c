@@ -36,8 +36,7 @@ static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
         inode->finds > FREE_RECHECKS
             ? LONGEST_TRUST_MS
             : MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
-    if (inode->was_written || inode->spooled || inode->sample ||
-        sr_now_ms() - parent->rechecked_ms < pause)
+    if (inode->spooled || inode->sample || sr_now_ms() - parent->rechecked_ms < pause)
         return false;
     parent->rechecked_ms = sr_now_ms();
     parent->rechecks += pause < LONGEST_TRUST_MS;
