@@ -33,6 +33,14 @@ setup_file() {
     grep '/step_0/user/' own
     grep '^sregion-step ' seen
     run ! grep /step_ seen
+
+    rm own seen
+    job=$(remote --workdir-mode=cached <<<'srun sh census')
+    wait_until -t 300 job_is_gone "$job"
+    job_is "$job" COMPLETED
+    grep '/step_0/user/' own
+    grep '^sregion-homefs ' seen
+    run ! grep /step_ seen
 }
 
 @test "checkpoints go on after the monitor's workers are killed and forks have failed" {
