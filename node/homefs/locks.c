@@ -8,6 +8,7 @@
 
 #include "lib/util/clock.h"
 #include "node/homefs/backlog.h"
+#include "node/homefs/ranges.h"
 
 enum { FIRST_PAUSE_MS = 2, LONGEST_PAUSE_MS = 256, RETRY_MS = 1000 };
 
@@ -18,7 +19,21 @@ struct sr_lock_owner {
     int references;                 /* the inode's list, and requests */
     const struct sr_handle *handle; /* the kernel tells of no close for a lock that is a handle's */
     struct sr_lock_owner *next;
+    struct sr_ranges ranges;
 };
+
+/* A request for a lock, which is for flock if it has no owner. */
+struct wish {
+    const struct sr_handle *handle;
+    struct sr_lock_owner *owner;
+    struct flock *range;
+    int operation;
+    bool is_listed;
+    uint64_t search; /* the last for a deadlock that came by here */
+    TAILQ_ENTRY(wish) link;
+};
+
+static TAILQ_HEAD(, wish) waiting = TAILQ_HEAD_INITIALIZER(waiting);
 
 static void owner_putp(struct sr_lock_owner *const *owner)
 {
@@ -32,17 +47,17 @@ static void owner_putp(struct sr_lock_owner *const *owner)
     /* The descriptor may be a copy of one that stays open. */
     fcntl((*owner)->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close((*owner)->fd);
+    free((*owner)->ranges.items);
     free(*owner);
 }
 
 #define OWNER SR_CLEANUP(owner_putp)
 
-/* By its id, or else the nth. */
-static struct sr_lock_owner *find_owner(const struct sr_inode *inode, const uint64_t *id, int nth)
+static struct sr_lock_owner *find_owner(const struct sr_inode *inode, uint64_t id)
 {
     SR_LOCKED;
     struct sr_lock_owner *owner = inode->lock_owners;
-    while (owner && (id ? owner->id != *id : nth-- > 0))
+    while (owner && owner->id != id)
         owner = owner->next;
     if (owner)
         owner->references++;
@@ -62,7 +77,7 @@ static int get_owner(struct sr_handle *handle, uint64_t id, pid_t process,
                      struct sr_lock_owner **owner)
 {
     struct sr_inode *inode = handle->inode;
-    if ((*owner = find_owner(inode, &id, 0)))
+    if ((*owner = find_owner(inode, id)))
         return 0;
     SR_CLOSE int fd = open_for_locks(handle->fd, handle->flags);
     if (fd < 0)
@@ -73,8 +88,8 @@ static int get_owner(struct sr_handle *handle, uint64_t id, pid_t process,
     if (!*owner) {
         if (!(*owner = malloc(sizeof(**owner))))
             return -ENOMEM;
-        **owner =
-            (struct sr_lock_owner){id, process, sr_take_fd(&fd), 1, handle, inode->lock_owners};
+        **owner = (struct sr_lock_owner){id, process, sr_take_fd(&fd),
+                                         1,  handle,  .next = inode->lock_owners};
         inode->lock_owners = *owner;
     }
     (*owner)->references++;
@@ -109,10 +124,51 @@ static int prepare(struct sr_handle *handle)
     return sr_caller_is_gone() ? -EINTR : sr_handle_reach(handle);
 }
 
-static int attempt(int fd, struct flock *range, int operation)
+static int attempt(const struct wish *wish)
 {
-    int result = sr_checked(range ? fcntl(fd, F_OFD_SETLK, range) : flock(fd, operation | LOCK_NB));
+    int result = sr_checked(wish->owner ? fcntl(wish->owner->fd, F_OFD_SETLK, wish->range)
+                                        : flock(wish->handle->fd, wish->operation | LOCK_NB));
     return result == -EACCES ? -EAGAIN : result;
+}
+
+/* Whether the wish waits for the owner `id`, by itself or through others that wait. */
+static bool waits_for(struct wish *wish, uint64_t id, uint64_t search)
+{
+    struct wish *other;
+    wish->search = search;
+    for (const struct sr_lock_owner *holder = wish->handle->inode->lock_owners; holder;
+         holder = holder->next) {
+        if (holder == wish->owner || !sr_ranges_conflict(&holder->ranges, sr_range_of(wish->range)))
+            continue;
+        if (holder->id == id)
+            return true;
+        TAILQ_FOREACH (other, &waiting, link)
+            if (other->owner->id == holder->id && other->search != search &&
+                waits_for(other, id, search))
+                return true;
+    }
+    return false;
+}
+
+/* Programs count on EDEADLK between their processes, and home sees only one process. */
+static bool begin_waiting(struct wish *wish)
+{
+    static uint64_t searches;
+    SR_LOCKED;
+    if (!wish->owner || wish->is_listed)
+        return true;
+    if ((wish->is_listed = !waits_for(wish, wish->owner->id, ++searches)))
+        TAILQ_INSERT_TAIL(&waiting, wish, link);
+    return wish->is_listed;
+}
+
+static void end_wish(struct wish *wish, bool is_granted)
+{
+    SR_LOCKED;
+    if (wish->is_listed)
+        TAILQ_REMOVE(&waiting, wish, link);
+    if (wish->owner && is_granted)
+        sr_ranges_set(&wish->owner->ranges, sr_range_of(wish->range));
 }
 
 /* The kernel takes the offset of an append from the size that it last heard of. Storing the file's
@@ -131,19 +187,21 @@ static void refresh(const struct sr_handle *handle)
     sr_drop_pages(handle->inode);
 }
 
-static int set_at_home(fuse_req_t request, const struct sr_handle *handle, int fd,
-                       struct flock *range, int operation, bool waits)
+static int set_at_home(fuse_req_t request, struct wish *wish, bool waits)
 {
-    int result;
-    for (int64_t pause = FIRST_PAUSE_MS;
-         (result = attempt(fd, range, operation)) == -EAGAIN && waits;
+    int result = attempt(wish);
+    for (int64_t pause = FIRST_PAUSE_MS; result == -EAGAIN && waits;
          pause = MIN(pause * 2, LONGEST_PAUSE_MS)) {
-        if (fuse_req_interrupted(request) || sr_caller_is_gone())
-            return -EINTR;
+        if (!begin_waiting(wish)) {
+            result = -EDEADLK;
+            break;
+        }
         sr_sleep_ms(1 + sr_wall_clock() / 1000 % pause);
+        result = fuse_req_interrupted(request) || sr_caller_is_gone() ? -EINTR : attempt(wish);
     }
+    end_wish(wish, result == 0);
     if (result == 0)
-        refresh(handle);
+        refresh(wish->handle);
     return result;
 }
 
@@ -157,19 +215,20 @@ static void set_range(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     range->l_pid = 0;
     int result = prepare(handle);
     if (result >= 0 && (result = get_owner(handle, info->lock_owner, process, &owner)) == 0)
-        result = set_at_home(request, handle, owner->fd, range, 0, waits);
+        result = set_at_home(request, &(struct wish){handle, owner, .range = range}, waits);
     sr_reply_result(request, result);
 }
 
-/* Home names no process for our locks. The holder is the one owner that does not see the lock. */
-static pid_t find_holder(const struct sr_inode *inode, const struct flock *held)
+/* Home names no process for our locks. */
+static pid_t find_holder(const struct sr_inode *inode, uint64_t asker, const struct flock *held)
 {
-    for (int nth = 0;; nth++) {
-        OWNER struct sr_lock_owner *owner = find_owner(inode, NULL, nth);
-        struct flock seen = {.l_type = F_WRLCK, .l_start = held->l_start, .l_len = held->l_len};
-        if (!owner || (fcntl(owner->fd, F_OFD_GETLK, &seen) == 0 && seen.l_type == F_UNLCK))
-            return owner ? owner->process : 0;
-    }
+    struct sr_range range = sr_range_of(held);
+    range.type = F_WRLCK;
+    SR_LOCKED;
+    for (const struct sr_lock_owner *owner = inode->lock_owners; owner; owner = owner->next)
+        if (owner->id != asker && sr_ranges_conflict(&owner->ranges, range))
+            return owner->process;
+    return 0;
 }
 
 static void get_range(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info,
@@ -179,7 +238,7 @@ static void get_range(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     int fd = sr_handle_reach(handle);
     if (fd >= 0)
         sr_await_releases();
-    OWNER struct sr_lock_owner *owner = find_owner(handle->inode, &info->lock_owner, 0);
+    OWNER struct sr_lock_owner *owner = find_owner(handle->inode, info->lock_owner);
     range->l_pid = 0;
     int result = fd < 0 ? fd : sr_checked(fcntl(owner ? owner->fd : fd, F_OFD_GETLK, range));
     if (result < 0) {
@@ -187,7 +246,7 @@ static void get_range(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
         return;
     }
     if (range->l_type != F_UNLCK && range->l_pid <= 0)
-        range->l_pid = find_holder(sr_inode_of(number), range);
+        range->l_pid = find_holder(sr_inode_of(number), info->lock_owner, range);
     fuse_reply_lock(request, range);
 }
 
@@ -204,8 +263,9 @@ static void set_whole(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     struct sr_handle *handle = sr_handle_of(info);
     (void)number;
     int fd = prepare(handle);
-    int result =
-        fd < 0 ? fd : set_at_home(request, handle, fd, NULL, operation, !(operation & LOCK_NB));
+    int result = fd < 0 ? fd
+                        : set_at_home(request, &(struct wish){handle, .operation = operation},
+                                      !(operation & LOCK_NB));
     if (result == 0)
         note_flock(handle, !(operation & LOCK_UN));
     sr_reply_result(request, result);
@@ -231,7 +291,7 @@ static void drop_when_sent(void *context)
 
 int sr_locks_drop_owner(struct sr_inode *inode, uint64_t id)
 {
-    OWNER struct sr_lock_owner *owner = find_owner(inode, &id, 0);
+    OWNER struct sr_lock_owner *owner = find_owner(inode, id);
     if (!owner)
         return 0;
     int result = sr_await_closed_files() ?: sr_await_inode(inode);

@@ -222,3 +222,27 @@ END
         cat type seen; echo 3 >>turns; srun cat turns'
     [[ $output == $'fuseblk\n1\n1\n2\n3' ]]
 }
+
+@test "of two processes that wait for each other's fcntl lock, one gets EDEADLK" {
+    write deadlock.py "$(cat <<'END'
+import errno, fcntl, os, sys
+file = open("locked", "w+")
+for first, second in (((fcntl.LOCK_EX, 0), (fcntl.LOCK_EX, 1)), ((fcntl.LOCK_SH, 0),) * 2):
+    ready = [os.pipe(), os.pipe()]
+    for me, (kind, byte), other_byte in ((0, first, second[1]), (1, second, first[1])):
+        if os.fork() == 0:
+            fcntl.lockf(file, kind, 1, byte)
+            os.write(ready[me][1], b"x")
+            os.read(ready[1 - me][0], 1)
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, other_byte)
+            except OSError as error:
+                sys.exit(error.errno)
+            sys.exit(0)
+    codes = sorted(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(2))
+    print(codes == [0, errno.EDEADLK], flush=True)
+END
+    )"
+    finish "$(remote <<<'/usr/bin/python3 deadlock.py >result')"
+    has result True True
+}

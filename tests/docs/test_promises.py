@@ -50,10 +50,13 @@ class Promises(unittest.TestCase):
             with self.subTest(promise=promise.splitlines()[0]):
                 self.assertTrue(quick & {Path(file).name for file, _ in named_in(promise)})
 
-    def test_the_quick_set_leaves_out_only_cluster_tests_and_all_guest_tests(self) -> None:
+    def test_the_quick_set_leaves_out_only_cluster_guest_and_sanitizer_tests(self) -> None:
         quick = listed("QUICK_TESTS")
         self.assertEqual({Path(path).parts[1] for path in listed("TESTS") - quick},
-                         {"cluster", "guest"})
+                         {"cluster", "guest", "homefs"})
+        self.assertEqual({Path(path).name for path in listed("TESTS") - quick
+                          if path.startswith("tests/homefs/") and not path.endswith(".bats")},
+                         {"test_sanitizers.py"})
         self.assertEqual([path for path in quick if path.startswith("tests/guest/")], [])
 
 
