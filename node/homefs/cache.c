@@ -25,6 +25,13 @@ static struct sr_spooled *add_file(struct sr_inode *inode, struct sr_slot slot, 
     return file;
 }
 
+/* A user's own name may begin in the same way. */
+static bool is_numbered(const char *name, const char *prefix, size_t digits)
+{
+    const char *rest = sr_after_prefix(name, prefix);
+    return rest && strlen(rest) == digits && strspn(rest, "0123456789abcdef") == digits;
+}
+
 /* Empty for a file that has no name left. NFS and FUSE keep an open one under a name of their own.
  * This never waits for home. */
 static char *path_at_home(const struct sr_inode *inode, int fd)
@@ -36,7 +43,7 @@ static char *path_at_home(const struct sr_inode *inode, int fd)
         return SR_TAKE(path);
     const char *name = sr_path_name(path);
     char *end = path + MAX(strlen(path), strlen(deleted)) - strlen(deleted);
-    bool is_hidden = sr_after_prefix(name, ".nfs") || sr_after_prefix(name, ".fuse_hidden");
+    bool is_hidden = is_numbered(name, ".nfs", 24) || is_numbered(name, ".fuse_hidden", 16);
     if (status.st_nlink <= is_hidden)
         return strdup("");
     if (!is_hidden && (!sr_equal(end, deleted) || sr_equal(name, inode->name)))

@@ -50,6 +50,12 @@ class Recovery(HomeTest):
             self.assertEqual(job.attempt(*request).error, errno.ENOTCONN, request)
         self.assert_recovers(job, {"f": b"acknowledged"})
 
+    def test_a_name_like_those_of_removed_files_is_recovered(self) -> None:
+        self.user.shell("echo first >.nfs-notes")
+        job = self.blocked_job()
+        job.put(".nfs-notes", b"second\n", APPEND)
+        self.assert_recovers(job, {".nfs-notes": b"first\nsecond\n"})
+
     def test_an_append_arrives_once(self) -> None:
         for job in self.killed_at_each_call("echo line >log",
                                             lambda job: job.put("log", b"line\n", APPEND)):
