@@ -10,7 +10,6 @@
 
 #include "lib/job/homefs.h"
 #include "lib/util/clock.h"
-#include "node/homefs/backlog.h"
 #include "node/homefs/handles.h"
 #include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
@@ -29,20 +28,14 @@ struct call {
     bool is_sync;
 };
 
-static int await_all(void)
-{
-    SR_LOCKED;
-    return sr_backlog_await_all();
-}
-
 /* A release may add to the backlog, and waits for it too. */
 static int send_everything(void)
 {
-    int result = await_all();
+    int result = sr_await_backlog();
     if (result < 0)
         return result;
     sr_await_releases();
-    return await_all() ?: sr_handles_write_back(true);
+    return sr_await_backlog() ?: sr_handles_write_back(true);
 }
 
 /* Returns whether the backlog may have anything that the job has been told is closed. */

@@ -70,6 +70,12 @@ int sr_await_closed_files(void)
     return sr_backlog_await_events();
 }
 
+int sr_await_backlog(void)
+{
+    SR_LOCKED;
+    return sr_backlog_await_all();
+}
+
 /* The job opened the file before it took its own rights away, so they are lent back for a moment.
  */
 static int open_despite_mode(const struct sr_handle *handle)

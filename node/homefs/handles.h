@@ -45,9 +45,10 @@ void sr_handle_attach(struct sr_handle *handle, struct sr_spooled *file);
 /* Its descriptor at home, once home has all that the job did to the file so far. */
 int sr_handle_reach(struct sr_handle *handle);
 
-/* The same wait for an inode, and one for all that the job has closed. */
+/* The same wait for an inode, and those for all that the job has closed or written. */
 int sr_await_inode(struct sr_inode *inode);
 int sr_await_closed_files(void);
+int sr_await_backlog(void);
 
 /* Both waits, before a change that goes straight home: it could be a flag for what was closed
  * before, and it outdates what the spool knows of the file. The second is sr_handle_reach() then.

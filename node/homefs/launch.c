@@ -23,6 +23,7 @@
 #include "node/fs/path.h"
 #include "node/process/progress.h"
 #include "node/process/role_lock.h"
+#include "node/process/warden.h"
 
 /* Stored names. */
 #define TABLE_FILE "spool.table"
@@ -101,15 +102,21 @@ static void await_end(pid_t daemon)
     }
 }
 
-/* Says why it cannot start on `ready`, and closes that when it has. */
-static _Noreturn void be_parent(const struct sr_homefs *homefs, int outside,
-                                struct descriptors *all, int ready)
+struct launch {
+    const struct sr_homefs *homefs;
+    int outside;
+    struct descriptors all;
+};
+
+static _Noreturn void be_parent(const void *context, int ready)
 {
+    const struct launch *launch = context;
+    const struct sr_homefs *homefs = launch->homefs;
     struct sr_error err;
     prctl(PR_SET_NAME, "sregion-warden");
-    pid_t daemon = setsid() < 0 || setns(outside, CLONE_NEWNS) < 0 ? -1 : fork();
+    pid_t daemon = setsid() < 0 || setns(launch->outside, CLONE_NEWNS) < 0 ? -1 : fork();
     if (daemon == 0)
-        become_daemon(homefs, "serve", *all);
+        become_daemon(homefs, "serve", launch->all);
     if (daemon < 0)
         sr_error_set(&err, "cannot start sregion-homefs: %m");
     sr_log_close();
@@ -123,28 +130,6 @@ static _Noreturn void be_parent(const struct sr_homefs *homefs, int outside,
     close(STDOUT_FILENO);
     await_end(daemon);
     _exit(EXIT_SUCCESS);
-}
-
-/* Slurm finds a step's processes by their parents and their group, and the daemon leaves both. */
-static int start(const struct sr_homefs *homefs, int outside, struct descriptors *all,
-                 struct sr_error *err)
-{
-    int ends[2], status = -1;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return sr_fail(err, "cannot start a process: %m");
-    SR_CLOSE int ready = ends[0];
-    pid_t child = fork();
-    if (child == 0) {
-        pid_t parent = fork();
-        if (parent == 0)
-            be_parent(homefs, outside, all, ends[1]);
-        _exit(parent < 0);
-    }
-    close(ends[1]);
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0)
-        return sr_fail(err, "cannot start a process for sregion-homefs");
-    SR_FREE char *refusal = sr_file_read_fd(ready, sizeof(err->text), NULL);
-    return refusal && *refusal ? sr_fail(err, "%s", refusal) : 0;
 }
 
 static int write_status(int table, const char *why_through, struct sr_error *err)
@@ -198,7 +183,8 @@ int sr_homefs_mount(const struct sr_homefs *homefs, int outside, const char *why
     if ((all.fds[SR_CONTROL_FD] = sr_homefs_listen(socket_path, err)) < 0 ||
         mount_over_home(homefs, all.fds[SR_FUSE_FD], err) < 0)
         return -1;
-    return start(homefs, outside, &all, err);
+    return sr_warden_start(be_parent, &(struct launch){homefs, outside, all}, "sregion-homefs",
+                           err);
 }
 
 bool sr_homefs_is_running(const char *state_dir)

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "lib/util/clock.h"
-#include "node/homefs/backlog.h"
 #include "node/homefs/ranges.h"
 
 enum { FIRST_PAUSE_MS = 2, LONGEST_PAUSE_MS = 256, RETRY_MS = 1000 };
@@ -271,15 +270,9 @@ static void set_whole(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     sr_reply_result(request, result);
 }
 
-static int await_backlog(void)
-{
-    SR_LOCKED;
-    return sr_backlog_await_all();
-}
-
 static void await_for_ever(struct sr_inode *inode)
 {
-    while ((inode ? sr_await_closed_files() ?: sr_await_inode(inode) : await_backlog()) < 0)
+    while ((inode ? sr_await_closed_files() ?: sr_await_inode(inode) : sr_await_backlog()) < 0)
         sr_sleep_ms(RETRY_MS);
 }
 

@@ -17,6 +17,7 @@
 #include "node/fs/path.h"
 #include "node/mounts/log.h"
 #include "node/process/role_lock.h"
+#include "node/process/warden.h"
 
 /* In the mount's private directory. */
 #define SUPERVISOR_FILE "warden.lock" /* a stored name */
@@ -104,11 +105,16 @@ static void run_daemon(const struct sr_run_mount *mount, const struct sr_recipe 
         add_messages(mount, end, true);
 }
 
-/* Slurm finds a step's processes by their parents, their group or their cgroup, and the supervisor
- * leaves all three. It says why it cannot on `ready`, and closes that when it is in place. */
-static _Noreturn void be_supervisor(const struct sr_run_mount *mount,
-                                    const struct sr_recipe *recipe, int ready)
+struct launch {
+    const struct sr_run_mount *mount;
+    const struct sr_recipe *recipe;
+};
+
+/* Slurm also finds a step's processes by their group or their cgroup, so it leaves those too. */
+static _Noreturn void be_supervisor(const void *context, int ready)
 {
+    const struct launch *launch = context;
+    const struct sr_run_mount *mount = launch->mount;
     struct sr_error err;
     dup2(ready, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
@@ -119,37 +125,15 @@ static _Noreturn void be_supervisor(const struct sr_run_mount *mount,
              sr_role_lock_take(mount->share.private_dir, SUPERVISOR_FILE, &err) < 0)
         dprintf(STDOUT_FILENO, "%s", err.text);
     else if (dup2(STDIN_FILENO, STDOUT_FILENO) >= 0 && dup2(STDIN_FILENO, STDERR_FILENO) >= 0)
-        run_daemon(mount, recipe);
+        run_daemon(mount, launch->recipe);
     _exit(EXIT_SUCCESS);
-}
-
-static int start_supervisor(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
-                            struct sr_error *err)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return sr_fail(err, "cannot start a process: %m");
-    SR_CLOSE int ready = ends[0];
-    pid_t child = fork();
-    if (child == 0) {
-        pid_t supervisor = fork();
-        if (supervisor == 0)
-            be_supervisor(mount, recipe, ends[1]);
-        _exit(supervisor < 0);
-    }
-    close(ends[1]);
-    int status = -1;
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0)
-        return sr_fail(err, "cannot start a process for its daemon");
-    SR_FREE char *refusal = sr_file_read_fd(ready, SMALL_FILE, NULL);
-    return refusal && *refusal ? sr_fail(err, "%s", refusal) : 0;
 }
 
 int sr_daemon_start(const struct sr_run_mount *mount, const struct sr_recipe *recipe,
                     struct sr_error *err)
 {
     int64_t deadline = sr_now_ms() + mount->share.mount->timeout * 1000;
-    if (start_supervisor(mount, recipe, err) < 0)
+    if (sr_warden_start(be_supervisor, &(struct launch){mount, recipe}, "its daemon", err) < 0)
         return -1;
     while (sr_daemon_is_running(mount) && sr_now_ms() < deadline) {
         if (sr_is_mount_point(mount->share.target))
