@@ -148,7 +148,7 @@ def _redirect(config: Config, home: HomeMount) -> None:
         config["cluster"].pop(key, None)
     node.pop("home_path", None)
     node.pop("stream_receiver", None)
-    if "stream_host" in node:
+    if node.get("stream_host", "auto").lower() not in ("auto", "none"):
         node["stream_host"] = layout.HEAD_ADDRESS
     node |= {"home_source": home.source, "home_type": home.kind, "home_options": home.options}
     if "/mnt" not in re.split(r"[,\s]+", node.get("scratch_roots", "/mnt")):

@@ -159,6 +159,17 @@ static int check_regions(const struct sr_checker *checker)
                                 config->cluster.home_region);
 }
 
+static void choose_stream(struct sr_config *config)
+{
+    struct sr_node_config *node = &config->node;
+    const char *host = node->stream_host ?: config->self.no_stream ? "none" : "auto";
+    node->stream_choice = strcasecmp(host, "auto") == 0   ? SR_STREAM_AUTO
+                          : strcasecmp(host, "none") == 0 ? SR_STREAM_NONE
+                                                          : SR_STREAM_NAMED;
+    if (node->stream_choice != SR_STREAM_NAMED)
+        free(SR_TAKE(node->stream_host));
+}
+
 int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struct sr_error *err)
 {
     const struct sr_checker checker = {config, err};
@@ -170,6 +181,7 @@ int sr_config_complete(struct sr_config *config, enum sr_config_kind kind, struc
             return -1;
     if (config->node.munge_key && strcasecmp(config->node.munge_key, "image") == 0)
         free(SR_TAKE(config->node.munge_key));
+    choose_stream(config);
     if (!strict) {
         if (!config->self.name || !config->self.controller || config->pool_count != 1 ||
             config->region_count != 1)

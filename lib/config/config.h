@@ -44,6 +44,12 @@ enum sr_close_metadata {
     SR_CLOSE_METADATA_NO,
 };
 
+enum sr_stream_choice {
+    SR_STREAM_AUTO, /* to the host that the job was submitted from */
+    SR_STREAM_NONE,
+    SR_STREAM_NAMED,
+};
+
 enum sr_trusted_launch {
     SR_TRUSTED_LAUNCH_NO,
     SR_TRUSTED_LAUNCH_YES,
@@ -139,7 +145,10 @@ struct sr_node_config {
     char *home_path;
     struct sr_strv scratch_roots;
     int64_t scratch_reserve;
-    char *stream_host;
+    struct sr_strv software_paths;       /* globs, with no ".", ".." or slash at the end */
+    int64_t software_cache_size;         /* for all users together; 0 turns the cache off */
+    enum sr_stream_choice stream_choice; /* no key: what stream_host says */
+    char *stream_host;                   /* NULL unless it names a host */
     char *stream_receiver;
     int64_t deliver_retry;
     int64_t hold_time;
@@ -156,6 +165,7 @@ struct sr_self_config {
     char *name;
     char *controller;
     char *plugstack; /* in hexadecimal, the supplement of slurm/plugstack.h */
+    bool no_stream;  /* stands for "stream_host = none" */
 };
 
 struct sr_region {

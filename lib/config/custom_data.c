@@ -15,15 +15,23 @@ static bool is_for_region(const struct sr_setting *setting, const char *region)
     return !dot || sr_equal(dot + 1, region);
 }
 
+/* An older image would take "auto" or "none" for a host's name. */
+static bool is_sent(const struct sr_config *config, const struct sr_setting *setting)
+{
+    return setting->key->on_node &&
+           (config->node.stream_host || !sr_equal(setting->name, "stream_host"));
+}
+
 /* Each line starts with '[' or a key's name, so no value can end the here-document. */
-static int append_section(char **script, const struct sr_section *section, const char *region)
+static int append_section(char **script, const struct sr_config *config,
+                          const struct sr_section *section, const char *region)
 {
     if (sr_append(script, "[%s%s%s]\n", section->kind->name, section->name ? " " : "",
                   section->name ? section->name : "") < 0)
         return -1;
     for (size_t i = 0; i < section->setting_count; i++) {
         const struct sr_setting *setting = &section->settings[i];
-        if (setting->key->on_node && is_for_region(setting, region) &&
+        if (is_sent(config, setting) && is_for_region(setting, region) &&
             sr_append(script, "%s=%s\n", setting->name, setting->text) < 0)
             return -1;
     }
@@ -49,7 +57,8 @@ static int append_mounts(char **script, const struct sr_config *config, const st
             if (config->mounts[i].flaw ||
                 is_default(config, node->pool, &config->mounts[i]) != defaults)
                 continue;
-            if (append_section(script, &config->mounts[i].section, node->region->section.name) < 0)
+            if (append_section(script, config, &config->mounts[i].section,
+                               node->region->section.name) < 0)
                 return -1;
             if (!defaults && strlen(*script) + strlen(LAST_LINE) > SR_AZURE_MAX_CUSTOM_DATA)
                 (*script)[length] = '\0';
@@ -72,8 +81,10 @@ static char *build_script(const struct sr_config *config, const struct sr_node *
     SR_FREE char *digits = sr_to_hex(plugstack);
     if (!script || !digits || (*digits && sr_append(&script, "plugstack=%s\n", digits) < 0))
         return NULL;
+    if (config->node.stream_choice == SR_STREAM_NONE && sr_append(&script, "no_stream=yes\n") < 0)
+        return NULL;
     for (size_t i = 0; i < SR_COUNT(sections); i++)
-        if (append_section(&script, sections[i], region) < 0)
+        if (append_section(&script, config, sections[i], region) < 0)
             return NULL;
     /* The pool's section is still open, and a node does not have the known sizes. */
     if (node->pool->gpus && !sr_section_setting(&node->pool->section, "gpus") &&

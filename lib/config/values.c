@@ -46,14 +46,19 @@ static int store_uppercase(const struct sr_key *key, const char *text, void *fie
     return 0;
 }
 
+/* The text must have something else in it. */
+static void drop_final_slashes(char *text)
+{
+    for (size_t length = strlen(text); text[length - 1] == '/';)
+        text[--length] = '\0';
+}
+
 static int store_endpoint(const struct sr_key *key, const char *text, void *field,
                           struct sr_error *err)
 {
     if (store_text(key, text, field, err) < 0)
         return -1;
-    char *url = *(char **)field;
-    for (size_t length = strlen(url); url[length - 1] == '/';)
-        url[--length] = '\0';
+    drop_final_slashes(*(char **)field);
     return 0;
 }
 
@@ -99,6 +104,12 @@ static int store_region_list(const struct sr_key *key, const char *text, void *f
                              struct sr_error *err)
 {
     return store_items(key, text, field, sr_region_normalize, err);
+}
+
+static int store_path_list(const struct sr_key *key, const char *text, void *field,
+                           struct sr_error *err)
+{
+    return store_items(key, text, field, drop_final_slashes, err);
 }
 
 static int find_word(const char *const *words, const char *text)
@@ -187,6 +198,7 @@ const struct sr_value_type sr_region_value = {store_region, sr_freep};
 const struct sr_value_type sr_regional_text = {store_text, clear_regional};
 const struct sr_value_type sr_list_value = {store_list, clear_list};
 const struct sr_value_type sr_region_list_value = {store_region_list, clear_list};
+const struct sr_value_type sr_path_list_value = {store_path_list, clear_list};
 const struct sr_value_type sr_flag_value = {store_flag, NULL};
 const struct sr_value_type sr_choice_value = {store_choice, NULL};
 const struct sr_value_type sr_count_value = {store_count, NULL};

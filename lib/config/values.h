@@ -36,6 +36,7 @@ extern const struct sr_value_type sr_region_value;      /* char * */
 extern const struct sr_value_type sr_regional_text;     /* struct sr_regional */
 extern const struct sr_value_type sr_list_value;        /* struct sr_strv */
 extern const struct sr_value_type sr_region_list_value; /* struct sr_strv */
+extern const struct sr_value_type sr_path_list_value;   /* struct sr_strv */
 extern const struct sr_value_type sr_flag_value;        /* bool */
 extern const struct sr_value_type sr_choice_value;      /* an enum */
 extern const struct sr_value_type sr_count_value;       /* int64_t */

@@ -105,6 +105,22 @@ struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_
     return route;
 }
 
+bool sr_route_may_stream(const struct sr_config *config, const struct sr_run *run,
+                         struct sr_error *why_not)
+{
+    if (sr_route_choose(config, run).exec)
+        return true;
+    sr_error_set(why_not, sr_is_in_remote_region(config) ? "stream_host names no host"
+                                                         : "the node is in the home region");
+    return false;
+}
+
+void sr_route_become_stream(const struct sr_config *config, const struct sr_run *run)
+{
+    struct sr_route route = sr_route_choose(config, run);
+    sr_link_become_command(&route);
+}
+
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,
                      const struct sr_route *route)
 {

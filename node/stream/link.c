@@ -20,17 +20,24 @@ enum { SOCKET_BUFFER = 1 << 20, CANNOT_RUN = 127 };
 
 /* Unlike other children, it keeps the user's groups, and our blocked signals: a job that is being
  * cancelled must not lose its quickest way home. */
-static _Noreturn void become_command(const struct sr_route *route, int socket, int errors)
+void sr_link_become_command(const struct sr_route *route)
 {
     static const char *const environment[] = {SR_SYSTEM_PATH, NULL};
     environ = (char **)environment;
-    if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
-        dup2(errors, STDERR_FILENO) >= 0 && setgid(sr_user_gid()) == 0 &&
-        setuid(sr_user_uid()) == 0 && (chdir(route->directory) == 0 || chdir("/") == 0)) {
+    if (setgid(sr_user_gid()) == 0 && setuid(sr_user_uid()) == 0 &&
+        (chdir(route->directory) == 0 || chdir("/") == 0)) {
         closefrom(STDERR_FILENO + 1);
         route->exec(route->context);
     }
     dprintf(STDERR_FILENO, "cannot run ssh: %m");
+    _exit(CANNOT_RUN);
+}
+
+static _Noreturn void become_command(const struct sr_route *route, int socket, int errors)
+{
+    if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
+        dup2(errors, STDERR_FILENO) >= 0)
+        sr_link_become_command(route);
     _exit(CANNOT_RUN);
 }
 

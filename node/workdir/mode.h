@@ -9,7 +9,9 @@
 struct sr_written {
     int64_t files;
     int64_t bytes;
-    char why_through[256]; /* why nothing was cached, or empty */
+    char why_through[256];   /* why nothing was cached, or empty */
+    int64_t streamed;        /* of the files, those that took the stream route */
+    char why_no_stream[256]; /* why the stream was wanted in vain, or empty */
 };
 
 /* Any of the functions may be NULL. */

@@ -116,6 +116,6 @@ def start_nodes() -> None:
                    "SlurmctldDebug=verbose\nDebugFlags=TraceJobs\n")
     run("scontrol", "reconfigure")
     Job(STREAM_NODE, "overlay", "true").finish()
-    CONF.write_text(re.sub(r"(?m)^stream_host .*\n", "", CONF.read_text()))
+    CONF.write_text(re.sub(r"(?m)^stream_host .*", "stream_host = none", CONF.read_text()))
     for job in [Job(node, "overlay", "true") for node in (MOUNT_NODE, SPARE_NODE)]:
         job.finish()

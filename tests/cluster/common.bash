@@ -170,7 +170,7 @@ keep_idle_nodes() {
 
 # For the VMs that start from now on.
 use_mount_route() {
-    sed -i '/^stream_host/d' /etc/slurm/sregion.conf
+    set_key node stream_host none
 }
 
 # In the default pool, for the VMs that start from now on.

@@ -141,6 +141,14 @@ static void mistakes_are_named_with_their_line(void **state)
         {WHOLE "[mount m]\ntype = nfs\nsource.mars = s\n", "f:20: [mount m]: source.mars names"},
         {WHOLE "[node]\nmunge_key = https://v.example/secrets/k\n", "needs an identity"},
         {WHOLE "[node]\nhome_options = password=x\n", "would reach custom data"},
+        {WHOLE "[node]\nstream_host = -oProxyCommand=x\n", "is not auto, none, or a host's name"},
+        {WHOLE "[node]\nsoftware_paths = envs/*\n",
+         "f:19: software_paths: \"envs/*\" is not a path"},
+        {WHOLE "[node]\nsoftware_paths = ~bob/lib\n", "is not a path like"},
+        {WHOLE "[node]\nsoftware_paths = /a/../b\n", "is not a path like"},
+        {WHOLE "[node]\nsoftware_paths = /\n", "is not a path like"},
+        {WHOLE "[node]\nsoftware_paths = /a, /a/\n", "\"/a\" is listed twice"},
+        {WHOLE "[node]\nsoftware_cache_size = 10\n", "f:19: software_cache_size:"},
         {HEAD POOL "size = Standard_HB120rs_v3\nmax_cores = 64\n", "less than the 120 of one"},
         {HEAD "[pool p]\nregions = mars\nimage = a:b:c:d\n" SMALL, "there is no [region mars]"},
         {"name = x\n", "f:1: \"name\" comes before the first [section]"},
@@ -219,6 +227,53 @@ static void a_node_gets_its_share_and_takes_newer_keys(void **state)
     assert_int_equal(own->pools[0].workdir_mode, SR_WORKDIR_SCRATCH);
 }
 
+/* Parses what a node is sent of a config with these lines in [node]. */
+static struct sr_config *on_node(const char *lines)
+{
+    struct sr_error err;
+    struct sr_node node;
+    SR_FREE char *text = sr_format(WHOLE "[node]\n%s", lines);
+    SR_CONFIG struct sr_config *config = parse(text);
+    assert_true(sr_node_find(config, "p-westus2-1", &node));
+    SR_FREE char *script = sr_custom_data(config, &node, "10.0.0.4:6817", "", &err);
+    const char *start = strstr(script, "[self]");
+    struct sr_config *own =
+        sr_config_parse(start, strstr(start, "\nEND\n") - start, "n", SR_CONFIG_NODE, &err);
+    assert_non_null(own);
+    return own;
+}
+
+static void an_older_node_is_sent_no_stream_host_that_is_not_a_host(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *line;
+        enum sr_stream_choice choice;
+    } cases[] = {{"", SR_STREAM_AUTO},
+                 {"stream_host = Auto", SR_STREAM_AUTO},
+                 {"stream_host = NONE", SR_STREAM_NONE},
+                 {"stream_host = auto1", SR_STREAM_NAMED}};
+    for (size_t i = 0; i < SR_COUNT(cases); i++) {
+        SR_CONFIG struct sr_config *own = on_node(cases[i].line);
+        bool is_named = cases[i].choice == SR_STREAM_NAMED;
+        assert_int_equal(own->node.stream_choice, cases[i].choice);
+        assert_int_equal(own->node.stream_host != NULL, is_named);
+        assert_int_equal(sr_section_setting(&own->node.section, "stream_host") != NULL, is_named);
+    }
+}
+
+static void a_node_gets_the_software_cache_settings(void **state)
+{
+    (void)state;
+    SR_CONFIG struct sr_config *plain = on_node("");
+    SR_CONFIG struct sr_config *own =
+        on_node("software_paths = /home/apps/*/, ~/.local/My Lib\nsoftware_cache_size = 0");
+    SR_FREE char *paths = sr_strv_join(&own->node.software_paths, "|");
+    assert_string_equal(paths, "/home/apps/*|~/.local/My Lib");
+    assert_int_equal(own->node.software_cache_size, 0);
+    assert_int_equal(plain->node.software_cache_size, 10 * SR_GIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +288,8 @@ int main(void)
         cmocka_unit_test(a_lower_cpus_does_not_let_more_vms_under_max_cores),
         cmocka_unit_test(node_names_lead_back_to_pool_and_region),
         cmocka_unit_test(a_node_gets_its_share_and_takes_newer_keys),
+        cmocka_unit_test(an_older_node_is_sent_no_stream_host_that_is_not_a_host),
+        cmocka_unit_test(a_node_gets_the_software_cache_settings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
