@@ -111,7 +111,7 @@ static int send_cached(const struct sr_config *config, const struct sr_run *run,
     if (describe(config, run, &own, err) < 0 || sr_homefs_send_all(&own.homefs, err) < 0 ||
         sr_homefs_read_status(run->state_dir, &status, err) < 0)
         return -1;
-    *written = (struct sr_written){status.files, status.bytes, ""};
+    *written = (struct sr_written){.files = status.files, .bytes = status.bytes};
     memcpy(written->why_through, status.why_through, sizeof(written->why_through));
     return 0;
 }

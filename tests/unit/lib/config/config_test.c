@@ -237,8 +237,8 @@ static struct sr_config *on_node(const char *lines)
     assert_true(sr_node_find(config, "p-westus2-1", &node));
     SR_FREE char *script = sr_custom_data(config, &node, "10.0.0.4:6817", "", &err);
     const char *start = strstr(script, "[self]");
-    struct sr_config *own =
-        sr_config_parse(start, strstr(start, "\nEND\n") - start, "n", SR_CONFIG_NODE, &err);
+    *strstr(script, "\nEND\n") = '\0';
+    struct sr_config *own = sr_config_parse(start, strlen(start), "n", SR_CONFIG_NODE, &err);
     assert_non_null(own);
     return own;
 }
