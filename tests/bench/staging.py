@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
-from staging_jobs import (MOUNT_NODE, SPARE_NODE, STREAM_NODE, Job, Timing, Tree, by_hand,
-                          by_sregion, run, start_nodes)
+from jobs import ADD_EXT4_DISK, Job, keep_nodes_up, logins, run, start_nodes
+from staging_jobs import MOUNT_NODE, SPARE_NODE, STREAM_NODE, Timing, Tree, by_hand, by_sregion
 
 FLAT, SPREAD, LARGE = Tree(1, 300), Tree(30, 10), Tree(1, 1, 1 << 30)
 COMMANDS = {
@@ -29,14 +29,6 @@ COMMANDS = {
 }
 SLOW = ("mv", "rsync -a", "rclone")
 REPEATS = 3
-# A real VM's disk has ext4, and the sandbox's is in memory. This is the first of scratch_roots.
-ADD_EXT4_DISK = """
-    mknod /dev/loop-control c 10 237
-    for number in {0..31}; do mknod /dev/loop$number b 7 $number; done
-    mkfs.ext4 -q /mnt/disk 2G
-    mkdir /mnt/resource
-    mount -o loop /mnt/disk /mnt/resource
-"""
 
 Baselines = dict[str, Timing]
 
@@ -63,10 +55,6 @@ def compare(ours: Timing, slow: Baselines, targets: dict[str, float]) -> None:
         show(name, timing.delivery)
         if name in targets:
             judge(f"{name} / sregion", timing.delivery / ours.delivery, least=targets[name])
-
-
-def logins() -> int:
-    return Path("/var/log/syslog").read_text().count("Accepted publickey")
 
 
 def streamed(tree: Tree) -> Timing:
@@ -187,7 +175,9 @@ def main() -> None:
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     rows = args.rows or list(ROWS)
-    start_nodes()
+    keep_nodes_up()
+    start_nodes(STREAM_NODE)
+    start_nodes(MOUNT_NODE, SPARE_NODE, mount_only=True)
     print("Home is mounted as",
           run("azsim", "exec", MOUNT_NODE, "findmnt", "-no", "FSTYPE", "/home"), end="", flush=True)
     trees = {SLOW_TREES[row] for row in rows if row in SLOW_TREES and not args.quick}

@@ -1,0 +1,1 @@
+"""What remote.py measures, on the head node of a sandbox. measure.py lists the parts."""
