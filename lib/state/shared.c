@@ -3,6 +3,7 @@
 #include "lib/state/shared.h"
 
 #include "lib/state/lock.h"
+#include "lib/util/boot_id.h"
 #include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/log.h"
@@ -15,11 +16,7 @@ enum {
 
 static const char *boot_id(void)
 {
-    static char *id;
-    struct sr_error ignored;
-    if (!id && (id = sr_file_read("/proc/sys/kernel/random/boot_id", 64, NULL, &ignored)))
-        id[strcspn(id, "\n")] = '\0';
-    return id ? id : "unknown";
+    return sr_boot_id() ?: "unknown";
 }
 
 static cJSON *read_value(int fd, const char *name, const char *subject)

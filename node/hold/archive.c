@@ -14,6 +14,7 @@
 #include "node/fs/mount.h"
 #include "node/fs/path.h"
 #include "node/run/scratch_disk.h"
+#include "node/software/caches.h"
 #include "node/stage/identity.h"
 #include "node/workdir/mode.h"
 
@@ -141,6 +142,7 @@ static int restore(const struct sr_config *config, const char *archive, off_t si
         return -1;
     sr_error_set(err, "no scratch disk has %" PRId64 "M free", (int64_t)(size / SR_MIB));
     sr_strv_foreach (base, &bases) {
+        sr_software_caches_make_room(base, size + config->node.scratch_reserve);
         if (sr_free_bytes(base) > size && extract_in(base, archive, run, err) == 0) {
             sr_log(LOG_INFO, "job %s: its output is restored in %s", run->label, run->data_dir);
             return 0;

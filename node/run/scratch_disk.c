@@ -1,5 +1,5 @@
 /* Finds the usable scratch disks, makes a run's directories on one of them, and works out which
- * job is to blame when one fills up. */
+ * job is to blame when one fills up. The software caches there give way first. */
 #include "node/run/scratch_disk.h"
 
 #include <endian.h>
@@ -7,9 +7,11 @@
 #include <inttypes.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <signal.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "lib/util/clock.h"
@@ -21,19 +23,12 @@
 #include "node/fs/path.h"
 #include "node/process/progress.h"
 #include "node/run/private_tmp.h"
+#include "node/software/caches.h"
 
 /* For sizes that have no local disk. */
 #define OS_DISK_SCRATCH "/var/lib/sregion-scratch"
 
 enum { ROOM_POLL_MS = 50, ROOM_RETURN_MS = 8000, DU_TIMEOUT_MS = 600000 };
-
-int64_t sr_free_bytes(const char *path)
-{
-    struct statvfs disk;
-    if (statvfs(path, &disk) < 0 || (disk.f_files > 0 && disk.f_favail == 0))
-        return 0;
-    return (int64_t)(disk.f_bavail * disk.f_frsize);
-}
 
 /* In a directory that others may write to, only the sticky bit keeps ours from being swapped. */
 static bool is_roots_alone(const struct stat *status, bool may_be_sticky)
@@ -88,8 +83,10 @@ int sr_scratch_disks_set_up(const struct sr_config *config, struct sr_error *err
         sr_make_directories(SR_RUNS_DIR, 0700, err) < 0 ||
         sr_make_directories(SR_HELD_DIR, 0700, err) < 0)
         return -1;
-    sr_strv_foreach (base, &bases)
+    sr_strv_foreach (base, &bases) {
+        sr_software_caches_trim(config, base);
         sr_log(LOG_INFO, "scratch: %s has %" PRId64 "M free", base, sr_free_bytes(base) / SR_MIB);
+    }
     return 0;
 }
 
@@ -100,7 +97,21 @@ static bool has_other_runs(const struct sr_strv *bases)
         SR_CLOSE int directory = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
         sr_list_names(directory, &names);
     }
-    return names.count > 0;
+    sr_strv_foreach (name, &names)
+        if (!sr_equal(name, SR_SOFTWARE_DIR))
+            return true;
+    return false;
+}
+
+static int64_t room_for_job(const struct sr_config *config, const char *base, int64_t wanted)
+{
+    int64_t needed = config->node.scratch_reserve + MAX(wanted, SR_MIB);
+    int64_t left = sr_free_bytes(base);
+    if (left < needed) {
+        sr_software_caches_make_room(base, needed);
+        left = sr_free_bytes(base);
+    }
+    return left - config->node.scratch_reserve;
 }
 
 /* Room often returns when the job that took it has gone home, and that is worth a short wait. */
@@ -111,7 +122,7 @@ static const char *choose_base(const struct sr_config *config, const struct sr_s
     int64_t most = 0;
     for (;; sr_sleep_ms(ROOM_POLL_MS)) {
         sr_strv_foreach (base, bases) {
-            int64_t room = sr_free_bytes(base) - config->node.scratch_reserve;
+            int64_t room = room_for_job(config, base, wanted);
             if (room > 0 && room >= wanted)
                 return base;
             most = MAX(most, room);
@@ -178,6 +189,47 @@ int sr_scratch_disk_make_run_dirs(const struct sr_config *config, struct sr_run 
     return 0;
 }
 
+int sr_scratch_disk_open_cache(const struct sr_config *config, const struct sr_run *run,
+                               int64_t *limit)
+{
+    struct sr_error err;
+    *limit = 0;
+    if (!config->node.software_cache_size)
+        return -1;
+    SR_FREE char *base = sr_path_parent(run->data_dir);
+    int cache = base ? sr_software_cache_open(config, base, &run->user, run->tmp_bytes, limit, &err)
+                     : sr_fail_memory(&err);
+    if (cache < 0)
+        sr_log(LOG_WARNING, "job %s: it has no software cache: %s", run->label, err.text);
+    return cache;
+}
+
+void sr_scratch_disk_make_room(const struct sr_run *run, int64_t bytes)
+{
+    SR_AS_ROOT;
+    SR_FREE char *base = sr_path_parent(run->data_dir);
+    if (base)
+        sr_software_caches_make_room(base, bytes);
+}
+
+pid_t sr_scratch_disk_watch(const struct sr_config *config, const struct sr_run *run)
+{
+    SR_FREE char *base = sr_path_parent(run->data_dir);
+    pid_t parent = getpid();
+    pid_t child = base ? fork() : -1;
+    if (child != 0)
+        return child;
+    for (prctl(PR_SET_PDEATHSIG, SIGKILL); getppid() == parent; sr_sleep_ms(ROOM_POLL_MS))
+        sr_software_caches_trim(config, base);
+    _exit(EXIT_SUCCESS);
+}
+
+void sr_scratch_disk_end_watch(const pid_t *watch)
+{
+    if (*watch > 0 && kill(*watch, SIGKILL) == 0)
+        waitpid(*watch, NULL, 0);
+}
+
 static int64_t used_bytes(const char *base, const char *name)
 {
     struct sr_error ignored;
@@ -212,16 +264,26 @@ int sr_scratch_disk_check_space(const struct sr_config *config, const struct sr_
     SR_STRV struct sr_strv labels = {0};
     int64_t reserve = MAX(config->node.scratch_reserve, SR_MIB);
     int64_t left = sr_free_bytes(run->data_dir);
+    SR_FREE char *base = sr_path_parent(run->data_dir);
+    if (!base)
+        return 0;
+    bool has_given_way = left < reserve && sr_software_caches_make_room(base, reserve);
+    sr_software_caches_trim(config, base);
+    /* A job that outran the caches has had writes fail, and must not pass for a success. */
+    bool was_outrun = has_given_way && left < SR_MIB;
+    if (has_given_way && !was_outrun)
+        left = sr_free_bytes(base);
     if (left >= reserve)
         return 0;
-    SR_FREE char *base = sr_path_parent(run->data_dir);
-    SR_CLOSE int directory = base ? open(base, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    SR_CLOSE int directory = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0 || sr_list_names(directory, &labels) < 0)
         return 0;
     int64_t own = used_bytes(base, run->label);
     int64_t others = 0;
     sr_strv_foreach (label, &labels) {
-        int64_t used = sr_equal(label, run->label) || is_held(label) ? 0 : used_bytes(base, label);
+        if (sr_equal(label, run->label) || sr_equal(label, SR_SOFTWARE_DIR) || is_held(label))
+            continue;
+        int64_t used = used_bytes(base, label);
         others = MAX(others, used);
     }
     bool is_largest = own > run->tmp_bytes && left + own >= reserve && own >= others;
@@ -230,7 +292,8 @@ int sr_scratch_disk_check_space(const struct sr_config *config, const struct sr_
     if (!is_largest && !is_unexplained)
         return 0;
     /* The one that was to blame may be gone already, with its room yet to come back. */
-    if (room_returns(run->data_dir, reserve, is_largest ? 0 : ROOM_RETURN_MS))
+    if (!(was_outrun && is_largest) &&
+        room_returns(run->data_dir, reserve, is_largest ? 0 : ROOM_RETURN_MS))
         return 0;
     return sr_fail(err,
                    "the job has filled the local disk of %s: it uses %" PRId64 "M, and %" PRId64

@@ -118,7 +118,7 @@ static int survey(struct download *download, const struct sr_strv *sources)
     return 0;
 }
 
-static int check_room(const struct download *download, int64_t reserve)
+static int check_room(const struct download *download, const struct sr_download_plan *plan)
 {
     struct statvfs disk;
     if (fstatvfs(download->scratch, &disk) < 0)
@@ -126,7 +126,12 @@ static int check_room(const struct download *download, int64_t reserve)
     uint64_t blocks = 0;
     for (size_t i = 0; i < download->count; i++)
         blocks += howmany((uint64_t)download->items[i].status.st_size, disk.f_frsize);
-    uint64_t room = disk.f_bavail - MIN(disk.f_bavail, howmany((uint64_t)reserve, disk.f_frsize));
+    uint64_t reserve = howmany((uint64_t)plan->reserve, disk.f_frsize);
+    if (plan->make_room) {
+        plan->make_room(plan->context, (int64_t)((blocks + reserve) * disk.f_frsize));
+        fstatvfs(download->scratch, &disk);
+    }
+    uint64_t room = disk.f_bavail - MIN(disk.f_bavail, reserve);
     if (blocks > room)
         return sr_fail(download->err,
                        "--stage-in needs %" PRIu64 "M, but the local disk has room for %" PRIu64
@@ -223,7 +228,7 @@ int sr_download(const struct sr_download_plan *plan, struct sr_error *err)
     if (download.scratch < 0)
         return sr_fail(err, "cannot open the job's scratch directory: %m");
     SR_AS_USER;
-    if (survey(&download, plan->sources) < 0 || check_room(&download, plan->reserve) < 0)
+    if (survey(&download, plan->sources) < 0 || check_room(&download, plan) < 0)
         return -1;
     for (size_t i = 0; i < download.count; i++, sr_progress())
         if (create(download.scratch, &download.items[i]) < 0)

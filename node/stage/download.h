@@ -12,6 +12,10 @@ struct sr_download_plan {
     int64_t reserve; /* bytes of the disk that must stay free */
     const char *state_dir;
     bool sends_scratch_home;
+
+    /* Is told how many bytes of the disk must be free, before it is measured; or NULL. */
+    void (*make_room)(const void *context, int64_t bytes);
+    const void *context;
 };
 
 /* Call as root, after sr_user_select(). Reads and writes only with the user's rights, and writes

@@ -4,6 +4,7 @@
 #include "lib/job/mounts.h"
 #include "lib/util/text.h"
 #include "node/fs/path.h"
+#include "node/run/scratch_disk.h"
 #include "node/stage/download.h"
 #include "node/workdir/mode.h"
 
@@ -15,6 +16,11 @@ int sr_inputs_at_home(const struct sr_config *config, const struct sr_options *o
         if (!sr_stage_in_mount(config, item, &path) && sr_strv_add(paths, item) < 0)
             return sr_fail_memory(err);
     return 0;
+}
+
+static void make_room(const void *run, int64_t bytes)
+{
+    sr_scratch_disk_make_room(run, bytes);
 }
 
 int sr_inputs_download(const struct sr_config *config, const struct sr_options *options,
@@ -40,6 +46,8 @@ int sr_inputs_download(const struct sr_config *config, const struct sr_options *
         .reserve = config->node.scratch_reserve,
         .state_dir = run->state_dir,
         .sends_scratch_home = sr_mode_of(run)->is_scratch,
+        .make_room = make_room,
+        .context = run,
     };
     return scratch ? sr_download(&plan, err) : sr_fail_memory(err);
 }

@@ -13,6 +13,7 @@
 #include "node/route/route.h"
 #include "node/run/namespace.h"
 #include "node/run/private_tmp.h"
+#include "node/run/scratch_disk.h"
 #include "node/stage/deliver.h"
 #include "node/stream/fetch.h"
 #include "node/workdir/destination.h"
@@ -65,6 +66,7 @@ static int stage_in(const struct setup *setup, struct sr_error *err)
         .state_dir = run->state_dir,
         .sends_scratch_home = sr_mode_of(run)->is_scratch,
     };
+    SR_DISK_WATCH pid_t watch = paths.count ? sr_scratch_disk_watch(setup->config, run) : -1;
     struct sr_route route = sr_route_choose(setup->config, run);
     if (sr_stream_stage_in(&route, &plan, err) < 0)
         return -1;

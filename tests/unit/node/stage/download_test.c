@@ -20,7 +20,8 @@ static int download(struct job *job, const char *paths, int64_t reserve)
 {
     SR_STRV struct sr_strv sources = {0};
     sr_strv_split(&sources, paths, ',');
-    const struct sr_download_plan plan = {&sources, job->scratch, reserve, job->state, true};
+    const struct sr_download_plan plan = {&sources, job->scratch, reserve, job->state,
+                                          .sends_scratch_home = true};
     return sr_download(&plan, &job->error);
 }
 
