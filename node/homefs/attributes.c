@@ -13,7 +13,9 @@ enum {
 /* The kernel opens a pipe or a socket without telling us, so we do not hold one that is removed. */
 static int stat_inode(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status)
 {
-    int result = sr_cache_stat(inode, freshness, status);
+    int result = sr_view_stat(inode, freshness, status);
+    if (result == -ESTALE && S_ISREG(inode->type))
+        return sr_software_stat_removed(inode, status);
     if (result != -ESTALE || !(S_ISFIFO(inode->type) || S_ISSOCK(inode->type)))
         return result;
     SR_LOCKED;
@@ -37,7 +39,11 @@ static void reply_with_status(fuse_req_t request, struct sr_inode *inode, int re
 /* Only the kernel's own checks, as before a read, name a handle. */
 static void get_status(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
 {
-    reply_with_status(request, sr_inode_of(number), 0, info ? SR_FOR_READ : SR_AS_STAT);
+    struct stat status;
+    if (sr_software_stat(sr_inode_of(number), &status) == 0)
+        fuse_reply_attr(request, &status, SR_SOFTWARE_TIMEOUT);
+    else
+        reply_with_status(request, sr_inode_of(number), 0, info ? SR_FOR_READ : SR_AS_STAT);
 }
 
 static void forget_sample(struct sr_inode *inode)
@@ -126,10 +132,9 @@ static int check_unsent(const struct sr_inode *inode, int rights)
 int sr_check_access(struct sr_inode *inode, int rights)
 {
     int result = check_unsent(inode, rights);
-    if (result != SR_NOT_SPOOLED)
+    if (result != SR_NOT_SPOOLED || (result = sr_software_access(inode, rights)) != SR_NOT_CACHED)
         return result;
-    SR_CLOSE int fd = sr_inode_open(inode, O_PATH);
-    return fd < 0 ? fd : sr_checked(access(sr_proc_path(fd).text, rights));
+    return sr_inode_access(inode, rights);
 }
 
 static void check_access(fuse_req_t request, fuse_ino_t number, int rights)

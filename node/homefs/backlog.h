@@ -9,16 +9,7 @@
  * again. */
 #pragma once
 
-#include "node/homefs/spooled.h"
-
-TAILQ_HEAD(sr_spooled_list, sr_spooled);
-extern struct sr_spooled_list sr_spooled_files;
-
-/* The inode, if any, is held for as long as the file lasts. */
-struct sr_spooled *sr_backlog_add_file(struct sr_inode *inode, int slot_number,
-                                       const struct sr_slot *slot, const char *path);
-/* Frees the file if nothing needs it any more, and gives up the lock while it closes it. */
-void sr_backlog_let_go(struct sr_spooled *file);
+#include "node/homefs/queue.h"
 
 /* For a change that is in the log. */
 int sr_backlog_add(struct sr_spooled *file, const struct sr_file_change *change);
@@ -36,9 +27,3 @@ int sr_backlog_await_all(void);
  * works, the file's changes are dropped. Returns its result, or else `refusal`. */
 int sr_backlog_remove_refused(struct sr_spooled *file, int (*remove)(void *), void *context,
                               int refusal);
-
-/* Waits until the files that are at home by now are closed there too. */
-void sr_backlog_await_closes(void);
-
-/* Until this is called, nothing is sent. */
-void sr_backlog_start(void);

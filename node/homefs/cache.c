@@ -1,4 +1,4 @@
-/* Turns the job's calls into records in the spool, and answers reads and stats from those. */
+/* Turns the job's calls into records in the spool. */
 #include "node/homefs/cache.h"
 
 #include <limits.h>
@@ -8,18 +8,23 @@
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/homefs/backlog.h"
+#include "node/homefs/burst.h"
+#include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
 #include "node/homefs/shown.h"
+#include "node/homefs/stream.h"
 
 /* Beyond this, home itself must say whether a file may be so large. */
 #define MOST_BYTES (INT64_C(1) << 40)
 
 enum { BLOCK = 512, SYNCHRONOUS = O_SYNC | O_DSYNC | O_DIRECT };
 
+static blksize_t block_size; /* of home's files; 0 until one has been made */
+
 static struct sr_spooled *add_file(struct sr_inode *inode, struct sr_slot slot, const char *path)
 {
     int number = path ? sr_spool_take_slot(&slot, path) : -ENOMEM;
-    struct sr_spooled *file = number < 0 ? NULL : sr_backlog_add_file(inode, number, &slot, path);
+    struct sr_spooled *file = number < 0 ? NULL : sr_queue_add_file(inode, number, &slot, path);
     if (number >= 0 && !file)
         sr_spool_free_slot(number);
     return file;
@@ -105,8 +110,8 @@ void sr_cache_learn(struct sr_inode *parent, mode_t mode, struct sr_caller calle
         made->st_dev != sr_home.device || caller.gid != sr_home.gid ||
         (!parent->sample && !(parent->sample = malloc(sizeof(*parent->sample)))))
         return;
-    *parent->sample =
-        (struct sr_sample){mode, caller.umask, made->st_mode, made->st_gid, made->st_blksize};
+    *parent->sample = (struct sr_sample){mode, caller.umask, made->st_mode, .gid = made->st_gid};
+    block_size = made->st_blksize;
 }
 
 static bool can_foresee(const struct sr_inode *parent, mode_t mode, struct sr_caller caller)
@@ -116,59 +121,117 @@ static bool can_foresee(const struct sr_inode *parent, mode_t mode, struct sr_ca
            sample->umask == caller.umask && caller.gid == sr_home.gid;
 }
 
-static char *path_of_new(struct sr_inode *parent, const char *name)
+/* For a claim, home itself is about to check the rest. */
+static char *path_of_new(struct sr_inode *parent, const char *name, bool is_claim)
 {
-    SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
-    if (directory < 0 || faccessat(AT_FDCWD, sr_proc_path(directory).text, W_OK | X_OK, 0) < 0)
+    struct stat status;
+    SR_CLOSE int directory = is_claim ? sr_inode_open_as_is(parent) : sr_inode_open(parent, O_PATH);
+    if (directory < 0 ||
+        (!is_claim && faccessat(AT_FDCWD, sr_proc_path(directory).text, W_OK | X_OK, 0) < 0))
         return NULL;
     SR_FREE char *path = sr_path_of(directory);
-    struct stat status;
-    bool is_there = sr_stat_at_home(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0;
+    bool is_there = sr_stat_at_home(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0 &&
+                    status.st_dev == sr_home.device;
     return path && is_there ? sr_path_join(path, name) : NULL;
 }
 
-static int add_new(struct sr_inode *inode, const char *path, int flags, struct sr_handle **handle)
+/* Gives up the lock, unless the directory has just been listed. */
+static char *find_path(struct sr_inode *parent, const char *name, bool is_claim)
 {
-    const struct sr_sample sample = *inode->parent->sample;
-    struct sr_slot slot = {.mode = sample.asked_mode, .umask = sample.umask, .locks_appends = true};
-    struct sr_spooled *file = add_file(inode, slot, path);
-    if (!file)
-        return SR_NOT_SPOOLED;
-    file->shown = (struct stat){.st_dev = sr_home.device,
-                                .st_ino = inode->id.number,
-                                .st_mode = sample.mode,
-                                .st_nlink = 1,
-                                .st_uid = sr_home.uid,
-                                .st_gid = sample.gid,
-                                .st_blksize = sample.block_size,
-                                .st_atim = sr_to_timespec(sr_home_now())};
-    int result = log_plain(file, SR_REWRITE);
-    if (result == 0 && !(*handle = sr_handle_open_spooled(file, flags)))
-        result = -ENOMEM;
-    sr_backlog_let_go(file);
+    if (sr_burst_path(parent))
+        return sr_path_join(sr_burst_path(parent), name);
+    pthread_mutex_unlock(&sr_homefs_lock);
+    char *path = path_of_new(parent, name, is_claim);
+    pthread_mutex_lock(&sr_homefs_lock);
+    return path;
+}
+
+/* `made` has what home has made of the file, or will. */
+static int add_new(struct sr_inode *parent, const char *path, struct sr_slot slot, struct stat made,
+                   int flags, struct sr_handle **handle)
+{
+    struct sr_inode *inode = sr_inode_add_new(parent, sr_path_name(path));
+    slot.locks_appends = true;
+    struct sr_spooled *file = inode ? add_file(inode, slot, path) : NULL;
+    int result = SR_NOT_SPOOLED;
+    if (file) {
+        inode->id.number = made.st_ino ?: inode->id.number;
+        file->shown = (struct stat){.st_dev = sr_home.device,
+                                    .st_ino = inode->id.number,
+                                    .st_mode = made.st_mode,
+                                    .st_nlink = 1,
+                                    .st_uid = sr_home.uid,
+                                    .st_gid = made.st_gid,
+                                    .st_blksize = block_size,
+                                    .st_atim = sr_to_timespec(sr_home_now())};
+        if ((result = log_plain(file, SR_REWRITE)) == 0 &&
+            !(*handle = sr_handle_open_spooled(file, flags)))
+            result = -ENOMEM;
+        sr_queue_let_go(file);
+    }
+    if (result != 0)
+        sr_inode_drop(inode, 1);
+    else
+        (*handle)->may_spool = true;
     return result;
+}
+
+static int create_later(struct sr_inode *parent, const char *name, mode_t mode, int flags,
+                        struct sr_caller caller, struct sr_handle **handle)
+{
+    SR_FREE char *path = can_foresee(parent, mode, caller) ? find_path(parent, name, false) : NULL;
+    int result = path ? sr_backlog_await_room(0, false) : SR_NOT_SPOOLED;
+    if (result != 0 || !can_foresee(parent, mode, caller))
+        return result ?: SR_NOT_SPOOLED;
+    const struct sr_sample *sample = parent->sample;
+    return add_new(parent, path, (struct sr_slot){.mode = mode, .umask = caller.umask},
+                   (struct stat){.st_mode = sample->mode, .st_gid = sample->gid}, flags, handle);
+}
+
+/* The receiver must be able to open the file again for its contents. */
+static bool may_claim(mode_t mode, struct sr_caller caller)
+{
+    return sr_is_caching() && sr_stream_is_ready() && sr_burst_is_on() && block_size &&
+           mode <= ACCESSPERMS && mode & ~caller.umask & S_IWUSR && caller.gid == sr_home.gid;
+}
+
+/* Home decides, through the stream. From then on the file is like any new one in the spool. */
+static int claim(struct sr_inode *parent, const char *name, mode_t mode, int flags,
+                 struct sr_caller caller, struct sr_handle **handle)
+{
+    if (!may_claim(mode, caller))
+        return SR_NOT_SPOOLED;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    sr_await_releases();
+    pthread_mutex_lock(&sr_homefs_lock);
+    SR_FREE char *path = find_path(parent, name, true);
+    struct sr_claim wish = {parent, path, mode, .umask = caller.umask};
+    int result = path ? sr_backlog_await_room(0, false) : SR_NOT_SPOOLED;
+    if (result == 0 && !sr_stream_can_claim())
+        result = sr_backlog_await_events();
+    if (result != 0 || !sr_stream_can_claim() || !sr_stream_claim(&wish))
+        return result ?: SR_NOT_SPOOLED;
+    const struct sr_slot slot = {.mode = mode,
+                                 .umask = caller.umask,
+                                 .is_at_home = true,
+                                 .inode = wish.made.st_ino,
+                                 .modified = sr_to_nanoseconds(wish.made.st_mtim)};
+    result = add_new(parent, path, slot, wish.made, flags, handle);
+    return result == SR_NOT_SPOOLED ? SR_CLAIMED : result;
 }
 
 int sr_cache_create(struct sr_inode *parent, const char *name, mode_t mode, int flags,
                     struct sr_caller caller, struct sr_handle **handle)
 {
-    pthread_mutex_lock(&sr_homefs_lock);
-    bool may_try = can_foresee(parent, mode, caller) &&
-                   (flags & (O_TRUNC | O_EXCL | O_APPEND | SYNCHRONOUS)) == O_TRUNC;
-    pthread_mutex_unlock(&sr_homefs_lock);
-    SR_FREE char *path = may_try ? path_of_new(parent, name) : NULL;
-    if (!path)
-        return SR_NOT_SPOOLED;
     SR_LOCKED;
-    int result = sr_backlog_await_room(0, false);
-    if (result != 0 || !can_foresee(parent, mode, caller))
-        return result ?: SR_NOT_SPOOLED;
-    struct sr_inode *inode = sr_inode_add_new(parent, name);
-    if ((result = inode ? add_new(inode, path, flags, handle) : SR_NOT_SPOOLED) != 0)
-        sr_inode_drop(inode, 1);
-    else
-        (*handle)->may_spool = true;
-    return result;
+    parent->is_changed = true;
+    sr_burst_note_making(parent, name);
+    if (flags & (O_APPEND | SYNCHRONOUS) || !(flags & (O_TRUNC | O_EXCL)))
+        return SR_NOT_SPOOLED;
+    if (sr_is_caching() && sr_burst_is_on())
+        sr_stream_ask();
+    return flags & O_EXCL ? claim(parent, name, mode, flags, caller, handle)
+                          : create_later(parent, name, mode, flags, caller, handle);
 }
 
 static bool owner_may(const struct stat *status, int flags)
@@ -181,6 +244,7 @@ int sr_cache_open(struct sr_inode *inode, int flags, struct sr_handle **handle)
 {
     SR_LOCKED;
     bool empties = flags & O_TRUNC && flags & O_ACCMODE;
+    inode->is_changed |= !!(flags & (O_ACCMODE | O_TRUNC));
     int result = empties && sr_is_unsent(inode->spooled) ? sr_backlog_await_room(0, false) : 0;
     struct sr_spooled *file = inode->spooled;
     if (result != 0 || !sr_is_unsent(file) || flags & (O_APPEND | SYNCHRONOUS) ||
@@ -362,96 +426,11 @@ int sr_cache_flush(struct sr_handle *handle, bool may_wait)
     return result < 0 || !may_wait || sr_is_caching() ? result : sr_backlog_await_file(file);
 }
 
-static int read_run(const struct sr_file_change *run, size_t count, char *data, size_t length,
-                    off_t offset)
-{
-    size_t at = 0;
-    for (size_t above = count; above - at > 1;) {
-        size_t middle = (at + above) / 2;
-        *(run[middle].offset <= offset ? &at : &above) = middle;
-    }
-    for (int result; length > 0; at++) {
-        size_t skip = offset - run[at].offset, part = MIN(run[at].length - skip, length);
-        if ((result = sr_spool_read(&run[at], skip, data, part)) < 0)
-            return result;
-        data += part;
-        offset += (off_t)part;
-        length -= part;
-    }
-    return 0;
-}
-
-/* The spool serves a file that was written from front to back. For any other, home does. */
-int sr_cache_read(struct sr_handle *handle, char *data, size_t *length, off_t offset)
-{
-    SR_LOCKED;
-    struct sr_spooled *file = handle->inode->spooled;
-    if (!sr_is_unsent(file))
-        return SR_NOT_SPOOLED;
-    size_t start = MAX(file->run_start, file->first_unsent), count = file->changes.count - start;
-    const struct sr_file_change *run = file->changes.items + start;
-    off_t end = MIN(offset + (off_t)*length, file->shown.st_size);
-    if (end <= offset && file->append_fd < 0) {
-        *length = 0;
-        return 0;
-    }
-    if (count && end > offset && offset >= run->offset &&
-        end <= run[count - 1].offset + run[count - 1].length) {
-        *length = end - offset;
-        return read_run(run, count, data, *length, offset);
-    }
-    file->is_bypassed |= handle->spooled && handle->flags & O_ACCMODE;
-    return SR_NOT_SPOOLED;
-}
-
-static void overlay(const struct sr_spooled *unsent, struct stat *status)
-{
-    status->st_size = unsent->shown.st_size;
-    status->st_blocks = unsent->shown.st_blocks;
-    status->st_mtim = unsent->shown.st_mtim;
-    status->st_ctim = unsent->shown.st_ctim;
-    if (unsent->has_unsent_mode)
-        status->st_mode = unsent->shown.st_mode;
-    if (unsent->has_unsent_atime)
-        status->st_atim = unsent->shown.st_atim;
-}
-
-/* A batch that ends between our two looks would leave us with a status from before it. */
-int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status)
-{
-    SR_CLOSE int fd = -1;
-    SR_LOCKED;
-    for (uint64_t seen = UINT64_MAX; !inode->is_new;) {
-        bool is_unsent = sr_is_unsent(inode->spooled);
-        if (seen == inode->batches || (seen != UINT64_MAX && is_unsent)) {
-            sr_shown_apply(status);
-            sr_home_advance_clock(status);
-            if (is_unsent)
-                overlay(inode->spooled, status);
-            /* Python looks for new modules only when a directory's mtime has changed. */
-            if (inode->new_children && inode->child_added > sr_to_nanoseconds(status->st_mtim))
-                status->st_mtim = status->st_ctim = sr_to_timespec(inode->child_added);
-            return 0;
-        }
-        seen = inode->batches;
-        pthread_mutex_unlock(&sr_homefs_lock);
-        if (fd < 0)
-            fd = sr_inode_open(inode, O_PATH);
-        int result =
-            fd < 0 ? fd : sr_stat_at_home(fd, is_unsent ? SR_AS_CACHED : freshness, status);
-        pthread_mutex_lock(&sr_homefs_lock);
-        if (result < 0)
-            return result;
-    }
-    *status = inode->spooled->shown;
-    return 0;
-}
-
 void sr_cache_update_paths(void)
 {
     struct sr_spooled *file;
     SR_LOCKED;
-    TAILQ_FOREACH (file, &sr_spooled_files, all) {
+    TAILQ_FOREACH (file, &sr_queue.files, all) {
         const struct sr_inode *inode = file->inode;
         int fd = !inode ? -1 : inode->is_new ? inode->parent->fd : inode->fd;
         SR_FREE char *found = fd < 0 ? NULL : path_at_home(inode, fd);

@@ -1,10 +1,8 @@
-/* Takes the job's changes into the spool where that is allowed, and shows the job its files as they
- * will be once home has them. A call returns SR_NOT_SPOOLED where the caller must go to home. */
+/* Takes the job's changes into the spool where that is allowed. A call returns SR_NOT_SPOOLED where
+ * the caller must go to home. */
 #pragma once
 
 #include "node/homefs/handles.h"
-
-enum { SR_NOT_SPOOLED = 1 };
 
 struct sr_caller {
     gid_t gid;
@@ -12,7 +10,10 @@ struct sr_caller {
     bool is_user; /* and not slurmstepd, which must never wait for the backlog */
 };
 
-/* Gives a reference to the new inode, and a handle. */
+enum { SR_CLAIMED = 2 };
+
+/* Gives a reference to the new inode, and a handle. SR_CLAIMED is like SR_NOT_SPOOLED, but the file
+ * has been created for the caller. */
 int sr_cache_create(struct sr_inode *parent, const char *name, mode_t mode, int flags,
                     struct sr_caller caller, struct sr_handle **handle);
 /* Notes what home made of a file that was created there. */
@@ -31,11 +32,6 @@ int sr_cache_set_times(struct sr_inode *inode, const struct timespec times[2]);
 
 /* Notes that the handle was closed. While the job writes through, this waits for home. */
 int sr_cache_flush(struct sr_handle *handle, bool may_wait);
-
-/* On success, *length is what was read. */
-int sr_cache_read(struct sr_handle *handle, char *data, size_t *length, off_t offset);
-
-int sr_cache_stat(struct sr_inode *inode, enum sr_freshness freshness, struct stat *status);
 
 /* After the job has renamed or removed something, so that recovery finds the open files. */
 void sr_cache_update_paths(void);

@@ -11,9 +11,11 @@
 #include "lib/job/homefs.h"
 #include "lib/util/clock.h"
 #include "node/homefs/handles.h"
+#include "node/homefs/lanes.h"
 #include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
 #include "node/homefs/processes.h"
+#include "node/homefs/software/record.h"
 
 /* A socket may pass to a child while /proc is being read, so one look proves nothing. */
 enum { TICK_MS = 1000, LOOKS_WITHOUT_SOCKET = 2, PAUSE_MS = 100 };
@@ -45,6 +47,7 @@ static bool note_socket(void)
     bool is_first = !sr_watch.has_socket || calls_held || has_refused_socket;
     sr_watch.has_socket = true;
     socket_calls++;
+    sr_news.messages++;
     calls_held += is_first;
     return is_first;
 }
@@ -92,6 +95,7 @@ static void count(int *tasks, int change)
 {
     SR_LOCKED;
     *tasks += change;
+    sr_news.messages += tasks == &sr_watch.steps;
 }
 
 /* The listener hangs up when the task and all that it started have ended. */
@@ -137,6 +141,11 @@ static void serve_connection(void *context)
             strcpy(sr_status->why_through, "this kernel cannot watch the job's sockets"); // NOLINT
     }
     int result = request == SR_HOMEFS_WATCH_SCRIPT ? 0 : send_everything();
+    if (request == SR_HOMEFS_SEND_ALL) {
+        sr_record_save(true);
+        if (result == 0)
+            sr_lanes_await_removal();
+    }
     send(connection, &result, sizeof(result), MSG_NOSIGNAL);
     sr_closep(&connection);
     if (tasks)
@@ -163,7 +172,7 @@ static void watch_sockets(void *unused)
         pthread_mutex_lock(&sr_homefs_lock);
         bool is_quiet = sr_watch.has_socket && !calls_held && seen == socket_calls;
         if (is_quiet && looks >= LOOKS_WITHOUT_SOCKET)
-            sr_watch.has_socket = is_quiet = false;
+            sr_watch.has_socket = is_quiet = false, sr_news.messages++;
         seen = socket_calls;
         pthread_mutex_unlock(&sr_homefs_lock);
         looks = is_quiet && !sr_user_may_have_socket() ? looks + 1 : 0;
@@ -174,8 +183,10 @@ static void watch_sockets(void *unused)
 static void write_back_forever(void *unused)
 {
     (void)unused;
-    for (;; sr_sleep_ms(TICK_MS))
+    for (;; sr_sleep_ms(TICK_MS)) {
+        sr_record_save(false);
         sr_handles_write_back(false);
+    }
 }
 
 int sr_control_start(void)

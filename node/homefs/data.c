@@ -5,14 +5,24 @@
 
 enum { LEAST_SERVER_COPY = 64 << 20 };
 
-static ssize_t read_at_home(struct sr_handle *handle, char *data, size_t length, off_t offset)
+static ssize_t read_fully(int fd, char *data, size_t length, off_t offset)
 {
-    int fd = sr_handle_reach(handle);
     size_t done = 0;
-    for (ssize_t got = 1; fd >= 0 && got > 0 && done < length; done += got)
+    for (ssize_t got = 1; got > 0 && done < length; done += got)
         if ((got = pread(fd, data + done, length - done, offset + (off_t)done)) < 0)
             return -errno;
-    return fd < 0 ? fd : (ssize_t)done;
+    return (ssize_t)done;
+}
+
+/* A library that is replaced while a program uses it stays whole for that program. */
+static ssize_t read_at_home(struct sr_handle *handle, char *data, size_t length, off_t offset)
+{
+    int fd = sr_software_has_copy(handle) ? handle->copy_fd : sr_handle_reach(handle);
+    if (fd == -ESTALE && handle->copy_fd >= 0)
+        fd = handle->copy_fd;
+    if (fd >= 0 && fd != handle->copy_fd)
+        sr_read_ahead(&handle->ahead, fd, offset, length);
+    return fd < 0 ? fd : read_fully(fd, data, length, offset);
 }
 
 static void read_file(fuse_req_t request, fuse_ino_t number, size_t length, off_t offset,
@@ -20,7 +30,7 @@ static void read_file(fuse_req_t request, fuse_ino_t number, size_t length, off_
 {
     (void)number;
     SR_FREE char *data = malloc(length + 1);
-    ssize_t result = data ? sr_cache_read(sr_handle_of(info), data, &length, offset) : -ENOMEM;
+    ssize_t result = data ? sr_view_read(sr_handle_of(info), data, &length, offset) : -ENOMEM;
     if (result == SR_NOT_SPOOLED)
         length = result = read_at_home(sr_handle_of(info), data, length, offset);
     if (result < 0)
@@ -144,7 +154,7 @@ static void copy_range(fuse_req_t request, fuse_ino_t from_number, off_t from_of
 {
     struct stat status;
     (void)to_number;
-    if (sr_cache_stat(sr_inode_of(from_number), SR_AS_CACHED, &status) < 0 ||
+    if (sr_view_stat(sr_inode_of(from_number), SR_AS_CACHED, &status) < 0 ||
         status.st_size < LEAST_SERVER_COPY || length < LEAST_SERVER_COPY / 8) {
         sr_reply_result(request, -EOPNOTSUPP);
         return;

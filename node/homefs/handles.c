@@ -13,7 +13,8 @@ int sr_handle_open(struct sr_inode *inode, int fd, int flags, struct sr_handle *
     int result = made ? sr_inode_hold(inode, fd) : -ENOMEM;
     if (result < 0)
         return result;
-    *made = (struct sr_handle){inode, .flags = flags, .fd = sr_take_fd(&own), .direct_fd = -1};
+    *made = (struct sr_handle){inode, .flags = flags, .fd = sr_take_fd(&own), .copy_fd = -1,
+                               .direct_fd = -1};
     *handle = SR_TAKE(made);
     SR_LOCKED;
     inode->readers += sr_reads(flags);
@@ -27,16 +28,23 @@ void sr_handle_attach(struct sr_handle *handle, struct sr_spooled *file)
     handle->spooled = file;
 }
 
-struct sr_handle *sr_handle_open_spooled(struct sr_spooled *file, int flags)
+struct sr_handle *sr_handle_make(struct sr_inode *inode, int flags)
 {
     struct sr_handle *handle = malloc(sizeof(*handle));
     if (!handle)
         return NULL;
-    *handle = (struct sr_handle){file->inode, .flags = flags, .fd = -1, .direct_fd = -1};
-    file->inode->opens++;
-    file->inode->references++;
-    file->inode->readers += sr_reads(flags);
-    sr_handle_attach(handle, file);
+    *handle = (struct sr_handle){inode, .flags = flags, .fd = -1, .copy_fd = -1, .direct_fd = -1};
+    inode->opens++;
+    inode->references++;
+    inode->readers += sr_reads(flags);
+    return handle;
+}
+
+struct sr_handle *sr_handle_open_spooled(struct sr_spooled *file, int flags)
+{
+    struct sr_handle *handle = sr_handle_make(file->inode, flags);
+    if (handle)
+        sr_handle_attach(handle, file);
     return handle;
 }
 
@@ -47,12 +55,12 @@ void sr_handle_close(struct sr_handle *handle)
     SR_CLOSE int held = -1;
     SR_LOCKED;
     while (handle->flushers)
-        pthread_cond_wait(&flusher_has_left, &sr_homefs_lock);
+        sr_wait(&flusher_has_left, &sr_homefs_lock);
     if (handle->link.tqe_prev)
         TAILQ_REMOVE(&writers, handle, link);
     if (handle->spooled)
         handle->spooled->handles--;
-    sr_backlog_let_go(handle->spooled);
+    sr_queue_let_go(handle->spooled);
     handle->inode->readers -= sr_reads(handle->flags);
     held = sr_inode_release(handle->inode);
     free(handle);
@@ -108,6 +116,7 @@ int sr_handle_reach(struct sr_handle *handle)
 int sr_prepare_change(struct sr_inode *inode)
 {
     SR_LOCKED;
+    inode->is_changed = true;
     int result = sr_backlog_await_events() ?: sr_backlog_await_file(inode->spooled);
     if (inode->spooled && !sr_is_unsent(inode->spooled))
         inode->spooled->has_changed = false;

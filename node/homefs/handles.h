@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "node/homefs/read_ahead.h"
 #include "node/homefs/spooled.h"
 
 struct sr_handle {
@@ -12,6 +13,10 @@ struct sr_handle {
     atomic_int fd;  /* at home, opened as the job asked; -1 if the file was not there yet */
     bool may_spool; /* the job made or emptied the file, so nobody else is working on it */
     bool has_flock;
+    struct sr_read_ahead ahead;
+
+    int copy_fd; /* in the software cache, or -1 */
+    int64_t copy_ctime;
 
     /* Of writes that went straight home. */
     atomic_int direct_fd; /* O_DIRECT, or -1 */
@@ -27,15 +32,17 @@ static inline bool sr_reads(int flags)
     return (flags & O_ACCMODE) != O_WRONLY;
 }
 
-/* Through the page cache, the kernel would cut an append in two at a page's end. */
+/* Through the page cache, the kernel would cut an append in two at a page's end. And it would copy
+ * what goes to the spool once more. */
 static inline bool sr_skips_page_cache(const struct sr_handle *handle)
 {
-    return (handle->flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
+    return !sr_reads(handle->flags) && (handle->flags & O_APPEND || handle->may_spool);
 }
 
 /* Takes over `fd`, also on failure. */
 int sr_handle_open(struct sr_inode *inode, int fd, int flags, struct sr_handle **handle);
 /* For a file that has not been opened at home; NULL without memory. Call with the daemon's lock. */
+struct sr_handle *sr_handle_make(struct sr_inode *inode, int flags);
 struct sr_handle *sr_handle_open_spooled(struct sr_spooled *file, int flags);
 void sr_handle_close(struct sr_handle *handle);
 

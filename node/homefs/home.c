@@ -15,6 +15,7 @@
 
 #define BILLION INT64_C(1000000000)
 #define MOST_LEAD (5 * BILLION)
+#define CTIME_DOUBT (2 * BILLION)  /* within this, home may give two changes one ctime */
 #define CLOCK_TICK (BILLION / 100) /* by which a file's time may lag */
 
 /* Not in the linux/magic.h of every release. */
@@ -29,6 +30,19 @@ static struct {
     int64_t offset; /* from this node's clock */
     int64_t latest; /* time that home has given a file */
 } server_clock;
+
+void sr_wait(pthread_cond_t *condition, pthread_mutex_t *lock)
+{
+    sr_wait_until(condition, lock, INT64_MAX);
+}
+
+bool sr_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t end_ms)
+{
+    const struct timespec end = {end_ms / 1000, end_ms % 1000 * 1000000};
+    return (end_ms == INT64_MAX
+                ? pthread_cond_wait(condition, lock)
+                : pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end)) == 0;
+}
 
 int sr_home_examine(const char *directory)
 {
@@ -147,6 +161,11 @@ void sr_home_advance_clock(const struct stat *seen)
     SR_HOLDING(&clock_lock);
     if (seen->st_dev == sr_home.device && stamp < sr_wall_clock() + server_clock.offset + MOST_LEAD)
         server_clock.latest = MAX(server_clock.latest, stamp);
+}
+
+bool sr_is_settled(const struct stat *status)
+{
+    return sr_to_nanoseconds(status->st_ctim) < sr_home_now() - CTIME_DOUBT;
 }
 
 struct start {

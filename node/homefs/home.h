@@ -19,7 +19,9 @@ struct sr_home {
     const char *node;
     uid_t uid;
     gid_t gid;
-    int64_t reserve; /* bytes of local disk to leave free */
+    int64_t reserve;             /* bytes of local disk to leave free */
+    int64_t software_limit;      /* bytes of the user's copies; 0 turns the software cache off */
+    char *const *software_paths; /* the admin's patterns, up to a NULL */
     bool spans_nodes;
     bool may_cache;
     bool is_nfs;
@@ -42,6 +44,11 @@ static inline void sr_unlockp(pthread_mutex_t *const *lock)
     SR_CLEANUP(sr_unlockp) \
     __attribute__((unused)) pthread_mutex_t *held_lock = (pthread_mutex_lock(lock), (lock))
 #define SR_LOCKED SR_HOLDING(&sr_homefs_lock)
+
+/* Waits for a condition. The second returns false at a time on the clock of sr_now_ms(), which may
+ * be INT64_MAX. */
+void sr_wait(pthread_cond_t *condition, pthread_mutex_t *lock);
+bool sr_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t end_ms);
 
 static inline int sr_checked(long result)
 {
@@ -78,6 +85,9 @@ void sr_home_set_clock(const struct stat *changed, int64_t began);
 
 /* Keeps it from being behind a change that the job has seen or made. */
 void sr_home_advance_clock(const struct stat *seen);
+
+/* Whether the next change to a file is sure to give it another ctime. */
+bool sr_is_settled(const struct stat *status);
 
 int64_t sr_to_nanoseconds(struct timespec time);
 struct timespec sr_to_timespec(int64_t nanoseconds);

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "lib/util/hash.h"
+#include "node/fs/path.h"
 #include "node/homefs/shown.h"
 
 struct sr_inode sr_root_inode = {.references = 1, .fd = -1, .type = S_IFDIR};
@@ -80,6 +81,12 @@ void sr_inode_drop(struct sr_inode *inode, uint64_t references)
         unindex(inode);
         held_directories -= inode->fd >= 0;
         sr_closep(&inode->fd);
+        if (inode->burst) {
+            free(inode->burst->names.hashes);
+            free(inode->burst->path);
+        }
+        free(inode->burst);
+        free(inode->known);
         free(inode->sample);
         free(inode->link_path);
         free(inode->name);
@@ -175,22 +182,31 @@ static struct sr_inode *find_new(struct sr_inode *parent, const char *name)
     return found ? *found : NULL;
 }
 
-int sr_inode_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode)
+/* A directory's own descriptor lasts as long as the inode. Any other is left in *opened. */
+static int borrow_directory(struct sr_inode *directory, int *opened)
 {
-    struct sr_file_id id = {0};
-    mode_t type = 0;
+    pthread_mutex_lock(&sr_homefs_lock);
+    int fd = directory->caught_up == directory->streamed ? directory->fd : -1;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    return fd >= 0 && S_ISDIR(directory->type) ? fd : (*opened = sr_inode_open(directory, O_PATH));
+}
+
+int sr_inode_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode, int *fd)
+{
+    SR_CLOSE int opened = -1;
     if ((*inode = find_new(parent, name)))
         return 0;
-    SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
+    int directory = borrow_directory(parent, &opened);
     if (directory < 0)
         return directory;
     /* Only O_DIRECTORY sets off an automount. */
-    SR_CLOSE int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_DIRECTORY);
-    if (fd < 0 && errno == ENOTDIR)
-        fd = openat(directory, name, O_PATH | O_NOFOLLOW);
-    if (fd < 0)
-        return -errno;
-    return identify(fd, &id, &type) ?: get(parent, name, fd, id, type, inode);
+    SR_CLOSE int found = openat(directory, name, O_PATH | O_NOFOLLOW | O_DIRECTORY);
+    if (found < 0 && errno == ENOTDIR)
+        found = openat(directory, name, O_PATH | O_NOFOLLOW);
+    int result = found < 0 ? -errno : sr_inode_get(parent, name, found, inode);
+    if (result == 0 && fd)
+        *fd = sr_take_fd(&found);
+    return result;
 }
 
 struct sr_inode *sr_inode_add_new(struct sr_inode *parent, const char *name)
@@ -202,7 +218,7 @@ struct sr_inode *sr_inode_add_new(struct sr_inode *parent, const char *name)
         return NULL;
     }
     inode->id = (struct sr_file_id){sr_home.device, .number = sr_shown_new_number()};
-    inode->is_new = true;
+    inode->is_new = inode->is_changed = parent->is_changed = true;
     parent->new_children++;
     parent->child_added = sr_home_now();
     return inode;
@@ -228,7 +244,8 @@ static int confirm(struct sr_inode *inode, int fd)
 static int open_by_name(struct sr_inode *inode, struct sr_inode *parent, const char *name,
                         int flags)
 {
-    SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
+    SR_CLOSE int opened = -1;
+    int directory = borrow_directory(parent, &opened);
     if (directory < 0)
         return directory;
     SR_CLOSE int fd = openat(directory, name, flags | O_NOFOLLOW);
@@ -238,7 +255,7 @@ static int open_by_name(struct sr_inode *inode, struct sr_inode *parent, const c
 }
 
 /* Home itself is opened anew each time, so that a new mount there takes effect. */
-int sr_inode_open(struct sr_inode *inode, int flags)
+static int open_as_is(struct sr_inode *inode, int flags)
 {
     if (inode == &sr_root_inode)
         return sr_checked(open(sr_home.path, flags | O_DIRECTORY));
@@ -253,6 +270,73 @@ int sr_inode_open(struct sr_inode *inode, int flags)
     parent->references++;
     pthread_mutex_unlock(&sr_homefs_lock);
     return name ? open_by_name(inode, parent, name, flags) : -ENOMEM;
+}
+
+int sr_inode_open_as_is(struct sr_inode *inode)
+{
+    return open_as_is(inode, O_PATH);
+}
+
+/* The inode is held meanwhile, or this would be forgotten with it. */
+void sr_inode_fall_behind(struct sr_inode *directory)
+{
+    directory->references += directory->streamed++ == directory->caught_up;
+}
+
+static int catch_up(struct sr_inode *inode)
+{
+    struct stat status;
+    SR_CLOSE int fd = -1;
+    SR_LOCKED;
+    uint64_t streamed = inode->streamed;
+    if (streamed == inode->caught_up)
+        return 0;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    fd = open_as_is(inode, O_PATH);
+    int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_FROM_SERVER, &status);
+    pthread_mutex_lock(&sr_homefs_lock);
+    if (result == 0 && streamed > inode->caught_up &&
+        (inode->caught_up = streamed) == inode->streamed)
+        sr_inode_drop(inode, 1);
+    return result;
+}
+
+int sr_inode_open(struct sr_inode *inode, int flags)
+{
+    return catch_up(inode) ?: open_as_is(inode, flags);
+}
+
+/* NFS may have listed the directory between two of the stream's changes that got one ctime. */
+int sr_inode_open_listing(struct sr_inode *inode)
+{
+    int fd = sr_inode_open(inode, O_RDONLY | O_DIRECTORY);
+    pthread_mutex_lock(&sr_homefs_lock);
+    bool may_be_old = inode->streamed != inode->listed;
+    inode->listed = inode->caught_up;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    if (fd >= 0 && may_be_old)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    return fd;
+}
+
+int sr_inode_access(struct sr_inode *inode, int rights)
+{
+    SR_CLOSE int fd = sr_inode_open(inode, O_PATH);
+    return fd < 0 ? fd : sr_checked(access(sr_proc_path(fd).text, rights));
+}
+
+void sr_inode_note_change(struct sr_inode *inode)
+{
+    SR_LOCKED;
+    inode->is_changed = true;
+}
+
+char *sr_inode_path(const struct sr_inode *inode, const struct sr_inode *top)
+{
+    if (inode == top || !inode->parent)
+        return strdup("");
+    SR_FREE char *above = sr_inode_path(inode->parent, top);
+    return !above ? NULL : *above ? sr_path_join(above, inode->name) : strdup(inode->name);
 }
 
 int sr_inode_hold(struct sr_inode *inode, int fd)

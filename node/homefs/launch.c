@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -24,24 +25,27 @@
 #include "node/process/progress.h"
 #include "node/process/role_lock.h"
 #include "node/process/warden.h"
+#include "node/stream/link.h"
 
 /* Stored names. */
 #define TABLE_FILE "spool.table"
 #define LOG_FILE "spool.log"
 
 #define SOCKET_FILE "homefs.socket"
+#define STREAM_ERRORS_FILE "stream.errors"
 #define PARENT_FILE "homefs.lock"
 
-enum { POLL_MS = 200, KILL_MS = 2000, KILL_POLL_MS = 2, SPARE_FD = 16 };
+enum { STREAM_BUFFER = 1 << 20 };
+enum { POLL_MS = 200, LOOK_MS = 1000, KILL_MS = 2000, KILL_POLL_MS = 2, SPARE_FD = 16 };
 
 /* By the number that each is to have. */
 struct descriptors {
-    int fds[SR_CONTROL_FD + 1];
+    int fds[SR_SOFTWARE_FD + 1];
 };
 
 static void close_all(struct descriptors *all)
 {
-    for (int number = SR_TABLE_FD; number <= SR_CONTROL_FD; number++)
+    for (int number = SR_TABLE_FD; number <= SR_SOFTWARE_FD; number++)
         sr_closep(&all->fds[number]);
 }
 
@@ -55,7 +59,7 @@ static int open_in(const char *directory, const char *name, int flags, struct sr
 static int open_spool(const struct sr_homefs *homefs, int flags, struct descriptors *all,
                       struct sr_error *err)
 {
-    *all = (struct descriptors){{-1, -1, homefs->notices, -1, -1, -1, -1}};
+    *all = (struct descriptors){{-1, -1, homefs->notices, -1, -1, -1, -1, -1, -1}};
     if ((all->fds[SR_TABLE_FD] = open_in(homefs->state_dir, TABLE_FILE, O_RDWR | flags, err)) < 0)
         return -1;
     return (all->fds[SR_LOG_FD] = open_in(homefs->log_dir, LOG_FILE, O_RDWR | flags, err)) < 0 ? -1
@@ -68,32 +72,75 @@ static _Noreturn void become_daemon(const struct sr_homefs *homefs, const char *
 {
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     sr_write_all(score, "0", 1);
+    if (homefs->software_limit)
+        all.fds[SR_SOFTWARE_FD] = homefs->software;
     all.fds[STDIN_FILENO] = all.fds[STDOUT_FILENO] = open("/dev/null", O_RDWR);
-    for (int number = 0; number <= SR_CONTROL_FD; number++)
+    for (int number = 0; number <= SR_SOFTWARE_FD; number++)
         all.fds[number] =
             fcntl(all.fds[number] < 0 ? all.fds[0] : all.fds[number], F_DUPFD, SPARE_FD);
-    for (int number = 0; number <= SR_CONTROL_FD; number++)
+    for (int number = 0; number <= SR_SOFTWARE_FD; number++)
         dup2(all.fds[number], number);
-    closefrom(SR_CONTROL_FD + 1);
-    execl(homefs->program, "sregion-homefs", command, homefs->home, homefs->work_dir,
-          sr_format("%u", homefs->user->uid), sr_format("%u", homefs->user->gid), homefs->job,
-          homefs->node, sr_format("%" PRId64, homefs->reserve),
-          sr_format("%" PRId64, homefs->node_count), NULL);
+    closefrom(SR_SOFTWARE_FD + 1);
+    const char *const fixed[] = {"sregion-homefs",
+                                 command,
+                                 homefs->home,
+                                 homefs->work_dir,
+                                 sr_format("%u", homefs->user->uid),
+                                 sr_format("%u", homefs->user->gid),
+                                 homefs->job,
+                                 homefs->node,
+                                 sr_format("%" PRId64, homefs->reserve),
+                                 sr_format("%" PRId64, homefs->node_count),
+                                 sr_format("%" PRId64, homefs->software_limit)};
+    const char *argv[SR_COUNT(fixed) + homefs->software_paths.count + 1];
+    const char **next = mempcpy(argv, fixed, sizeof(fixed));
+    sr_strv_foreach (pattern, &homefs->software_paths)
+        *next++ = pattern;
+    *next = NULL;
+    execv(homefs->program, (char *const *)argv);
     dprintf(STDERR_FILENO, "sregion: cannot run \"%s\": %m\n", homefs->program);
+    _exit(EXIT_FAILURE);
+}
+
+/* The daemon asks by writing its first message. */
+static void start_stream(const struct sr_homefs *homefs, int socket)
+{
+    struct sr_error ignored;
+    sigset_t none;
+    char byte;
+    if (recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 1 || fork() != 0)
+        return;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    int errors = open_in(homefs->state_dir, STREAM_ERRORS_FILE, O_WRONLY | O_CREAT, &ignored);
+    int spare = fcntl(errors, F_DUPFD, SPARE_FD);
+    if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
+        dup2(spare, STDERR_FILENO) >= 0) {
+        closefrom(STDERR_FILENO + 1);
+        homefs->become_stream(homefs->stream_context);
+    }
     _exit(EXIT_FAILURE);
 }
 
 /* A thread of a killed daemon may wait for a page that only the daemon could fill, until the mount
  * is aborted. So the daemon counts as ended once its first thread has, which /proc shows. */
-static void await_end(pid_t daemon)
+static void await_end(const struct sr_homefs *homefs, pid_t daemon, int stream)
 {
     SR_FREE char *program = sr_format("/proc/%d/exe", daemon);
+    struct signalfd_siginfo notice;
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child, NULL);
-    for (char byte;; sigtimedwait(&child, NULL, &(struct timespec){.tv_sec = 1})) {
+    struct pollfd events[] = {{signalfd(-1, &child, SFD_NONBLOCK), POLLIN, 0}, {stream, POLLIN, 0}};
+    for (char byte;; poll(events, SR_COUNT(events), LOOK_MS)) {
         int status = 0;
+        while (read(events[0].fd, &notice, sizeof(notice)) > 0)
+            continue;
+        if (events[1].revents) {
+            start_stream(homefs, stream);
+            sr_closep(&events[1].fd);
+        }
         pid_t changed = waitpid(daemon, &status, WUNTRACED | WNOHANG);
         if (changed > 0 && WIFSTOPPED(status))
             kill(daemon, SIGCONT);
@@ -113,22 +160,29 @@ static _Noreturn void be_parent(const void *context, int ready)
     const struct launch *launch = context;
     const struct sr_homefs *homefs = launch->homefs;
     struct sr_error err;
+    struct descriptors all = launch->all;
+    int ends[] = {-1, -1};
     prctl(PR_SET_NAME, "sregion-warden");
+    if (homefs->become_stream && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
+        setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){STREAM_BUFFER}, sizeof(int));
+    all.fds[SR_STREAM_FD] = ends[0];
     pid_t daemon = setsid() < 0 || setns(launch->outside, CLONE_NEWNS) < 0 ? -1 : fork();
     if (daemon == 0)
-        become_daemon(homefs, "serve", launch->all);
+        become_daemon(homefs, "serve", all);
     if (daemon < 0)
         sr_error_set(&err, "cannot start sregion-homefs: %m");
     sr_log_close();
     dup2(ready, STDOUT_FILENO);
-    closefrom(STDERR_FILENO);
+    int stream = dup2(ends[1], STDERR_FILENO + 1);
+    closefrom(STDERR_FILENO + 1 + (stream >= 0));
+    close(STDERR_FILENO);
     close(STDIN_FILENO);
     if (daemon < 0 || sr_role_lock_take(homefs->state_dir, PARENT_FILE, &err) < 0) {
         dprintf(STDOUT_FILENO, "%s", err.text);
         kill(0, SIGKILL);
     }
     close(STDOUT_FILENO);
-    await_end(daemon);
+    await_end(homefs, daemon, stream);
     _exit(EXIT_SUCCESS);
 }
 
@@ -202,6 +256,7 @@ int sr_homefs_read_status(const char *state_dir, struct sr_homefs_status *status
         status->format != SR_SPOOL_FORMAT)
         return sr_fail(err, "\"%s/" TABLE_FILE "\" is damaged, or from a newer sregion", state_dir);
     status->why_through[sizeof(status->why_through) - 1] = '\0';
+    status->why_no_stream[sizeof(status->why_no_stream) - 1] = '\0';
     status->trouble[sizeof(status->trouble) - 1] = '\0';
     return 0;
 }
@@ -212,6 +267,16 @@ bool sr_homefs_has_backlog(const char *state_dir)
     struct sr_error ignored;
     return sr_homefs_read_status(state_dir, &status, &ignored) == 0 &&
            status.retired < status.logged;
+}
+
+char *sr_homefs_why_no_stream(const char *state_dir, const struct sr_homefs_status *status)
+{
+    struct sr_error ignored;
+    if (!*status->why_no_stream)
+        return NULL;
+    SR_CLOSE int errors = open_in(state_dir, STREAM_ERRORS_FILE, O_RDONLY, &ignored);
+    SR_FREE char *line = errors < 0 ? NULL : sr_last_error_line(errors, lseek(errors, 0, SEEK_END));
+    return sr_printable(line ?: status->why_no_stream);
 }
 
 static void pass_progress_on(const struct sr_homefs *homefs, uint64_t *seen)

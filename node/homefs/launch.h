@@ -3,6 +3,7 @@
  * user's own job. */
 #pragma once
 
+#include "lib/util/strv.h"
 #include "node/fs/user.h"
 #include "node/homefs/status.h"
 
@@ -18,6 +19,15 @@ struct sr_homefs {
     int64_t reserve;
     int64_t node_count;
     int notices; /* a descriptor for lines to the user */
+
+    int software; /* a descriptor of the user's cache directory, if there is a limit */
+    int64_t software_limit;
+    struct sr_strv software_paths;
+
+    /* Called in a child of root's when the daemon asks for its stream. It runs the receiver on
+     * descriptors 0 and 1, or says on descriptor 2 why not. NULL if there is no stream. */
+    void (*become_stream)(const void *context);
+    const void *stream_context;
 };
 
 /* Mounts it in the caller's mount namespace, and starts the daemon in the namespace `outside`,
@@ -30,6 +40,9 @@ bool sr_homefs_is_running(const char *state_dir);
 bool sr_homefs_has_backlog(const char *state_dir);
 int sr_homefs_read_status(const char *state_dir, struct sr_homefs_status *status,
                           struct sr_error *err);
+
+/* Why a stream that the daemon asked for has failed, or NULL. */
+char *sr_homefs_why_no_stream(const char *state_dir, const struct sr_homefs_status *status);
 
 /* Returns when all that the job has written so far is at home, or home has refused some of it. If
  * the daemon has ended, another is run on its spool. Reports progress with sr_progress(). */

@@ -116,6 +116,7 @@ static int settle(struct sr_inode *inode)
 
 static int prepare(struct sr_handle *handle)
 {
+    sr_inode_note_change(handle->inode);
     int result = settle(handle->inode);
     if (result < 0)
         return result;
@@ -164,6 +165,9 @@ static bool begin_waiting(struct wish *wish)
 static void end_wish(struct wish *wish, bool is_granted)
 {
     SR_LOCKED;
+    /* Programs lock the databases that they come with all the time. */
+    sr_news.locks += !wish->handle->inode->is_software;
+    sr_news.answers++;
     if (wish->is_listed)
         TAILQ_REMOVE(&waiting, wish, link);
     if (wish->owner && is_granted)

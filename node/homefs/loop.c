@@ -228,13 +228,11 @@ static void watch_requests(void)
     SR_HOLDING(&listing);
     for (uint64_t progress = 0; !has_ended;) {
         int64_t wake_ms = sr_now_ms() + WATCH_MS;
-        const struct timespec until = {wake_ms / 1000, wake_ms % 1000 * 1000000};
         bool has_slow = free_dying_callers();
         if (keep_a_reader() && (!has_slow || progress != sr_status->progress))
             sr_status->responsive_ms = sr_now_ms();
         progress = sr_status->progress;
-        while (!has_ended &&
-               pthread_cond_clockwait(&has_changed, &listing, CLOCK_MONOTONIC, &until) == 0)
+        while (!has_ended && sr_wait_until(&has_changed, &listing, wake_ms))
             continue;
     }
 }

@@ -9,16 +9,31 @@
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "lib/util/usage.h"
-#include "node/homefs/backlog.h"
 #include "node/homefs/control.h"
+#include "node/homefs/lanes.h"
 #include "node/homefs/locks.h"
 #include "node/homefs/recover.h"
+#include "node/homefs/senders.h"
+#include "node/homefs/stream.h"
 
-enum { COMMAND = 1, HOME, WORK_DIR, UID, GID, JOB, NODE, RESERVE, NODES, ARGUMENT_COUNT };
+enum {
+    COMMAND = 1,
+    HOME,
+    WORK_DIR,
+    UID,
+    GID,
+    JOB,
+    NODE,
+    RESERVE,
+    NODES,
+    SOFTWARE_LIMIT,
+    SOFTWARE_PATHS
+};
 enum { MOST_DESCRIPTORS = 1 << 20, MOST_BACKGROUND = 1024 };
 
 static const char usage[] =
     "Usage: sregion-homefs serve|recover HOME WORK_DIR UID GID JOB NODE RESERVE NODES\n"
+    "                      SOFTWARE_LIMIT [SOFTWARE_PATH...]\n"
     "Shows a job its home, with new files on local disk. sregion-step runs this.\n";
 
 /* The user can signal the daemon, but neither trace it nor reach its descriptors. */
@@ -62,8 +77,9 @@ static int serve(void)
         strcpy(sr_status->why_through, "home is not on NFS"); // NOLINT: it fits
     sr_home.may_cache = !*sr_status->why_through;
     pthread_mutex_lock(&sr_homefs_lock);
-    sr_backlog_start();
+    sr_senders_start();
     pthread_mutex_unlock(&sr_homefs_lock);
+    sr_software_start();
     int result = sr_control_start() ?: sr_serve(&table);
     if (result < 0)
         return result;
@@ -72,11 +88,20 @@ static int serve(void)
         sr_status->responsive_ms = sr_now_ms();
 }
 
+static int recover(void)
+{
+    sr_stream_await_lease();
+    int result = sr_recover();
+    if (result == 0)
+        sr_lanes_remove_left();
+    return result;
+}
+
 int main(int argc, char **argv)
 {
     if (sr_usage_answered(argv, usage))
         return EXIT_SUCCESS;
-    if (argc != ARGUMENT_COUNT) {
+    if (argc < SOFTWARE_PATHS) {
         fputs(usage, stderr);
         return EXIT_FAILURE;
     }
@@ -87,6 +112,8 @@ int main(int argc, char **argv)
                                .uid = strtoul(argv[UID], NULL, 10),
                                .gid = strtoul(argv[GID], NULL, 10),
                                .reserve = strtoll(argv[RESERVE], NULL, 10),
+                               .software_limit = strtoll(argv[SOFTWARE_LIMIT], NULL, 10),
+                               .software_paths = argv + SOFTWARE_PATHS,
                                .spans_nodes = strtol(argv[NODES], NULL, 10) > 1};
     /* The lock waits for a daemon that was killed, and is still closing its files at home. */
     int result = become_user() ?: sr_checked(flock(SR_TABLE_FD, LOCK_EX)) ?: sr_spool_open();
@@ -99,7 +126,7 @@ int main(int argc, char **argv)
     if (result == -ENOENT)
         result = sr_home_examine(sr_home.path);
     if (result == 0)
-        result = sr_equal(argv[COMMAND], "serve") ? serve() : sr_recover();
+        result = sr_equal(argv[COMMAND], "serve") ? serve() : recover();
     SR_LOCKED;
     if (result < 0 && !*sr_status->trouble)
         snprintf(sr_status->trouble, sizeof(sr_status->trouble), "cannot use \"%s\": %s",

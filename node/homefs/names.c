@@ -6,17 +6,26 @@
 #include "lib/util/clock.h"
 #include "node/fs/path.h"
 #include "node/homefs/backlog.h"
+#include "node/homefs/burst.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
+#include "node/homefs/software/roots.h"
 
 #define CLAIM_NANOSECONDS (24 * 3600 * INT64_C(1000000000))
+
+/* In seconds. It spares a job that makes many files a lookup of each directory on their way. */
+#define BURST_TIMEOUT 0.1
 
 enum { CLAIM_BYTES = 256, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
 
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                           struct stat *status)
 {
-    return sr_inode_look_up(parent, name, inode) ?: sr_cache_stat(*inode, SR_FOR_READ, status);
+    SR_CLOSE int fd = -1;
+    int result = sr_inode_look_up(parent, name, inode, &fd);
+    if (result == 0)
+        sr_software_classify(parent, *inode, name);
+    return result ?: sr_view_stat_open(*inode, fd, SR_FOR_READ, status);
 }
 
 /* The kernel fails mkdir, link and O_EXCL by itself if a lookup finds the name, and does not say
@@ -36,7 +45,8 @@ static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
         inode->finds > FREE_RECHECKS
             ? LONGEST_TRUST_MS
             : MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
-    if (inode->spooled || inode->sample || sr_now_ms() - parent->rechecked_ms < pause)
+    if (inode->spooled || (inode->burst && inode->burst->names.count) || inode->is_software ||
+        inode->leads_to_software || sr_now_ms() - parent->rechecked_ms < pause)
         return false;
     parent->rechecked_ms = sr_now_ms();
     parent->rechecks += pause < LONGEST_TRUST_MS;
@@ -51,20 +61,58 @@ static bool may_be_mpi_file(const struct sr_inode *parent)
     return sr_home.is_nfs && sr_home.spans_nodes && parent->had_statfs;
 }
 
+static bool is_ruled_out(struct sr_inode *parent, const char *name)
+{
+    SR_LOCKED;
+    return sr_burst_rules_out(parent, name);
+}
+
+static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_inode **inode,
+                           struct fuse_entry_param *entry)
+{
+    if (is_ruled_out(parent, name))
+        return -ENOENT;
+    int result = look_up_status(parent, name, inode, &entry->attr);
+    if (result == 0 ? needs_recheck(parent, *inode, &entry->attr)
+                    : result == -ENOENT && may_be_mpi_file(parent)) {
+        SR_INODE struct sr_inode *former = SR_TAKE(*inode);
+        SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
+        sr_stat_at_home(directory, SR_FROM_SERVER, &entry->attr);
+        result = look_up_status(parent, name, inode, &entry->attr);
+    }
+    SR_LOCKED;
+    if (result == -ENOENT)
+        sr_burst_note_missing(parent, name);
+    else if (result == 0 && S_ISDIR((*inode)->type))
+        entry->entry_timeout = (*inode)->is_software || (*inode)->leads_to_software
+                                   ? SR_SOFTWARE_TIMEOUT
+                               : sr_now_ms() < (*inode)->is_walked_until_ms ? BURST_TIMEOUT
+                                                                            : 0;
+    return result;
+}
+
+static int look_up_software(struct sr_inode *parent, const char *name, struct sr_inode **inode,
+                            struct fuse_entry_param *entry)
+{
+    int result = sr_software_look_up(parent, name, inode);
+    if (result != 0)
+        return result;
+    sr_software_classify(parent, *inode, name);
+    if (sr_software_stat(*inode, &entry->attr) != 0)
+        return sr_view_stat(*inode, SR_FOR_READ, &entry->attr);
+    entry->entry_timeout = entry->attr_timeout = SR_SOFTWARE_TIMEOUT;
+    return 0;
+}
+
 /* The kernel's reference is the one that the lookup gave. */
 static void look_up(fuse_req_t request, fuse_ino_t number, const char *name)
 {
     struct fuse_entry_param entry = {0};
     struct sr_inode *parent = sr_inode_of(number);
     SR_INODE struct sr_inode *inode = NULL;
-    int result = look_up_status(parent, name, &inode, &entry.attr);
-    if (result == 0 ? needs_recheck(parent, inode, &entry.attr)
-                    : result == -ENOENT && may_be_mpi_file(parent)) {
-        SR_INODE struct sr_inode *former = SR_TAKE(inode);
-        SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
-        sr_stat_at_home(directory, SR_FROM_SERVER, &entry.attr);
-        result = look_up_status(parent, name, &inode, &entry.attr);
-    }
+    int result = look_up_software(parent, name, &inode, &entry);
+    if (result == SR_NOT_CACHED)
+        result = look_up_at_home(parent, name, &inode, &entry);
     entry.ino = sr_number_of(inode);
     if (result < 0)
         sr_reply_result(request, result);
@@ -80,19 +128,49 @@ static void forget(fuse_req_t request, fuse_ino_t number, uint64_t lookups)
     fuse_reply_none(request);
 }
 
+static void note_making(struct sr_inode *parent, const char *name)
+{
+    SR_LOCKED;
+    parent->is_changed = true;
+    sr_burst_note_making(parent, name);
+}
+
+/* Whether it has worked or not, the job may conclude something from it. */
+static void note_answer(bool ends_burst)
+{
+    SR_LOCKED;
+    sr_news.answers++;
+    if (ends_burst)
+        sr_burst_end();
+}
+
+static struct sr_news_mark mark_before_answer(void)
+{
+    SR_LOCKED;
+    struct sr_news_mark mark = sr_news_mark();
+    mark.news.answers++;
+    return mark;
+}
+
 /* Another job may claim the name before we can look at it. The call has still succeeded, so the
  * kernel gets an inode that its next lookup will find gone. */
 static void reply_with_made(fuse_req_t request, struct sr_inode *parent, const char *name,
-                            mode_t type)
+                            mode_t type, const struct sr_news_mark *before)
 {
     struct fuse_entry_param entry = {0};
     SR_INODE struct sr_inode *inode = NULL;
-    if (sr_inode_look_up(parent, name, &inode) < 0 || inode->type != type ||
-        sr_cache_stat(inode, SR_FOR_READ, &entry.attr) < 0) {
+    SR_CLOSE int fd = -1;
+    if (sr_inode_look_up(parent, name, &inode, &fd) == 0)
+        sr_inode_note_change(inode);
+    if (!inode || inode->type != type ||
+        sr_view_stat_open(inode, fd, SR_FOR_READ, &entry.attr) < 0) {
         SR_LOCKED;
         sr_inode_drop(inode, 1);
         inode = sr_inode_make(parent, name, type);
         entry.attr = (struct stat){.st_mode = type, .st_nlink = 1};
+    } else if (S_ISDIR(type)) {
+        SR_LOCKED;
+        sr_burst_note_new_directory(inode, &entry.attr, before);
     }
     entry.ino = sr_number_of(inode);
     if (!inode)
@@ -104,18 +182,21 @@ static void reply_with_made(fuse_req_t request, struct sr_inode *parent, const c
 static void make(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode, dev_t device,
                  const char *target)
 {
+    note_making(sr_inode_of(parent), name);
     SR_CLOSE int directory = sr_reach_in_order(sr_inode_of(parent));
+    const struct sr_news_mark before = mark_before_answer();
     umask(sr_caller_of(request).umask);
     int result = directory < 0   ? directory
                  : target        ? sr_checked(symlinkat(target, directory, name))
                  : S_ISDIR(mode) ? sr_checked(mkdirat(directory, name, mode & ALLPERMS))
                                  : sr_checked(mknodat(directory, name, mode, device));
+    note_answer(false);
     if (result < 0) {
         sr_reply_result(request, result);
         return;
     }
     sr_give_callers_group(directory, name, sr_caller_of(request));
-    reply_with_made(request, sr_inode_of(parent), name, mode & S_IFMT);
+    reply_with_made(request, sr_inode_of(parent), name, mode & S_IFMT, &before);
 }
 
 static void make_node(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -139,11 +220,13 @@ static void make_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, 
 {
     struct fuse_entry_param entry = {.ino = number};
     struct sr_inode *inode = sr_inode_of(number);
+    note_making(sr_inode_of(parent), name);
     SR_CLOSE int fd = sr_reach_in_order(inode);
     SR_CLOSE int directory = fd < 0 ? fd : sr_inode_open(sr_inode_of(parent), O_PATH);
     int result = directory < 0 ? directory
                                : sr_checked(linkat(AT_FDCWD, sr_proc_path(fd).text, directory, name,
                                                    AT_SYMLINK_FOLLOW));
+    note_answer(false);
     if (result < 0 || (result = sr_stat_at_home(fd, SR_FOR_TIMES, &entry.attr)) < 0) {
         sr_reply_result(request, result);
         return;
@@ -170,7 +253,7 @@ static int reach_for_removal(fuse_ino_t parent)
     sr_await_releases();
     pthread_mutex_lock(&sr_homefs_lock);
     if ((result = sr_backlog_await_events()) == 0)
-        sr_backlog_await_closes();
+        sr_queue_await_closes();
     pthread_mutex_unlock(&sr_homefs_lock);
     if (sr_caller_is_gone())
         return -EINTR;
@@ -186,7 +269,7 @@ static int remove_only_name(void *context)
 {
     const struct removal *removal = context;
     struct stat status;
-    int result = sr_cache_stat(removal->inode, SR_AS_CACHED, &status);
+    int result = sr_view_stat(removal->inode, SR_AS_CACHED, &status);
     if (result < 0 || status.st_nlink != 1)
         return result ?: -EBUSY;
     SR_CLOSE int directory = sr_inode_open(removal->parent, O_PATH);
@@ -198,7 +281,8 @@ static int remove_only_name(void *context)
 static int remove_refused(struct sr_inode *parent, const char *name, int refusal)
 {
     SR_INODE struct sr_inode *inode = NULL;
-    if ((refusal != -ENOSPC && refusal != -EDQUOT) || sr_inode_look_up(parent, name, &inode) < 0)
+    if ((refusal != -ENOSPC && refusal != -EDQUOT) ||
+        sr_inode_look_up(parent, name, &inode, NULL) < 0)
         return refusal;
     SR_LOCKED;
     struct removal removal = {parent, inode, name};
@@ -208,9 +292,11 @@ static int remove_refused(struct sr_inode *parent, const char *name, int refusal
 
 static void remove_name(fuse_req_t request, fuse_ino_t parent, const char *name, int flags)
 {
+    sr_software_prepare_removal(sr_inode_of(parent), name);
     SR_CLOSE int directory = reach_for_removal(parent);
     int result = directory < 0 ? remove_refused(sr_inode_of(parent), name, directory)
                                : sr_checked(unlinkat(directory, name, flags));
+    note_answer(true);
     sr_cache_update_paths();
     sr_reply_result(request, result);
 }
@@ -230,10 +316,14 @@ static void rename_name(fuse_req_t request, fuse_ino_t parent, const char *name,
                         fuse_ino_t new_parent, const char *new_name, unsigned flags)
 {
     SR_INODE struct sr_inode *inode = NULL;
-    int result = sr_inode_look_up(sr_inode_of(parent), name, &inode) ?: sr_await_inode(inode);
+    sr_software_prepare_removal(sr_inode_of(parent), name);
+    sr_software_prepare_removal(sr_inode_of(new_parent), new_name);
+    note_making(sr_inode_of(new_parent), new_name);
+    int result = sr_inode_look_up(sr_inode_of(parent), name, &inode, NULL) ?: sr_await_inode(inode);
     SR_CLOSE int from = result ?: reach_for_removal(parent);
     SR_CLOSE int to = from < 0 ? from : sr_inode_open(sr_inode_of(new_parent), O_PATH);
     result = to < 0 ? to : sr_checked(renameat2(from, name, to, new_name, flags));
+    note_answer(true);
     if (result == 0) {
         sr_cache_update_paths();
         SR_LOCKED;
@@ -245,6 +335,11 @@ static void rename_name(fuse_req_t request, fuse_ino_t parent, const char *name,
 static void read_link(fuse_req_t request, fuse_ino_t number)
 {
     char target[PATH_MAX + 1] = "";
+    SR_FREE char *known = NULL;
+    if (sr_software_read_link(sr_inode_of(number), &known) == 0) {
+        fuse_reply_readlink(request, known);
+        return;
+    }
     SR_CLOSE int fd = sr_inode_open(sr_inode_of(number), O_PATH);
     int result = fd < 0 ? fd : sr_checked(readlinkat(fd, "", target, PATH_MAX));
     if (result < 0)

@@ -3,8 +3,8 @@
 #include "node/homefs/locks.h"
 #include "node/homefs/policy.h"
 
-/* Within this of a change, home may give the next change the same ctime. */
-#define CTIME_DOUBT INT64_C(2000000000)
+/* In seconds. Most programs call fstat() on a file that they have just made. */
+#define NEW_FILE_TIMEOUT 0.1
 
 enum { FOR_EXEC = 0x20 }; /* the kernel's own flag */
 
@@ -18,15 +18,15 @@ static int flags_at_home(int flags)
 static bool may_keep_pages(struct sr_handle *handle)
 {
     struct stat status;
-    if (handle->fd < 0 || sr_stat_at_home(handle->fd, SR_AS_CACHED, &status) < 0)
-        return false;
-    int64_t changed = sr_to_nanoseconds(status.st_ctim);
+    int64_t changed = handle->copy_ctime;
+    if (handle->fd >= 0 && sr_stat_at_home(handle->fd, SR_AS_CACHED, &status) == 0 &&
+        sr_is_settled(&status))
+        changed = sr_to_nanoseconds(status.st_ctim);
     SR_LOCKED;
     struct sr_inode *inode = handle->inode;
     bool is_same = inode->cached_ctime == changed;
-    bool is_settled = !sr_is_unsent(inode->spooled) && changed < sr_home_now() - CTIME_DOUBT;
-    inode->cached_ctime = is_settled ? changed : 0;
-    return is_same && is_settled;
+    inode->cached_ctime = sr_is_unsent(inode->spooled) ? 0 : changed;
+    return is_same && inode->cached_ctime;
 }
 
 static void describe(struct sr_handle *handle, struct fuse_file_info *info)
@@ -40,6 +40,7 @@ static void release(struct sr_handle *handle)
 {
     sr_cache_flush(handle, false);
     sr_locks_drop_handle(handle);
+    sr_software_close(handle);
     sr_handle_close(handle);
 }
 
@@ -91,8 +92,12 @@ static void open_file(fuse_req_t request, fuse_ino_t number, struct fuse_file_in
     struct sr_handle *handle = NULL;
     int result = (info->flags & FOR_EXEC ? sr_check_access(inode, X_OK) : 0)
                      ?: sr_cache_open(inode, info->flags, &handle);
-    if (result == SR_NOT_SPOOLED)
+    bool is_newer = false;
+    if (result == SR_NOT_SPOOLED &&
+        (result = sr_software_open(inode, info->flags, &handle, &is_newer)) == SR_NOT_CACHED)
         result = open_at_home(inode, info->flags, &handle);
+    if (is_newer)
+        fuse_lowlevel_notify_inval_inode(sr_session, number, -1, 0);
     if (result != 0) {
         sr_reply_result(request, result);
         return;
@@ -120,6 +125,10 @@ static int create_in(struct sr_inode *parent, int directory, const char *name, m
     }
     if (fd == -EEXIST && first != plain)
         fd = sr_checked(openat(directory, name, plain, mode));
+    if (!wants_sample || flags & O_EXCL) {
+        SR_LOCKED;
+        sr_news.answers++;
+    }
     /* A link has come there since the kernel's lookup, and is the kernel's to follow. */
     return fd == -ELOOP ? -ESTALE : fd;
 }
@@ -136,6 +145,7 @@ static int create_at_home(struct sr_inode *parent, const char *name, mode_t mode
         (result = sr_handle_open(inode, sr_take_fd(&fd), flags, handle)) < 0)
         return result;
     (*handle)->may_spool = flags & (O_TRUNC | O_EXCL) && !(flags & O_APPEND);
+    sr_inode_note_change(inode);
     inode = NULL;
     return 0;
 }
@@ -147,16 +157,19 @@ static void create_file(fuse_req_t request, fuse_ino_t number, const char *name,
     struct sr_caller caller = sr_caller_of(request);
     struct sr_handle *handle = NULL;
     int result = sr_cache_create(parent, name, mode & ALLPERMS, info->flags, caller, &handle);
-    if (result == SR_NOT_SPOOLED)
-        result = create_at_home(parent, name, mode & ALLPERMS, info->flags, caller, &handle);
+    bool is_spooled = result == 0;
+    int flags = result == SR_CLAIMED ? (info->flags & ~O_EXCL) | O_TRUNC : info->flags;
+    if (result > 0)
+        result = create_at_home(parent, name, mode & ALLPERMS, flags, caller, &handle);
     if (result < 0) {
         sr_reply_result(request, result);
         return;
     }
     SR_INODE struct sr_inode *inode = handle->inode;
-    struct fuse_entry_param entry = {.ino = sr_number_of(inode)};
+    struct fuse_entry_param entry = {.ino = sr_number_of(inode),
+                                     .attr_timeout = is_spooled ? NEW_FILE_TIMEOUT : 0};
     describe(handle, info);
-    if ((result = sr_cache_stat(inode, SR_AS_CACHED, &entry.attr)) < 0)
+    if ((result = sr_view_stat(inode, SR_AS_CACHED, &entry.attr)) < 0)
         sr_reply_result(request, result);
     if (result == 0 && fuse_reply_create(request, &entry, info) == 0)
         inode = NULL;

@@ -15,21 +15,32 @@ enum {
 };
 
 /* Until home has been measured: a far one, behind a modest link. */
-static double event_ms = 200, bytes_per_ms = 20000;
+static double event_ms = 200, whole_ms = 70, bytes_per_ms = 20000;
 
 void sr_pace_learn(size_t bytes, int64_t took_ms)
 {
     double took = (double)MAX(took_ms, 1);
-    if (bytes < LARGE_BYTES)
-        event_ms += (MIN(took, 4 * event_ms + 1) - event_ms) / 8;
-    else
+    if (bytes >= LARGE_BYTES) {
         bytes_per_ms += ((double)bytes / MAX(took - event_ms, took / 2) - bytes_per_ms) / 3;
+        return;
+    }
+    event_ms += (MIN(took, 4 * event_ms + 1) - event_ms) / 8;
+    /* Whole files too may have to go one by one. */
+    whole_ms += MAX(event_ms - whole_ms, 0) / 64;
+    whole_ms = MIN(whole_ms, event_ms);
+}
+
+void sr_pace_learn_run(size_t files, int64_t took_ms)
+{
+    double each = (double)took_ms / (double)files;
+    whole_ms += (MIN(each, 4 * whole_ms + 1) - whole_ms) * (double)files / ((double)files + 7);
 }
 
 bool sr_pace_is_full(const struct sr_load *load, size_t allowance)
 {
     double bytes = (double)(load->bytes - MIN(load->bytes, allowance));
-    double needed = (double)load->events * event_ms + bytes / bytes_per_ms;
+    double needed = (double)(load->events - load->whole_events) * event_ms +
+                    (double)load->whole_events * whole_ms + bytes / bytes_per_ms;
     size_t slack = allowance ? 2 : 1;
     return needed > BACKLOG_MS + (allowance ? ALLOWANCE_MS : 0) ||
            load->changes > MOST_CHANGES * slack || load->events > MOST_EVENTS * slack;

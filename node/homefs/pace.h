@@ -8,11 +8,13 @@
 
 struct sr_load {
     size_t events;
+    size_t whole_events; /* of those */
     size_t changes;
     uint64_t bytes;
 };
 
 void sr_pace_learn(size_t bytes, int64_t took_ms);
+void sr_pace_learn_run(size_t files, int64_t took_ms);
 
 /* Whether sending it would take over 30 s. With an allowance in bytes, the bound is a little
  * higher. */

@@ -5,6 +5,7 @@
 #include <search.h>
 
 #include "node/homefs/backlog.h"
+#include "node/homefs/senders.h"
 
 static void *files;
 
@@ -29,7 +30,7 @@ static int add_record(const struct sr_record *record)
         return result ?: -EBADMSG;
     if (key.slot.serial > record->serial || record->change.position < key.slot.sent)
         return 0;
-    struct sr_spooled *file = sr_backlog_add_file(NULL, (int)record->slot, &key.slot, path);
+    struct sr_spooled *file = sr_queue_add_file(NULL, (int)record->slot, &key.slot, path);
     if (!file || !tsearch(file, &files, compare_serials))
         return -ENOMEM;
     return sr_backlog_add(file, &record->change);
@@ -61,10 +62,10 @@ int sr_recover(void)
     sr_status->logged = position;
     if (ftruncate(SR_LOG_FD, (off_t)position) < 0)
         return -errno;
-    sr_backlog_start();
+    sr_senders_start();
     if ((result = sr_backlog_await_all()) < 0)
         return result;
-    sr_backlog_await_closes();
+    sr_queue_await_closes();
     sr_status->retired = position;
     return sr_spool_sync_table();
 }

@@ -1,12 +1,14 @@
 /* What the handlers of the kernel's requests have in common. Each file of handlers fills in its
  * part of the table.
  *
- * The kernel is told to cache no names and no attributes. Home's own client does that, so the job
- * sees them as fresh as it would there. */
+ * As a rule the kernel is told to cache no names and no attributes. Home's own client does that, so
+ * the job sees them as fresh as it would there. */
 #pragma once
 
 #include "node/homefs/cache.h"
 #include "node/homefs/loop.h"
+#include "node/homefs/software/software.h"
+#include "node/homefs/view.h"
 
 void sr_add_name_operations(struct fuse_lowlevel_ops *table);
 void sr_add_attribute_operations(struct fuse_lowlevel_ops *table);
@@ -40,6 +42,10 @@ static inline struct sr_caller sr_caller_of(fuse_req_t request)
 
 static inline void sr_reply_result(fuse_req_t request, long result)
 {
+    if (result == -ESTALE) {
+        SR_LOCKED;
+        sr_news.locks++;
+    }
     fuse_reply_err(request, result < 0 ? (int)-result : 0);
 }
 

@@ -38,6 +38,9 @@ static int empty_buffer(struct sr_batch *batch, struct buffer *buffer)
         done += written;
         sr_status->progress++;
     }
+    /* NFS would keep it all back until the batch's fsync(). */
+    if (buffer->length >= SR_MAX_WRITE / 2)
+        sync_file_range(batch->fd, buffer->offset, (off_t)buffer->length, SYNC_FILE_RANGE_WRITE);
     buffer->length = 0;
     return note_activity(batch);
 }

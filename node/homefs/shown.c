@@ -75,17 +75,18 @@ void sr_shown_set_times(const struct stat *at_home, struct timespec modified,
     entry->changed = sr_to_nanoseconds(changed);
 }
 
-void sr_shown_apply(struct stat *status)
+bool sr_shown_apply(struct stat *status)
 {
     const struct view *entry =
         find(status->st_dev, status->st_ino, status->st_dev != sr_home.device);
     if (!entry)
-        return;
+        return false;
     status->st_ino = entry->shown_number;
-    if (entry->home_size == status->st_size &&
-        entry->home_modified == sr_to_nanoseconds(status->st_mtim) &&
-        entry->home_changed == sr_to_nanoseconds(status->st_ctim)) {
-        status->st_mtim = sr_to_timespec(entry->modified);
-        status->st_ctim = sr_to_timespec(entry->changed);
-    }
+    if (entry->home_size != status->st_size ||
+        entry->home_modified != sr_to_nanoseconds(status->st_mtim) ||
+        entry->home_changed != sr_to_nanoseconds(status->st_ctim))
+        return false;
+    status->st_mtim = sr_to_timespec(entry->modified);
+    status->st_ctim = sr_to_timespec(entry->changed);
+    return true;
 }

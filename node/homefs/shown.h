@@ -3,6 +3,7 @@
  * Call all of these with the daemon's lock. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/stat.h>
 
 /* For a file that home has not numbered yet. */
@@ -14,5 +15,5 @@ ino_t sr_shown_number(dev_t device, ino_t number);
 void sr_shown_set_times(const struct stat *at_home, struct timespec modified,
                         struct timespec changed);
 
-/* Turns home's status into the job's. */
-void sr_shown_apply(struct stat *status);
+/* Turns home's status into the job's. Returns whether the file is as the job left it. */
+bool sr_shown_apply(struct stat *status);

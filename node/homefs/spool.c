@@ -105,9 +105,13 @@ int sr_spool_load_slot(int number, struct sr_slot *slot, char path[SR_SLOT_PATH_
 
 int sr_spool_take_slot(struct sr_slot *slot, const char *path)
 {
+    const struct iovec parts[] = {{slot, sizeof(*slot)}, {(void *)path, strlen(path) + 1}};
+    if (parts[1].iov_len > SR_SLOT_PATH_BYTES)
+        return -ENAMETOOLONG;
     int number = free_slots.count ? free_slots.items[--free_slots.count] : slot_count++;
     slot->serial = ++last_serial;
-    int result = sr_spool_save_slot(number, slot) ?: sr_spool_save_path(number, path);
+    int result = whole(pwritev(SR_TABLE_FD, parts, 2, place_of(number)),
+                       sizeof(*slot) + parts[1].iov_len, ENOSPC);
     if (result < 0)
         sr_spool_free_slot(number);
     return result < 0 ? result : number;
@@ -146,16 +150,12 @@ bool sr_spool_has_room(size_t length, size_t allowance)
     return used + MEASURE_BYTES + DISCARD_BYTES <= last.free - sr_home.reserve + (int64_t)allowance;
 }
 
-uint64_t sr_spool_retire(uint64_t position)
-{
-    uint64_t before = sr_status->retired / DISCARD_BYTES;
-    sr_status->retired = position;
-    return position / DISCARD_BYTES > before ? position - position % DISCARD_BYTES : 0;
-}
-
 /* After a crash, the table must not send recovery to a hole. */
-void sr_spool_discard(uint64_t end)
+void sr_spool_discard(uint64_t retired)
 {
-    if (sr_spool_sync_table() == 0 && end)
-        fallocate(SR_LOG_FD, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)end);
+    static atomic_ullong discarded;
+    uint64_t end = retired - retired % DISCARD_BYTES;
+    if (sr_spool_sync_table() == 0 && end > discarded)
+        fallocate(SR_LOG_FD, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  (off_t)(discarded = end));
 }

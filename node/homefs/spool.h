@@ -75,10 +75,9 @@ int sr_spool_take_slot(struct sr_slot *slot, const char *path);
 void sr_spool_free_slot(int number);
 int sr_spool_save_path(int number, const char *path);
 bool sr_spool_has_room(size_t length, size_t allowance);
-/* Returns the position up to which sr_spool_discard() may then give the disk back. */
-uint64_t sr_spool_retire(uint64_t position);
 
-void sr_spool_discard(uint64_t end);
+/* Gives the disk back up to a position that has been retired. */
+void sr_spool_discard(uint64_t retired);
 int sr_spool_save_slot(int number, const struct sr_slot *slot);
 int sr_spool_sync_table(void);
 int sr_spool_read(const struct sr_file_change *change, size_t skip, void *data, size_t length);

@@ -7,6 +7,9 @@
 #include "node/homefs/inodes.h"
 #include "node/homefs/spool.h"
 
+enum { SR_NOT_SPOOLED = 1 };
+enum { SR_FOLLOW_MS = 500 }; /* between two batches of an open file */
+
 struct sr_spooled {
     int slot_number;
     uint64_t serial;
@@ -17,6 +20,8 @@ struct sr_spooled {
     int append_fd;
     int handles;
     int holds; /* by events and senders */
+    int events;
+    struct sr_event *last_event;
 
     struct {
         struct sr_file_change *items;
@@ -30,9 +35,11 @@ struct sr_spooled {
     struct stat shown;
     bool has_unsent_mode;
     bool has_unsent_atime;
-    bool has_changed; /* since it was last closed */
-    bool is_bypassed; /* the job reads what it writes, which home's page cache serves better */
-    bool is_gone;     /* somebody has removed it at home */
+    bool has_changed;    /* since it was last closed */
+    bool is_bypassed;    /* the job reads what it writes, which home's page cache serves better */
+    bool is_plain;       /* new, small, written from front to back, and not tried yet */
+    bool may_be_at_home; /* from a run that failed */
+    bool is_gone;        /* somebody has removed it at home */
 
     bool is_busy;
     int64_t due_ms;
@@ -61,3 +68,11 @@ struct sr_batch {
     bool must_empty;     /* the file at home, before the changes */
     struct stat at_home; /* afterwards; all zeroes if the changes were dropped */
 };
+
+static inline void sr_batch_clear(struct sr_batch *batch)
+{
+    free(SR_TAKE(batch->changes));
+    free(SR_TAKE(batch->path));
+}
+
+#define SR_BATCH SR_CLEANUP(sr_batch_clear)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Root opens all of these, so the user needs no path to any. Standard error takes notices. */
-enum { SR_TABLE_FD = 3, SR_LOG_FD, SR_FUSE_FD, SR_CONTROL_FD };
+enum { SR_TABLE_FD = 3, SR_LOG_FD, SR_FUSE_FD, SR_CONTROL_FD, SR_STREAM_FD, SR_SOFTWARE_FD };
 
 enum { SR_SPOOL_FORMAT = 1, SR_SLOT_BYTES = 4096 };
 
@@ -20,8 +20,11 @@ struct sr_homefs_status {
     atomic_llong responsive_ms; /* when no request was last stuck, by sr_now_ms() */
     atomic_llong files;         /* that the job wrote */
     atomic_llong bytes;
-    char why_through[256]; /* why the whole job writes through, or empty */
-    char trouble[2048];    /* why the last failed attempt to send failed */
+    char why_through[256];      /* why the whole job writes through, or empty */
+    char trouble[2048];         /* why the last failed attempt to send failed */
+    atomic_llong streamed;      /* files */
+    atomic_llong lease_ends_ms; /* until then the receiver may be changing home, by sr_now_ms() */
+    char why_no_stream[256];    /* once it was asked for */
 };
 
 _Static_assert(sizeof(struct sr_homefs_status) <= SR_SLOT_BYTES, "the status takes one slot");

@@ -10,6 +10,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "node/fs/path.h"
+#include "node/homefs/queue.h"
 #include "node/stage/plan.h"
 
 /* How long after a write was begun home may still stamp it. */
@@ -20,6 +21,11 @@ enum { MOST_SECOND_NAMES = 1000, COPY_BYTES = 8 << 20 };
 static bool rewrites(const struct sr_batch *batch)
 {
     return batch->changes[batch->first].kind == SR_REWRITE;
+}
+
+static bool is_new(const struct sr_spooled *file)
+{
+    return file->inode && file->inode->is_new;
 }
 
 static int make_directory_again(const char *path)
@@ -45,9 +51,8 @@ static int create_beside(const struct sr_batch *batch, const char *name, int fla
     SR_FREE char *path = sr_path_parent(batch->path);
     if (!path)
         return -ENOMEM;
-    SR_CLOSE int directory = file->inode && !file->slot.is_at_home
-                                 ? sr_inode_open(file->inode->parent, O_PATH)
-                                 : sr_checked(open(path, O_PATH | O_DIRECTORY));
+    SR_CLOSE int directory = is_new(file) ? sr_inode_open(file->inode->parent, O_PATH)
+                                          : sr_checked(open(path, O_PATH | O_DIRECTORY));
     int fd = directory < 0 ? directory : create_in(directory, name, flags, &file->slot);
     if (fd != -ENOENT && fd != -ESTALE)
         return fd;
@@ -81,7 +86,7 @@ static int use_file(struct sr_batch *batch, int fd)
     struct stat status;
     SR_CLOSE int former = fd;
     int result = sr_stat_at_home(fd, SR_AS_CACHED, &status);
-    if (result == 0 && file->inode && !file->slot.is_at_home)
+    if (result == 0 && is_new(file))
         result = sr_inode_bind(file->inode, fd);
     if (result < 0)
         return result;
@@ -108,10 +113,8 @@ static void detach(struct sr_batch *batch, const char *path)
     sr_spool_save_path(file->slot_number, path);
     if (!file->inode || file->handles)
         return;
-    sr_inode_unname(file->inode);
-    file->inode->spooled = NULL;
     file->inode->cached_ctime = 0;
-    held = sr_inode_release(SR_TAKE(file->inode));
+    held = sr_queue_detach(file);
 }
 
 static int set_ours_aside(struct sr_batch *batch, const char *why)
@@ -217,8 +220,11 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
         batch->must_empty = false;
         return 0;
     }
-    if (holds_only_ours(batch, 0, status->st_size))
+    /* Files that came after it may show already, so it is not emptied even for a moment. */
+    if (holds_only_ours(batch, 0, status->st_size)) {
+        batch->must_empty = false;
         return 0;
+    }
     return ours.is_open || ours.modified > changed ? set_theirs_aside(batch, status)
                                                    : set_ours_aside(batch, "changed at home");
 }
@@ -281,7 +287,7 @@ static int create(struct sr_batch *batch)
     struct stat status;
     int64_t began = sr_wall_clock();
     int fd = create_beside(batch, sr_path_name(batch->path), O_WRONLY | O_NONBLOCK);
-    if (fd == -EACCES && !batch->file->inode)
+    if (fd == -EACCES && (!batch->file->inode || batch->file->may_be_at_home))
         fd = open_again(batch->path, O_WRONLY);
     int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, &status);
     if (result == 0 && S_ISREG(status.st_mode)) {
@@ -295,14 +301,39 @@ static int create(struct sr_batch *batch)
                : result;
 }
 
-/* After the daemon's death. Any time may have passed, and the job may have run again elsewhere. */
+/* A file that the stream has made is found through its directory, which NFS must first catch up on.
+ */
+static int open_made(const struct sr_batch *batch)
+{
+    int flags = O_WRONLY | (batch->appends ? O_APPEND : 0);
+    if (!is_new(batch->file))
+        return open_again(batch->path, flags);
+    SR_CLOSE int directory = sr_inode_open(batch->file->inode->parent, O_PATH);
+    SR_FREE char *path = sr_path_join(sr_proc_path(directory).text, sr_path_name(batch->path));
+    return directory < 0 ? directory : path ? open_again(path, flags) : -ENOMEM;
+}
+
+int sr_open_delivered(struct sr_batch *batch)
+{
+    struct stat status;
+    SR_CLOSE int fd = open_made(batch);
+    int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, &status);
+    if (result < 0 || status.st_ino != batch->file->slot.inode)
+        return result ?: -ESTALE;
+    return use_file(batch, sr_take_fd(&fd));
+}
+
+/* After a claim, or the daemon's death. Any time may have passed, and the job may have run again
+ * elsewhere. */
 static int find_again(struct sr_batch *batch)
 {
     const struct sr_slot *slot = &batch->file->slot;
     struct stat status;
     bool has_data = batch->bytes || (rewrites(batch) && outlook_of(batch).has_contents);
-    SR_CLOSE int fd = open_again(batch->path, O_WRONLY | (batch->appends ? O_APPEND : 0));
-    int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_FROM_SERVER, &status);
+    SR_CLOSE int fd = open_made(batch);
+    int result =
+        fd < 0 ? fd
+               : sr_stat_at_home(fd, is_new(batch->file) ? SR_AS_CACHED : SR_FROM_SERVER, &status);
     if (result < 0 && result != -ENOENT && result != -ENOTDIR && !is_taken(result))
         return result;
     if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode))

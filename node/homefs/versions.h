@@ -5,3 +5,6 @@
 
 /* Creates or opens the file if need be, and sets the batch's fd and must_empty. */
 int sr_choose_version(struct sr_batch *batch);
+
+/* Opens a file that a run has just delivered, and that the job is still using. */
+int sr_open_delivered(struct sr_batch *batch);

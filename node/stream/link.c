@@ -103,9 +103,7 @@ int sr_link_open(struct sr_link *link, struct sr_route *route, const char *reque
     if (sr_link_start(link, route) < 0 || stat_as_user(home, &status) < 0)
         return -1;
     link->deadline = sr_now_ms() + ANSWER_MS;
-    const struct sr_message hello = {"sregion", .numbers = {SR_STREAM_VERSION, sr_user_uid(),
-                                                            (int64_t)status.st_ino, status.st_uid}};
-    sr_wire_send_texts(link->wire, hello, (const char *[]){request, home, NULL});
+    sr_wire_greet(link->wire, request, home, sr_user_uid(), &status);
     return 0;
 }
 
@@ -116,13 +114,11 @@ bool sr_link_is_ready(struct sr_link *link)
     return is_ready;
 }
 
-/* The last line that it printed. */
-static char *last_error_line(const struct sr_link *link)
+char *sr_last_error_line(int errors, off_t end)
 {
     char text[QUOTED + 1];
     size_t length = 0;
-    off_t end = lseek(link->errors, 0, SEEK_CUR);
-    ssize_t got = pread(link->errors, text, QUOTED, end > QUOTED ? end - QUOTED : 0);
+    ssize_t got = pread(errors, text, QUOTED, end > QUOTED ? end - QUOTED : 0);
     for (ssize_t i = 0; i < got; i++)
         if (text[i] && text[i] != '\r')
             text[length++] = text[i];
@@ -136,7 +132,7 @@ static char *last_error_line(const struct sr_link *link)
 void sr_link_blame(struct sr_link *link, struct sr_route *route)
 {
     const char *problem = sr_wire_problem(link->wire);
-    SR_FREE char *line = last_error_line(link);
+    SR_FREE char *line = sr_last_error_line(link->errors, lseek(link->errors, 0, SEEK_CUR));
     SR_FREE char *printable = sr_printable(line ? line : problem ? problem : "it failed");
     route->has_failed = true;
     sr_error_set(&route->failure, "%s", printable ? printable : "out of memory");

@@ -43,6 +43,8 @@ int sr_link_open(struct sr_link *link, struct sr_route *route, const char *reque
                  const char *home);
 /* Waits for the receiver to accept the request. */
 bool sr_link_is_ready(struct sr_link *link);
+/* The last line before `end` in a file that a route's command has printed to, or NULL. */
+char *sr_last_error_line(int errors, off_t end);
 /* Sets the route's failure from the wire's problem, or from what the command printed. */
 void sr_link_blame(struct sr_link *link, struct sr_route *route);
 void sr_link_close(struct sr_link *link);

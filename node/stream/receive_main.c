@@ -79,6 +79,8 @@ static void serve(struct sr_receiver *receiver, const struct sr_message *hello)
         sr_receive_pass(receiver);
     else if (sr_equal(sr_message_text(hello, 0), "fetch"))
         sr_receive_fetch(receiver);
+    else if (sr_equal(sr_message_text(hello, 0), "files"))
+        sr_receive_files(receiver);
     else
         sr_receiver_quit(receiver, "the request is unknown");
     if (sr_wire_flush(receiver->wire) < 0)

@@ -15,4 +15,5 @@ _Noreturn void sr_receiver_quit(struct sr_receiver *receiver, const char *proble
 
 /* Each serves one request. */
 void sr_receive_pass(struct sr_receiver *receiver);
+void sr_receive_files(struct sr_receiver *receiver);
 void sr_receive_fetch(struct sr_receiver *receiver);

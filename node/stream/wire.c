@@ -207,6 +207,14 @@ int sr_wire_say(struct sr_wire *wire, const char *verb, const char *text)
         wire, &(struct sr_message){verb, .body = text, .length = text ? strlen(text) : 0});
 }
 
+int sr_wire_greet(struct sr_wire *wire, const char *request, const char *directory, uid_t user,
+                  const struct stat *status)
+{
+    const struct sr_message hello = {
+        "sregion", .numbers = {SR_STREAM_VERSION, user, (int64_t)status->st_ino, status->st_uid}};
+    return sr_wire_send_texts(wire, hello, (const char *[]){request, directory, NULL});
+}
+
 static int parse_name(struct sr_wire *wire, const char *name)
 {
     size_t length = name ? strcspn(name, " ") : 0;

@@ -42,6 +42,9 @@ int sr_wire_send(struct sr_wire *wire, const struct sr_message *message);
 /* With these texts, which end with NULL, as its body. */
 int sr_wire_send_texts(struct sr_wire *wire, struct sr_message message, const char *const *texts);
 int sr_wire_say(struct sr_wire *wire, const char *verb, const char *text);
+/* The first message of a request, by which the receiver checks that it sees the same directory. */
+int sr_wire_greet(struct sr_wire *wire, const char *request, const char *directory, uid_t user,
+                  const struct stat *status);
 int sr_wire_flush(struct sr_wire *wire);
 
 /* Flushes first. The message lasts until the next. After a failure, its verb is "". */

@@ -13,7 +13,10 @@
 #include "node/process/eviction_notice.h"
 #include "node/report/fail_job.h"
 #include "node/report/notices.h"
+#include "node/route/route.h"
 #include "node/run/namespace.h"
+#include "node/run/scratch_disk.h"
+#include "node/software/patterns.h"
 #include "node/workdir/mode.h"
 
 #define DIED_FLAG "homefs-died"
@@ -31,10 +34,13 @@ static void description_clear(struct description *description)
 {
     free(description->log_dir);
     sr_closep(&description->homefs.notices);
+    sr_closep(&description->homefs.software);
+    sr_strv_clear(&description->homefs.software_paths);
 }
 
-#define DESCRIPTION(name) \
-    SR_CLEANUP(description_clear) struct description name = {.homefs.notices = -1}
+#define DESCRIPTION(name)         \
+    SR_CLEANUP(description_clear) \
+    struct description name = {.homefs = {.notices = -1, .software = -1}}
 
 static int describe(const struct sr_config *config, const struct sr_run *run,
                     struct description *description, struct sr_error *err)
@@ -54,6 +60,7 @@ static int describe(const struct sr_config *config, const struct sr_run *run,
         .reserve = config->node.scratch_reserve,
         .node_count = run->node_count,
         .notices = sr_notices_open(run, err),
+        .software = -1,
     };
     return description->homefs.notices < 0 ? -1 : 0;
 }
@@ -89,16 +96,34 @@ static int check_may_cache(const struct sr_config *config, const struct sr_run *
     return 0;
 }
 
+struct stream_context {
+    const struct sr_config *config;
+    const struct sr_run *run;
+};
+
+static void become_stream(const void *context)
+{
+    const struct stream_context *stream = context;
+    sr_route_become_stream(stream->config, stream->run);
+}
+
 static int mount_cached(const struct sr_config *config, const struct sr_run *run,
                         struct sr_error *err)
 {
     struct sr_error why_not;
     DESCRIPTION(own);
-    if (describe(config, run, &own, err) < 0)
+    if (describe(config, run, &own, err) < 0 ||
+        sr_software_patterns(&config->node.software_paths, run->covered, &own.homefs.software_paths,
+                             err) < 0)
         return -1;
+    own.homefs.software = sr_scratch_disk_open_cache(config, run, &own.homefs.software_limit);
     bool may_cache = check_may_cache(config, run, &why_not) == 0;
     if (!may_cache)
         sr_run_raise_flag(run, SR_THROUGH_FLAG);
+    const struct stream_context stream = {config, run};
+    own.homefs.stream_context = &stream;
+    if (may_cache && sr_route_may_stream(config, run, &(struct sr_error){0}))
+        own.homefs.become_stream = become_stream;
     return sr_homefs_mount(&own.homefs, sr_namespace_outside(), may_cache ? NULL : why_not.text,
                            err);
 }
@@ -111,8 +136,14 @@ static int send_cached(const struct sr_config *config, const struct sr_run *run,
     if (describe(config, run, &own, err) < 0 || sr_homefs_send_all(&own.homefs, err) < 0 ||
         sr_homefs_read_status(run->state_dir, &status, err) < 0)
         return -1;
-    *written = (struct sr_written){.files = status.files, .bytes = status.bytes};
+    *written = (struct sr_written){
+        .files = status.files, .bytes = status.bytes, .streamed = status.streamed};
     memcpy(written->why_through, status.why_through, sizeof(written->why_through));
+    struct sr_error why_not = {0};
+    SR_FREE char *failure = sr_homefs_why_no_stream(run->state_dir, &status);
+    sr_route_may_stream(config, run, &why_not);
+    snprintf(written->why_no_stream, sizeof(written->why_no_stream), "%.*s",
+             (int)sizeof(written->why_no_stream) - 1, failure ?: why_not.text);
     return 0;
 }
 

@@ -11,6 +11,7 @@
 
 #include "node/homefs/backlog.h"
 #include "node/homefs/recover.h"
+#include "node/homefs/senders.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/target.h"
 
@@ -43,8 +44,8 @@ void sr_homefs_notice(const char *format, ...)
     spool.has_told = true;
 }
 
-struct sr_spooled *sr_backlog_add_file(struct sr_inode *inode, int slot_number,
-                                       const struct sr_slot *slot, const char *path)
+struct sr_spooled *sr_queue_add_file(struct sr_inode *inode, int slot_number,
+                                     const struct sr_slot *slot, const char *path)
 {
     CHECK(!inode && slot_number >= 0 && slot_number < SLOTS && spool.file_count < MOST_RECORDS);
     CHECK(strlen(path) < SR_SLOT_PATH_BYTES);
@@ -72,7 +73,7 @@ int sr_backlog_add(struct sr_spooled *file, const struct sr_file_change *change)
     return 0;
 }
 
-void sr_backlog_start(void)
+void sr_senders_start(void)
 {
 }
 
@@ -81,7 +82,7 @@ int sr_backlog_await_all(void)
     return 0;
 }
 
-void sr_backlog_await_closes(void)
+void sr_queue_await_closes(void)
 {
 }
 
@@ -95,7 +96,7 @@ static void mark_sent(int number)
     }
     spool.slots[number].sent = sr_status->logged;
     CHECK(sr_spool_save_slot(number, &spool.slots[number]) == 0);
-    sr_spool_retire(first_unsent);
+    sr_status->retired = first_unsent;
 }
 
 static void add_file(int number, const char *path)

@@ -20,6 +20,7 @@ enum { CANNOT_START = 125, SIGNALLED = 128 };
 
 static const char usage[] =
     "Usage: on_homefs [--uid N] [--group N] [--job LABEL] [--nodes N] [--reserve BYTES] [--step]\n"
+    "                 [--cache DIR] [--cache-size BYTES] [--software GLOB]... [--stream COMMAND]\n"
     "                 DAEMON HOME STATE_DIR LOG_DIR COMMAND...\n"
     "       on_homefs --recover [OPTION...] DAEMON HOME STATE_DIR LOG_DIR\n";
 
@@ -35,20 +36,35 @@ static _Noreturn void give_up(const char *text, int status)
     exit(status);
 }
 
+/* The shell command stands in for ssh. */
+static void become_stream(const void *command)
+{
+    if (setgid(user.gid) == 0 && setuid(user.uid) == 0)
+        execl("/bin/sh", "sh", "-c", (const char *)command, NULL);
+}
+
 static char **read_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"uid", 1, NULL, 'u'},     {"group", 1, NULL, 'g'},
-        {"job", 1, NULL, 'j'},     {"nodes", 1, NULL, 'n'},
-        {"reserve", 1, NULL, 'r'}, {"step", 0, NULL, 's'},
-        {"recover", 0, NULL, 'R'}, {0},
+        {"uid", 1, NULL, 'u'},      {"group", 1, NULL, 'g'},   {"job", 1, NULL, 'j'},
+        {"nodes", 1, NULL, 'n'},    {"reserve", 1, NULL, 'r'}, {"step", 0, NULL, 's'},
+        {"recover", 0, NULL, 'R'},  {"cache", 1, NULL, 'c'},   {"cache-size", 1, NULL, 'z'},
+        {"software", 1, NULL, 'w'}, {"stream", 1, NULL, 't'},  {0},
     };
+    int64_t limit = 1 << 30;
     for (int letter; (letter = getopt_long(argc, argv, "+", options, NULL)) >= 0;) {
         long long number = optarg ? strtoll(optarg, NULL, 10) : 0;
         if (letter == '?')
             give_up(usage, CANNOT_START);
         if (letter == 'g')
             groups[(user.group_count = 2) - 1] = number;
+        if (letter == 'c' && (homefs.software = open(optarg, O_RDONLY | O_CLOEXEC)) < 0)
+            give_up(strerror(errno), CANNOT_START);
+        if (letter == 'w')
+            sr_strv_add(&homefs.software_paths, optarg);
+        if (letter == 't')
+            homefs.become_stream = become_stream, homefs.stream_context = optarg;
+        limit = letter == 'z' ? number : limit;
         user.uid = letter == 'u' ? number : user.uid;
         homefs.job = letter == 'j' ? optarg : homefs.job;
         homefs.node_count = letter == 'n' ? number : homefs.node_count;
@@ -58,6 +74,7 @@ static char **read_arguments(int argc, char **argv)
     }
     if (argc - optind < (only_recovers ? 4 : 5))
         give_up(usage, CANNOT_START);
+    homefs.software_limit = homefs.software ? limit : 0;
     groups[0] = user.gid = user.uid;
     homefs.program = argv[optind];
     homefs.home = homefs.work_dir = argv[optind + 1];

@@ -19,7 +19,7 @@ from typing import Callable, NamedTuple
 NOTIF_RECV, NOTIF_SEND, FLAG_CONTINUE = 0xc0502100, 0xc0182101, 1
 NOTICE, ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 # Standard error and the spool; see node/homefs/status.h.
-LAST_LOCAL_FD = 6
+LAST_LOCAL_FD = 8
 
 
 class Call(NamedTuple):

@@ -16,11 +16,11 @@ MIB = 1 << 20
 
 class Backlog(HomeTest):
     def test_writers_wait_when_it_is_long(self) -> None:
-        """A home that has not been measured is taken to need 30 s for 150 files."""
+        """A home that has not been measured is taken to need 30 s for 430 small files."""
         job, wanted = self.start(), {}
         # Home moves only once a call has waited.
         while not any(self.home.iterdir()):
-            self.assertLess(len(wanted), 300)
+            self.assertLess(len(wanted), 900)
             wanted[str(len(wanted))] = b"data"
             job.put(str(len(wanted) - 1), b"data", patience=1)
         self.assert_ends_quietly(job)
