@@ -40,8 +40,9 @@ static void reply_with_status(fuse_req_t request, struct sr_inode *inode, int re
 static void get_status(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
 {
     struct stat status;
-    if (sr_software_stat(sr_inode_of(number), &status) == 0)
-        fuse_reply_attr(request, &status, SR_SOFTWARE_TIMEOUT);
+    double timeout;
+    if (sr_software_stat(sr_inode_of(number), &status, &timeout) == 0)
+        fuse_reply_attr(request, &status, timeout);
     else
         reply_with_status(request, sr_inode_of(number), 0, info ? SR_FOR_READ : SR_AS_STAT);
 }
@@ -79,6 +80,9 @@ static int set_mode(struct sr_inode *inode, mode_t mode)
     if (result != SR_NOT_SPOOLED)
         return result;
     SR_CLOSE int fd = sr_reach_in_order(inode);
+    /* The kernel would go on finding the names inside that it has kept. */
+    if (S_ISDIR(inode->type) && !(mode & S_IXUSR))
+        sr_await_timeouts();
     return fd < 0 ? fd : sr_checked(chmod(sr_proc_path(fd).text, mode & ALLPERMS));
 }
 

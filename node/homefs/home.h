@@ -22,6 +22,7 @@ struct sr_home {
     int64_t reserve;             /* bytes of local disk to leave free */
     int64_t software_limit;      /* bytes of the user's copies; 0 turns the software cache off */
     char *const *software_paths; /* the admin's patterns, up to a NULL */
+    bool starts_fresh;           /* NFS has cached nothing of home from before the job */
     bool spans_nodes;
     bool may_cache;
     bool is_nfs;

@@ -91,6 +91,7 @@ static _Noreturn void become_daemon(const struct sr_homefs *homefs, const char *
                                  homefs->node,
                                  sr_format("%" PRId64, homefs->reserve),
                                  sr_format("%" PRId64, homefs->node_count),
+                                 homefs->starts_fresh ? "1" : "0",
                                  sr_format("%" PRId64, homefs->software_limit)};
     const char *argv[SR_COUNT(fixed) + homefs->software_paths.count + 1];
     const char **next = mempcpy(argv, fixed, sizeof(fixed));

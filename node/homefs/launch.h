@@ -20,7 +20,8 @@ struct sr_homefs {
     int64_t node_count;
     int notices; /* a descriptor for lines to the user */
 
-    int software; /* a descriptor of the user's cache directory, if there is a limit */
+    bool starts_fresh; /* NFS has cached nothing of home from before the job */
+    int software;      /* a descriptor of the user's cache directory, if there is a limit */
     int64_t software_limit;
     struct sr_strv software_paths;
 

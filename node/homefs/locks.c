@@ -165,8 +165,6 @@ static bool begin_waiting(struct wish *wish)
 static void end_wish(struct wish *wish, bool is_granted)
 {
     SR_LOCKED;
-    /* Programs lock the databases that they come with all the time. */
-    sr_news.locks += !wish->handle->inode->is_software;
     sr_news.answers++;
     if (wish->is_listed)
         TAILQ_REMOVE(&waiting, wish, link);
@@ -190,9 +188,21 @@ static void refresh(const struct sr_handle *handle)
     sr_drop_pages(handle->inode);
 }
 
+/* Programs take shared locks on the databases that they come with all the time. */
+static bool is_news(const struct wish *wish, bool was_held)
+{
+    bool unlocks = wish->owner ? wish->range->l_type == F_UNLCK : wish->operation & LOCK_UN;
+    bool shares = wish->owner ? wish->range->l_type == F_RDLCK : wish->operation & LOCK_SH;
+    SR_LOCKED;
+    bool counts = !unlocks && (was_held || !shares || !wish->handle->inode->is_software);
+    sr_news.locks += counts;
+    return counts;
+}
+
 static int set_at_home(fuse_req_t request, struct wish *wish, bool waits)
 {
     int result = attempt(wish);
+    bool was_held = result == -EAGAIN;
     for (int64_t pause = FIRST_PAUSE_MS; result == -EAGAIN && waits;
          pause = MIN(pause * 2, LONGEST_PAUSE_MS)) {
         if (!begin_waiting(wish)) {
@@ -203,6 +213,8 @@ static int set_at_home(fuse_req_t request, struct wish *wish, bool waits)
         result = fuse_req_interrupted(request) || sr_caller_is_gone() ? -EINTR : attempt(wish);
     }
     end_wish(wish, result == 0);
+    if (result == 0 && is_news(wish, was_held))
+        sr_await_timeouts();
     if (result == 0)
         refresh(wish->handle);
     return result;

@@ -26,6 +26,7 @@ enum {
     NODE,
     RESERVE,
     NODES,
+    FRESH,
     SOFTWARE_LIMIT,
     SOFTWARE_PATHS
 };
@@ -33,7 +34,7 @@ enum { MOST_DESCRIPTORS = 1 << 20, MOST_BACKGROUND = 1024 };
 
 static const char usage[] =
     "Usage: sregion-homefs serve|recover HOME WORK_DIR UID GID JOB NODE RESERVE NODES\n"
-    "                      SOFTWARE_LIMIT [SOFTWARE_PATH...]\n"
+    "                      FRESH SOFTWARE_LIMIT [SOFTWARE_PATH...]\n"
     "Shows a job its home, with new files on local disk. sregion-step runs this.\n";
 
 /* The user can signal the daemon, but neither trace it nor reach its descriptors. */
@@ -114,6 +115,7 @@ int main(int argc, char **argv)
                                .reserve = strtoll(argv[RESERVE], NULL, 10),
                                .software_limit = strtoll(argv[SOFTWARE_LIMIT], NULL, 10),
                                .software_paths = argv + SOFTWARE_PATHS,
+                               .starts_fresh = sr_equal(argv[FRESH], "1"),
                                .spans_nodes = strtol(argv[NODES], NULL, 10) > 1};
     /* The lock waits for a daemon that was killed, and is still closing its files at home. */
     int result = become_user() ?: sr_checked(flock(SR_TABLE_FD, LOCK_EX)) ?: sr_spool_open();

@@ -2,6 +2,7 @@
 #include "node/homefs/name_set.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "lib/util/hash.h"
@@ -64,5 +65,5 @@ bool sr_name_set_rules_out(const struct sr_name_set *set, const char *name)
     for (const char *at = name; *at; at++)
         if (!isascii(*at))
             return false;
-    return *name != '.' && !sr_name_set_may_have(set, name);
+    return *name != '.' && strlen(name) <= NAME_MAX && !sr_name_set_may_have(set, name);
 }

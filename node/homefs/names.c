@@ -13,9 +13,8 @@
 
 #define CLAIM_NANOSECONDS (24 * 3600 * INT64_C(1000000000))
 
-/* In seconds. It spares a job that makes many files a lookup of each directory on their way. */
-#define BURST_TIMEOUT 0.1
-
+/* It spares a job that makes many files a lookup of each directory on their way. */
+enum { BURST_TIMEOUT_MS = 100 };
 enum { CLAIM_BYTES = 256, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
 
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
@@ -67,6 +66,13 @@ static bool is_ruled_out(struct sr_inode *parent, const char *name)
     return sr_burst_rules_out(parent, name);
 }
 
+static double timeout_of(const struct sr_inode *directory)
+{
+    if (directory->is_software || directory->leads_to_software)
+        return sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS);
+    return sr_now_ms() < directory->is_walked_until_ms ? sr_grant_timeout(BURST_TIMEOUT_MS) : 0;
+}
+
 static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                            struct fuse_entry_param *entry)
 {
@@ -84,10 +90,7 @@ static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_
     if (result == -ENOENT)
         sr_burst_note_missing(parent, name);
     else if (result == 0 && S_ISDIR((*inode)->type))
-        entry->entry_timeout = (*inode)->is_software || (*inode)->leads_to_software
-                                   ? SR_SOFTWARE_TIMEOUT
-                               : sr_now_ms() < (*inode)->is_walked_until_ms ? BURST_TIMEOUT
-                                                                            : 0;
+        entry->entry_timeout = timeout_of(*inode);
     return result;
 }
 
@@ -98,9 +101,9 @@ static int look_up_software(struct sr_inode *parent, const char *name, struct sr
     if (result != 0)
         return result;
     sr_software_classify(parent, *inode, name);
-    if (sr_software_stat(*inode, &entry->attr) != 0)
+    if (sr_software_stat(*inode, &entry->attr, &entry->attr_timeout) != 0)
         return sr_view_stat(*inode, SR_FOR_READ, &entry->attr);
-    entry->entry_timeout = entry->attr_timeout = SR_SOFTWARE_TIMEOUT;
+    entry->entry_timeout = entry->attr_timeout;
     return 0;
 }
 

@@ -161,7 +161,8 @@ static void walk(const struct task *task, struct sr_inode *directory, char *path
     SR_INODE struct sr_inode *inode = NULL;
     bool had_to_ask;
     const char *name = strsep(&path, "/");
-    bool is_for_file = !path && task->action != SR_USE_LISTING && task->action != EXPLORE;
+    bool is_for_file =
+        !path && task->action != SR_USE_LISTING && task->action != EXPLORE && task->action != FIND;
     int result = SR_NOT_CACHED;
     if (!S_ISDIR(directory->type) || sr_equal(name, ".."))
         return;
@@ -175,6 +176,7 @@ static void walk(const struct task *task, struct sr_inode *directory, char *path
     if (result == 0 && path) {
         walk(task, inode, path);
     } else if (result == 0 && task->action == FIND) {
+        sr_software_recognize(inode);
         SR_LOCKED;
         if (inode->is_software)
             task->found(inode);

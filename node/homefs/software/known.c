@@ -137,10 +137,11 @@ static int learn_status(struct sr_inode *inode, int fd, enum sr_freshness freshn
     return 0;
 }
 
-/* In the first round, all that NFS has cached is from after the job's start. */
-static enum sr_freshness freshness_in(uint64_t round)
+static enum sr_freshness freshness_of(const struct sr_inode *inode, uint64_t round)
 {
-    return round == 1 ? SR_AS_STAT : SR_FROM_SERVER;
+    return round == 1 && sr_home.starts_fresh && inode->id.device == sr_home.device
+               ? SR_AS_STAT
+               : SR_FROM_SERVER;
 }
 
 int sr_known_stat(struct sr_inode *inode, struct stat *status)
@@ -150,7 +151,7 @@ int sr_known_stat(struct sr_inode *inode, struct stat *status)
     if (!known)
         return SR_NOT_CACHED;
     if (!known->now.has_status)
-        return learn_status(inode, -1, freshness_in(current.number), current.number, status);
+        return learn_status(inode, -1, freshness_of(inode, current.number), current.number, status);
     *status = known->status;
     return 0;
 }
@@ -171,8 +172,11 @@ static int recall_child(struct sr_inode *parent, const char *name, struct sr_ino
     const struct sr_known_now *now = &parent->known->now;
     struct child **found =
         tfind(&(struct child){(char *)name, NULL}, &now->children, compare_children);
+    const struct stat *status = &parent->known->status;
+    bool may_search =
+        status->st_mode & (status->st_uid == sr_home.uid ? S_IXUSR : S_IXGRP | S_IXOTH);
     if (found ? !(*found)->inode
-              : now->entries && sr_name_set_rules_out(&now->entries->names, name))
+              : now->entries && may_search && sr_name_set_rules_out(&now->entries->names, name))
         return -ENOENT;
     if (!found)
         return SR_NOT_CACHED;
@@ -220,7 +224,7 @@ int sr_known_look_up(struct sr_inode *parent, const char *name, struct sr_inode 
     pthread_mutex_lock(&sr_homefs_lock);
     if (result == 0) {
         (*inode)->is_software = true;
-        learn_status(*inode, fd, freshness_in(round), round, &status);
+        learn_status(*inode, fd, freshness_of(*inode, round), round, &status);
     }
     if (result == 0 || result == -ENOENT)
         keep_child(known_in(parent, round), name, *inode);

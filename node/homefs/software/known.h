@@ -58,7 +58,7 @@ struct sr_known {
 /* Signalled when a listing, a fetch or a visit ends. */
 extern pthread_cond_t sr_known_has_grown;
 
-/* The first round begins with the job, when root has had NFS forget its names. */
+/* The first round begins with the job. */
 void sr_round_start(void);
 /* Locked. Call before and after the job's use of software; ends the round if that is due. */
 void sr_round_note_use(bool is_over);

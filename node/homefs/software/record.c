@@ -126,9 +126,9 @@ void sr_record_use(struct sr_inode *inode, enum sr_use use)
     add(&root->own, text);
 }
 
-bool sr_record_note_wait(struct sr_inode *directory)
+bool sr_record_note_wait(struct sr_inode *inode)
 {
-    struct sr_inode *top = sr_software_root(directory);
+    struct sr_inode *top = sr_software_root(inode);
     struct root *root = root_at(top);
     if (!root)
         return false;

@@ -68,11 +68,26 @@ void sr_software_classify(struct sr_inode *parent, struct sr_inode *inode, const
         parent->is_prefix = is_prefix;
     }
     /* An R library may have any name, but R begins with this file in each package. */
-    if (sr_equal(name, "package.rds") && sr_equal(parent->name, "Meta"))
-        parent->parent->is_r_package = true;
-    inode->is_software = parent->is_software || (is_directory && is_root(parent, inode, name));
+    if (sr_equal(name, "package.rds") && sr_equal(parent->name, "Meta") && parent->parent->parent)
+        parent->is_software = parent->parent->is_software = parent->parent->is_r_package = true;
+    parent->is_prefix |= !is_directory && sr_equal(name, "pyvenv.cfg");
+    inode->is_software = parent->is_software || (is_directory ? is_root(parent, inode, name)
+                                                              : sr_equal(name, "pyvenv.cfg"));
     for (; inode->is_software && parent && !parent->leads_to_software; parent = parent->parent)
         parent->leads_to_software = true;
+}
+
+void sr_software_recognize(struct sr_inode *directory)
+{
+    SR_CLOSE int fd = -1;
+    SR_LOCKED;
+    if (directory->is_software)
+        return;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    fd = sr_inode_open(directory, O_PATH);
+    bool is_package = fd >= 0 && faccessat(fd, "Meta/package.rds", F_OK, 0) == 0;
+    pthread_mutex_lock(&sr_homefs_lock);
+    directory->is_software = directory->is_r_package = is_package;
 }
 
 struct sr_inode *sr_software_root(struct sr_inode *inode)

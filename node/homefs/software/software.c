@@ -55,13 +55,14 @@ int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_ino
     return result;
 }
 
-int sr_software_stat(struct sr_inode *inode, struct stat *status)
+int sr_software_stat(struct sr_inode *inode, struct stat *status, double *timeout)
 {
     USE use = begin_use(inode, SR_USE_STATUS);
     int result = use.inode ? sr_known_stat(inode, status) : SR_NOT_CACHED;
     if (result != 0)
         return SR_NOT_CACHED;
     SR_LOCKED;
+    *timeout = sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS);
     inode->known->told_ctime = sr_to_nanoseconds(status->st_ctim);
     return 0;
 }
@@ -95,7 +96,7 @@ int sr_software_access(struct sr_inode *inode, int rights)
 static void note_fetch(struct sr_inode *inode)
 {
     SR_LOCKED;
-    sr_record_note_wait(inode->parent);
+    sr_record_note_wait(inode);
     sr_ahead_explore(inode->parent);
 }
 
