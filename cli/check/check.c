@@ -36,6 +36,7 @@ static const struct part {
     {"cloud", sr_check_cloud, .as_slurm_user = true},
     {"owner", sr_check_owner, .as_slurm_user = true, .uses_libslurm = true, .needs_token = true},
     {"names", sr_check_names, .as_slurm_user = false},
+    {"route", sr_check_route, .as_slurm_user = false},
 };
 
 /* Without a slurm.conf, of which another part tells, the caller stays who it is. */

@@ -30,3 +30,6 @@ void sr_check_names(struct sr_config *config, struct sr_findings *findings);
 /* `servers` is HOST[:PORT], with commas between. */
 void sr_check_controller_names(const struct sr_config *config, const char *servers,
                                struct sr_findings *findings);
+
+/* For jobs from this host, and for the caller, unless that is root. */
+void sr_check_route(struct sr_config *config, struct sr_findings *findings);

@@ -1,16 +1,15 @@
 """The head node's sshd, which every user can reach from every machine, as on a real cluster."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import layout, linux
 
-HOST_KEY = layout.SSH / "host_key"
 # Everything else is as OpenSSH ships it, its limit on connections that start at once included.
 SERVER_CONF = f"""\
 ListenAddress {layout.HEAD_ADDRESS}
-HostKey {HOST_KEY}
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 PermitRootLogin no
@@ -38,7 +37,7 @@ def make_host_key(zone: str, kind: str) -> str:
     """Returns its line for ssh_known_hosts."""
     layout.SSH.mkdir(0o700)
     names = [layout.HEAD_NAME, f"{layout.HEAD_NAME}.{zone}", layout.HEAD_ADDRESS]
-    return f"{','.join(names)} {_make_key(HOST_KEY, kind)}"
+    return f"{','.join(names)} {_make_key(layout.SSH / f'ssh_host_{kind}_key', kind)}"
 
 
 def make_user_key(home: Path, uid: int, kind: str) -> None:
@@ -52,4 +51,6 @@ def make_user_key(home: Path, uid: int, kind: str) -> None:
 def start_server() -> None:
     Path("/run/sshd").mkdir()
     Path("/etc/ssh/sshd_config").write_text(SERVER_CONF)
+    for key in layout.SSH.iterdir():
+        shutil.copy(key, "/etc/ssh")
     linux.run("/usr/sbin/sshd", env=layout.DAEMON_ENVIRONMENT)

@@ -33,6 +33,7 @@ struct sent {
     struct sr_delivery_totals own;
     struct sr_delivery_totals others;
     struct sr_written written;
+    struct sr_error why_no_stream; /* of the last pass, or empty */
     bool has_sent_logs;
     bool has_stopped_at_markers; /* which is no failure */
     bool cannot_withhold;
@@ -97,6 +98,7 @@ static int deliver(struct sent *sent, const struct sr_delivery_plan *plan, struc
     if (sr_stream_deliver(&route, plan, &sent->own, err) < 0 && !sent->has_stopped_at_markers)
         return -1;
     sr_route_report(config, run, &route);
+    sent->why_no_stream = route.failure;
     /* The epilog would be too late to keep the job from looking successful. */
     if (sent->sending->occasion == SR_AT_SCRIPT_END && plan->has_other_nodes &&
         sent->own.files + sent->others.files == 0) {
@@ -204,6 +206,18 @@ static void end_log(const struct sent *sent, const char *log, const char *summar
         sr_log(LOG_WARNING, "job %s: %s", run->label, err.text);
 }
 
+static void add_to_timeline(const struct sent *sent, int64_t files, int64_t bytes,
+                            int64_t milliseconds)
+{
+    const struct sr_run *run = sent->sending->run;
+    const struct sr_written *written = &sent->written;
+    const char *why_not = sr_run_has_tree(run) ? sent->why_no_stream.text : written->why_no_stream;
+    SR_FREE char *route =
+        files ? sr_route_describe(sent->sending->config, run, written->streamed > 0, why_not)
+              : NULL;
+    sr_timeline_sent_home(run, files, bytes, milliseconds, written->why_through, route);
+}
+
 static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_error *err)
 {
     const struct sr_sending *sending = sent->sending;
@@ -216,11 +230,10 @@ static int tell_user(const struct sent *sent, int64_t milliseconds, struct sr_er
         sr_log(LOG_INFO, "job %s: %s", run->label, summary);
     bool is_summary = sending->occasion == SR_AT_SCRIPT_END && sr_run_has_tree(run);
     if (is_summary || (sent->own.has_sent && sending->occasion != SR_AT_INTERVAL))
-        sr_timeline_sent_home(run, sent->own.files + sent->others.files,
-                              sent->own.bytes + sent->others.bytes, milliseconds, "");
+        add_to_timeline(sent, sent->own.files + sent->others.files,
+                        sent->own.bytes + sent->others.bytes, milliseconds);
     if (sr_mode_of(run)->send && is_final(sending) && sr_run_raise_flag(run, SUMMARY_FLAG))
-        sr_timeline_sent_home(run, sent->written.files, sent->written.bytes, milliseconds,
-                              sent->written.why_through);
+        add_to_timeline(sent, sent->written.files, sent->written.bytes, milliseconds);
     if (log) {
         if (is_final(sending) && sr_run_has_tree(run))
             end_log(sent, log, summary);

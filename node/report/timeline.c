@@ -91,11 +91,12 @@ void sr_timeline_prepared(const struct sr_run *run, int64_t took_ms)
 }
 
 void sr_timeline_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, int64_t took_ms,
-                           const char *why_through)
+                           const char *why_through, const char *route)
 {
-    SR_FREE char *text = sr_format(
-        "%" PRId64 " file%s, %" PRId64 " bytes%s%s%s", files, files == 1 ? "" : "s", bytes,
-        *why_through ? " (written through: " : "", why_through, *why_through ? ")" : "");
+    SR_FREE char *text =
+        sr_format("%" PRId64 " file%s, %" PRId64 " bytes%s%s%s%s%s", files, files == 1 ? "" : "s",
+                  bytes, *why_through ? " (written through: " : "", why_through,
+                  *why_through ? ")" : "", route ? ", " : "", route ?: "");
     tell(run, &(struct sr_event){.kind = SR_EVENT_SENT_HOME, .text = text, .took_ms = took_ms}, 1);
 }
 

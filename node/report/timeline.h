@@ -14,7 +14,7 @@ void sr_timeline_mounted(const struct sr_run *run, const struct sr_options *opti
                          int64_t took_ms);
 void sr_timeline_prepared(const struct sr_run *run, int64_t took_ms);
 void sr_timeline_sent_home(const struct sr_run *run, int64_t files, int64_t bytes, int64_t took_ms,
-                           const char *why_through);
+                           const char *why_through, const char *route);
 
 /* From any node. */
 void sr_timeline_hold(const struct sr_run *run, const char *kind, const char *text);

@@ -68,7 +68,7 @@ static void keep_login(const struct sr_run *run, struct sr_route *route)
 void sr_log_in_ahead(const struct sr_config *config, const struct sr_run *run)
 {
     struct sr_route route = sr_route_choose(config, run);
-    if (!route.exec || !sr_detach(0))
+    if (!route.exec || !config->node.stream_host || !sr_detach(0))
         return;
     prctl(PR_SET_NAME, "sregion-login");
     sr_sleep_ms(DELAY_MS);

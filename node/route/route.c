@@ -1,65 +1,34 @@
-/* Chooses a run's route, and builds the ssh command lines of the stream route. */
+/* Chooses a run's route, starts the program that opens its stream, and says how that went. */
 #include "node/route/route.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/file.h>
 
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/fs/path.h"
 #include "node/report/notices.h"
+#include "node/route/ssh.h"
 
 #define TOLD_FLAG "no-stream"
-#define USUAL_RECEIVER SR_PKGLIBEXECDIR "/sregion-receive"
+#define STREAMED_FLAG "streamed"
+#define CONNECT_PROGRAM SR_PKGLIBEXECDIR "/sregion-connect"
 
-/* With -F, ssh reads the admin's settings, and none of the user's. */
-static const char *const ssh[] = {
-    "ssh",
-    "-aTx",
-    "-F/etc/ssh/ssh_config",
-    "-oBatchMode=yes",
-    "-oStrictHostKeyChecking=yes",
-    "-oUserKnownHostsFile=/dev/null",
-    "-oUpdateHostKeys=no",
-    "-oClearAllForwardings=yes",
-    "-oControlPersist=no",
-    ("-oControlPath=" SR_LOGIN_SOCKET), /* relative: the whole path may be too long for a socket */
-    "-oConnectTimeout=10",
-    "-oServerAliveInterval=4",
-    "-oServerAliveCountMax=3",
-    "-oLogLevel=ERROR",
-};
+/* Through the mount, this many take about as long as a login. */
+enum { WORTH_A_LOGIN = 8 };
 
-static const char *const usual_keys[] = {"-i~/.ssh/id_ed25519", "-i~/.ssh/id_ecdsa",
-                                         "-i~/.ssh/id_rsa"};
-
-/* Left to itself, ssh looks for some thirty files at home, at a round trip each. */
-static size_t add_keys(const char **argv)
+static const char *receiver_of(const struct sr_node_config *node)
 {
-    SR_STRV struct sr_strv names = {0};
-    const struct passwd *user = getpwuid(getuid());
-    SR_FREE char *path = user ? sr_path_join(user->pw_dir, ".ssh") : NULL;
-    SR_CLOSE int directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    size_t count = 0;
-    if (directory < 0 || sr_list_names(directory, &names) < 0)
-        return 0;
-    for (size_t i = 0; i < SR_COUNT(usual_keys); i++)
-        if (sr_strv_has(&names, sr_path_name(usual_keys[i])))
-            argv[count++] = usual_keys[i];
-    return count;
+    return node->stream_receiver ?: SR_RECEIVER_PROGRAM;
 }
 
-static void exec_ssh(const struct sr_node_config *node, const char *role, const char *command)
+static void exec_ssh(const struct sr_config *config, const char *role, const char *command)
 {
-    const char *argv[SR_COUNT(ssh) + SR_COUNT(usual_keys) + 5] = {0};
-    const char **next = mempcpy(argv, ssh, sizeof(ssh));
-    *next++ = role;
-    next += add_keys(next);
-    *next++ = "--";
-    *next++ = node->stream_host;
-    *next = command;
-    execvp(argv[0], (char *const *)argv);
+    /* Relative, since the whole path may be too long for a socket. */
+    const char *options[] = {"-oControlPath=" SR_LOGIN_SOCKET, role, NULL};
+    SR_STRV struct sr_strv argv = {0};
+    if (sr_ssh_to_named_host(&argv, config->node.stream_host, options) == 0 &&
+        (!command || sr_strv_add(&argv, command) == 0))
+        execvp(argv.items[0], argv.items);
 }
 
 /* One that is under way has locked the route's directory (login.c). Where the run has none, we are
@@ -75,10 +44,20 @@ static void await_login(void)
 /* If no login is on offer, ssh makes its own. */
 static void exec_receiver(const void *context)
 {
-    const struct sr_node_config *node = context;
+    const struct sr_config *config = context;
     await_login();
-    exec_ssh(node, "-oControlMaster=no",
-             node->stream_receiver ? node->stream_receiver : USUAL_RECEIVER);
+    exec_ssh(config, "-oControlMaster=no", receiver_of(&config->node));
+}
+
+static void exec_connect(const void *context)
+{
+    const struct sr_config *config = context;
+    const struct sr_node_config *node = &config->node;
+    if (node->stream_host)
+        execl(CONNECT_PROGRAM, CONNECT_PROGRAM, "host", node->stream_host, receiver_of(node), NULL);
+    else
+        execl(CONNECT_PROGRAM, CONNECT_PROGRAM, "auto", config->self.controller,
+              node->stream_receiver, NULL);
 }
 
 void sr_route_offer_login(const void *context)
@@ -96,40 +75,72 @@ bool sr_is_in_remote_region(const struct sr_config *config)
     return !sr_equal(config->regions[0].section.name, config->cluster.home_region);
 }
 
-struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run)
+static int check_may_stream(const struct sr_config *config, const struct sr_run *run,
+                            struct sr_error *err)
 {
-    struct sr_route route = {
-        .exec = sr_is_in_remote_region(config) && config->node.stream_host ? exec_receiver : NULL,
-        .context = &config->node};
-    snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
-    return route;
+    SR_SUBMIT_HOST struct sr_submit_host host = {0};
+    if (!sr_is_in_remote_region(config))
+        return sr_fail(err, "the node is in the home region");
+    if (config->node.stream_choice == SR_STREAM_NONE)
+        return sr_fail(err, "stream_host is none");
+    return config->node.stream_host ? 0 : sr_submit_host_parse(run->submit_host, &host, err);
 }
 
 bool sr_route_may_stream(const struct sr_config *config, const struct sr_run *run,
                          struct sr_error *why_not)
 {
-    if (sr_route_choose(config, run).exec)
-        return true;
-    sr_error_set(why_not, sr_is_in_remote_region(config) ? "stream_host names no host"
-                                                         : "the node is in the home region");
-    return false;
+    return check_may_stream(config, run, why_not) == 0;
 }
 
+struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run)
+{
+    bool is_named = config->node.stream_host;
+    struct sr_route route = {.context = config,
+                             .submit_host = run->submit_host,
+                             .min_files = is_named ? 0 : WORTH_A_LOGIN};
+    if (sr_route_may_stream(config, run, &route.failure))
+        route.exec = is_named ? exec_receiver : exec_connect;
+    snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
+    return route;
+}
+
+/* Such a stream lasts, and jobs open theirs together, so a named host too gets the turns. */
 void sr_route_become_stream(const struct sr_config *config, const struct sr_run *run)
 {
-    struct sr_route route = sr_route_choose(config, run);
-    sr_link_become_command(&route);
+    sr_link_become_command(&(struct sr_route){exec_connect, config, .directory = "/",
+                                              .submit_host = run->submit_host});
 }
 
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,
                      const struct sr_route *route)
 {
+    if (route->has_delivered)
+        sr_run_raise_flag(run, STREAMED_FLAG);
     if (!route->has_failed || !sr_run_raise_flag(run, TOLD_FLAG))
         return;
+    if (!config->node.stream_host) {
+        sr_log(LOG_INFO, "job %s: files take the mount: %s", run->label, route->failure.text);
+        return;
+    }
     SR_FREE char *line = sr_format("the stream to %s failed, so files take the slower mount: %s",
                                    config->node.stream_host, route->failure.text);
     if (!line)
         return;
     sr_log(LOG_WARNING, "job %s: %s", run->label, line);
     sr_tell(run, "%s", line);
+}
+
+char *sr_route_describe(const struct sr_config *config, const struct sr_run *run, bool has_streamed,
+                        const char *why_not)
+{
+    struct sr_error cause;
+    SR_SUBMIT_HOST struct sr_submit_host host = {0};
+    if (!sr_route_may_stream(config, run, &cause))
+        why_not = cause.text;
+    if (!has_streamed && !sr_run_has_flag(run, STREAMED_FLAG))
+        return sr_format("by the mount (%s%s)", *why_not ? "no stream: " : "",
+                         *why_not ? why_not : "the files did not call for the stream");
+    sr_submit_host_parse(run->submit_host, &host, &cause);
+    return sr_format("by the stream to %s%s%s%s", config->node.stream_host ?: host.name,
+                     *why_not ? " and then the mount (" : "", why_not, *why_not ? ")" : "");
 }

@@ -11,21 +11,29 @@
 /* Whether this node is in another region than home. */
 bool sr_is_in_remote_region(const struct sr_config *config);
 
-/* The stream route if it is set up and home is far away, else the mount route. */
-struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);
-
-/* For a daemon that keeps one stream for the whole run. Cheap, and never touches home. */
+/* Whether home is far away and there is a host to try. Cheap, and never touches home. */
 bool sr_route_may_stream(const struct sr_config *config, const struct sr_run *run,
                          struct sr_error *why_not);
-/* In a fresh child of root's, with the run's user selected: becomes the user, and runs the
- * receiver on descriptors 0 and 1. If it cannot, it prints one line that says why, and exits. */
+
+/* The stream route if it may be used, else the mount route. */
+struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);
+
+/* For a daemon that keeps one stream for the whole run. In a fresh child of root's, with the run's
+ * user selected: becomes the user, and runs the receiver on descriptors 0 and 1. If it cannot, it
+ * prints one line that says why, and exits. Descriptor 2 also gets NUL bytes, as signs of life. */
 _Noreturn void sr_route_become_stream(const struct sr_config *config, const struct sr_run *run);
 
-/* Each can take the place of a stream route's `exec`. The first logs in for that route's later
- * use, and lasts until the second has run and nothing uses the login. */
+/* Each can take the place of `exec` in the route to a named host. The first logs in for that
+ * route's later use, and lasts until the second has run and nothing uses the login. */
 void sr_route_offer_login(const void *context);
 void sr_route_withdraw_login(const void *context);
 
-/* Call once the mount has done the work. If the stream was meant to, says so, once in a run. */
+/* Call once the work is done. If the mount did it for a stream that failed, that is logged, once
+ * in a run. The user is told only if the admin has named the host. */
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,
                      const struct sr_route *route);
+
+/* For `sregion why`, as "by the stream to head". It knows of the passes that were reported.
+ * `why_not` may be empty. */
+char *sr_route_describe(const struct sr_config *config, const struct sr_run *run, bool has_streamed,
+                        const char *why_not);

@@ -44,6 +44,7 @@ static const struct field {
     {TEXT(stage_out)},
     {NUMBER(stage_out_interval)},
     {TEXT(mounts)},
+    {TEXT(submit_host)},
     {TEXT(hold_reason)},
     {NUMBER(hold_until)},
 };

@@ -48,6 +48,8 @@ struct sr_run {
 
     char *mounts; /* with commas, as node/mounts/list.h describes; or NULL */
 
+    char *submit_host; /* the user's text, as lib/job/submit_host.h describes; or NULL */
+
     char *hold_reason;
     int64_t hold_until;
 };

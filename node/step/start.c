@@ -52,6 +52,9 @@ static int read_options(const struct sr_call *call, struct sr_options *options, 
             return sr_fail_memory(err);
     }
     run->stage_out_interval = options->stage_out_interval;
+    const char *submit_host = sr_argument(call, "submit_host");
+    if (submit_host && !(run->submit_host = strdup(submit_host)))
+        return sr_fail_memory(err);
     return 0;
 }
 

@@ -2,6 +2,8 @@
  * checks the names and owners, since the receiver runs as the user. */
 #include "node/stream/fetch.h"
 
+#include <fcntl.h>
+
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/fs/user.h"
@@ -82,6 +84,19 @@ static bool may_come_by_stream(const struct sr_staging *staging, const char *sou
     return !staging->is_overlay || (stat(source, &status) == 0 && status.st_uid == sr_user_uid());
 }
 
+/* The mount would list it too. A directory's links tell whether it has others in it. */
+static bool is_worth_login(const struct fetching *fetching, const char *source)
+{
+    struct stat status;
+    SR_STRV struct sr_strv names = {0};
+    if (fetching->link.wire || !fetching->route->min_files)
+        return true;
+    SR_CLOSE int directory = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fstat(directory, &status) == 0 &&
+           (status.st_nlink != 2 || (sr_list_names(directory, &names) == 0 &&
+                                     (int64_t)names.count >= fetching->route->min_files));
+}
+
 /* What is wrong with an input, rather than with the route, the mount will find and report. */
 static bool fetch_directory(void *context, const struct sr_staging *staging, const char *source,
                             const char *path)
@@ -90,6 +105,7 @@ static bool fetch_directory(void *context, const struct sr_staging *staging, con
     struct sr_link *link = &fetching->link;
     fetching->staging = staging;
     if (fetching->route->has_failed || !may_come_by_stream(staging, source) ||
+        !is_worth_login(fetching, source) ||
         sr_link_open(link, fetching->route, "fetch", source) < 0)
         return false;
     const struct sr_message *top = sr_link_is_ready(link) ? sr_wire_receive(link->wire) : NULL;

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/job/submit_host.h"
 #include "lib/util/clock.h"
 #include "lib/util/spawn.h"
 #include "lib/util/text.h"
@@ -25,6 +26,7 @@ void sr_link_become_command(const struct sr_route *route)
     static const char *const environment[] = {SR_SYSTEM_PATH, NULL};
     environ = (char **)environment;
     if (setgid(sr_user_gid()) == 0 && setuid(sr_user_uid()) == 0 &&
+        (!route->submit_host || setenv(SR_SUBMIT_HOST_VARIABLE, route->submit_host, 1) == 0) &&
         (chdir(route->directory) == 0 || chdir("/") == 0)) {
         closefrom(STDERR_FILENO + 1);
         route->exec(route->context);

@@ -8,13 +8,16 @@
 #include "node/stream/wire.h"
 
 struct sr_route {
-    /* In a child that is the user, becomes ssh. NULL for the mount route. */
+    /* In a child that is the user, becomes ssh or sregion-connect. NULL for the mount route. */
     void (*exec)(const void *context);
     const void *context;
+    const char *submit_host;  /* for its environment; may be NULL */
+    int64_t min_files;        /* fewer are not worth a login */
     char directory[PATH_MAX]; /* where it starts, if the user can enter it */
     /* Work on the mount, for a child process to do beside the login and the files. It ends before
      * the markers. Gets the plan's context; may be NULL. */
     void (*meanwhile)(void *context);
+    bool has_delivered;
     bool has_failed; /* so the mount was used */
     struct sr_error failure;
 };

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sysexits.h>
 
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
@@ -11,6 +12,7 @@
 #include "node/process/progress.h"
 #include "node/stage/append.h"
 #include "node/stream/receiver.h"
+#include "node/stream/room.h"
 
 enum { TICK_MS = 1000, SILENCE_MS = 1000 };
 
@@ -87,7 +89,7 @@ static void serve(struct sr_receiver *receiver, const struct sr_message *hello)
         sr_receiver_quit(receiver, NULL);
 }
 
-static const char usage[] = "Usage: sregion-receive\n"
+static const char usage[] = "Usage: sregion-receive [" SR_IF_ROOM_OPTION "]\n"
                             "Takes a job's output from a node, which starts it through ssh.\n";
 
 int main(int argc, char **argv)
@@ -97,9 +99,14 @@ int main(int argc, char **argv)
     pthread_t ticker;
     if (sr_usage_answered(argv, usage))
         return EXIT_SUCCESS;
-    if (argc > 1 || isatty(STDIN_FILENO)) {
+    bool asks_for_room = argc == 2 && sr_equal(argv[1], SR_IF_ROOM_OPTION);
+    if ((argc > 1 && !asks_for_room) || isatty(STDIN_FILENO)) {
         fputs(usage, stderr);
         return EXIT_FAILURE;
+    }
+    if (asks_for_room && !sr_room_take()) {
+        fputs("sregion-receive: this host has as many streams as it can take\n", stderr);
+        return EX_TEMPFAIL;
     }
     umask(022); /* as on a node */
     signal(SIGPIPE, SIG_IGN);
@@ -113,6 +120,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "sregion-receive: cannot start: %s\n", problem ?: strerror(errno));
         return EXIT_FAILURE;
     }
+    /* sregion-connect waits for this sign that its login has worked. */
+    if (asks_for_room && write(STDERR_FILENO, "", 1) < 0)
+        return EXIT_FAILURE;
     const struct sr_message *hello = sr_wire_receive(wire);
     do
         serve(&receiver, hello);

@@ -144,7 +144,7 @@ static int converse(struct sr_link *link, struct sr_pass *pass, pid_t *side_work
 }
 
 /* The top directory alone takes fewer round trips than a login. */
-static bool is_quicker_by_stream(const struct sr_pass *pass)
+static bool is_quicker_by_stream(const struct sr_route *route, const struct sr_pass *pass)
 {
     int64_t count = 0, bytes = 0;
     for (size_t i = 1; i < pass->changes.count; i++) {
@@ -152,6 +152,8 @@ static bool is_quicker_by_stream(const struct sr_pass *pass)
         count += change->is_pending;
         bytes += change->is_pending ? change->status.st_blocks * S_BLKSIZE : 0;
     }
+    if (count < route->min_files)
+        return false;
     return count ? bytes / count <= LARGE_FILE : sr_has_withdrawn_files(pass);
 }
 
@@ -163,7 +165,7 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
     SR_LINK struct sr_link link = SR_NO_LINK;
     if (sr_pass_open(&pass, err) < 0)
         return -1;
-    if (!is_quicker_by_stream(&pass))
+    if (!is_quicker_by_stream(route, &pass))
         return sr_pass_conclude(&pass, sr_pass_run(&pass, err), err);
     if (sr_link_start(&link, route) < 0)
         return USE_MOUNT;
@@ -173,6 +175,8 @@ static int try_stream(struct sr_route *route, const struct sr_delivery_plan *pla
     int result = converse(&link, &pass, &side_work, err);
     if (result == USE_MOUNT)
         sr_link_blame(&link, route);
+    else
+        route->has_delivered = true;
     /* Home has changed behind the mount's back, and another pass will follow. */
     if (result != 0 || !plan->is_final)
         sr_nfs_forget_names(plan->destination);

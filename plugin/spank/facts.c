@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "lib/job/step.h"
+#include "lib/job/submit_host.h"
 #include "lib/slurm/daemon.h"
 #include "lib/slurm/version.h"
 #include "lib/util/text.h"
@@ -72,19 +73,20 @@ static bool appends_to_output(spank_t spank)
     return slurm_conf.job_file_append;
 }
 
-static int add_path(spank_t spank, const char *name, const char *variable,
-                    struct sr_strv *arguments)
+static int add_variable(spank_t spank, const char *name, const char *variable,
+                        struct sr_strv *arguments)
 {
-    char path[PATH_MAX];
-    if (spank_getenv(spank, variable, path, sizeof(path)) != ESPANK_SUCCESS)
-        *path = '\0';
-    return sr_strv_take(arguments, sr_format("%s=%s", name, path));
+    char value[PATH_MAX];
+    if (spank_getenv(spank, variable, value, sizeof(value)) != ESPANK_SUCCESS)
+        *value = '\0';
+    return sr_strv_take(arguments, sr_format("%s=%s", name, value));
 }
 
 int sr_add_step_facts(spank_t spank, struct sr_strv *arguments)
 {
-    if (add_path(spank, "submit_dir", "SLURM_SUBMIT_DIR", arguments) < 0 ||
-        add_path(spank, "step_dir", SR_STEP_DIR_VARIABLE, arguments) < 0 ||
+    if (add_variable(spank, "submit_dir", "SLURM_SUBMIT_DIR", arguments) < 0 ||
+        add_variable(spank, "step_dir", SR_STEP_DIR_VARIABLE, arguments) < 0 ||
+        add_variable(spank, "submit_host", SR_SUBMIT_HOST_VARIABLE, arguments) < 0 ||
         sr_strv_take(arguments, sr_format("append=%d", appends_to_output(spank))) < 0 ||
         sr_strv_take(arguments, sr_format("stepd=%d", getpid())) < 0)
         return -1;

@@ -52,6 +52,7 @@ HOOK(init_post_opt)
         sr_send_groups(spank);
         sr_send_absent_inputs(spank);
         sr_send_reserved_partition(spank);
+        sr_send_submit_host();
     }
     return 0;
 }

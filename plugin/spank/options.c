@@ -7,8 +7,10 @@
 
 #include "lib/job/groups.h"
 #include "lib/job/options.h"
+#include "lib/job/this_host.h"
 #include "lib/slurm/daemon.h"
 #include "lib/util/text.h"
+#include "plugin/spank/helper.h"
 
 static char *values[SR_OPTION_COUNT];
 
@@ -139,6 +141,14 @@ void sr_send_reserved_partition(spank_t spank)
     if (value)
         spank_job_control_setenv(spank, SR_RESERVATION_VARIABLE, value, 1);
     slurm_free_reservation_info_msg(all);
+}
+
+void sr_send_submit_host(void)
+{
+    if (getenv("SLURM_JOB_ID") || sr_is_sregion_node())
+        return;
+    SR_FREE char *description = sr_describe_this_host(SR_SSH_DIR, SR_RECEIVER_PROGRAM);
+    setenv(SR_SUBMIT_HOST_VARIABLE, description ?: "", 1);
 }
 
 void sr_forget_inherited_options(void)

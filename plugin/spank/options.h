@@ -28,3 +28,7 @@ void sr_send_reserved_partition(spank_t spank);
 
 /* In sbatch, srun and salloc: one of Slurm's own options, or NULL if it is unset or unknown. */
 char *sr_slurm_option(const char *name);
+
+/* For "stream_host = auto". A compute node is no host for streams, so a job that is submitted from
+ * within another keeps that one's. */
+void sr_send_submit_host(void);

@@ -45,7 +45,7 @@ restore_cloud() {
     report 0 check
     run -1 grep -v '^ok' <(findings)
     [[ $(findings | cut -d'|' -f2 | sort -u | paste -sd' ') == \
-        'access addresses config image link names network owner peering plugin price quota rights service size slurm.conf token zone' ]]
+        'access addresses config image link names network owner peering plugin price quota rights route service size slurm.conf token zone' ]]
     run -0 sregion check
     (($(wc --max-line-length <<<"$output") <= 100))
     tar --compare --file="$BATS_FILE_TMPDIR/sound.tar" --absolute-names

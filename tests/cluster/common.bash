@@ -173,6 +173,11 @@ use_mount_route() {
     set_key node stream_host none
 }
 
+# Likewise. Under the default, a job with only a few files takes the mount.
+use_stream_route() {
+    set_key node stream_host 10.0.0.4
+}
+
 # In the default pool, for the VMs that start from now on.
 use_overlay() {
     sed -i '/^default = yes/a workdir_mode = overlay' /etc/slurm/sregion.conf

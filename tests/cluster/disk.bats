@@ -5,6 +5,7 @@ load jobs
 
 setup_file() {
     use_overlay
+    use_stream_route
     sed -i '/^scratch_roots/d; s|^\[node\]|&\nscratch_roots = /missing, /opt, /srv, /mnt|' /etc/slurm/sregion.conf
     sed -i 's/^idle_time = .*/idle_time = 10m/' /etc/slurm/sregion.conf
     testbed configure

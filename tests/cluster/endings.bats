@@ -5,6 +5,7 @@ load jobs
 
 setup_file() {
     use_overlay
+    use_stream_route
     echo UnkillableStepTimeout=10 >>/etc/slurm/local.conf
     set_key node deliver_retry 5m
     keep_idle_nodes

@@ -6,6 +6,7 @@ load held
 
 setup_file() {
     use_overlay
+    use_stream_route
     set_key node deliver_retry 1s
     set_key 'pool htc' idle_time 8s
     testbed configure 3>&-

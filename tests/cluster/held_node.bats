@@ -6,6 +6,7 @@ load held
 
 setup_file() {
     use_overlay
+    use_stream_route
     set_key node deliver_retry 1s
 }
 

@@ -6,6 +6,7 @@ load held
 
 setup_file() {
     use_overlay
+    use_stream_route
     give_up_on_nodes_soon
 }
 

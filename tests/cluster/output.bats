@@ -5,6 +5,7 @@ load jobs
 
 setup_file() {
     use_overlay
+    use_stream_route
     keep_idle_nodes
 }
 

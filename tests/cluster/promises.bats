@@ -13,6 +13,7 @@ NAME=${ODD//[\\,]/}
 
 setup_file() {
     use_overlay
+    use_stream_route
     bind_section private | define_mounts
 }
 

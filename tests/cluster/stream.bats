@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The stream route, through the head node's sshd, and the mount route when that is not to be had.
+# The stream route to a stream_host that is named, and the mount route when that is not to be had.
 # shellcheck disable=SC2016
 
 load common
@@ -10,6 +10,7 @@ FELL_BACK='so files take the slower mount'
 # sshd runs this file before each of user1's commands.
 setup_file() {
     use_overlay
+    use_stream_route
     keep_idle_nodes
     echo 'echo >>~/receivers' | as_user tee /home/user1/.ssh/rc >/dev/null
 }

@@ -9,6 +9,7 @@ load nfs
 
 setup_file() {
     use_overlay
+    use_stream_route
     # One version has each route.
     if grep -q vers=3 /etc/slurm/sregion.conf; then use_mount_route; fi
     start_nodes "$ONE,$TWO"

@@ -7,6 +7,7 @@ load nfs
 
 setup_file() {
     use_overlay
+    use_stream_route
     # Shorter than the wait before a hold, so that a process that cannot be killed would show.
     echo UnkillableStepTimeout=35 >>/etc/slurm/local.conf
     start_nodes "$ONE,$TWO"
