@@ -70,6 +70,8 @@ def _enter(vm: dict[str, Any]) -> None:
         linux.bind(layout.HOMES, layout.inside(root, layout.EXPORT))
     linux.change_root(root)
     devices.plug_in(vm["gpus"], vm["infiniband"])
+    if vm["home"]["kind"] == "nfs":
+        devices.show_read_ahead()
     system.make_log_directories()
     system.configure_names(vm["host_name"], vm["dns_suffix"])
     system.start_syslog(Path("/var/log/syslog"))

@@ -18,6 +18,7 @@
 #include "node/health/retire.h"
 #include "node/hold/hold.h"
 #include "node/process/supervise.h"
+#include "node/route/route.h"
 #include "node/run/scratch_disk.h"
 
 enum { MOUNT_TIMEOUT_MS = 90000, REGISTER_SECONDS = 60, REGISTER_POLL_MS = 250 };
@@ -31,14 +32,20 @@ static int save_settings(const char *text, struct sr_error *err)
 
 static int mount_home_once(void *context, struct sr_error *err)
 {
-    const struct sr_node_config *node = context;
+    const struct sr_config *config = context;
+    const struct sr_node_config *node = &config->node;
     if (sr_is_mount_point(node->home_path))
         return 0;
     if (sr_make_directories(node->home_path, 0755, err) < 0)
         return -1;
-    return sr_mount(&(struct sr_mount_call){node->home_source, node->home_path, node->home_type,
-                                            node->home_options},
-                    err);
+    SR_FREE char *quicker = sr_is_in_remote_region(config)
+                                ? sr_far_home_options(node->home_type, node->home_options)
+                                : NULL;
+    struct sr_mount_call call = {node->home_source, node->home_path, node->home_type, quicker};
+    if (quicker && sr_mount(&call, err) == 0)
+        return 0;
+    call.options = node->home_options;
+    return sr_mount(&call, err);
 }
 
 /* A node with output to deliver has no deadline. */
@@ -51,7 +58,7 @@ static int mount_home(const struct sr_config *config, int64_t deadline, struct s
         const struct sr_supervision limits = {
             .stall_ms =
                 has_output ? MOUNT_TIMEOUT_MS : MIN(MOUNT_TIMEOUT_MS, deadline - sr_now_ms())};
-        if (sr_supervise(mount_home_once, (void *)&config->node, limits, &fault->error) == 0)
+        if (sr_supervise(mount_home_once, (void *)config, limits, &fault->error) == 0)
             return 0;
         if (sr_now_ms() + SR_HEALTH_RETRY_MS >= deadline && !has_output) {
             fault->scope = SR_FAULT_OF_SERVICE;
@@ -110,6 +117,8 @@ static int join(const struct sr_config *config, enum sr_health_occasion occasion
     if (sr_close_metadata(config, err) < 0 || mount_home(config, outage_deadline, fault) < 0 ||
         sr_scratch_disks_set_up(config, err) < 0)
         return -1;
+    if (sr_is_in_remote_region(config) && sr_raise_read_ahead(config->node.home_path, err) < 0)
+        sr_log(LOG_WARNING, "large files will be slow to read from home: %s", err->text);
     if (sr_has_runs())
         sr_lift_own_drain(config);
     else if (sr_health_check(config, occasion, outage_deadline, fault) < 0)

@@ -15,6 +15,12 @@ char *sr_resolv_conf_with(const char *text, const char *zone);
 /* Keeps users from the metadata service, if the settings call for that. */
 int sr_close_metadata(const struct sr_config *config, struct sr_error *err);
 
+/* The options to try first for a home in another region, or NULL if these are the best. */
+char *sr_far_home_options(const char *type, const char *options);
+
+/* If home is on NFS, and nobody has changed its read-ahead. */
+int sr_raise_read_ahead(const char *home, struct sr_error *err);
+
 /* After home is mounted, since plugins and their files may be there. */
 int sr_install_plugstack(const struct sr_config *config, struct sr_error *err);
 

@@ -54,6 +54,17 @@ bool sr_is_mount_point(const char *path)
     return table && mnt_table_find_target(table, path, MNT_ITER_BACKWARD);
 }
 
+dev_t sr_nfs_device(const char *path)
+{
+    SR_CLEANUP(table_freep) struct libmnt_table *table = mnt_new_table_from_file(MOUNTINFO);
+    SR_CLEANUP(iterator_freep) struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_BACKWARD);
+    struct libmnt_fs *mount;
+    while (table && iterator && mnt_table_next_fs(table, iterator, &mount) == 0)
+        if (sr_path_below(path, mnt_fs_get_target(mount)))
+            return mnt_fs_match_fstype(mount, "nfs,nfs4") ? mnt_fs_get_devno(mount) : 0;
+    return 0;
+}
+
 char *sr_mount_below(const char *directory)
 {
     SR_CLEANUP(table_freep) struct libmnt_table *table = mnt_new_table_from_file(MOUNTINFO);

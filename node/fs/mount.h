@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "lib/util/error.h"
 
@@ -19,6 +20,9 @@ int sr_mount(const struct sr_mount_call *request, struct sr_error *err);
 int sr_bind(int source, int target, struct sr_error *err);
 
 bool sr_is_mount_point(const char *path);
+
+/* The device number of the NFS mount that holds the path, or 0. Asks no server. */
+dev_t sr_nfs_device(const char *path);
 
 /* Where a file system that other hosts share is mounted for writing, outside `except`; or NULL. */
 char *sr_writable_network_mount(const char *except);

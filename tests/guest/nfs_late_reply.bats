@@ -11,6 +11,8 @@ NFS_PORT=2049
 setup() {
     use_overlay
     use_mount_route
+    # Replies keep their order only on one connection.
+    sed -i '/^home_options/s/$/,nconnect=1/' /etc/slurm/sregion.conf
     start_nodes "$ONE"
     cache_for_ever "$ONE"
     lock_port=$(rpcinfo -p | awk '/tcp.*nlockmgr/ { print $4; exit }')
