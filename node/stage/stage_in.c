@@ -115,6 +115,14 @@ static int copy_file(const struct sr_staging *staging, const char *source, struc
     return to < 0 ? -1 : sr_copy_content(from, to, status->st_size);
 }
 
+int sr_staging_copy_file(const struct sr_staging *staging, const char *source, const char *path)
+{
+    struct stat status;
+    if (copy_file(staging, source, &status, path) < 0)
+        return fail(staging, source);
+    return sr_staging_finish(staging, source, &status, path);
+}
+
 static int copy_link(const struct sr_staging *staging, const char *source, const char *path)
 {
     char target[PATH_MAX] = {0};
@@ -181,8 +189,9 @@ static int copy_entry(size_t index, void *context, struct sr_error *err)
                                                                         : 0;
     if (!S_ISLNK(status.st_mode) && !S_ISREG(status.st_mode))
         return level->depth ? 0 : sr_fail(err, "cannot stage in \"%s\": it is not a file", source);
-    if ((S_ISLNK(status.st_mode) ? copy_link(&staging, source, path)
-                                 : copy_file(&staging, source, &status, path)) < 0)
+    if (S_ISREG(status.st_mode))
+        return sr_staging_copy_file(&staging, source, path);
+    if (copy_link(&staging, source, path) < 0)
         return fail(&staging, source);
     return sr_staging_finish(&staging, source, &status, path);
 }
@@ -234,7 +243,7 @@ static int copy_from_level(struct level *level)
     return copy_from_level(&below) < 0 ? -1 : finish_directories(level);
 }
 
-int sr_staging_copy(const struct sr_staging *staging, const char *source, const char *path)
+static int copy_by_mount(const struct sr_staging *staging, const char *source, const char *path)
 {
     SR_CLEANUP(level_clear) struct level top = {staging, source, path, .depth = 0};
     return sr_strv_add(&top.entries, ".") < 0 ? sr_fail_memory(staging->err)
@@ -248,7 +257,7 @@ static int copy_tree(const struct sr_staging *staging, const char *source, const
     if (plan->fetch_directory && stat(source, &status) == 0 && S_ISDIR(status.st_mode) &&
         plan->fetch_directory(plan->context, staging, source, path))
         return 0;
-    return sr_staging_copy(staging, source, path);
+    return copy_by_mount(staging, source, path);
 }
 
 /* Makes the directories above the path on the way down, and finishes them on the way back. */

@@ -48,5 +48,5 @@ int sr_staging_create_file(const struct sr_staging *staging, const char *path);
 int sr_staging_make_link(const struct sr_staging *staging, const char *target, const char *path);
 int sr_staging_finish(const struct sr_staging *staging, const char *source,
                       const struct stat *status, const char *path);
-/* All of them, for a file or a tree, through the mount. */
-int sr_staging_copy(const struct sr_staging *staging, const char *source, const char *path);
+/* All of them, for a regular file, through the mount. */
+int sr_staging_copy_file(const struct sr_staging *staging, const char *source, const char *path);

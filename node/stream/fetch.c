@@ -4,16 +4,81 @@
 
 #include <fcntl.h>
 
+#include "lib/util/grow.h"
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/fs/user.h"
+#include "node/process/progress.h"
+#include "node/stage/copy_threads.h"
 #include "node/stream/content.h"
+
+enum { LARGE_FILES_AT_ONCE = 16 };
+
+/* A large file that is left to the mount, or a directory that has one below it. */
+struct leftover {
+    char *source;
+    char *path;
+    struct stat status;
+};
+
+struct leftovers {
+    struct leftover *items; /* a directory comes after what it holds */
+    size_t count;
+};
 
 struct fetching {
     struct sr_route *route;
     struct sr_link link;
     const struct sr_staging *staging;
+    struct leftovers *leftovers;
 };
+
+static void leftovers_clear(struct leftovers *leftovers)
+{
+    for (size_t i = 0; i < leftovers->count; i++) {
+        free(leftovers->items[i].source);
+        free(leftovers->items[i].path);
+    }
+    free(leftovers->items);
+}
+
+static int leave(struct leftovers *leftovers, const char *source, const char *path,
+                 const struct stat *status)
+{
+    struct leftover *leftover = SR_GROW(leftovers);
+    if (leftover)
+        *leftover = (struct leftover){strdup(source), strdup(path), *status};
+    return leftover && leftover->source && leftover->path ? 0 : -1;
+}
+
+/* The receiver may name a path twice. Only files are made here, so that no thread puts a link where
+ * another is about to set a mode. */
+static int copy_large_file(size_t index, void *context, struct sr_error *err)
+{
+    const struct fetching *fetching = context;
+    const struct leftover *file = &fetching->leftovers->items[index];
+    struct sr_staging staging = *fetching->staging;
+    staging.err = err;
+    if (S_ISDIR(file->status.st_mode))
+        return 0;
+    return sr_staging_copy_file(&staging, file->source, file->path);
+}
+
+static int take_leftovers(struct fetching *fetching)
+{
+    const struct sr_staging *staging = fetching->staging;
+    const struct leftovers *leftovers = fetching->leftovers;
+    if (sr_copy_threads_run(leftovers->count, LARGE_FILES_AT_ONCE, copy_large_file, fetching,
+                            staging->err) < 0)
+        return -1;
+    for (size_t i = 0; i < leftovers->count; i++, sr_progress()) {
+        const struct leftover *item = &leftovers->items[i];
+        if (S_ISDIR(item->status.st_mode) &&
+            sr_staging_finish(staging, item->source, &item->status, item->path) < 0)
+            return -1;
+    }
+    return 0;
+}
 
 /* Root makes the copies in an overlay, and gives none away on the user's word. */
 static bool is_believable(const struct sr_staging *staging, const struct stat *status)
@@ -42,8 +107,9 @@ static int take_entry(const struct fetching *fetching, const struct sr_message *
     const struct sr_staging *staging = fetching->staging;
     const struct stat status = sr_message_status(message);
     int result = -1;
-    if (sr_equal(message->verb, "large"))
-        return sr_staging_copy(staging, source, path);
+    size_t left_before = fetching->leftovers->count;
+    if (sr_equal(message->verb, "large") && S_ISREG(status.st_mode))
+        return leave(fetching->leftovers, source, path, &status);
     if (!sr_equal(message->verb, "entry") || !is_believable(staging, &status))
         return -1;
     if (S_ISREG(status.st_mode))
@@ -55,6 +121,8 @@ static int take_entry(const struct fetching *fetching, const struct sr_message *
         result = take_entries(fetching, source, path);
     if (result < 0 || sr_equal(path, "."))
         return result;
+    if (fetching->leftovers->count > left_before)
+        return leave(fetching->leftovers, source, path, &status);
     return sr_staging_finish(staging, source, &status, path);
 }
 
@@ -103,14 +171,16 @@ static bool fetch_directory(void *context, const struct sr_staging *staging, con
 {
     struct fetching *fetching = context;
     struct sr_link *link = &fetching->link;
+    SR_CLEANUP(leftovers_clear) struct leftovers leftovers = {0};
     fetching->staging = staging;
+    fetching->leftovers = &leftovers;
     if (fetching->route->has_failed || !may_come_by_stream(staging, source) ||
         !is_worth_login(fetching, source) ||
         sr_link_open(link, fetching->route, "fetch", source) < 0)
         return false;
     const struct sr_message *top = sr_link_is_ready(link) ? sr_wire_receive(link->wire) : NULL;
     if (top && take_entry(fetching, top, source, path) == 0)
-        return true;
+        return take_leftovers(fetching) == 0;
     if (sr_wire_problem(link->wire))
         sr_link_blame(link, fetching->route);
     SR_AS_ROOT;

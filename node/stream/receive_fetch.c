@@ -7,8 +7,9 @@
 #include "node/stream/content.h"
 #include "node/stream/receiver.h"
 
-/* Above this, the mount's speed makes up for the round trips that the stream waits for it. */
-enum { LARGE_INPUT = 32 << 20 };
+/* ssh moves 2 MiB in a round trip. The node reads files above this size through its mount, side by
+ * side. */
+enum { LARGE_INPUT = 4 << 20 };
 
 static int announce(struct sr_wire *wire, const char *verb, const struct stat *status,
                     const char *name, const char *link_target)

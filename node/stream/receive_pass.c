@@ -7,6 +7,7 @@
 #include "node/fs/path.h"
 #include "node/stage/append.h"
 #include "node/stage/journal.h"
+#include "node/stream/bypass.h"
 #include "node/stream/content.h"
 #include "node/stream/manifest.h"
 #include "node/stream/receiver.h"
@@ -22,6 +23,7 @@ struct reception {
     struct sr_pass pass;
     struct sr_strv names; /* of the job, the node and the journal */
     bool has_files_coming;
+    bool bypasses; /* the file whose heading came last */
 };
 
 static void reception_clear(struct reception *reception)
@@ -54,12 +56,23 @@ static struct sr_change *next_file(struct reception *reception)
     change->first_name = first && first < changes->count ? changes->items[first] : NULL;
     change->status = sr_message_status(message);
     change->status.st_nlink = message->numbers[SR_STATUS_NUMBERS + 2];
+    reception->bypasses = message->numbers[SR_STATUS_NUMBERS + 3];
     return change;
+}
+
+static const struct sr_message *receive_content(const struct reception *reception,
+                                                const struct sr_change *change, int fd,
+                                                int *failure)
+{
+    int64_t size = change->status.st_size;
+    return reception->bypasses
+               ? sr_bypass_receive(reception->wire, fd, change->spool, size, failure)
+               : sr_content_receive(reception->wire, fd, size, failure);
 }
 
 static void skip_file(const struct reception *reception, const struct sr_change *change)
 {
-    sr_content_receive(reception->wire, -1, change->status.st_size, &(int){0});
+    receive_content(reception, change, -1, &(int){0});
 }
 
 /* Beside the file's place, so that it only needs renaming. */
@@ -89,8 +102,7 @@ static int fill_and_place(struct reception *reception, struct sr_change *change,
             change->spool ? open_spool(reception, change, err) : memfd_create("file", MFD_CLOEXEC);
         failure = local < 0 ? (errno ? errno : EIO) : 0;
     }
-    const struct sr_message *end =
-        sr_content_receive(reception->wire, local, change->status.st_size, &failure);
+    const struct sr_message *end = receive_content(reception, change, local, &failure);
     if (sr_equal(end->verb, "failed"))
         return sr_fail(err, "%s", end->body);
     if (sr_equal(end->verb, "waits")) {
@@ -113,8 +125,10 @@ static int place_next(struct sr_pass *pass, struct sr_change **placed, struct sr
         skip_file(reception, change);
     if (!change || !change->is_pending)
         return 0;
-    bool is_large = change->status.st_size > MEMORY_LIMIT;
-    SR_FREE char *spool = is_large ? sr_home_temporary(pass, change->home_path, "spool") : NULL;
+    bool is_large = reception->bypasses || change->status.st_size > MEMORY_LIMIT;
+    /* The node may remember which file had an earlier spool's name. */
+    SR_FREE char *suffix = is_large ? sr_format("%u.spool", change->index) : NULL;
+    SR_FREE char *spool = suffix ? sr_home_temporary(pass, change->home_path, suffix) : NULL;
     if (is_large && !spool)
         sr_receiver_quit(reception->receiver, "out of memory");
     change->spool = spool;

@@ -2,18 +2,20 @@
  * the stream fails or would be slower, the pass goes through the mount. */
 #include "node/stream/sender.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "lib/util/text.h"
 #include "node/fs/nfs_cache.h"
 #include "node/stage/journal.h"
+#include "node/stream/bypass.h"
 #include "node/stream/content.h"
 #include "node/stream/manifest.h"
 
 enum { USE_MOUNT = 1 };
 
 /* ssh moves 2 MiB in a round trip, and the mount takes two round trips for a file. So the mount is
- * quicker for files above this size. */
+ * quicker for files above this size. One that bypasses the stream counts as SR_BYPASS_SIZE. */
 enum { LARGE_FILE = 4 << 20 };
 
 static pid_t start_side_work(const struct sr_route *route, const struct sr_delivery_plan *plan)
@@ -52,6 +54,12 @@ static void send_plan(struct sr_wire *wire, const struct sr_pass *pass, const ch
     sr_manifest_send(wire, &pass->changes);
 }
 
+/* Without its holes, and without room that was only reserved. */
+static int64_t bytes_of(const struct sr_change *change)
+{
+    return MIN(change->status.st_size, change->status.st_blocks * S_BLKSIZE);
+}
+
 static void send_file(struct sr_wire *wire, struct sr_pass *pass, struct sr_change *change)
 {
     struct sr_error cause;
@@ -61,12 +69,17 @@ static void send_file(struct sr_wire *wire, struct sr_pass *pass, struct sr_chan
     message.numbers[SR_STATUS_NUMBERS] = change->index;
     message.numbers[SR_STATUS_NUMBERS + 1] = change->first_name ? change->first_name->index : 0;
     message.numbers[SR_STATUS_NUMBERS + 2] = (int64_t)change->status.st_nlink;
+    bool bypasses = local >= 0 && bytes_of(change) > SR_BYPASS_SIZE;
+    message.numbers[SR_STATUS_NUMBERS + 3] = bypasses;
     sr_attributes_send(wire, change);
     sr_wire_send(wire, &message);
-    bool has_failed = !is_link && local == -1;
-    if (local >= 0 && (has_failed = sr_content_send(wire, local, change->status.st_size) < 0))
+    int64_t size = change->status.st_size;
+    int sent = local < 0  ? 0
+               : bypasses ? sr_bypass_send(wire, pass->plan->destination, local, size)
+                          : sr_content_send(wire, local, size);
+    if (sent < 0)
         sr_error_set(&cause, "cannot read it on local disk: %m");
-    if (has_failed)
+    if (sent < 0 || (!is_link && local == -1))
         sr_wire_say(wire, "failed", cause.text);
     else if (local == SR_FILE_WAITS || sr_must_wait(pass, change, local))
         sr_wire_say(wire, "waits", NULL);
@@ -150,7 +163,7 @@ static bool is_quicker_by_stream(const struct sr_route *route, const struct sr_p
     for (size_t i = 1; i < pass->changes.count; i++) {
         const struct sr_change *change = pass->changes.items[i];
         count += change->is_pending;
-        bytes += change->is_pending ? change->status.st_blocks * S_BLKSIZE : 0;
+        bytes += change->is_pending ? MIN(bytes_of(change), SR_BYPASS_SIZE) : 0;
     }
     if (count < route->min_files)
         return false;

@@ -7,6 +7,7 @@
 
 #include "lib/util/file.h"
 #include "node/stage/ledger.h"
+#include "node/stream/bypass.h"
 #include "node/stream/content.h"
 #include "node/stream/manifest.h"
 #include "tests/unit/support/stage_world.h"
@@ -16,6 +17,7 @@ struct cut {
     ssize_t after_bytes;
     bool is_silent; /* the receiver does not hear of it, as long as `linger` is open */
     const char *linger;
+    const char *at_word; /* it cuts sooner, before the block that has this */
 };
 
 static int wait_plainly(void *unused, int fd, short events)
@@ -49,6 +51,8 @@ static void relay_until_cut(const void *context)
         int from = ends[0].revents ? 0 : 1;
         ssize_t most = from == cut.direction ? cut.after_bytes : (ssize_t)sizeof(block);
         ssize_t got = read(ends[from].fd, block, MIN(most, (ssize_t)sizeof(block)));
+        if (got > 0 && cut.at_word && memmem(block, got, cut.at_word, strlen(cut.at_word)))
+            break;
         if (got <= 0 || sr_write_all(ends[!from].fd, block, got) < 0)
             _exit(0);
         cut.after_bytes -= from == cut.direction ? got : 0;
@@ -132,6 +136,58 @@ TEST(a_large_file_among_small_ones_arrives_whole)
     expect_same(found, made, "home differs from the job's view");
 }
 
+/* Over SR_BYPASS_SIZE, and among enough small files for the stream to be chosen. */
+#define HUGE "seq 4500000"
+#define SMALL_ONES "for i in $(seq 30); do : >n$i; done"
+
+TEST(huge_files_bypass_the_stream)
+{
+    const struct cut cut = {.after_bytes = 1 << 20};
+    at_home("echo old >replaced");
+    struct job *job = start_job(OVERLAY);
+    job->route = (struct sr_route){relay_until_cut, .context = &cut};
+    in_job(job, "mkdir -p a/b; " HUGE " | tee replaced a/b/new >a/b/sparse; chmod 400 a/b/new;"
+                "truncate -s +9M a/b/sparse; " SMALL_ONES);
+    SR_FREE char *made = describe(job->view, TIMES);
+    finish(job);
+    SR_FREE char *found = describe(HOME, TIMES);
+    expect_same(found, made, "home differs from the job's view");
+    at_home(HUGE
+            " | cmp - a/b/new; cmp replaced a/b/new; test $(du -m a/b/sparse | cut -f1) -lt 40");
+}
+
+TEST(a_cut_after_a_bypass_leaves_no_spool)
+{
+    struct job *job = stream_job(SCRATCH);
+    in_job(job, HUGE " >huge; " SMALL_ONES);
+    const struct cut cut = {.after_bytes = SSIZE_MAX, .at_word = "filled"};
+    job->route = (struct sr_route){relay_until_cut, .context = &cut};
+    job->may_fall_back = true;
+    finish(job);
+    assert_true(job->route.has_failed);
+    at_home("test $(ls -A | wc -l) = 31; " HUGE " | cmp - huge");
+    expect_no_notice(job);
+}
+
+/* As where the node's mount shows another file under the name than the receiver has made. */
+TEST(a_bypass_writes_only_to_the_receivers_own_file)
+{
+    int ends[2], status, failure = 0;
+    at_home("echo bytes >local; : >other; : >spool");
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), errno);
+    pid_t node = fork();
+    SR_CLOSE int end = ends[node == 0];
+    close(ends[node != 0]);
+    SR_WIRE struct sr_wire *wire = sr_wire_open(end, end, wait_plainly, NULL);
+    if (node == 0)
+        _exit(sr_bypass_send(wire, HOME, open(HOME "/local", O_RDONLY), 6) < 0 ||
+              sr_wire_say(wire, "whole", NULL) < 0 || sr_wire_flush(wire) < 0);
+    SR_CLOSE int spool = open(HOME "/spool", O_RDWR);
+    assert_string_equal(sr_bypass_receive(wire, spool, "other", 6, &failure)->verb, "whole");
+    assert_true(waitpid(node, &status, 0) == node && status == 0 && failure == 0);
+    at_home("cmp local spool; test ! -s other");
+}
+
 TEST(the_routes_know_each_others_files)
 {
     struct job *job = stream_job(SCRATCH);
@@ -167,11 +223,21 @@ TEST(stage_in_survives_a_cut_anywhere)
 TEST(stage_in_leaves_a_large_file_to_the_mount)
 {
     const struct cut cut = {1, .after_bytes = 1 << 16};
-    at_home("mkdir in; seq 5000000 >in/large; echo small >in/small");
-    struct job *job = prepare_job(SCRATCH);
-    job->route = (struct sr_route){relay_until_cut, .context = &cut};
-    assert_int_equal(stage_in(job, "in"), 0);
-    in_job(job, "diff -r in " HOME "/in");
+    for (enum mode mode = SCRATCH; mode <= OVERLAY; mode++) {
+        new_world(NULL);
+        at_home(
+            "mkdir -p in/a/b in/c; seq 700000 | tee in/large in/a/b/large >in/a/b/too;"
+            "echo small | tee in/small >in/c/small; chmod 750 in/a; touch -d 2001-01-01 in/a/b");
+        struct job *job = prepare_job(mode);
+        job->route = (struct sr_route){relay_until_cut, .context = &cut};
+        assert_int_equal(stage_in(job, "in"), 0);
+        assert_false(job->route.has_failed);
+        SR_FREE char *staged = describe(job->plan.tree, TIMES);
+        SR_FREE char *source = describe(HOME, TIMES);
+        expect_same(staged, source, "the copy differs");
+        if (mode == SCRATCH)
+            in_job(job, "diff -r in " HOME "/in");
+    }
 }
 
 static void answer_fetch_with(const void *name)
@@ -345,6 +411,9 @@ int main(void)
         WORLD_TEST(a_cut_anywhere_is_finished_through_the_mount),
         WORLD_TEST(a_receiver_that_hears_of_no_cut_gives_way),
         WORLD_TEST(a_large_file_among_small_ones_arrives_whole),
+        WORLD_TEST(huge_files_bypass_the_stream),
+        WORLD_TEST(a_cut_after_a_bypass_leaves_no_spool),
+        WORLD_TEST(a_bypass_writes_only_to_the_receivers_own_file),
         WORLD_TEST(the_routes_know_each_others_files),
         WORLD_TEST(stage_in_survives_a_cut_anywhere),
         WORLD_TEST(stage_in_leaves_a_large_file_to_the_mount),
