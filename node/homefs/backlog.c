@@ -16,10 +16,11 @@ static uint64_t last_position;
 
 /* A file that nobody has seen yet need not show before it has any contents. So the files of
  * programs that work side by side make a run too. */
-static bool may_put_off(const struct sr_spooled *file)
+static bool may_put_off(const struct sr_spooled *file, const struct sr_file_change *last)
 {
     return file->events == 1 && file->last_event->is_empty && file->is_plain && !sr_queue.waiters &&
-           !file->slot.is_at_home;
+           !file->slot.is_at_home &&
+           (last->size || (file->changes.count == 2 && last->kind == SR_CLOSED));
 }
 
 /* With nothing between them, two events of one file are one. */
@@ -27,7 +28,7 @@ static int add_event(struct sr_spooled *file)
 {
     const struct sr_file_change *last = &file->changes.items[file->changes.count - 1];
     struct sr_event *event = file->is_busy ? NULL : file->last_event;
-    if (event && TAILQ_NEXT(event, link) && may_put_off(file)) {
+    if (event && TAILQ_NEXT(event, link) && may_put_off(file, last)) {
         TAILQ_REMOVE(&sr_queue.events, event, link);
         TAILQ_INSERT_TAIL(&sr_queue.events, event, link);
         event->gate = last_position + 1;
@@ -46,7 +47,7 @@ static int add_event(struct sr_spooled *file)
     }
     event->position = last_position + 1;
     event->is_empty = last->size == 0;
-    sr_queue_set_whole(event, file->is_plain && last->kind == SR_CLOSED);
+    sr_queue_set_whole(event, file->inode && file->is_plain && last->kind == SR_CLOSED);
     return 0;
 }
 
@@ -60,7 +61,8 @@ static bool continues_run(const struct sr_spooled *file, const struct sr_file_ch
 static bool keeps_plain(const struct sr_spooled *file, const struct sr_file_change *change)
 {
     if (file->changes.count == 1)
-        return change->kind == SR_REWRITE && file->inode && file->inode->is_new && !file->slot.sent;
+        return change->kind == SR_REWRITE && (!file->inode || file->inode->is_new) &&
+               !file->slot.sent;
     if (change->kind == SR_WRITE)
         return file->is_plain && change->offset == change[-1].size &&
                change->size <= SR_MOST_WHOLE_BYTES;
@@ -92,7 +94,7 @@ int sr_backlog_add(struct sr_spooled *file, const struct sr_file_change *change)
         file->due_ms = sr_now_ms() + SR_FOLLOW_MS;
         TAILQ_INSERT_TAIL(&sr_queue.dirty_files, file, dirty);
     }
-    if (change->kind == SR_REWRITE || change->kind == SR_CLOSED)
+    if (change->kind == SR_REWRITE || change->kind == SR_CLOSED || change->kind == SR_RENAME)
         return add_event(file);
     if (load->events == 0 && (!was_unsent || (!file->is_busy && sr_pace_is_worth_sending(load))))
         sr_senders_wake();
@@ -125,7 +127,8 @@ int sr_backlog_await_events(void)
 
 static int add_event_if_open(struct sr_spooled *file)
 {
-    return file->changes.items[file->changes.count - 1].kind == SR_CLOSED ? 0 : add_event(file);
+    uint32_t kind = file->changes.items[file->changes.count - 1].kind;
+    return kind == SR_CLOSED || kind == SR_RENAME ? 0 : add_event(file);
 }
 
 int sr_backlog_await_file(struct sr_spooled *file)

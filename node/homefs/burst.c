@@ -117,9 +117,10 @@ void sr_burst_note_claim(struct sr_inode *directory, const struct sr_news_mark *
 {
     struct sr_news_mark mark = *before;
     mark.news.answers++;
-    sr_news.answers++;
-    if (directory->burst && directory->burst->ctime == ctime_before)
+    const struct sr_burst *burst = directory->burst;
+    if (burst && burst->ctime == ctime_before && !sr_has_any_news_since(&burst->mark))
         trust(directory, &mark, ctime_after);
+    sr_news.answers++;
 }
 
 /* Without the lock. Opening a directory makes NFS ask the server whether it has changed. */

@@ -11,6 +11,7 @@
 #include "node/homefs/burst.h"
 #include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
+#include "node/homefs/renames.h"
 #include "node/homefs/shown.h"
 #include "node/homefs/stream.h"
 
@@ -61,6 +62,8 @@ static char *path_at_home(const struct sr_inode *inode, int fd)
 static struct stat status_after(struct stat status, const struct sr_file_change *change)
 {
     status.st_ctim = sr_to_timespec(sr_home_now());
+    if (change->kind == SR_RENAME)
+        return status;
     if (change->kind == SR_SET_MODE)
         status.st_mode = S_IFREG | (mode_t)change->offset;
     else if (change->kind == SR_SET_TIMES)
@@ -90,7 +93,7 @@ static int log_change(struct sr_spooled *file, struct sr_file_change change, con
     if (sr_spool_add(&record, data, data_hash) < 0)
         return change.kind == SR_CLOSED ? sr_backlog_await_file(file) : SR_NOT_SPOOLED;
     file->shown = after;
-    file->has_changed = change.kind != SR_CLOSED;
+    file->has_changed = change.kind != SR_CLOSED && change.kind != SR_RENAME;
     file->has_unsent_mode |= change.kind == SR_SET_MODE;
     file->has_unsent_atime |= change.kind == SR_SET_TIMES;
     file->inode->cached_ctime = 0;
@@ -106,8 +109,8 @@ void sr_cache_learn(struct sr_inode *parent, mode_t mode, struct sr_caller calle
                     const struct stat *made)
 {
     SR_LOCKED;
-    if (mode & (S_ISUID | S_ISGID) || made->st_uid != sr_home.uid ||
-        made->st_dev != sr_home.device || caller.gid != sr_home.gid ||
+    if (mode > ACCESSPERMS || made->st_uid != sr_home.uid || made->st_dev != sr_home.device ||
+        caller.gid != sr_home.gid ||
         (!parent->sample && !(parent->sample = malloc(sizeof(*parent->sample)))))
         return;
     *parent->sample = (struct sr_sample){mode, caller.umask, made->st_mode, .gid = made->st_gid};
@@ -209,7 +212,7 @@ static int claim(struct sr_inode *parent, const char *name, mode_t mode, int fla
     int result = path ? sr_backlog_await_room(0, false) : SR_NOT_SPOOLED;
     if (result == 0 && !sr_stream_can_claim())
         result = sr_backlog_await_events();
-    if (result != 0 || !sr_stream_can_claim() || !sr_stream_claim(&wish))
+    if (result != 0 || !sr_stream_can_claim() || (result = sr_stream_claim(&wish)) != 0)
         return result ?: SR_NOT_SPOOLED;
     const struct sr_slot slot = {.mode = mode,
                                  .umask = caller.umask,
@@ -424,6 +427,24 @@ int sr_cache_flush(struct sr_handle *handle, bool may_wait)
         return -ESTALE;
     int result = needs_close(handle) ? log_plain(file, SR_CLOSED) : 0;
     return result < 0 || !may_wait || sr_is_caching() ? result : sr_backlog_await_file(file);
+}
+
+int sr_cache_rename(struct sr_inode *inode, const char *name, const char *new_name)
+{
+    const size_t length = strlen(new_name);
+    SR_LOCKED;
+    struct sr_spooled *file = inode->spooled;
+    if (!sr_is_caching() || !sr_is_unsent(file) || file->handles || file->has_changed ||
+        file->error || file->append_fd >= 0 || file->shown.st_nlink != 1 ||
+        file->shown.st_uid != sr_home.uid || !sr_equal(sr_path_name(file->path), name) ||
+        length > NAME_MAX || sr_caller_is_gone() || !sr_renames_add(file, name, new_name))
+        return SR_NOT_SPOOLED;
+    const struct sr_file_change change = {
+        .kind = SR_RENAME, .length = length, .offset = sr_home_now()};
+    int result = log_change(file, change, new_name, sr_spool_hash(new_name, length));
+    if (result != 0)
+        sr_renames_remove(file);
+    return result;
 }
 
 void sr_cache_update_paths(void)

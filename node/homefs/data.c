@@ -14,12 +14,9 @@ static ssize_t read_fully(int fd, char *data, size_t length, off_t offset)
     return (ssize_t)done;
 }
 
-/* A library that is replaced while a program uses it stays whole for that program. */
 static ssize_t read_at_home(struct sr_handle *handle, char *data, size_t length, off_t offset)
 {
     int fd = sr_software_has_copy(handle) ? handle->copy_fd : sr_handle_reach(handle);
-    if (fd == -ESTALE && handle->copy_fd >= 0)
-        fd = handle->copy_fd;
     if (fd >= 0 && fd != handle->copy_fd)
         sr_read_ahead(&handle->ahead, fd, offset, length);
     return fd < 0 ? fd : read_fully(fd, data, length, offset);

@@ -104,7 +104,10 @@ int sr_handle_reach(struct sr_handle *handle)
     if (result < 0 || handle->fd >= 0)
         return result ?: handle->fd;
     SR_CLOSE int fd = sr_inode_open(handle->inode, handle->flags & O_ACCMODE);
-    if (fd == -EACCES)
+    /* A library that is replaced while a program uses it stays whole for that program. */
+    if ((fd == -EACCES || fd == -ESTALE) && handle->copy_fd >= 0)
+        return handle->copy_fd;
+    if (fd == -EACCES && handle->spooled)
         fd = open_despite_mode(handle);
     if (fd < 0)
         return fd;

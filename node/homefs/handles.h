@@ -15,7 +15,8 @@ struct sr_handle {
     bool has_flock;
     struct sr_read_ahead ahead;
 
-    int copy_fd; /* in the software cache, or -1 */
+    int copy_fd;   /* in the software cache, or -1 */
+    int source_fd; /* with a copy: what it was just made from, or -1 */
     int64_t copy_ctime;
 
     /* Of writes that went straight home. */

@@ -234,7 +234,8 @@ static int confirm(struct sr_inode *inode, int fd)
     SR_LOCKED;
     if (result < 0 || compare_ids(&id, &inode->id) == 0)
         return result;
-    if (type != inode->type || S_ISDIR(type) || inode->opens || inode->known)
+    if (type != inode->type || S_ISDIR(type) || inode->opens || inode->known ||
+        tfind(&id, &by_id, compare_ids))
         return -ESTALE;
     index_as(inode, id);
     inode->cached_ctime = 0;

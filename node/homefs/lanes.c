@@ -21,7 +21,7 @@ enum {
     THREADS = 12,
     LEAST_FILES = 10,
     TIDY_FILES = 16,
-    PAUSE_MS = 10000,        /* after the lanes themselves could not be used */
+    PAUSE_MS = 2000,         /* after a run that delivered nothing */
     ABANDONED_S = 24 * 3600, /* by a VM that was lost */
     MOST_SWEPT = 20,
     FILE_INHERIT = 1, /* in an entry of an NFS 4 ACL */
@@ -38,7 +38,7 @@ static struct {
     struct lane lanes[LANES];
     uint64_t tickets, turn;
     int threads, in_hand;
-    bool has_failed;
+    bool has_failed, has_linked;
     int64_t linked_ms;
 } run;
 
@@ -117,7 +117,7 @@ static int check_directory(struct sr_inode *directory, int fd, bool checks_lanes
     return 0;
 }
 
-static int prepare(int lane, const char *name, const struct sr_whole *whole)
+static int prepare(int lane, const char *name, const struct sr_whole *whole, ino_t *number)
 {
     struct stat made;
     const struct stat *shown = &whole->shown;
@@ -135,7 +135,10 @@ static int prepare(int lane, const char *name, const struct sr_whole *whole)
     if ((made.st_gid != shown->st_gid && fchown(fd, (uid_t)-1, shown->st_gid) < 0) ||
         sr_write_all(fd, data, whole->batch.bytes) < 0 || fsync(fd) < 0 || futimens(fd, times) < 0)
         return -errno;
-    return 0;
+    *number = made.st_ino;
+    /* link() asks this, and would hold the others up while NFS finds out. */
+    faccessat(AT_FDCWD, sr_proc_path(fd).text, R_OK | W_OK, 0);
+    return sr_reopen(fd, O_PATH);
 }
 
 static bool await_turn(uint64_t ticket)
@@ -154,6 +157,7 @@ static void pass_turn(struct sr_inode *directory, int result)
     if (result < 0 && result != -ECANCELED && result != -EEXIST && directory->sample)
         directory->sample->refuses_links = true;
     run.linked_ms = sr_now_ms();
+    run.has_linked |= result == 0;
     run.has_failed |= result < 0;
     run.turn++;
     pthread_cond_broadcast(&has_moved);
@@ -167,18 +171,23 @@ static enum sr_fate deliver(struct sr_whole *whole, uint64_t ticket)
     SR_CLOSE int directory = sr_inode_open(whole->directory, O_PATH);
     snprintf(name, sizeof(name), "%" PRIu64, ticket);
     int lane = directory < 0 ? directory : open_lane(ticket);
-    int result = lane < 0 ? lane
-                          : prepare(lane, name, whole) ?: check_directory(whole->directory, directory, ticket == 0);
+    ino_t number = 0;
+    SR_CLOSE int fd = lane < 0 ? -ECANCELED : prepare(lane, name, whole, &number);
+    int result = fd < 0 ? fd : check_directory(whole->directory, directory, ticket == 0);
     result = !await_turn(ticket) ? -ECANCELED
-                                 : result ?: sr_checked(linkat(lane, name, directory, own_name, 0));
+                                 : result ?: sr_checked(linkat(AT_FDCWD, sr_proc_path(fd).text, directory, own_name, AT_SYMLINK_FOLLOW));
     pass_turn(whole->directory, result);
-    SR_CLOSE int fd = result < 0 ? -1 : openat(directory, own_name, O_PATH | O_NOFOLLOW);
+    /* NFS would only rename a name that is open. */
+    sr_closep(&fd);
+    if (result == 0)
+        fd = openat(directory, own_name, O_PATH | O_NOFOLLOW);
     if (lane >= 0)
         unlinkat(lane, name, 0);
     if (result < 0)
         return result == -ECANCELED ? SR_UNTRIED : SR_REFUSED;
     /* Somebody may have taken it away already. */
-    if (fd < 0 || sr_stat_at_home(fd, SR_FOR_TIMES, &whole->batch.at_home) < 0)
+    if (fd < 0 || sr_stat_at_home(fd, SR_FOR_TIMES, &whole->batch.at_home) < 0 ||
+        whole->batch.at_home.st_ino != number)
         whole->batch.at_home = (struct stat){0};
     return SR_DELIVERED;
 }
@@ -257,7 +266,7 @@ static void run_threads(int top)
         run.threads++;
     while (run.threads)
         sr_wait(&has_moved, &sr_homefs_lock);
-    if (run.tickets == 0)
+    if (!run.has_linked)
         paused_until_ms = sr_now_ms() + PAUSE_MS;
 }
 

@@ -2,12 +2,11 @@
 #include "node/homefs/name_set.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdlib.h>
 
 #include "lib/util/hash.h"
 
-enum { FIRST_CAPACITY = 16 };
+enum { FIRST_CAPACITY = 16, LONGEST_NAME = 128 /* that every home takes */ };
 
 /* Never 0, which marks a free place. */
 static uint64_t hash_of(const char *name)
@@ -65,5 +64,5 @@ bool sr_name_set_rules_out(const struct sr_name_set *set, const char *name)
     for (const char *at = name; *at; at++)
         if (!isascii(*at))
             return false;
-    return *name != '.' && strlen(name) <= NAME_MAX && !sr_name_set_may_have(set, name);
+    return *name != '.' && strlen(name) <= LONGEST_NAME && !sr_name_set_may_have(set, name);
 }

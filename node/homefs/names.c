@@ -7,6 +7,7 @@
 #include "node/fs/path.h"
 #include "node/homefs/backlog.h"
 #include "node/homefs/burst.h"
+#include "node/homefs/renames.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
 #include "node/homefs/software/roots.h"
@@ -107,13 +108,19 @@ static int look_up_software(struct sr_inode *parent, const char *name, struct sr
     return 0;
 }
 
+static int await_rename(const struct sr_inode *parent, const char *name)
+{
+    SR_LOCKED;
+    return sr_is_being_renamed(parent, name) ? sr_backlog_await_events() : 0;
+}
+
 /* The kernel's reference is the one that the lookup gave. */
 static void look_up(fuse_req_t request, fuse_ino_t number, const char *name)
 {
     struct fuse_entry_param entry = {0};
     struct sr_inode *parent = sr_inode_of(number);
     SR_INODE struct sr_inode *inode = NULL;
-    int result = look_up_software(parent, name, &inode, &entry);
+    int result = await_rename(parent, name) ?: look_up_software(parent, name, &inode, &entry);
     if (result == SR_NOT_CACHED)
         result = look_up_at_home(parent, name, &inode, &entry);
     entry.ino = sr_number_of(inode);
@@ -314,6 +321,31 @@ static void remove_directory(fuse_req_t request, fuse_ino_t parent, const char *
     remove_name(request, parent, name, AT_REMOVEDIR);
 }
 
+static bool has_backlog(const struct sr_inode *inode)
+{
+    SR_LOCKED;
+    return inode->spooled;
+}
+
+/* Only where home is sure to agree. */
+static int rename_later(struct sr_inode *parent, struct sr_inode *inode, const char *name,
+                        const char *new_name)
+{
+    SR_INODE struct sr_inode *replaced = NULL;
+    struct stat status;
+    if (!has_backlog(inode) || sr_view_stat(inode, SR_AS_CACHED, &status) < 0 ||
+        status.st_size < SR_LEAST_RENAMED)
+        return SR_NOT_SPOOLED;
+    int found = look_up_status(parent, new_name, &replaced, &status);
+    if ((found == 0
+             ? !S_ISREG(status.st_mode) || status.st_uid != sr_home.uid || has_backlog(replaced)
+             : found != -ENOENT) ||
+        sr_inode_access(parent, W_OK | X_OK) < 0)
+        return SR_NOT_SPOOLED;
+    sr_await_releases();
+    return sr_cache_rename(inode, name, new_name);
+}
+
 /* As on NFS, a file that is still open is sent before it gets its new name. */
 static void rename_name(fuse_req_t request, fuse_ino_t parent, const char *name,
                         fuse_ino_t new_parent, const char *new_name, unsigned flags)
@@ -322,7 +354,16 @@ static void rename_name(fuse_req_t request, fuse_ino_t parent, const char *name,
     sr_software_prepare_removal(sr_inode_of(parent), name);
     sr_software_prepare_removal(sr_inode_of(new_parent), new_name);
     note_making(sr_inode_of(new_parent), new_name);
-    int result = sr_inode_look_up(sr_inode_of(parent), name, &inode, NULL) ?: sr_await_inode(inode);
+    /* mv tries a flag first, and NFS takes none. */
+    int result = flags && sr_home.is_nfs
+                     ? -EINVAL
+                     : sr_inode_look_up(sr_inode_of(parent), name, &inode, NULL);
+    if (result == 0 && !flags && parent == new_parent &&
+        rename_later(sr_inode_of(parent), inode, name, new_name) == 0) {
+        sr_reply_result(request, 0);
+        return;
+    }
+    result = result ?: sr_await_inode(inode);
     SR_CLOSE int from = result ?: reach_for_removal(parent);
     SR_CLOSE int to = from < 0 ? from : sr_inode_open(sr_inode_of(new_parent), O_PATH);
     result = to < 0 ? to : sr_checked(renameat2(from, name, to, new_name, flags));

@@ -2,6 +2,7 @@
 #include "node/homefs/backlog.h"
 #include "node/homefs/locks.h"
 #include "node/homefs/policy.h"
+#include "node/homefs/shown.h"
 
 /* In seconds. Most programs call fstat() on a file that they have just made. */
 #define NEW_FILE_TIMEOUT 0.1
@@ -133,6 +134,17 @@ static int create_in(struct sr_inode *parent, int directory, const char *name, m
     return fd == -ELOOP ? -ESTALE : fd;
 }
 
+/* That a file has just been made is no news to its maker. */
+static void note_own_file(struct sr_handle *handle)
+{
+    struct stat status;
+    int result = sr_stat_at_home(handle->fd, SR_AS_CACHED, &status);
+    SR_LOCKED;
+    handle->inode->is_changed = true;
+    if (result == 0 && status.st_size == 0)
+        sr_shown_set_times(&status, status.st_mtim, status.st_ctim);
+}
+
 static int create_at_home(struct sr_inode *parent, const char *name, mode_t mode, int flags,
                           struct sr_caller caller, struct sr_handle **handle)
 {
@@ -145,7 +157,7 @@ static int create_at_home(struct sr_inode *parent, const char *name, mode_t mode
         (result = sr_handle_open(inode, sr_take_fd(&fd), flags, handle)) < 0)
         return result;
     (*handle)->may_spool = flags & (O_TRUNC | O_EXCL) && !(flags & O_APPEND);
-    sr_inode_note_change(inode);
+    note_own_file(*handle);
     inode = NULL;
     return 0;
 }

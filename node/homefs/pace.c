@@ -6,10 +6,11 @@
 enum {
     BACKLOG_MS = 30000,
     ALLOWANCE_MS = 15000,
-    BATCH_MS = 1000,
+    BATCH_MS = 4000, /* the link idles for some round trips between two batches */
     LARGE_BYTES = 1 << 20,
+    MOST_GATHERED = 256 << 20,
     LEAST_BATCH = 4 << 20,
-    MOST_BATCH = 64 << 20,
+    MOST_BATCH = 512 << 20,
     MOST_CHANGES = 1 << 19, /* for the daemon's memory */
     MOST_EVENTS = 1 << 13,  /* for the table, and for descriptors */
 };
@@ -48,7 +49,7 @@ bool sr_pace_is_full(const struct sr_load *load, size_t allowance)
 
 bool sr_pace_is_worth_sending(const struct sr_load *load)
 {
-    return load->bytes >= sr_pace_batch_bytes();
+    return load->bytes >= MOST_GATHERED;
 }
 
 size_t sr_pace_batch_bytes(void)

@@ -84,6 +84,8 @@ int sr_queue_cut_batch(struct sr_spooled *file, uint64_t limit, struct sr_batch 
     *batch = (struct sr_batch){.file = file, .appends = changes[0].kind == SR_APPEND};
     for (; batch->count < left && changes[batch->count].position < limit; batch->count++) {
         const struct sr_file_change *next = &changes[batch->count];
+        if (batch->count && (next->kind == SR_RENAME || changes->kind == SR_RENAME))
+            break;
         if (next->kind != SR_CLOSED &&
             (batch->bytes >= most || (next->kind == SR_APPEND) != batch->appends))
             break;
@@ -135,6 +137,7 @@ void sr_queue_note_success(const struct sr_batch *batch)
 void sr_queue_note_failure(struct sr_spooled *file, int error)
 {
     file->error = sr_queue.last_error = error;
+    file->is_plain = false;
     file->failure = ++sr_queue.failures;
     file->due_ms = sr_now_ms() + RETRY_MS;
     snprintf(sr_status->trouble, sizeof(sr_status->trouble), "cannot write \"%s\": %s", file->path,

@@ -7,13 +7,17 @@
 
 #include "lib/util/text.h"
 #include "node/homefs/appends.h"
+#include "node/homefs/renames.h"
 #include "node/homefs/versions.h"
+
+enum { START_BYTES = 8 << 20 };
 
 /* Joins small writes, which some homes would send one by one. */
 struct buffer {
     char *data;
     size_t length;
     int64_t offset;
+    size_t unstarted; /* bytes in home's page cache that are not on their way */
 };
 
 static int save_slot(const struct sr_batch *batch)
@@ -39,8 +43,10 @@ static int empty_buffer(struct sr_batch *batch, struct buffer *buffer)
         sr_status->progress++;
     }
     /* NFS would keep it all back until the batch's fsync(). */
-    if (buffer->length >= SR_MAX_WRITE / 2)
-        sync_file_range(batch->fd, buffer->offset, (off_t)buffer->length, SYNC_FILE_RANGE_WRITE);
+    if ((buffer->unstarted += buffer->length) >= START_BYTES) {
+        sync_file_range(batch->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        buffer->unstarted = 0;
+    }
     buffer->length = 0;
     return note_activity(batch);
 }
@@ -165,7 +171,9 @@ int sr_send_batch(struct sr_batch *batch)
     struct sr_slot *slot = &batch->file->slot;
     bool job_has_removed_it = batch->fd < 0 && !*batch->path;
     int result = sr_home_check();
-    if (result == 0 && !job_has_removed_it && (result = apply(batch)) == -ESTALE &&
+    if (result == 0 && !job_has_removed_it &&
+        (result = batch->changes->kind == SR_RENAME ? sr_send_rename(batch) : apply(batch)) ==
+            -ESTALE &&
         slot->is_at_home && is_removed(batch->path)) {
         drop(batch);
         result = 0;

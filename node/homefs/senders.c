@@ -5,6 +5,7 @@
 
 #include "lib/util/clock.h"
 #include "node/homefs/lanes.h"
+#include "node/homefs/renames.h"
 #include "node/homefs/send.h"
 #include "node/homefs/stream.h"
 
@@ -62,7 +63,9 @@ static struct sr_spooled *choose_open_file(uint64_t *limit, int64_t *wake_ms)
     TAILQ_FOREACH (file, &sr_queue.dirty_files, dirty) {
         if (file->dirty_since >= *limit)
             break;
+        /* A file whose event was put off goes with that. */
         if ((!event || file != event->file) && sr_first_position(file) < *limit &&
+            file->changes.items[file->first_unsent].kind != SR_REWRITE &&
             is_due(file, is_urgent ? 0 : file->due_ms, wake_ms))
             return file;
     }
@@ -80,6 +83,8 @@ static void send_file(struct sr_spooled *file, uint64_t limit)
     result = result ?: sr_send_batch(&batch);
     pthread_mutex_lock(&sr_homefs_lock);
     if (result == 0) {
+        if (batch.changes->kind == SR_RENAME)
+            sr_renames_remove(file);
         sr_queue_note_success(&batch);
         sr_pace_learn(batch.bytes, sr_now_ms() - began);
     } else {

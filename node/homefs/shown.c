@@ -75,6 +75,17 @@ void sr_shown_set_times(const struct stat *at_home, struct timespec modified,
     entry->changed = sr_to_nanoseconds(changed);
 }
 
+bool sr_shown_is_later(const struct stat *status)
+{
+    const struct view *entry = find(status->st_dev, status->st_ino, false);
+    int64_t changed = sr_to_nanoseconds(status->st_ctim);
+    return entry && entry->home_size >= 0 &&
+           (entry->home_changed > changed ||
+            (entry->home_changed == changed &&
+             (entry->home_size != status->st_size ||
+              entry->home_modified != sr_to_nanoseconds(status->st_mtim))));
+}
+
 bool sr_shown_apply(struct stat *status)
 {
     const struct view *entry =

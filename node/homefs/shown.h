@@ -15,5 +15,8 @@ ino_t sr_shown_number(dev_t device, ino_t number);
 void sr_shown_set_times(const struct stat *at_home, struct timespec modified,
                         struct timespec changed);
 
+/* Whether home's status is from before the job's last change, which went through the stream. */
+bool sr_shown_is_later(const struct stat *status);
+
 /* Turns home's status into the job's. Returns whether the file is as the job left it. */
 bool sr_shown_apply(struct stat *status);

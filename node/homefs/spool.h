@@ -18,6 +18,7 @@ enum sr_change_kind {
     SR_SET_MODE,  /* to `offset` */
     SR_SET_TIMES, /* with the access time in `offset` */
     SR_CLOSED,    /* nothing that follows may show at home before this file is whole */
+    SR_RENAME,    /* to the name that is its data, at the time in `offset`; the file's last */
 };
 
 /* The same in the log and in memory. */

@@ -24,7 +24,7 @@ enum {
     OLD_CLOCK_MS = 60000,
     LOGIN_MS = 4000,
     PROBE_MS = 2000,
-    MOST_PROBES = 30,
+    MOST_PROBES = 15,
     MOST_REFUSALS = 3, /* of whole runs, one after the other */
     VERIFIER_RANGE = 1000000,
 };
@@ -159,6 +159,7 @@ static bool send_whole(const struct sr_whole *whole)
                     [SR_FILE_SIZE] = shown->st_size,
                     [SR_FILE_GROUP] = shown->st_gid,
                     [SR_FILE_CLAIMED] = slot->is_at_home ? (int64_t)slot->inode : 0,
+                    [SR_FILE_VERIFIER] = slot->modified,
                     [SR_FILE_LAST_MODE] = whole->sets_mode ? shown->st_mode : 0,
                     [SR_FILE_ATIME] = whole->sets_atime ? sr_to_nanoseconds(shown->st_atim) + 1 : 0,
                 }};
@@ -216,7 +217,7 @@ static void exchange_messages(struct exchange *exchange)
 }
 
 /* The reply was lost. Until home answers, nobody can say who has the name. */
-static bool find_claim(const struct exchange *exchange)
+static int find_claim(const struct exchange *exchange)
 {
     struct sr_claim *claim = exchange->claim;
     for (;; sr_sleep_ms(PROBE_MS)) {
@@ -226,9 +227,22 @@ static bool find_claim(const struct exchange *exchange)
                 ? directory
                 : sr_checked(openat(directory, sr_path_name(claim->path), O_PATH | O_NOFOLLOW));
         int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_FROM_SERVER, &claim->made);
-        if (result != -EIO && result != -ETIMEDOUT)
-            return result == 0 && claim->made.st_uid == sr_home.uid &&
-                   sr_to_nanoseconds(claim->made.st_mtim) / 1000 == exchange->verifier / 1000;
+        if (result == -EIO || result == -ETIMEDOUT)
+            continue;
+        const struct stat *made = &claim->made;
+        int64_t modified = sr_to_nanoseconds(made->st_mtim);
+        if (result < 0 || made->st_uid != sr_home.uid || made->st_size != 0)
+            return SR_NOT_SPOOLED;
+        if (modified / 1000 == exchange->verifier / 1000)
+            return 0;
+        /* A receiver that was killed just after it made the file leaves it like this. */
+        if (modified < exchange->verifier || modified != sr_to_nanoseconds(made->st_ctim))
+            return SR_NOT_SPOOLED;
+        sr_homefs_notice(
+            "cannot tell whether this job or another has made \"%s\", since the stream "
+            "broke just then",
+            claim->path);
+        return -EIO;
     }
 }
 
@@ -296,27 +310,27 @@ bool sr_stream_can_claim(void)
     return true;
 }
 
-bool sr_stream_claim(struct sr_claim *claim)
+int sr_stream_claim(struct sr_claim *claim)
 {
     uint32_t tag = 0;
     const struct sr_news_mark before = sr_news_mark();
     int64_t began = sr_wall_clock();
     if (getrandom(&tag, sizeof(tag), 0) < 0)
-        return false;
+        return SR_NOT_SPOOLED;
     struct exchange exchange = {
         .claim = claim, .verifier = before.home_time - tag % VERIFIER_RANGE * INT64_C(1000)};
     if (!send_run(&exchange, sr_queue.load.events) || !exchange.claim)
-        return false;
+        return SR_NOT_SPOOLED;
     if (exchange.is_claimed) {
         sr_home_set_clock(&claim->made, began);
         sr_burst_note_claim(claim->directory, &before, exchange.ctime_before, exchange.ctime_after);
-        return true;
+        return 0;
     }
     if (state == READY)
-        return false;
+        return SR_NOT_SPOOLED;
     pthread_mutex_unlock(&sr_homefs_lock);
-    bool is_ours = find_claim(&exchange);
+    int result = find_claim(&exchange);
     pthread_mutex_lock(&sr_homefs_lock);
     sr_news.answers++;
-    return is_ours;
+    return result;
 }

@@ -22,9 +22,9 @@ struct sr_claim {
 
 /* Whether all events so far can go in one run before a claim. */
 bool sr_stream_can_claim(void);
-/* If so, this sends them, and creates a file as O_EXCL does. If it returns false, nothing was
+/* If so, this sends them, and creates a file as O_EXCL does. After SR_NOT_SPOOLED, nothing was
  * created, and the mount must decide. */
-bool sr_stream_claim(struct sr_claim *claim);
+int sr_stream_claim(struct sr_claim *claim);
 
 /* Without the lock. Waits until a receiver that a killed daemon has left can change nothing more.
  */

@@ -79,6 +79,12 @@ static int create_second(const struct sr_batch *batch, const char *suffix, char 
     return fd;
 }
 
+int sr_take_second_name(const struct sr_batch *batch, char **path)
+{
+    SR_CLOSE int fd = create_second(batch, sr_home.node, path);
+    return MIN(fd, 0);
+}
+
 /* Takes over `fd` as the batch's file. */
 static int use_file(struct sr_batch *batch, int fd)
 {
@@ -301,16 +307,29 @@ static int create(struct sr_batch *batch)
                : result;
 }
 
-/* A file that the stream has made is found through its directory, which NFS must first catch up on.
- */
+/* NFS may not know yet of a file that the stream has made. */
 static int open_made(const struct sr_batch *batch)
 {
-    int flags = O_WRONLY | (batch->appends ? O_APPEND : 0);
-    if (!is_new(batch->file))
-        return open_again(batch->path, flags);
-    SR_CLOSE int directory = sr_inode_open(batch->file->inode->parent, O_PATH);
+    struct stat status;
+    bool is_known = is_new(batch->file);
+    SR_FREE char *parent = sr_path_parent(batch->path);
+    if (!parent)
+        return -ENOMEM;
+    SR_CLOSE int directory = is_known ? sr_inode_open(batch->file->inode->parent, O_PATH)
+                                      : sr_checked(open(parent, O_PATH | O_DIRECTORY));
+    if (directory < 0)
+        return directory;
+    if (!is_known)
+        sr_stat_at_home(directory, SR_FROM_SERVER, &status);
     SR_FREE char *path = sr_path_join(sr_proc_path(directory).text, sr_path_name(batch->path));
-    return directory < 0 ? directory : path ? open_again(path, flags) : -ENOMEM;
+    return path ? open_again(path, O_WRONLY | (batch->appends ? O_APPEND : 0)) : -ENOMEM;
+}
+
+/* Home may give a removed file's number to the next. */
+static bool is_anothers_claim(const struct sr_spooled *file, const struct stat *status)
+{
+    return is_new(file) && !file->may_be_at_home && !file->slot.is_sending &&
+           status->st_size == 0 && sr_to_nanoseconds(status->st_mtim) != file->slot.modified;
 }
 
 int sr_open_delivered(struct sr_batch *batch)
@@ -336,7 +355,8 @@ static int find_again(struct sr_batch *batch)
                : sr_stat_at_home(fd, is_new(batch->file) ? SR_AS_CACHED : SR_FROM_SERVER, &status);
     if (result < 0 && result != -ENOENT && result != -ENOTDIR && !is_taken(result))
         return result;
-    if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode))
+    if (result < 0 || status.st_ino != slot->inode || !S_ISREG(status.st_mode) ||
+        is_anothers_claim(batch->file, &status))
         return has_data ? set_ours_aside(batch, "was removed or replaced at home") : -ESTALE;
     batch->fd = fd;
     bool is_intact =

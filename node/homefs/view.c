@@ -67,6 +67,12 @@ int sr_view_stat_open(struct sr_inode *inode, int fd, enum sr_freshness freshnes
     SR_LOCKED;
     for (uint64_t seen = UINT64_MAX; !inode->is_new;) {
         bool is_unsent = sr_is_unsent(inode->spooled);
+        /* NFS may have seen a claimed file while it was still empty. */
+        if (seen != UINT64_MAX && !is_unsent && freshness != SR_FROM_SERVER &&
+            sr_shown_is_later(status)) {
+            freshness = SR_FROM_SERVER;
+            seen = UINT64_MAX;
+        }
         if (seen == inode->batches || (seen != UINT64_MAX && is_unsent)) {
             bool is_own =
                 sr_shown_apply(status) || is_unsent || (S_ISDIR(inode->type) && inode->is_changed);

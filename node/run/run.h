@@ -42,6 +42,7 @@ struct sr_run {
     int64_t destination_mode;
     int64_t destination_inode;
     int64_t tmp_bytes;
+    bool starts_fresh; /* NFS has cached nothing from before it; not stored */
 
     char *stage_out; /* the option's text, or NULL */
     int64_t stage_out_interval;

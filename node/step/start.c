@@ -23,6 +23,7 @@
 #include "node/report/notices.h"
 #include "node/report/reply.h"
 #include "node/report/timeline.h"
+#include "node/run/list.h"
 #include "node/run/namespace.h"
 #include "node/run/private_tmp.h"
 #include "node/run/scratch_disk.h"
@@ -89,7 +90,12 @@ static int find_destination(const struct sr_call *call, const struct sr_job *job
                             struct sr_run *run, struct sr_error *err)
 {
     const char *submit_dir = sr_argument(call, "submit_dir");
-    if (!sr_nfs_forget_names(job->work_dir))
+    SR_STRV struct sr_strv runs = {0};
+    /* NFS forgets only the names that no other job is using. */
+    sr_list_runs(SR_RUNS_DIR, &runs);
+    if (sr_nfs_forget_names(job->work_dir))
+        run->starts_fresh = runs.count == 1;
+    else
         sr_nfs_forget_names(submit_dir);
     return sr_choose_destination(call->config, run, job->work_dir, submit_dir, err);
 }

@@ -15,6 +15,7 @@ enum {
     SR_FILE_SIZE,
     SR_FILE_GROUP,
     SR_FILE_CLAIMED,   /* the inode number that an earlier claim gave, or 0 */
+    SR_FILE_VERIFIER,  /* and the mtime that it gave */
     SR_FILE_LAST_MODE, /* or 0 */
     SR_FILE_ATIME,     /* plus 1, or 0 */
 };

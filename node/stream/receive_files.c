@@ -85,7 +85,8 @@ static int open_file(struct files_run *run, const int64_t *numbers, const char *
                O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (claimed ? 0 : O_CREAT | O_EXCL),
                (mode_t)numbers[SR_FILE_MODE] & ACCESSPERMS);
     if (fd >= 0 && claimed &&
-        (fstat(fd, &status) < 0 || (int64_t)status.st_ino != claimed || status.st_size != 0))
+        (fstat(fd, &status) < 0 || (int64_t)status.st_ino != claimed || status.st_size != 0 ||
+         status.st_mtim.tv_sec * BILLION + status.st_mtim.tv_nsec != numbers[SR_FILE_VERIFIER]))
         return -1;
     return sr_take_fd(&fd);
 }
@@ -139,8 +140,8 @@ static void take_claim(struct files_run *run, const struct sr_message *message)
     run->has_stopped = true;
     if (fd < 0)
         return;
-    int64_t after = ask_server(run->directory, 0);
     futimens(fd, times);
+    int64_t after = ask_server(run->directory, 0);
     if (fstat(fd, &status) < 0) {
         sr_wire_break(run->wire, strerror(errno));
         return;

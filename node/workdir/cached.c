@@ -1,7 +1,5 @@
 /* The cached mode: the job sees all of home through sregion-homefs, which takes its new files on
  * the scratch disk and sends them home while it runs. */
-#include <fcntl.h>
-
 #include "lib/job/homefs.h"
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
@@ -98,15 +96,6 @@ static int check_may_cache(const struct sr_config *config, const struct sr_run *
     return 0;
 }
 
-/* At a job's start, NFS forgets the names on the job's file system that nobody is using. */
-static bool starts_fresh(const struct sr_homefs *homefs)
-{
-    SR_STRV struct sr_strv runs = {0};
-    SR_CLOSE int directory = open(SR_RUNS_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return homefs->work_dir != homefs->home && sr_list_names(directory, &runs) == 0 &&
-           runs.count == 1;
-}
-
 struct stream_context {
     const struct sr_config *config;
     const struct sr_run *run;
@@ -128,7 +117,7 @@ static int mount_cached(const struct sr_config *config, const struct sr_run *run
                              err) < 0)
         return -1;
     own.homefs.software = sr_scratch_disk_open_cache(config, run, &own.homefs.software_limit);
-    own.homefs.starts_fresh = starts_fresh(&own.homefs);
+    own.homefs.starts_fresh = run->starts_fresh && own.homefs.work_dir != own.homefs.home;
     bool may_cache = check_may_cache(config, run, &why_not) == 0;
     if (!may_cache)
         sr_run_raise_flag(run, SR_THROUGH_FLAG);

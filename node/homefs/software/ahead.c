@@ -26,6 +26,7 @@ struct task {
     int action;
     enum urgency urgency;
     uint64_t round;
+    bool is_recorded;
     void (*found)(struct sr_inode *directory);
     TAILQ_ENTRY(task) link;
     char path[];
@@ -38,10 +39,12 @@ static const char *const unread_files[] = {
     "*.h",         "*.hpp", "*.c",   "*.cpp", "*.a",    "*.f",    "*.f90",
     "*.pyi",       "*.pxd", "*.pyx", "*.md",  "*.html", "*.rst",  "*.png",
     "*.opt-?.pyc", "*.svg", "*.pdf", "*.afm", "*.ttf",  "RECORD", NULL};
+static const char *const python_directories[] = {"python3*",  "site-packages", "lib-dynload",
+                                                 "encodings", "__pycache__",   NULL};
 static const char *const modules[] = {"*.pyc", "*.cpython-*.so", "*.abi3.so", "*.pth", NULL};
 
 static TAILQ_HEAD(, task) tasks = TAILQ_HEAD_INITIALIZER(tasks);
-static size_t task_count;
+static size_t task_count, preparing;
 static int threads;
 
 static void work(void *unused);
@@ -57,7 +60,8 @@ static struct task *add_task(struct sr_inode *base, const char *path, int action
     memcpy(task->path, path, size);
     base->references++;
     task_count++;
-    if (urgency == SOON)
+    /* A listing is little work, and leads to more. */
+    if (urgency == SOON || action == EXPLORE)
         TAILQ_INSERT_HEAD(&tasks, task, link);
     else
         TAILQ_INSERT_TAIL(&tasks, task, link);
@@ -78,8 +82,8 @@ static int guess_use(const struct sr_entry *entry, const struct sr_entries *entr
                      bool in_package)
 {
     if (entry->type == DT_DIR)
-        return sr_equal(entry->name, "__pycache__") ||
-                       (in_package && !matches(entry->name, unread_directories))
+        return (in_package ? !matches(entry->name, unread_directories)
+                           : matches(entry->name, python_directories))
                    ? EXPLORE
                    : 0;
     if (fnmatch("*.py", entry->name, 0) == 0 &&
@@ -101,16 +105,12 @@ static void explore(struct sr_inode *directory, enum urgency urgency)
         return;
     known->now.explored = urgency;
     bool in_package = sr_software_package(directory);
-    /* Directories go last, and so to the very front if they go there: they lead to more. */
-    for (int directories = 0; directories <= 1; directories++) {
-        for (const struct sr_entry *entry = entries->items; entry < entries->items + entries->count;
-             entry++) {
-            int action =
-                (entry->type == DT_DIR) == directories ? guess_use(entry, entries, in_package) : 0;
-            if (action)
-                add_task(directory, entry->name, action,
-                         !directories || sr_equal(entry->name, "__pycache__") ? urgency : LATER);
-        }
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct sr_entry *entry = &entries->items[i];
+        int action = guess_use(entry, entries, in_package);
+        if (action)
+            add_task(directory, entry->name, action,
+                     action != EXPLORE || sr_equal(entry->name, "__pycache__") ? urgency : LATER);
     }
 }
 
@@ -118,11 +118,12 @@ static void fetch(struct sr_inode *inode, bool is_guess, const char *name)
 {
     struct stat status;
     SR_FREE char *target = NULL;
+    SR_CLOSE int source = -1;
     off_t most = strstr(name, ".so") ? MOST_MODULE_BYTES : MOST_GUESSED_BYTES;
     if (S_ISLNK(inode->type))
         sr_known_read_link(inode, &target);
     else if (sr_known_stat(inode, &status) == 0 && (!is_guess || status.st_size <= most))
-        sr_closep(&(int){sr_copies_open(inode, NULL, &status)});
+        sr_closep(&(int){sr_copies_open(inode, NULL, &status, &source)});
 }
 
 static void act(const struct task *task, struct sr_inode *inode, const char *name)
@@ -172,6 +173,8 @@ static void walk(const struct task *task, struct sr_inode *directory, char *path
         end_visit(directory);
     } else if (!is_for_file && (result = sr_inode_look_up(directory, name, &inode, NULL)) == 0) {
         sr_software_classify(directory, inode, name);
+        if (!path)
+            act(task, inode, name);
     }
     if (result == 0 && path) {
         walk(task, inode, path);
@@ -199,6 +202,7 @@ static void work(void *unused)
                 act(task, task->base, "");
             pthread_mutex_lock(&sr_homefs_lock);
         }
+        preparing -= task->is_recorded;
         sr_inode_drop(task->base, 1);
     }
     threads--;
@@ -206,7 +210,14 @@ static void work(void *unused)
 
 void sr_ahead_prepare(struct sr_inode *base, const char *path, enum sr_use use)
 {
-    add_task(base, path, use, LATER);
+    struct task *task = add_task(base, path, use, LATER);
+    if (task)
+        task->is_recorded = ++preparing;
+}
+
+bool sr_ahead_is_preparing(void)
+{
+    return preparing;
 }
 
 void sr_ahead_find(const char *path, void (*found)(struct sr_inode *directory))
@@ -240,7 +251,12 @@ static void explore_metadata(struct sr_inode *library)
 void sr_ahead_explore(struct sr_inode *directory)
 {
     struct sr_inode *package = sr_software_package(directory);
-    if (!ask_to_explore(directory, SOON) || !package)
+    if (!ask_to_explore(directory, SOON))
+        return;
+    /* A program that is being started has its libraries there. */
+    if (sr_equal(directory->name, "bin") && directory->parent->is_prefix)
+        add_task(directory->parent, "lib", EXPLORE, LATER);
+    if (!package)
         return;
     ask_to_explore(package, LATER);
     if (package == directory && fnmatch("*-info", package->name, 0) == 0)

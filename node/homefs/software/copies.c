@@ -130,13 +130,13 @@ static int copy_contents(int to, int from, off_t size)
     return 0;
 }
 
-static int fetch(struct sr_inode *inode, bool is_awaited, struct stat *status)
+static int fetch(struct sr_inode *inode, bool is_awaited, struct stat *status, int *source)
 {
     int64_t bytes = roundup(status->st_size, BLOCK);
     if (!take_room(bytes, is_awaited))
         return -ENOSPC;
     SR_CLOSE int to = sr_checked(openat(SR_SOFTWARE_FD, ".", O_TMPFILE | O_RDWR, 0600));
-    SR_CLOSE int from = to < 0 ? to : sr_inode_open(inode, O_RDONLY);
+    int from = *source = to < 0 ? to : sr_inode_open(inode, O_RDONLY);
     int result = from < 0 ? from : sr_known_stat_again(inode, from, status);
     if (result == 0 && (!sr_is_settled(status) || roundup(status->st_size, BLOCK) != bytes))
         result = -EAGAIN;
@@ -165,7 +165,7 @@ static bool may_read(struct sr_inode *inode, const struct stat *status)
 }
 
 int sr_copies_open(struct sr_inode *inode, void (*before_wait)(struct sr_inode *inode),
-                   struct stat *status)
+                   struct stat *status, int *source)
 {
     static atomic_llong touched_ms = -TOUCH_MS;
     if (sr_now_ms() - touched_ms >= TOUCH_MS && futimens(usage_fd, NULL) == 0)
@@ -180,7 +180,7 @@ int sr_copies_open(struct sr_inode *inode, void (*before_wait)(struct sr_inode *
         if (before_wait)
             before_wait(inode);
     } while (!claim(inode->known));
-    int fd = fetch(inode, before_wait, status);
+    int fd = fetch(inode, before_wait, status, source);
     SR_LOCKED;
     inode->known->is_fetching = false;
     pthread_cond_broadcast(&sr_known_has_grown);

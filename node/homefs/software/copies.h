@@ -10,9 +10,10 @@ void sr_copies_start(void);
 
 /* Opens the copy of the file, with its status, and fetches it first if need be. A job that is
  * waiting passes a function to call before that; only its files may push older copies out. A
- * negative result means that there is no copy. */
+ * negative result means that there is no copy. Closing the file at home takes a round trip, so that
+ * is left in *source. */
 int sr_copies_open(struct sr_inode *inode, void (*before_wait)(struct sr_inode *inode),
-                   struct stat *status);
+                   struct stat *status, int *source);
 
 /* For a small file of another kind beside the copies. Readers see the old content or the new. */
 void sr_copies_save(const char *name, const char *data, size_t length);

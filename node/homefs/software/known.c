@@ -233,10 +233,14 @@ int sr_known_look_up(struct sr_inode *parent, const char *name, struct sr_inode 
 
 static int read_entries(struct sr_inode *directory, struct sr_entries *entries)
 {
-    SR_CLOSE int fd = sr_inode_open(directory, O_RDONLY | O_DIRECTORY);
+    struct stat status;
+    /* With the status of this round, NFS need not ask again, as it would for any name but ".". */
+    int result = sr_known_stat(directory, &status);
+    SR_CLOSE int place = result ? -ESTALE : sr_inode_open(directory, O_PATH);
+    SR_CLOSE int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY);
     SR_CLOSEDIR DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
-        return fd < 0 ? fd : -errno;
+        return SR_NOT_CACHED;
     sr_take_fd(&fd);
     for (const struct dirent *found; errno = 0, (found = readdir(stream));) {
         struct sr_entry *entry = entries->count < MOST_NAMES ? SR_GROW(entries) : NULL;

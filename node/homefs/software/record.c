@@ -20,7 +20,6 @@ enum {
     MOST_BYTES = 2 << 20,
     MOST_ROOTS = 1000,
     WAITS_BEFORE_REPEAT = 8, /* one late import is no reason to check all that came before */
-    FETCHING_MS = 2000,
 };
 
 struct record {
@@ -36,7 +35,6 @@ struct root {
     size_t saved_length;
     uint64_t round; /* of the waits */
     int waits;
-    int64_t replayed_ms; /* 0 before the first time */
     struct root *next;
 };
 
@@ -80,15 +78,19 @@ static struct root *root_at(const struct sr_inode *top)
     return roots = root;
 }
 
+static bool knows_less_than_earlier(const struct root *root)
+{
+    return root->own.length <= root->earlier.length / 2;
+}
+
 /* Listings go first, since they bring statuses with them. */
 static void replay(struct sr_inode *top, struct root *root)
 {
-    const struct record *record = root->replayed_ms ? &root->own : &root->earlier;
+    const struct record *record = knows_less_than_earlier(root) ? &root->earlier : &root->own;
     for (int listings = 1; listings >= 0; listings--)
         for (size_t at = 0; at < record->length; at += strlen(record->data + at) + 1)
             if (record->data[at] && (record->data[at] == SR_USE_LISTING) == listings)
                 sr_ahead_prepare(top, record->data + at + 1, (enum sr_use)record->data[at]);
-    root->replayed_ms = record->length ? sr_now_ms() : 1;
     root->round = sr_round_number();
     root->waits = WAITS_BEFORE_REPEAT;
 }
@@ -96,7 +98,7 @@ static void replay(struct sr_inode *top, struct root *root)
 static void replay_once(struct sr_inode *top)
 {
     struct root *root = root_at(top);
-    if (root && !root->replayed_ms)
+    if (root && !root->round)
         replay(top, root);
 }
 
@@ -133,11 +135,11 @@ bool sr_record_note_wait(struct sr_inode *inode)
     if (!root)
         return false;
     if (root->round != sr_round_number())
-        root->waits = 0;
+        root->waits = knows_less_than_earlier(root) || !root->round ? WAITS_BEFORE_REPEAT - 1 : 0;
     root->round = sr_round_number();
-    if (!root->replayed_ms || ++root->waits == WAITS_BEFORE_REPEAT)
+    if (++root->waits == WAITS_BEFORE_REPEAT)
         replay(top, root);
-    return root->waits < WAITS_BEFORE_REPEAT || sr_now_ms() - root->replayed_ms < FETCHING_MS;
+    return root->waits < WAITS_BEFORE_REPEAT || sr_ahead_is_preparing();
 }
 
 /* Roots are never freed, and new ones come at the front. */

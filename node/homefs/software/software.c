@@ -105,8 +105,9 @@ int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handl
     struct stat status;
     USE use = begin_use(inode, SR_USE_CONTENT);
     SR_CLOSE int fd = -1;
+    SR_CLOSE int source = -1;
     if (use.inode && !(flags & (O_ACCMODE | O_TRUNC | O_DIRECT)))
-        fd = sr_copies_open(inode, note_fetch, &status);
+        fd = sr_copies_open(inode, note_fetch, &status, &source);
     SR_LOCKED;
     struct sr_known *known = inode->known;
     int64_t changed = fd < 0 ? 0 : sr_to_nanoseconds(status.st_ctim);
@@ -117,6 +118,7 @@ int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handl
         return SR_NOT_CACHED;
     }
     (*handle)->copy_fd = sr_take_fd(&fd);
+    (*handle)->source_fd = sr_take_fd(&source);
     (*handle)->copy_ctime = changed;
     known->open_copies++;
     return 0;
@@ -125,9 +127,11 @@ int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handl
 void sr_software_close(struct sr_handle *handle)
 {
     SR_CLOSE int fd = sr_take_fd(&handle->copy_fd);
+    if (fd < 0)
+        return;
+    sr_closep(&handle->source_fd);
     SR_LOCKED;
-    if (fd >= 0)
-        handle->inode->known->open_copies--;
+    handle->inode->known->open_copies--;
 }
 
 bool sr_software_has_copy(const struct sr_handle *handle)
@@ -148,15 +152,23 @@ int sr_software_stat_removed(struct sr_inode *inode, struct stat *status)
     return 0;
 }
 
-/* The file's other names get another count of links. */
+/* The file's other names get another count of links. If the job has it open, it must stay usable.
+ */
 void sr_software_prepare_removal(struct sr_inode *parent, const char *name)
 {
     SR_INODE struct sr_inode *inode = NULL;
-    pthread_mutex_lock(&sr_homefs_lock);
-    bool is_software = parent->is_software;
+    SR_CLOSE int fd = -1;
+    SR_LOCKED;
     parent->is_changed = true;
     sr_ahead_await_visitors(parent);
+    if (!sr_root_inode.leads_to_software)
+        return;
     pthread_mutex_unlock(&sr_homefs_lock);
-    if (is_software && sr_inode_look_up(parent, name, &inode, NULL) == 0)
-        sr_inode_note_change(inode);
+    int result = sr_inode_look_up(parent, name, &inode, &fd);
+    pthread_mutex_lock(&sr_homefs_lock);
+    if (result < 0)
+        return;
+    inode->is_changed = true;
+    if (inode->known && inode->known->open_copies && inode->fd < 0)
+        inode->fd = sr_take_fd(&fd);
 }
