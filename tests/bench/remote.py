@@ -32,9 +32,9 @@ class Line:
     most: float = 0
 
 
-def _imports(work: str) -> list[Line]:
-    return [Line(f"Import {work}, new node", f"{work}.new", f"{work}.new.shared", least=8),
-            Line(f"Import {work}, next job", f"{work}.next", f"{work}.next.shared", least=25),
+def _imports(title: str, work: str) -> list[Line]:
+    return [Line(f"Import {title}, on a new node", f"{work}.new", f"{work}.new.shared", least=8),
+            Line("The same in the next job", f"{work}.next", f"{work}.next.shared", least=25),
             Line("", f"{work}.next", f"{work}.local", most=2)]
 
 
@@ -47,26 +47,29 @@ def _large(title: str, name: str, direction: str) -> Line:
 
 
 ROWS = {
-    "numpy": _imports("numpy"),
-    "stack": _imports("stack"),
-    "small": [Line("200 files, less an empty job", "small", "small.shared", least=10)],
+    "numpy": _imports("numpy", "numpy"),
+    "stack": _imports("pandas, scipy and matplotlib", "stack"),
+    "small": [Line("A job that makes 200 small files", "small", "small.shared", least=10)],
     "small-mount": [Line("200 files by the mount alone", "small.mount", "small.shared", least=2.5)],
-    "tar": [Line("tar -x of 2,000 files", "tar", "tar.shared", least=2.5)],
-    "checkpoint": [*_checkpoints("Checkpoints in place", "checkpoint"),
-                   *_checkpoints("Checkpoints by rename", "checkpoint.renamed")],
+    "tar": [Line("`tar -x` of 2,000 small files", "tar", "tar.shared", least=2.5)],
+    "checkpoint": [*_checkpoints("Checkpoints, written in place", "checkpoint"),
+                   *_checkpoints("Checkpoints, written and renamed", "checkpoint.renamed")],
     "writes": [Line("128 writes of 1 MiB", "writes", "writes.local", least=0.5)],
     "creates": [Line("3,000 new files", "creates", "creates.local", least=0.25)],
-    "many": [Line("100,000 files", "many", "many.tenth", most=12),
-             Line("The daemon's MB for them", "many.megabytes", most=150)],
+    "many": [Line("100,000 new files", "many", "many.tenth", most=12),
+             Line("The daemon's memory for them", "many.megabytes", most=150)],
     "read": [_large("Read 512 MiB", "read", "down"), Line("", "read", "read.shared")],
     "write": [_large("Write 512 MiB", "write", "up"), Line("", "write", "write.shared")],
     "stage-in": [_large("Stage in 512 MiB", "in", "down"),
-                 _large("  by the mount alone", "in.mount", "down"),
-                 _large("  among 300 small files", "in.mixed", "down")],
+                 _large("The same by the mount alone", "in.mount", "down"),
+                 _large("The same among 300 small files", "in.mixed", "down")],
     "stage-out": [_large("Stage out 512 MiB", "out", "up"),
-                  _large("  by the mount alone", "out.mount", "up"),
-                  _large("  among 300 small files", "out.mixed", "up")],
+                  _large("The same by the mount alone", "out.mount", "up"),
+                  _large("The same among 300 small files", "out.mixed", "up")],
 }
+# By the last word of a figure's name.
+BASELINES = {"shared": "`shared`", "local": "local disk", "home": "the home region",
+             "tenth": "10,000", "up": "bare TCP", "down": "bare TCP"}
 
 
 def _part_of(figure: str) -> str:
@@ -106,19 +109,34 @@ def _measure_all(parts: list[str], args: argparse.Namespace, figures: dict[str, 
     return not any(lane.result() for lane in started)
 
 
-def _show(line: Line, figures: dict[str, float]) -> None:
-    def number(value: float) -> str:
-        return "-" if math.isnan(value) else f"{value:.{3 if value < 1 else 2}f}"
+def _number(value: float) -> str:
+    """To three digits."""
+    return "-" if math.isnan(value) else f"{value:.{(value < 100) + (value < 10)}f}"
 
+
+def _cells(line: Line, figures: dict[str, float]) -> list[str]:
     ours, other = (figures.get(name, math.nan) for name in (line.ours, line.other))
-    ratio = ours / other if line.most else other / ours
-    judged = ratio if line.other else ours
-    target = f"<= {line.most:g}" if line.most else f">= {line.least:g}" if line.least else ""
-    has_held = line.least <= judged <= (line.most or math.inf)
-    verdict = "" if not target or math.isnan(judged) else "held" if has_held else "MISSED"
-    beside = "tcp" if line.other.startswith("tcp") else line.other.split(".")[-1]
-    print(f"{line.title:<31}{number(ours):>8}  {beside:<7}{number(other):>8}{number(ratio):>8}  "
-          f"{target:<9}{verdict}".rstrip())
+    judged = ours if not line.other else ours / other if line.most else other / ours
+    target = ""
+    if line.least or line.most:
+        has_held = line.least <= judged <= (line.most or math.inf)
+        target = (f"at most {line.most:g}" if line.most else f"at least {line.least:g}") + (
+            "" if math.isnan(judged) else ", held" if has_held else ", **missed**")
+    if not line.other:
+        return [line.title, f"{_number(ours)} MB", "", "", target]
+    return [line.title, f"{_number(ours)} s",
+            f"{_number(other)} s, {BASELINES[line.other.split('.')[-1]]}",
+            f"{_number(judged)} times as {'long' if line.most else 'fast'}", target]
+
+
+def _show(lines: list[Line], figures: dict[str, float]) -> None:
+    """In Markdown, as docs/dev/performance.md has it."""
+    rows = [["Work", "Default settings", "Beside", "Ratio", "Target"],
+            *(_cells(line, figures) for line in lines)]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows.insert(1, ["-" * width for width in widths])
+    for row in rows:
+        print("|", " | ".join(map(str.ljust, row, widths)), "|")
 
 
 def _arguments() -> argparse.Namespace:
@@ -147,9 +165,7 @@ def main() -> None:
     figures: dict[str, float] = {}
     is_whole = _measure_all([part for part in parts if not (args.quick and part in SLOW_PARTS)],
                             args, figures)
-    print(f"{'Seconds':<31}{'Default':>8}  {'Beside':<15}{'Ratio':>8}  Target")
-    for line in lines:
-        _show(line, figures)
+    _show(lines, figures)
     if not is_whole:
         sys.exit("a sandbox failed, so figures are missing")
 

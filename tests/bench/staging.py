@@ -14,15 +14,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
-from jobs import ADD_EXT4_DISK, Job, keep_nodes_up, logins, run, start_nodes
+from jobs import ADD_EXT4_DISK, Job, keep_nodes_up, logins, run, set_node_key, start_nodes
 from staging_jobs import MOUNT_NODE, SPARE_NODE, STREAM_NODE, Timing, Tree, by_hand, by_sregion
 
-FLAT, SPREAD, LARGE = Tree(1, 300), Tree(30, 10), Tree(1, 1, 1 << 30)
+FLAT, SPREAD = Tree(1, 300), Tree(30, 10)
 COMMANDS = {
     "mv": "mv out $home",
     "rsync -a": "rsync -a out $home",
     "rclone": "rclone copy --config= --transfers 32 out $home/out",
-    "cp": "cp -r out $home",
     # With nothing to look up at home but the key, and with the cheapest exchange of keys.
     "tar | ssh": "tar -c out | ssh -F none -i ~/.ssh/id_ed25519 -o UserKnownHostsFile=none "
                  "-o KexAlgorithms=curve25519-sha256 10.0.0.4 tar -x -C $home",
@@ -91,16 +90,6 @@ def flat(slow: Baselines) -> None:
     compare(by_sregion(MOUNT_NODE, FLAT), slow, {"mv": 2})
 
 
-def large(_: Baselines) -> None:
-    """One file of 1 GiB"""
-    copy = by_hand(MOUNT_NODE, LARGE, COMMANDS["cp"]).delivery
-    show("cp", copy)
-    # It may choose either route.
-    ours = by_sregion(STREAM_NODE, LARGE).delivery
-    show("sregion", ours)
-    judge("sregion / cp", ours / copy, most=1)
-
-
 def watch_memory(peaks: dict[str, float], done: threading.Event) -> None:
     """Keeps the most megabytes that any one process of each of those names has had."""
     while not done.wait(0.2):
@@ -154,7 +143,7 @@ def overlay(_: Baselines) -> None:
     run("azsim", "exec", SPARE_NODE, "umount", "--lazy", "/mnt/resource")
 
 
-ROWS = {row.__name__: row for row in (stream, spread, flat, large, many, overlay)}
+ROWS = {row.__name__: row for row in (stream, spread, flat, many, overlay)}
 SLOW_TREES = {"stream": FLAT, "flat": FLAT, "spread": SPREAD}
 
 
@@ -176,6 +165,8 @@ def main() -> None:
         parser.error(f"no such row: {', '.join(unknown)}")
     rows = args.rows or list(ROWS)
     keep_nodes_up()
+    # Only with a named host does a job log in while it starts.
+    set_node_key("stream_host", "10.0.0.4")
     start_nodes(STREAM_NODE)
     start_nodes(MOUNT_NODE, SPARE_NODE, mount_only=True)
     print("Home is mounted as",

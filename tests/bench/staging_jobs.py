@@ -20,7 +20,7 @@ class Tree:
         """Makes it as 'out'."""
         total = self.files_in_each * self.file_size
         random = f"dd if=/dev/urandom bs=1M count={total}B iflag=fullblock status=none"
-        write = f"| split -a 5 -b {self.file_size} - $d/" if self.files_in_each > 1 else "of=$d/f"
+        write = f"| split -a 5 -b {self.file_size} - $d/"
         names = "out" if self.directories == 1 else f"out/{{1..{self.directories}}}"
         return f"mkdir -p {names}; for d in {names}; do {random} {write}; done"
 

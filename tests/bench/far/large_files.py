@@ -129,7 +129,7 @@ def stage_in(name: str, mount_only: bool, among_small: bool = False) -> None:
               "--stage-in=inputs", directory=inputs.parent)
     job.finish()
     began, *its_sum = job.numbers()
-    figure(f"{name}.logins", logins() - before)
+    require(not among_small or logins() > before, "the small files did not take the stream")
     _end(name, began - job.submitted - usual, job, its_sum, inputs)
 
 
@@ -143,5 +143,5 @@ def stage_out(name: str, mount_only: bool, among_small: bool = False) -> None:
     *its_sum, ended = job.numbers()
     out = job.directory / "out"
     at_home = max(entry.stat().st_ctime for entry in os.scandir(out))
-    figure(f"{name}.logins", logins() - before)
+    require(not among_small or logins() > before, "the small files did not take the stream")
     _end(name, at_home - ended, job, its_sum, out)
