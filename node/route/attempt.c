@@ -2,10 +2,13 @@
 #include "node/route/attempt.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 
@@ -17,7 +20,7 @@
 
 #define CANNOT_RUN "cannot run ssh"
 
-enum { SSH_FAILED = 255, KEPT_BYTES = 4096 };
+enum { SSH_FAILED = 255, KEPT_BYTES = 4096, SOCKET_LOOK_MS = 30 };
 enum { BUSY_SECONDS = 60, UNREACHABLE_SECONDS = 600, REFUSED_SECONDS = 3600 };
 
 /* Any other failure counts as a refusal. */
@@ -49,6 +52,23 @@ static int start(struct sr_attempt *attempt, char *const *argv)
     }
     sr_closep(&ends[1]);
     return attempt->ssh < 0 ? -1 : 0;
+}
+
+/* ssh turns Nagle's algorithm off only after the login, which so takes three round trips more. It
+ * has no option for this, but its socket is its first descriptor. Returns whether to try again. */
+static bool turn_off_nagle(pid_t ssh)
+{
+#ifdef SYS_pidfd_getfd
+    SR_CLOSE int process = (int)syscall(SYS_pidfd_open, ssh, 0);
+    SR_CLOSE int socket =
+        process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, STDERR_FILENO + 1, 0);
+    if (socket < 0)
+        return errno == EBADF;
+    return setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0;
+#else
+    (void)ssh;
+    return false;
+#endif
 }
 
 static int reap(struct sr_attempt *attempt)
@@ -84,10 +104,14 @@ int sr_attempt_log_in(struct sr_attempt *attempt, char *const *argv, struct sr_e
     *attempt = (struct sr_attempt){.errors = -1};
     if (start(attempt, argv) < 0)
         return sr_fail(err, "cannot start ssh: %m");
+    bool has_nagle = true;
     for (int64_t deadline = sr_now_ms() + SR_LOGIN_MS; sr_now_ms() < deadline;) {
         struct pollfd ready = {attempt->errors, POLLIN, 0};
-        if (poll(&ready, 1, (int)MAX(deadline - sr_now_ms(), 0)) <= 0)
+        if (poll(&ready, 1, has_nagle ? SOCKET_LOOK_MS : (int)MAX(deadline - sr_now_ms(), 0)) <=
+            0) {
+            has_nagle = has_nagle && turn_off_nagle(attempt->ssh);
             continue;
+        }
         ssize_t got = TEMP_FAILURE_RETRY(read(attempt->errors, text + length, KEPT_BYTES));
         if (got <= 0) {
             text[length] = '\0';

@@ -3,6 +3,7 @@
  * root's in its memory when it reads the user's files. */
 #include <arpa/inet.h>
 #include <netdb.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 
@@ -24,7 +25,9 @@ struct login {
     const char *named_host; /* or NULL, for the submit host */
     struct sr_submit_host submit_host;
     const char *receiver;
+    const char *home;
     char *key;
+    struct sr_error why_no_key;
     struct sr_turn turn;
     struct sr_failures failures;
     struct sr_attempt attempt;
@@ -73,20 +76,49 @@ static int try_addresses(struct login *login, struct sr_error *err)
     return -1;
 }
 
+static void *find_key(void *context)
+{
+    struct login *login = context;
+    if (!login->named_host)
+        login->key = sr_user_key_find(login->home, &login->why_no_key);
+    return NULL;
+}
+
 /* The failures are read during the turn. Those of the turn's last holder are then there, and NFS
  * has just seen their directory change, so it does not answer from its cache. */
+static int take_turn(struct login *login, struct sr_error *err)
+{
+    if (sr_turn_take_of_user(&login->turn, login->home, login->failures.host, err) < 0)
+        return -1;
+    sr_failures_load(&login->failures);
+    return 0;
+}
+
+/* The key and the turn each take a few round trips, so they are got side by side. But a user
+ * without a key gets no directory at home. */
+static int prepare(struct login *login, struct sr_error *err)
+{
+    pthread_t finder;
+    if ((errno = pthread_create(&finder, NULL, find_key, login)))
+        return sr_fail(err, "cannot start a thread: %m");
+    int result = take_turn(login, err);
+    pthread_join(finder, NULL);
+    if (!login->named_host && !login->key)
+        return sr_fail(err, "%s", login->why_no_key.text);
+    if (result == 0 || !login->turn.lacks_directory)
+        return result;
+    return sr_turn_make_directory(login->home, err) < 0 ? -1 : take_turn(login, err);
+}
+
 static int log_in(struct login *login, struct sr_error *err)
 {
     const struct passwd *user = getpwuid(getuid());
     if (!user)
         return sr_fail(err, "the node does not know uid %u", getuid());
-    const char *home = login->failures.home = user->pw_dir;
+    login->home = login->failures.home = user->pw_dir;
     login->failures.host = login->named_host ?: login->submit_host.name;
-    if (sr_turn_take_of_node(&login->turn, err) < 0 ||
-        (!login->named_host && !(login->key = sr_user_key_find(home, err))) ||
-        sr_turn_take_of_user(&login->turn, home, login->failures.host, err) < 0)
+    if (sr_turn_take_of_node(&login->turn, err) < 0 || prepare(login, err) < 0)
         return -1;
-    sr_failures_load(&login->failures);
     return try_addresses(login, err);
 }
 

@@ -81,13 +81,12 @@ static int start_keeper(struct sr_turn *turn, const char *directory, const char 
     return keeper < 0 ? -1 : 0;
 }
 
-static int make_turn(const char *directory, const char *path)
+int sr_turn_make_directory(const char *home, struct sr_error *err)
 {
-    if (mkdir(path, 0700) == 0)
-        return 0;
-    if (errno != ENOENT || (mkdir(directory, 0700) < 0 && errno != EEXIST))
-        return -1;
-    return mkdir(path, 0700);
+    SR_FREE char *directory = sr_path_join(home, SR_STREAM_DIR);
+    if (!directory || (mkdir(directory, 0700) < 0 && errno != EEXIST))
+        return sr_fail(err, "cannot make ~/" SR_STREAM_DIR ": %m");
+    return 0;
 }
 
 /* A thousand jobs may be asking the file server, so each goes round the turns slowly. */
@@ -105,10 +104,12 @@ int sr_turn_take_of_user(struct sr_turn *turn, const char *home, const char *hos
                       : NULL;
         if (!path)
             return sr_fail_memory(err);
-        if (make_turn(directory, path) == 0)
+        if (mkdir(path, 0700) == 0)
             return start_keeper(turn, directory, path, err);
-        if (errno != EEXIST)
+        if (errno != EEXIST) {
+            turn->lacks_directory = errno == ENOENT;
             return sr_fail(err, "cannot write in ~/" SR_STREAM_DIR ": %m");
+        }
     }
     return sr_fail(err, "too many of the user's jobs were logging in to %s at once", host);
 }

@@ -2,6 +2,7 @@
  * at random once ten logins are under way. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "lib/util/error.h"
@@ -16,6 +17,7 @@ struct sr_turn {
     int of_node;
     int of_user; /* to the process that gives it back */
     int64_t deadline;
+    bool lacks_directory; /* is why the user's could not be taken */
 };
 
 #define SR_NO_TURN                   \
@@ -27,6 +29,8 @@ struct sr_turn {
 int sr_turn_take_of_node(struct sr_turn *turn, struct sr_error *err);
 int sr_turn_take_of_user(struct sr_turn *turn, const char *home, const char *host,
                          struct sr_error *err);
+
+int sr_turn_make_directory(const char *home, struct sr_error *err);
 
 /* Returns at once. If the process is killed instead, the user's turn is free a little later. */
 void sr_turn_give_back(struct sr_turn *turn);
