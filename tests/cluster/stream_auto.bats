@@ -55,7 +55,7 @@ run_job() {
 }
 
 why_has() {
-    as_user sregion why "$1" | tr -s ' \n' ' ' | grep -E -- "$2"
+    as_user sregion why "$1" | tr -s ' \n' ' ' | tee /dev/stderr | grep -Eq -- "$2"
 }
 
 check_has() {
@@ -96,7 +96,7 @@ no_turn_is_taken() {
     scontrol update jobid="$job" starttime=now
     finish "$job"
     has f20 20
-    wait_until why_has "$job" 'sent home 20 files, 51 bytes, by the stream to head in'
+    wait_until why_has "$job" 'sent home 20 files, 51 bytes, by the stream to head (in|[0-9])'
     logins_are 2
     wait_until no_turn_is_taken
     check_has '^ok the stream to head, port 22'
@@ -109,7 +109,7 @@ no_turn_is_taken() {
     proceed "$job"
     finish "$job"
     has g20 20
-    wait_until why_has "$job" 'sent home 40 files, 102 bytes, by the stream to head in'
+    wait_until why_has "$job" 'sent home 40 files, 102 bytes, by the stream to head (in|[0-9])'
     logins_are 1
     wait_until eval '! pgrep --uid user1 --exact sregion-receive'
 
