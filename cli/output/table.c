@@ -125,18 +125,39 @@ static void narrow_to_fit(struct layout *layout)
     }
 }
 
-static struct layout lay_out(const struct sr_strv *headings, const struct sr_strv *cells)
+static void widen(struct layout *layout, const struct sr_strv *cells)
 {
-    struct layout layout = {.count = headings->count};
-    for (size_t i = 0; i < layout.count; i++) {
-        layout.to_right[i] = headings->items[i][0] == '>';
-        layout.headings[i] = headings->items[i] + layout.to_right[i];
-        layout.widths[i] = width_of(layout.headings[i]);
-        for (size_t cell = i; cell < cells->count; cell += layout.count)
-            layout.widths[i] = MAX(layout.widths[i], width_of(cells->items[cell]));
+    for (size_t i = 0; i < layout->count; i++)
+        for (size_t cell = i; cell < cells->count; cell += layout->count)
+            layout->widths[i] = MAX(layout->widths[i], width_of(cells->items[cell]));
+}
+
+static int check_cells(const struct sr_table *table, struct sr_error *err)
+{
+    size_t columns = count_columns(table);
+    if (table->out_of_memory)
+        return sr_fail_memory(err);
+    if (columns > MOST_COLUMNS || table->cells.count % columns)
+        return sr_fail(err, "cannot print the table %s: its cells do not fill its rows",
+                       table->headings);
+    return 0;
+}
+
+/* The layout points into `headings`. */
+static int lay_out_headings(const struct sr_table *table, struct sr_strv *headings,
+                            struct layout *layout, struct sr_error *err)
+{
+    if (check_cells(table, err) < 0)
+        return -1;
+    if (sr_strv_split(headings, table->headings, ' ') < 0)
+        return sr_fail_memory(err);
+    *layout = (struct layout){.count = headings->count};
+    for (size_t i = 0; i < layout->count; i++) {
+        layout->to_right[i] = headings->items[i][0] == '>';
+        layout->headings[i] = headings->items[i] + layout->to_right[i];
+        layout->widths[i] = width_of(layout->headings[i]);
     }
-    narrow_to_fit(&layout);
-    return layout;
+    return 0;
 }
 
 static void print_row(FILE *out, const struct layout *layout, char *const *cells)
@@ -158,21 +179,51 @@ static void print_row(FILE *out, const struct layout *layout, char *const *cells
     }
 }
 
-int sr_table_print(const struct sr_table *table, FILE *out, struct sr_error *err)
+static void print_rows(FILE *out, const struct layout *layout, const struct sr_table *table)
 {
-    SR_STRV struct sr_strv headings = {0};
-    if (table->out_of_memory || sr_strv_split(&headings, table->headings, ' ') < 0)
-        return sr_fail_memory(err);
-    if (!headings.count || headings.count > MOST_COLUMNS || table->cells.count % headings.count)
-        return sr_fail(err, "cannot print the table %s: its cells do not fill its rows",
-                       table->headings);
-    struct layout layout = lay_out(&headings, &table->cells);
-    print_row(out, &layout, layout.headings);
-    for (size_t row = 0; row < table->cells.count / layout.count; row++) {
-        print_row(out, &layout, table->cells.items + row * layout.count);
+    for (size_t row = 0; row * layout->count < table->cells.count; row++) {
+        print_row(out, layout, table->cells.items + row * layout->count);
         if (row < table->notes.count && *table->notes.items[row]) {
             fprintf(out, "%*s", NOTE_INDENT, "");
             sr_print_wrapped(out, table->notes.items[row], NOTE_INDENT);
+        }
+    }
+}
+
+int sr_table_print(const struct sr_table *table, FILE *out, struct sr_error *err)
+{
+    SR_STRV struct sr_strv headings = {0};
+    struct layout layout;
+    if (lay_out_headings(table, &headings, &layout, err) < 0)
+        return -1;
+    widen(&layout, &table->cells);
+    narrow_to_fit(&layout);
+    print_row(out, &layout, layout.headings);
+    print_rows(out, &layout, table);
+    return 0;
+}
+
+int sr_table_stream(const struct sr_table_source *source, FILE *out, struct sr_error *err)
+{
+    SR_STRV struct sr_strv headings = {0};
+    struct layout layout;
+    if (lay_out_headings(&(struct sr_table){.headings = source->headings}, &headings, &layout,
+                         err) < 0)
+        return -1;
+    for (int prints = 0; prints <= 1; prints++) {
+        if (prints) {
+            narrow_to_fit(&layout);
+            print_row(out, &layout, layout.headings);
+        }
+        for (size_t row = 0; row < source->count; row++) {
+            SR_TABLE struct sr_table table = {.headings = source->headings};
+            source->add_row(&table, row, source->context);
+            if (check_cells(&table, err) < 0)
+                return -1;
+            if (prints)
+                print_rows(out, &layout, &table);
+            else
+                widen(&layout, &table.cells);
         }
     }
     return 0;
@@ -190,4 +241,34 @@ int sr_print_json(const cJSON *json, struct sr_error *err)
     if (!text)
         return sr_fail_memory(err);
     return puts(sr_utf8_fix(text)) == EOF ? sr_fail(err, "cannot write the output: %m") : 0;
+}
+
+/* cJSON indents an item of a member by two levels, and no string of its has a line break. */
+static int print_item(const cJSON *item, bool is_first)
+{
+    SR_FREE char *text = item ? sr_utf8_fix(cJSON_Print(item)) : NULL;
+    if (!text)
+        return -1;
+    fputs(is_first ? "" : ", ", stdout);
+    for (char *rest = text; rest;) {
+        fputs(strsep(&rest, "\n"), stdout);
+        fputs(rest ? "\n\t\t" : "", stdout);
+    }
+    return 0;
+}
+
+int sr_print_json_with_list(const cJSON *json, size_t count, sr_json_item *item,
+                            const void *context, struct sr_error *err)
+{
+    SR_FREE char *text = json ? sr_utf8_fix(cJSON_Print(json)) : NULL;
+    const char *end = text ? strrchr(text, ']') : NULL;
+    if (!end)
+        return sr_fail_memory(err);
+    fwrite(text, 1, end - text, stdout);
+    for (size_t i = 0; i < count && !ferror(stdout); i++) {
+        SR_JSON cJSON *next = item(i, context);
+        if (print_item(next, i == 0) < 0)
+            return sr_fail_memory(err);
+    }
+    return puts(end) == EOF || ferror(stdout) ? sr_fail(err, "cannot write the output: %m") : 0;
 }

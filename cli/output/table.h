@@ -34,6 +34,16 @@ void sr_table_note(struct sr_table *table, const char *format, ...) SR_PRINTF(2)
 int sr_table_print(const struct sr_table *table, FILE *out, struct sr_error *err);
 void sr_table_clear(struct sr_table *table);
 
+/* For a table that is too long to keep. Each row is made twice, first for its widths. */
+struct sr_table_source {
+    const char *headings;
+    size_t count;
+    void (*add_row)(struct sr_table *table, size_t row, const void *context);
+    const void *context;
+};
+
+int sr_table_stream(const struct sr_table_source *source, FILE *out, struct sr_error *err);
+
 /* Prints text that starts at `column`, broken into lines that start there too, and a newline. */
 void sr_print_wrapped(FILE *out, const char *text, size_t column);
 
@@ -42,3 +52,9 @@ void sr_print_paragraph(const char *format, ...) SR_PRINTF(1);
 
 /* To standard output. NULL stands for a lack of memory. */
 int sr_print_json(const cJSON *json, struct sr_error *err);
+
+/* The same for an object whose last member is an empty array. Its items are made and printed one
+ * at a time. */
+typedef cJSON *sr_json_item(size_t index, const void *context);
+int sr_print_json_with_list(const cJSON *json, size_t count, sr_json_item *item,
+                            const void *context, struct sr_error *err);

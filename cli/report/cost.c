@@ -123,9 +123,13 @@ int sr_command_cost(int argc, char **argv, struct sr_error *err)
     SR_JOB_SAMPLE struct sr_job_sample sample = {.config = config, .now = request.now};
     if (!config || sr_job_sample_load(&sample, err) < 0)
         return -1;
+    sr_slurm_start();
+    /* With no ledger to refuse such a user, the report would be empty and blame the timer. */
+    struct sr_viewer viewer;
+    if (!sample.previous && sr_viewer_load(&viewer, err) == 0 && !viewer.is_admin)
+        return sr_fail(err, "the ledger is for root and Slurm's user, on the controller");
     if (sr_job_sample_check_age(&sample, err) < 0)
         fprintf(stderr, "sregion: warning: %s\n", err->text);
-    sr_slurm_start();
     if (sr_slurm_jobs_in(NULL, sr_job_sample_note, &sample, err) < 0)
         fprintf(stderr, "sregion: warning: %s; jobs since the last reconcile show as idle time\n",
                 err->text);

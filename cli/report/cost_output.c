@@ -1,4 +1,4 @@
-/* Prints a cost report as a table, as CSV or as JSON. */
+/* Prints a cost report as a table, as CSV or as JSON, a row at a time. */
 #include "cli/report/cost_output.h"
 
 #include "cli/caller.h"
@@ -53,8 +53,8 @@ static char *label(const struct sr_cost_report *report, const struct sr_cost_row
     return strdup(sr_user_name(row->uid));
 }
 
-static void add_table_row(struct sr_table *table, const struct sr_cost_report *report,
-                          const struct sr_cost_row *row)
+static void add_cells(struct sr_table *table, const struct sr_cost_report *report,
+                      const struct sr_cost_row *row)
 {
     for (size_t i = 0; i < label_count(report); i++) {
         SR_FREE char *text = label(report, row, i);
@@ -68,6 +68,18 @@ static void add_table_row(struct sr_table *table, const struct sr_cost_report *r
     sr_table_add(table, "%s%.2f", row->unpriced_seconds > 0 ? ">" : "", sr_cost_sum(row->cost));
 }
 
+/* The total comes last. */
+static void add_table_row(struct sr_table *table, size_t index, const void *context)
+{
+    const struct sr_cost_report *report = context;
+    if (index == sr_cost_report_count(report)) {
+        add_cells(table, report, &report->total);
+    } else {
+        const struct sr_cost_row row = sr_cost_report_row(report, index);
+        add_cells(table, report, &row);
+    }
+}
+
 int sr_cost_print_table(const struct sr_cost_report *report, const char *currency,
                         struct sr_error *err)
 {
@@ -76,13 +88,11 @@ int sr_cost_print_table(const struct sr_cost_report *report, const char *currenc
         sr_format("%s >JOB_HRS >BOOT_HRS >IDLE_HRS >JOBS >BOOT >IDLE >TOTAL", labels[report->key]);
     if (!headings)
         return sr_fail_memory(err);
-    SR_TABLE struct sr_table table = {.headings = headings};
-    for (size_t i = 0; i < report->rows.count; i++)
-        add_table_row(&table, report, report->rows.items[i]);
-    add_table_row(&table, report, &report->total);
+    const struct sr_table_source table = {headings, sr_cost_report_count(report) + 1, add_table_row,
+                                          report};
     printf("Estimated cost of VMs in %s, from %s to %s\n", currency,
            sr_local_time(report->from).text, sr_local_time(report->to).text);
-    return sr_table_print(&table, stdout, err);
+    return sr_table_stream(&table, stdout, err);
 }
 
 static bool put_labels(cJSON *json, const struct sr_cost_report *report,
@@ -114,6 +124,12 @@ static cJSON *row_to_json(const struct sr_cost_report *report, const struct sr_c
     return SR_TAKE(json);
 }
 
+static cJSON *json_item(size_t index, const void *report)
+{
+    const struct sr_cost_row row = sr_cost_report_row(report, index);
+    return row_to_json(report, &row);
+}
+
 int sr_cost_print_json(const struct sr_cost_report *report, const char *currency,
                        struct sr_error *err)
 {
@@ -122,11 +138,10 @@ int sr_cost_print_json(const struct sr_cost_report *report, const char *currency
               sr_json_put_integer(json, "start", report->from) &&
               sr_json_put_integer(json, "end", report->to) &&
               sr_json_put_text(json, "currency", currency) &&
-              sr_json_put(json, "total", row_to_json(report, &report->total));
-    cJSON *rows = cJSON_AddArrayToObject(json, "rows");
-    for (size_t i = 0; ok && i < report->rows.count; i++)
-        ok = cJSON_AddItemToArray(rows, row_to_json(report, report->rows.items[i]));
-    return sr_print_json(ok && rows ? json : NULL, err);
+              sr_json_put(json, "total", row_to_json(report, &report->total)) &&
+              cJSON_AddArrayToObject(json, "rows");
+    return sr_print_json_with_list(ok ? json : NULL, sr_cost_report_count(report), json_item,
+                                   report, err);
 }
 
 /* Users choose their accounts' names. A spreadsheet runs a cell that starts like a formula, even in
@@ -158,10 +173,11 @@ int sr_cost_print_csv(const struct sr_cost_report *report, const char *currency,
     for (size_t i = 0; i < FIGURES; i++)
         printf("%s,", figure_names[i]);
     puts("currency");
-    for (size_t row = 0; row < report->rows.count; row++) {
-        const struct figures figures = figures_of(report->rows.items[row]);
+    for (size_t index = 0; index < sr_cost_report_count(report); index++) {
+        const struct sr_cost_row row = sr_cost_report_row(report, index);
+        const struct figures figures = figures_of(&row);
         for (size_t i = 0; i < label_count(report); i++) {
-            SR_FREE char *text = label(report, report->rows.items[row], i);
+            SR_FREE char *text = label(report, &row, i);
             if (print_csv_text(text) < 0)
                 return sr_fail_memory(err);
         }

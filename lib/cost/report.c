@@ -20,7 +20,7 @@ struct stay {
     time_t start;
     time_t end;
     double cpus;
-    struct sr_cost_row *row; /* NULL if the rows are VMs' */
+    struct sr_cost_row *row; /* NULL if the rows are VMs'; by job, its owner */
     double seconds;          /* its share */
 };
 
@@ -53,7 +53,6 @@ static int compare_keys(const void *a, const void *b)
 {
     const struct sr_cost_row *left = a, *right = b;
     return ORDER(left->is_overhead, right->is_overhead)
-               ?: ORDER(left->job, right->job)
                ?: ORDER(left->uid, right->uid) ?: strcmp(left->name, right->name);
 }
 
@@ -86,8 +85,7 @@ static struct sr_cost_row *row_of_run(struct sr_cost_report *report, const struc
     enum sr_cost_key key = report->key;
     return provide_row(report,
                        (struct sr_cost_row){.name = key == SR_COST_BY_USER ? "" : run->account,
-                                            .uid = key == SR_COST_BY_ACCOUNT ? 0 : run->uid,
-                                            .job = key == SR_COST_BY_JOB ? run->job : 0});
+                                            .uid = key == SR_COST_BY_ACCOUNT ? 0 : run->uid});
 }
 
 static int compare_vms(const void *a, const void *b)
@@ -194,6 +192,14 @@ static time_t share_out(struct stay *stays, size_t count, time_t from, time_t to
     return busy;
 }
 
+static void add_seconds(struct sr_cost_row *row, const struct sr_vm_life *vm,
+                        enum sr_cost_kind kind, double seconds)
+{
+    row->seconds[kind] += seconds;
+    row->cost[kind] += seconds * vm->price / 3600;
+    row->unpriced_seconds += *vm->currency ? 0 : seconds;
+}
+
 static int charge(struct sr_cost_report *report, struct sr_cost_row *row,
                   const struct sr_vm_life *vm, enum sr_cost_kind kind, double seconds)
 {
@@ -205,13 +211,59 @@ static int charge(struct sr_cost_report *report, struct sr_cost_row *row,
             return -1;
         *place = row;
     }
-    struct sr_cost_row *both[] = {row, &report->total};
-    for (size_t i = 0; i < SR_COUNT(both); i++) {
-        both[i]->seconds[kind] += seconds;
-        both[i]->cost[kind] += seconds * vm->price / 3600;
-        both[i]->unpriced_seconds += *vm->currency ? 0 : seconds;
-    }
+    add_seconds(row, vm, kind, seconds);
+    add_seconds(&report->total, vm, kind, seconds);
     return 0;
+}
+
+static int charge_job(struct sr_cost_report *report, const struct stay *stay)
+{
+    struct sr_cost_row part = {0};
+    if (stay->seconds <= 0)
+        return 0;
+    struct sr_job_cost *cost = SR_GROW(&report->jobs);
+    if (!cost)
+        return -1;
+    add_seconds(&part, stay->vm, SR_COST_JOBS, stay->seconds);
+    add_seconds(&report->total, stay->vm, SR_COST_JOBS, stay->seconds);
+    *cost = (struct sr_job_cost){stay->row,
+                                 stay->job,
+                                 report->jobs.count,
+                                 stay->seconds,
+                                 part.cost[SR_COST_JOBS],
+                                 part.unpriced_seconds};
+    return 0;
+}
+
+static int compare_jobs(const struct sr_job_cost *left, const struct sr_job_cost *right)
+{
+    return ORDER(left->job, right->job) ?: compare_keys(left->owner, right->owner);
+}
+
+static int compare_parts(const void *a, const void *b)
+{
+    const struct sr_job_cost *left = a, *right = b;
+    return compare_jobs(left, right) ?: ORDER(left->order, right->order);
+}
+
+/* A job has a part for each of its VMs, runs and months. */
+static void sum_job_parts(struct sr_cost_report *report)
+{
+    struct sr_job_cost *jobs = report->jobs.items;
+    size_t kept = 0;
+    if (report->jobs.count)
+        qsort(jobs, report->jobs.count, sizeof(*jobs), compare_parts);
+    for (size_t i = 0; i < report->jobs.count; i++) {
+        if (kept && compare_jobs(&jobs[kept - 1], &jobs[i]) == 0) {
+            jobs[kept - 1].seconds += jobs[i].seconds;
+            jobs[kept - 1].cost += jobs[i].cost;
+            jobs[kept - 1].unpriced_seconds += jobs[i].unpriced_seconds;
+        } else {
+            jobs[kept] = jobs[i];
+            jobs[kept++].order = 0;
+        }
+    }
+    report->jobs.count = kept;
 }
 
 static int charge_vm(const struct month *month, struct sr_vm_life *vm, struct stay *stays,
@@ -228,7 +280,9 @@ static int charge_vm(const struct month *month, struct sr_vm_life *vm, struct st
         charge(report, row, vm, SR_COST_IDLE, (double)(to - ready - busy)) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (charge(report, stays[i].row ?: row, vm, SR_COST_JOBS, stays[i].seconds) < 0)
+        if (report->key == SR_COST_BY_JOB
+                ? charge_job(report, &stays[i]) < 0
+                : charge(report, stays[i].row ?: row, vm, SR_COST_JOBS, stays[i].seconds) < 0)
             return -1;
     return 0;
 }
@@ -273,7 +327,11 @@ static int add_month(struct month *month, const struct sr_job_sample *sample, st
     for (size_t i = 0; i < sample->runs.count; i++)
         if (add_run(&sample->runs.items[i], month) < 0)
             return sr_fail_memory(err);
-    return charge_month(month) < 0 ? sr_fail_memory(err) : 0;
+    if (charge_month(month) < 0)
+        return sr_fail_memory(err);
+    free(SR_TAKE(month->stays.items));
+    sum_job_parts(month->report);
+    return 0;
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -283,6 +341,12 @@ static int compare_rows(const void *a, const void *b)
     return ORDER(left->is_overhead, right->is_overhead)
                ?: ORDER(sr_cost_sum(right->cost), sr_cost_sum(left->cost))
                ?: compare_keys(left, right);
+}
+
+static int compare_job_costs(const void *a, const void *b)
+{
+    const struct sr_job_cost *left = a, *right = b;
+    return ORDER(right->cost, left->cost) ?: compare_jobs(left, right);
 }
 
 int sr_cost_report_make(struct sr_cost_report *report, const struct sr_job_sample *sample,
@@ -298,12 +362,34 @@ int sr_cost_report_make(struct sr_cost_report *report, const struct sr_job_sampl
     }
     if (report->rows.count)
         qsort(report->rows.items, report->rows.count, sizeof(struct sr_cost_row *), compare_rows);
+    if (report->jobs.count)
+        qsort(report->jobs.items, report->jobs.count, sizeof(struct sr_job_cost),
+              compare_job_costs);
     return 0;
+}
+
+size_t sr_cost_report_count(const struct sr_cost_report *report)
+{
+    return report->jobs.count + report->rows.count;
+}
+
+struct sr_cost_row sr_cost_report_row(const struct sr_cost_report *report, size_t index)
+{
+    if (index >= report->jobs.count)
+        return *report->rows.items[index - report->jobs.count];
+    const struct sr_job_cost *cost = &report->jobs.items[index];
+    return (struct sr_cost_row){.name = cost->owner->name,
+                                .uid = cost->owner->uid,
+                                .job = cost->job,
+                                .seconds[SR_COST_JOBS] = cost->seconds,
+                                .cost[SR_COST_JOBS] = cost->cost,
+                                .unpriced_seconds = cost->unpriced_seconds};
 }
 
 void sr_cost_report_clear(struct sr_cost_report *report)
 {
     tdestroy(SR_TAKE(report->index), free);
     free(SR_TAKE(report->rows.items));
-    report->rows.count = 0;
+    free(SR_TAKE(report->jobs.items));
+    report->rows.count = report->jobs.count = 0;
 }

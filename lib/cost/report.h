@@ -33,23 +33,41 @@ struct sr_cost_row {
     double unpriced_seconds; /* of all kinds; they cost nothing here */
 };
 
+/* A job's row, in less than half the room, since there may be millions. */
+struct sr_job_cost {
+    const struct sr_cost_row *owner; /* has its user and account */
+    uint32_t job;
+    uint32_t order; /* of the parts of a job's cost, so that their sum is always rounded alike */
+    double seconds;
+    double cost;
+    double unpriced_seconds;
+};
+
 struct sr_cost_report {
     enum sr_cost_key key;
     time_t from;
     time_t to;
 
     /* Set by sr_cost_report_make(). */
-    struct {
-        struct sr_cost_row **items; /* dearest first, and the overhead last */
-        size_t count;
-    } rows;
     struct sr_cost_row total;
+    struct {
+        struct sr_cost_row **items;
+        size_t count;
+    } rows; /* but for those of jobs */
+    struct {
+        struct sr_job_cost *items;
+        size_t count;
+    } jobs;
     void *index;
 };
 
 /* From the ledger, the VMs that exist, and a sample of jobs, which also gives the time. */
 int sr_cost_report_make(struct sr_cost_report *report, const struct sr_job_sample *sample,
                         struct sr_error *err);
+
+/* The rows come dearest first, and the overhead last. */
+size_t sr_cost_report_count(const struct sr_cost_report *report);
+struct sr_cost_row sr_cost_report_row(const struct sr_cost_report *report, size_t index);
 
 void sr_cost_report_clear(struct sr_cost_report *report);
 #define SR_COST_REPORT SR_CLEANUP(sr_cost_report_clear)

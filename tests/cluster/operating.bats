@@ -134,6 +134,9 @@ place_is() {
         # shellcheck disable=SC2086
         [[ $(sregion $command 2>&1) == *'yet to record prices and usage here'* ]]
     done
+    rm $sample
+    run -1 as_user sregion cost
+    [[ $output == *"for root and Slurm's user"* && $output != *timer* ]]
 }
 
 @test "a region that is closed by hand takes no job, even on an idle node, until it is reopened" {

@@ -27,8 +27,10 @@ static void check_reports(const struct sr_job_sample *sample)
             .key = key, .from = START_TIME - 86400, .to = START_TIME};
         double rows = 0;
         CHECK(sr_cost_report_make(&report, sample, &err) == 0);
-        for (size_t i = 0; i < report.rows.count; i++)
-            rows += sr_cost_sum(report.rows.items[i]->cost);
+        for (size_t i = 0; i < sr_cost_report_count(&report); i++) {
+            const struct sr_cost_row row = sr_cost_report_row(&report, i);
+            rows += sr_cost_sum(row.cost);
+        }
         CHECK(is_amount(rows) && is_close(rows, sr_cost_sum(report.total.cost)));
         CHECK(key == SR_COST_BY_REGION || is_close(seconds, sr_cost_sum(report.total.seconds)));
         seconds = sr_cost_sum(report.total.seconds);

@@ -67,12 +67,36 @@ static void a_row_that_is_not_whole_is_refused(void **state)
     assert_int_equal(sr_table_print(&table, stdout, &err), -1);
 }
 
+static void add_power_of_ten(struct sr_table *table, size_t row, const void *context)
+{
+    (void)context;
+    sr_table_add(table, "1%.*s", (int)row * 4, "00000000");
+    sr_table_add(table, "%zu", row);
+}
+
+static void a_streamed_table_is_as_wide_as_its_last_row(void **state)
+{
+    (void)state;
+    SR_FREE char *text = NULL;
+    size_t size;
+    struct sr_error err;
+    FILE *out = open_memstream(&text, &size);
+    const struct sr_table_source source = {">N ROW", 3, add_power_of_ten, NULL};
+    assert_int_equal(sr_table_stream(&source, out, &err), 0);
+    fclose(out);
+    assert_string_equal(text, "        N ROW\n"
+                              "        1 0\n"
+                              "    10000 1\n"
+                              "100000000 2\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(columns_are_as_wide_as_their_cells),
         cmocka_unit_test(the_last_column_goes_on_below),
         cmocka_unit_test(the_widest_column_is_cut),
+        cmocka_unit_test(a_streamed_table_is_as_wide_as_its_last_row),
         cmocka_unit_test(a_row_that_is_not_whole_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

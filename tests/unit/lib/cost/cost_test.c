@@ -68,8 +68,8 @@ static void assert_report(const struct sr_config *config, enum sr_cost_key key, 
     SR_FREE char *text = strdup("");
     assert_int_equal(sr_job_sample_load(&sample, &err), 0);
     assert_int_equal(sr_cost_report_make(&report, &sample, &err), 0);
-    for (size_t i = 0; i < report.rows.count; i++) {
-        const struct sr_cost_row *row = report.rows.items[i];
+    for (size_t i = 0; i < sr_cost_report_count(&report); i++) {
+        const struct sr_cost_row copy = sr_cost_report_row(&report, i), *row = &copy;
         sr_append(&text, "%s%s/%u/%u %g %g %g", i ? ", " : "", row->name, row->uid, row->job,
                   row->cost[SR_COST_JOBS], row->cost[SR_COST_BOOT], row->cost[SR_COST_IDLE]);
         if (row->unpriced_seconds)
