@@ -1,5 +1,5 @@
-/* sregion-step: keeps a job's working directory and mounts. It runs four times for each job, so it
- * stays clear of the cloud, whose libcurl takes ten times as long to load as all the rest. */
+/* sregion-step: keeps a job's working directory and mounts. As the step server it forks several
+ * times for each job, so it stays small, and clear of the cloud's code. */
 #include <signal.h>
 
 #include "lib/config/load.h"
@@ -10,6 +10,7 @@
 #include "node/process/program.h"
 #include "node/step/commands.h"
 #include "node/step/monitor.h"
+#include "node/step/server.h"
 
 static int finish_step(const struct sr_call *call, struct sr_error *err)
 {
@@ -33,7 +34,7 @@ static const struct {
     {"hold", .run = hold, .is_task = true},
 };
 
-/* Signals meant for the job reach us too, as children of its slurmstepd. */
+/* Signals meant for the job reach the children of its slurmstepd too. */
 static void block_signals(void)
 {
     sigset_t all;
@@ -41,22 +42,27 @@ static void block_signals(void)
     sigprocmask(SIG_SETMASK, &all, NULL);
 }
 
-static int dispatch(char **words, struct sr_error *err)
+static int run_command(const struct sr_config *config, char **words, struct sr_error *err)
 {
-    SR_CONFIG struct sr_config *config = sr_config_load(SR_NODE_CONF, SR_CONFIG_NODE, err);
-    if (!config)
-        return -1;
     struct sr_call call = {.config = config, .arguments = words + 1};
     call.job_id = sr_number_argument(&call, "job");
     for (size_t i = 0; call.job_id && i < SR_COUNT(commands); i++) {
         if (sr_equal(words[0], commands[i].name)) {
-            block_signals();
             if (!commands[i].is_task && sr_leave_cgroups(err) < 0)
                 sr_log(LOG_WARNING, "job %u: %s", call.job_id, err->text);
             return commands[i].run(&call, err);
         }
     }
     return sr_fail(err, "unknown command \"%s\"", words[0]);
+}
+
+static int dispatch(char **words, struct sr_error *err)
+{
+    block_signals();
+    if (sr_equal(words[0], "serve"))
+        return sr_step_server_start(words - 1, run_command, err);
+    SR_CONFIG struct sr_config *config = sr_config_load(SR_NODE_CONF, SR_CONFIG_NODE, err);
+    return config ? run_command(config, words, err) : -1;
 }
 
 static const char usage[] =

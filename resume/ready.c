@@ -1,257 +1,110 @@
-/* sregion-ready: Slurm's PrologSlurmctld. Slurm looks at a job on new nodes only every 30 s, and
- * when this program exits; so this exits when the nodes are ready. Any status but 0 would requeue
- * the job, and no trouble of ours is worth that. */
-#include <sys/param.h>
+/* sregion-ready: Slurm's PrologSlurmctld, which runs for every job. For a job on one node that is
+ * up, it needs neither slurmctld nor libslurm. For any other, it becomes sregion-ready-wait. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
 
 #include "lib/config/nodes.h"
 #include "lib/config/parse.h"
-#include "lib/dns/resolver.h"
-#include "lib/job/notes.h"
-#include "lib/slurm/client.h"
-#include "lib/slurm/job.h"
+#include "lib/job/options.h"
 #include "lib/slurm/last_good.h"
-#include "lib/slurm/node.h"
-#include "lib/slurm/readiness.h"
-#include "lib/slurm/version.h"
-#include "lib/state/lock.h"
-#include "lib/util/clock.h"
+#include "lib/state/up_nodes.h"
+#include "lib/util/detach.h"
 #include "lib/util/log.h"
-#include "lib/util/task.h"
 #include "lib/util/text.h"
 #include "lib/util/units.h"
 #include "lib/util/usage.h"
-#include "resume/placeholder.h"
-#include "resume/singleton.h"
 #include "resume/timeline.h"
 
-enum {
-    SHORTEST_INTERVAL_MS = 250,
-    LONGEST_INTERVAL_MS = 4000,
-    INTERVAL_PER_WAITER_MS = 25,
-    OVERTIME_SECONDS = 60, /* Slurm's own ResumeTimeout should end the wait before we do */
-    CANCEL_ATTEMPTS = 5,
-};
+#define WAIT_PROGRAM SR_PKGLIBEXECDIR "/sregion-ready-wait"
 
-struct job {
-    uint32_t id;
-    const struct sr_config *config;
-    struct sr_strv nodes; /* ours only */
-    struct sr_strv regions;
-    int waiters_fd;
-    int64_t interval_ms;
-};
+enum { DISK_WAIT_MS = 200, RECORD_SECONDS = 60 };
 
-struct name_check {
-    const struct job *job;
-    struct sr_resolver *resolver;
-    struct sr_slurm_node *nodes;
-    bool *is_right;
-};
-
-static int exit_status;
-
-/* libslurm calls exit(1) when it dislikes slurm.conf. */
-static void keep_exit_status(void)
+static bool read_number(const char *variable, int64_t *number)
 {
-    _exit(exit_status);
+    struct sr_error ignored;
+    return sr_parse_count(getenv(variable) ?: "", number, &ignored) == 0;
 }
 
-static void clear_job(struct job *job)
-{
-    sr_strv_clear(&job->nodes);
-    sr_strv_clear(&job->regions);
-    sr_closep(&job->waiters_fd);
-}
-
-static int read_job(struct job *job, struct sr_error *err)
-{
-    int64_t id;
-    SR_STRV struct sr_strv all = {0};
-    if (sr_parse_count(getenv("SLURM_JOB_ID") ?: "", &id, err) < 0)
-        return sr_fail(err, "SLURM_JOB_ID names no job; slurmctld runs this as PrologSlurmctld");
-    job->id = (uint32_t)id;
-    if (sr_slurm_expand_hosts(getenv("SLURM_JOB_NODELIST") ?: "", &all, err) < 0)
-        return -1;
-    sr_strv_foreach (name, &all) {
-        struct sr_node node;
-        if (sr_node_find(job->config, name, &node) &&
-            (sr_strv_add(&job->nodes, name) < 0 ||
-             sr_strv_add_unique(&job->regions, node.region->section.name) < 0))
-            return sr_fail_memory(err);
-    }
-    return 0;
-}
-
-/* Features that are nothing but the region are how a user moves a waiting job. */
-static bool is_in_wrong_region(const struct job *job, const struct sr_job *info)
+/* From what slurmctld and the submit plugin have put into the environment. Its strings stay
+ * theirs. Returns false if something is missing, or the job may be in a wrong region. */
+static bool describe_job(const char *region, struct sr_job *job)
 {
     SR_STRV struct sr_strv asked = {0};
-    const char *region = job->regions.items[0];
-    SR_FREE char *list = sr_note_value(info->admin_comment, SR_REGIONS_NOTE);
-    return list && *list && sr_strv_split(&asked, list, ',') == 0 && !sr_strv_has(&asked, region) &&
-           !sr_equal(info->features, region);
+    int64_t id, uid, restarts;
+    char *regions;
+    time_t submitted = strtoll(getenv(SR_SUBMISSION_VARIABLE) ?: "", &regions, 10);
+    if (submitted <= 0 || *regions++ != ':' ||
+        (*regions && (sr_strv_split(&asked, regions, ',') < 0 || !sr_strv_has(&asked, region))) ||
+        !read_number("SLURM_JOB_ID", &id) || !read_number("SLURM_JOB_UID", &uid) ||
+        !read_number("SLURM_JOB_RESTART_COUNT", &restarts))
+        return false;
+    *job = (struct sr_job){.id = id,
+                           .uid = uid,
+                           .restart_count = restarts,
+                           .submit_time = submitted,
+                           .start_time = time(NULL),
+                           .partition = getenv("SLURM_JOB_PARTITION"),
+                           .nodes = getenv("SLURM_JOB_NODELIST")};
+    return job->partition != NULL;
 }
 
-/* The submit plugin sees to one region, but a user can change the job afterwards. */
-static int refuse_job(const struct job *job, const char *where, struct sr_error *err)
+/* Only a child touches the state directory, so that no job waits long for its disk. If the node
+ * is up, the child says so and goes on to record the job's events. */
+static bool starts_on_up_node(const struct sr_config *config, const struct sr_job *job)
 {
-    exit_status = EXIT_FAILURE; /* if the cancel fails, a requeue still keeps it from running */
-    SR_FREE char *regions = sr_strv_join(&job->regions, ", ");
-    SR_JOB_INFO struct sr_job info = {0};
-    SR_FREE char *comment = sr_format("cancelled, because its nodes were in %s (%s); submit it "
-                                      "again, and leave its Features and Partition as they are",
-                                      where, regions ?: "?");
-    if (!comment)
-        return sr_fail_memory(err);
-    sr_log(LOG_WARNING, "job=%u: %s", job->id, comment);
-    if (sr_slurm_job_load(job->id, &info, err) < 0 ||
-        sr_slurm_job_add_comment(&info, comment, err) < 0)
-        sr_log(LOG_WARNING, "job=%u: %s", job->id, err->text);
-    for (int failures = 1; sr_slurm_job_cancel(job->id, err) < 0; failures++) {
-        if (failures == CANCEL_ATTEMPTS)
-            return -1;
-        sr_sleep_ms(LONGEST_INTERVAL_MS);
+    int ends[2];
+    char answer;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    SR_CLOSE int answers = ends[0];
+    pid_t child = fork();
+    if (child == 0) {
+        sr_let_go(ends[1], RECORD_SECONDS);
+        if (sr_up_nodes_has(config->cluster.state_dir, job->nodes) &&
+            write(STDOUT_FILENO, "", 1) == 1)
+            sr_timeline_write_allocated(config, job, job->nodes);
+        _exit(EXIT_SUCCESS);
     }
-    exit_status = EXIT_SUCCESS;
-    return 0;
-}
-
-/* Each waiter holds the lowest free lock in a file, and so learns how many others wait. The more
- * there are, the less often it asks slurmctld. */
-static void sleep_between_polls(struct job *job)
-{
-    if (!job->interval_ms) {
-        struct sr_error ignored;
-        int64_t place = 0;
-        job->waiters_fd =
-            sr_state_open_file(job->config->cluster.state_dir, "ready.lock", &ignored);
-        while (place * INTERVAL_PER_WAITER_MS < LONGEST_INTERVAL_MS &&
-               !sr_lock_try(job->waiters_fd, place))
-            place++;
-        job->interval_ms = MAX(SHORTEST_INTERVAL_MS, place * INTERVAL_PER_WAITER_MS);
-    }
-    sr_sleep_ms(job->interval_ms);
-}
-
-static int await_nodes(struct job *job, enum sr_job_readiness *readiness, struct sr_error *err)
-{
-    int64_t deadline =
-        sr_now_ms() + (job->config->cluster.resume_timeout + OVERTIME_SECONDS) * 1000;
-    for (size_t laggard = 0; sr_now_ms() < deadline; sleep_between_polls(job)) {
-        sr_error_set(err, "its nodes are not up after resume_timeout");
-        if (sr_slurm_job_readiness(job->id, &job->nodes, &laggard, readiness, err) == 0 &&
-            *readiness != SR_JOB_WAITS)
-            return 0;
-        struct sr_error failure;
-        if (!job->interval_ms &&
-            sr_give_placeholder_addresses(job->config, &job->nodes, &failure) < 0)
-            sr_log(LOG_WARNING, "job=%u: %s", job->id, failure.text);
-    }
-    return -1;
-}
-
-static void check_name(size_t index, void *context)
-{
-    const struct name_check *check = context;
-    if (!check->is_right[index])
-        check->is_right[index] = sr_resolver_check(check->resolver, check->job->nodes.items[index],
-                                                   check->nodes[index].address) == SR_DNS_RIGHT;
-}
-
-/* Counted from the last node's start, so that a name that stays wrong delays no job on warm
- * nodes. A zone takes one record a second. */
-static time_t names_deadline(const struct name_check *check)
-{
-    const struct job *job = check->job;
-    time_t latest = 0;
-    for (size_t i = 0; i < job->nodes.count; i++)
-        latest = MAX(latest, check->nodes[i].slurmd_started);
-    return MIN(latest, time(NULL)) + job->config->cluster.dns_wait + (time_t)job->nodes.count;
-}
-
-static bool lacks_an_address(const struct name_check *check)
-{
-    for (size_t i = 0; i < check->job->nodes.count; i++)
-        if (!*check->nodes[i].address)
-            return true;
+    close(ends[1]);
+    if (child < 0)
+        return false;
+    if (poll(&(struct pollfd){answers, POLLIN, 0}, 1, DISK_WAIT_MS) > 0)
+        return read(answers, &answer, 1) == 1;
+    kill(child, SIGKILL);
     return false;
 }
 
-static int await_names(struct job *job, struct sr_error *err)
+static bool may_start_at_once(void)
 {
-    size_t count = job->nodes.count;
-    SR_RESOLVER struct sr_resolver *resolver = sr_resolver_new(job->config, err);
-    if (!resolver)
-        return -1;
-    SR_FREE struct sr_slurm_node *nodes = calloc(count, sizeof(*nodes));
-    SR_FREE bool *is_right = calloc(count, sizeof(*is_right));
-    if (!nodes || !is_right)
-        return sr_fail_memory(err);
-    struct name_check check = {job, resolver, nodes, is_right};
-    if (sr_slurm_nodes_load(&job->nodes, nodes, err) < 0)
-        return -1;
-    for (time_t deadline = names_deadline(&check);
-         time(NULL) < deadline && !sr_slurm_job_has_left(job->id);) {
-        if ((lacks_an_address(&check) && sr_slurm_nodes_load(&job->nodes, nodes, err) < 0) ||
-            sr_tasks_run(count, check_name, &check, err) < 0)
-            return -1;
-        const bool *wrong = memchr(is_right, false, count);
-        if (!wrong)
-            return 0;
-        sleep_between_polls(job);
-        if (time(NULL) >= deadline)
-            return sr_fail(err,
-                           "%s does not resolve to its address after dns_wait; starting anyway",
-                           job->nodes.items[wrong - is_right]);
-    }
-    return 0;
-}
-
-static int hold_job(struct job *job, struct sr_error *err)
-{
-    int64_t began = sr_now_ms();
-    SR_JOB_INFO struct sr_job info = {0};
-    enum sr_job_readiness readiness;
-    if (read_job(job, err) < 0)
-        return -1;
-    if (job->nodes.count == 0)
-        return 0;
-    sr_log_to_file(job->config->cluster.log_file, err); /* syslog remains if this fails */
-    if (job->config->flaw)
-        sr_log(LOG_WARNING, "job=%u: %s", job->id, job->config->flaw);
-    sr_slurm_start();
-    if (job->regions.count > 1)
-        return refuse_job(job, "several regions", err);
-    if (sr_slurm_job_load_with_retries(job->id, &info, err) < 0)
-        return -1;
-    if (is_in_wrong_region(job, &info))
-        return refuse_job(job, "a region that it had not asked for", err);
-    sr_timeline_add_allocated(job->config, &info, job->nodes.items[0]);
-    if (await_nodes(job, &readiness, err) < 0)
-        return -1;
-    bool has_waited = job->interval_ms;
-    if (has_waited && readiness == SR_JOB_NODES_ARE_UP)
-        sr_timeline_add_nodes_up(job->config, &info, job->nodes.items[0], sr_now_ms() - began);
-    bool needs_names = job->nodes.count > 1 || SR_SLURM_NEEDS_DNS(job->config->cluster.tree_width);
-    return readiness == SR_JOB_NODES_ARE_UP && needs_names ? await_names(job, err) : 0;
+    struct sr_error ignored;
+    struct sr_node node;
+    struct sr_job job;
+    const char *nodes = getenv("SLURM_JOB_NODELIST");
+    if (!nodes || strpbrk(nodes, "[,") || getenv(SR_SINGLETON_VARIABLE))
+        return false;
+    SR_CONFIG struct sr_config *config = sr_config_load_in_force(&ignored);
+    if (!config || config->flaw)
+        return false;
+    return !sr_node_find(config, nodes, &node) ||
+           (describe_job(node.region->section.name, &job) && starts_on_up_node(config, &job));
 }
 
 static const char usage[] =
     "Usage: sregion-ready\n"
     "Waits until the nodes of the job in SLURM_JOB_ID are up. slurmctld runs this.\n";
 
+/* Any status but 0 would requeue the job, and no trouble of ours is worth that. */
 int main(int argc, char **argv)
 {
-    struct sr_error err;
     if (argc > 1 && sr_usage_answered(argv, usage))
         return EXIT_SUCCESS;
-    atexit(keep_exit_status);
     sr_log_start("sregion-ready");
-    SR_CONFIG struct sr_config *config = sr_config_load_in_force(&err);
-    SR_CLEANUP(clear_job) struct job job = {.config = config, .waiters_fd = -1};
-    if (!config || hold_job(&job, &err) < 0)
-        sr_log(LOG_WARNING, "job=%s: %s", getenv("SLURM_JOB_ID") ?: "none", err.text);
-    if (job.id && exit_status == EXIT_SUCCESS && sr_await_singleton(config, job.id, &err) < 0)
-        sr_log(LOG_WARNING, "job=%u: %s", job.id, err.text);
-    return exit_status;
+    if (may_start_at_once())
+        return EXIT_SUCCESS;
+    execl(WAIT_PROGRAM, WAIT_PROGRAM, NULL);
+    sr_log(LOG_ERR, "job=%s: cannot run \"" WAIT_PROGRAM "\": %m",
+           getenv("SLURM_JOB_ID") ?: "none");
+    return EXIT_SUCCESS;
 }

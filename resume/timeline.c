@@ -10,13 +10,13 @@
 
 enum { TIMEOUT_SECONDS = 60 };
 
-static void record_later(const struct sr_config *config, const struct sr_job *job, const char *node,
-                         struct sr_event *events, size_t count)
+static void record(const struct sr_config *config, const struct sr_job *job, const char *node,
+                   struct sr_event *events, size_t count)
 {
     struct sr_error ignored;
     struct sr_node place;
     if (!job->id || sr_equal(job->partition, SR_HELD_PARTITION) ||
-        !sr_node_find(config, node, &place) || !sr_detach(TIMEOUT_SECONDS))
+        !sr_node_find(config, node, &place))
         return;
     sr_log_to_file(config->cluster.log_file, &ignored);
     for (struct sr_event *event = events; event < events + count; event++) {
@@ -28,24 +28,34 @@ static void record_later(const struct sr_config *config, const struct sr_job *jo
             event->region = place.region->section.name;
         sr_history_note(config->cluster.state_dir, event);
     }
-    _exit(EXIT_SUCCESS);
 }
 
 /* A requeue overwrites Slurm's submit time. */
-void sr_timeline_add_allocated(const struct sr_config *config, const struct sr_job *job,
-                               const char *node)
+void sr_timeline_write_allocated(const struct sr_config *config, const struct sr_job *job,
+                                 const char *node)
 {
     struct sr_event events[] = {
         {.kind = SR_EVENT_SUBMITTED, .time = job->submit_time},
         {.kind = SR_EVENT_ALLOCATED, .time = job->start_time, .text = job->nodes},
     };
     size_t first = job->restart_count > 0;
-    record_later(config, job, node, events + first, SR_COUNT(events) - first);
+    record(config, job, node, events + first, SR_COUNT(events) - first);
+}
+
+void sr_timeline_add_allocated(const struct sr_config *config, const struct sr_job *job,
+                               const char *node)
+{
+    if (!sr_detach(TIMEOUT_SECONDS))
+        return;
+    sr_timeline_write_allocated(config, job, node);
+    _exit(EXIT_SUCCESS);
 }
 
 void sr_timeline_add_nodes_up(const struct sr_config *config, const struct sr_job *job,
                               const char *node, int64_t took_ms)
 {
-    struct sr_event event = {.kind = SR_EVENT_NODES_UP, .took_ms = took_ms};
-    record_later(config, job, node, &event, 1);
+    if (!sr_detach(TIMEOUT_SECONDS))
+        return;
+    record(config, job, node, &(struct sr_event){.kind = SR_EVENT_NODES_UP, .took_ms = took_ms}, 1);
+    _exit(EXIT_SUCCESS);
 }

@@ -3,6 +3,7 @@
 #include "lib/power/admission.h"
 #include "lib/power/leader.h"
 #include "lib/power/stop.h"
+#include "lib/state/up_nodes.h"
 #include "lib/util/usage.h"
 
 /* A node that never got its VM frees headroom at once, and any other when its VM is gone. */
@@ -18,6 +19,7 @@ static int suspend(const char *hostlist, struct sr_error *err)
     SR_PROGRAM struct sr_program program = {0};
     if (sr_program_start(&program, hostlist, err) < 0)
         return sr_fail_within(err, "no VM was deleted; run this again once the cause is gone");
+    sr_up_nodes_remove(program.config->cluster.state_dir, &program.names);
     sr_program_renew_closures(&program);
     renew_ceiling(program.config);
     const struct sr_invocation invocation = {

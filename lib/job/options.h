@@ -23,6 +23,10 @@
  * the job starts, Slurm has forgotten that. */
 #define SR_SINGLETON_VARIABLE "SPANK_SREGION_SINGLETON"
 
+/* Its word on every job, which spares sregion-ready a request: "TIME:REGIONS", the time of the
+ * submission and the value of SR_REGIONS_NOTE. */
+#define SR_SUBMISSION_VARIABLE "SPANK_SREGION_SUBMISSION"
+
 enum { SR_MAX_OPTION_BYTES = 16384 };
 
 /* All zeroes is a job without options. */

@@ -1,6 +1,6 @@
 /* What spank_sregion.so and sregion-step say to each other.
  *
- * The plugin runs `sregion-step COMMAND NAME=VALUE...`, and reads lines of "WORD TEXT" back.
+ * The plugin calls `COMMAND NAME=VALUE...` (step_call.h), and reads lines of "WORD TEXT" back.
  * Both come from one package, so this is not a public interface. */
 #pragma once
 
@@ -25,12 +25,13 @@ enum { SR_EXIT_MOUNT_FAILED = 69, SR_EXIT_DISK_FULL = 74, SR_EXIT_UNDELIVERED = 
 /* All that our own last step runs. A step with any other command is the user's. */
 #define SR_COLLECT_PROGRAM "/bin/true"
 
-/* The first words of the replies. A path of the user's may hold any byte, so those after "usual"
- * and "reopen" are in hexadecimal. */
+/* The first words of the replies. A path of the user's may hold any byte, so those after "usual",
+ * "assumed" and "reopen" are in hexadecimal. */
 #define SR_REPLY_ENV "env "             /* NAME=VALUE for the tasks */
 #define SR_REPLY_NAMESPACE "namespace " /* the mount namespace to enter */
 #define SR_REPLY_USUAL_DIR "usual "     /* tasks that would start here, or in /tmp, ... */
 #define SR_REPLY_LOCAL_DIR "local "     /* ... start here instead */
+#define SR_REPLY_ASSUMED_DIR "assumed " /* step-output must hear of any other working directory */
 #define SR_REPLY_HOMEFS "homefs "       /* the socket of a daemon that must watch each task */
 #define SR_REPLY_MONITOR "monitor "     /* a process group to end with the step */
 #define SR_REPLY_REOPEN "reopen "       /* a descriptor, and the file that is to replace it */

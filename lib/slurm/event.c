@@ -77,28 +77,37 @@ static int send_until_done(struct sr_strv *fields, struct sr_error *err)
         TIMEOUT_SECONDS);
 }
 
-static int send_event(const struct sr_event *event, bool is_awaited, struct sr_error *err)
+static int add_event(struct sr_strv *fields, const struct sr_event *event)
 {
-    SR_STRV struct sr_strv fields = {0};
-    if (add_text(&fields, "kind", event->kind) < 0 || add_number(&fields, "job", event->job) < 0 ||
-        (event->has_uid && add_number(&fields, "uid", event->uid) < 0) ||
-        add_text(&fields, "node", event->node) < 0 || add_text(&fields, "pool", event->pool) < 0 ||
-        add_text(&fields, "region", event->region) < 0 ||
-        add_text(&fields, "text", event->text) < 0 ||
-        add_number(&fields, "took_ms", event->took_ms) < 0)
-        return sr_fail_memory(err);
-    int result = is_awaited ? send_until_done(&fields, err) : send_fields(&fields, err);
-    return result < 0 ? sr_fail_within(err, "cannot record an event") : 0;
+    if (add_text(fields, "kind", event->kind) < 0 || add_number(fields, "job", event->job) < 0 ||
+        (event->has_uid && add_number(fields, "uid", event->uid) < 0) ||
+        add_text(fields, "node", event->node) < 0 || add_text(fields, "pool", event->pool) < 0 ||
+        add_text(fields, "region", event->region) < 0 || add_text(fields, "text", event->text) < 0)
+        return -1;
+    return add_number(fields, "took_ms", event->took_ms);
 }
 
 int sr_event_send_and_wait(const struct sr_event *event, struct sr_error *err)
 {
-    return send_event(event, true, err);
+    SR_STRV struct sr_strv fields = {0};
+    if (add_event(&fields, event) < 0)
+        return sr_fail_memory(err);
+    return send_until_done(&fields, err) < 0 ? sr_fail_within(err, "cannot record an event") : 0;
+}
+
+int sr_events_send(const struct sr_event *events, const int64_t *ages_ms, size_t count,
+                   struct sr_error *err)
+{
+    SR_STRV struct sr_strv fields = {0};
+    for (size_t i = 0; i < count; i++)
+        if (add_event(&fields, &events[i]) < 0 || add_number(&fields, "age_ms", ages_ms[i]) < 0)
+            return sr_fail_memory(err);
+    return send_fields(&fields, err) < 0 ? sr_fail_within(err, "cannot record an event") : 0;
 }
 
 int sr_event_send(const struct sr_event *event, struct sr_error *err)
 {
-    return send_event(event, false, err);
+    return sr_events_send(event, &(int64_t){0}, 1, err);
 }
 
 /* libslurm prints the message of a rejected submission as it unpacks it, and then frees it. So

@@ -25,13 +25,18 @@
 #define SR_ANSWER_MARK "sregion-event: "
 #define SR_EVENT_UNANSWERED ESLURM_NOT_SUPPORTED
 
-enum { SR_QUERY_MAX_KEYS = 64 };
+enum { SR_QUERY_MAX_KEYS = 64, SR_MAX_EVENT_BATCH = 64 };
 
 /* Returns once the event is stored. The controller sets the time. */
 int sr_event_send_and_wait(const struct sr_event *event, struct sr_error *err);
 
 /* The same in one request: if it cannot be stored, only slurmctld's log tells. */
 int sr_event_send(const struct sr_event *event, struct sr_error *err);
+
+/* The same for up to SR_MAX_EVENT_BATCH events, which happened so long ago. The fields of each
+ * begin with its "kind". */
+int sr_events_send(const struct sr_event *events, const int64_t *ages_ms, size_t count,
+                   struct sr_error *err);
 
 /* For each index key, adds the `latest` newest events that the caller may see, as stored lines. */
 int sr_events_query(const struct sr_strv *keys, size_t latest, struct sr_strv *lines,

@@ -98,6 +98,20 @@ static int list_included(const char *parent, const char *line, struct sr_strv *p
     return 0;
 }
 
+bool sr_plugstack_has_only_ours(const char *path)
+{
+    struct sr_error ignored;
+    SR_STRV struct sr_strv lines = {0};
+    SR_STRV struct sr_strv included = {0};
+    if (sr_slurm_conf_read_alone(path, &lines, &ignored) < 0)
+        return false;
+    sr_strv_foreach (line, &lines)
+        if (is_include(line) ? list_included(path, line, &included, &ignored) < 0
+                             : !sr_equal(line, SR_PLUGSTACK_LINE))
+            return false;
+    return included.count == 0 && sr_strv_has(&lines, SR_PLUGSTACK_LINE);
+}
+
 struct packing {
     const struct sr_strv *settings;
     char *text;

@@ -18,6 +18,9 @@ char *sr_plugstack_path(const char *slurm_conf, const struct sr_strv *settings);
 /* The line among these that names a plugin's file of that name, in any directory, or NULL. */
 const char *sr_plugstack_find(const struct sr_strv *lines, const char *name);
 
+/* Whether the file has our line, no other plugin's, and includes no file that exists. */
+bool sr_plugstack_has_only_ours(const char *path);
+
 /* False for NULL. */
 bool sr_plugstack_requires(const char *line);
 

@@ -34,6 +34,12 @@ int sr_user_select(const struct sr_user *user, struct sr_error *err)
     return 0;
 }
 
+int sr_user_deselect(void)
+{
+    current.is_selected = false;
+    return setgroups(0, NULL);
+}
+
 void sr_user_select_self(void)
 {
     current.uid = geteuid();

@@ -17,6 +17,9 @@ struct sr_user {
 
 /* Names the user for SR_AS_USER, and takes on the user's groups for good. */
 int sr_user_select(const struct sr_user *user, struct sr_error *err);
+
+/* For a process that goes on to work for another job. */
+int sr_user_deselect(void);
 /* For a process that the user has started: SR_AS_USER and SR_AS_ROOT then do nothing. */
 void sr_user_select_self(void);
 uid_t sr_user_uid(void);

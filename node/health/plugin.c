@@ -76,13 +76,16 @@ static int make_local_directory(const char *path, struct sr_error *err)
     return sr_make_directories(directory, 0755, err);
 }
 
-int sr_plugin_restore(struct sr_error *err)
+int sr_plugin_restore(bool *is_alone, struct sr_error *err)
 {
     static const char line[] = SR_PLUGSTACK_LINE "\n";
     SR_CLEANUP(clear_stack) struct stack first = {0};
     SR_CLEANUP(clear_stack) struct stack stack = {0};
-    if (check_stack(NULL, &first, err) == 0)
+    *is_alone = false;
+    if (check_stack(NULL, &first, err) == 0) {
+        *is_alone = sr_plugstack_has_only_ours(first.path);
         return 0;
+    }
     /* Slurm would load the plugin twice if two steps each added it. */
     SR_CLOSE int lock = open(SR_NODE_CONF_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)

@@ -2,6 +2,9 @@
  * Slurm. A copy in /run saves most jobs the request. */
 #include "node/hold/unsent.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "lib/slurm/client.h"
 #include "lib/slurm/unsent.h"
 #include "lib/util/file.h"
@@ -13,6 +16,7 @@
 #include "node/process/progress.h"
 #include "node/process/supervise.h"
 #include "node/run/list.h"
+#include "node/stage/ledger.h"
 #include "node/workdir/mode.h"
 
 #define ANNOUNCED_FLAG "announced"
@@ -73,6 +77,12 @@ char *sr_unsent_marked_jobs(void)
     return sr_file_read(COPY_PATH, MAX_COPY_BYTES, NULL, &ignored);
 }
 
+int64_t sr_unsent_last_use(void)
+{
+    struct stat status;
+    return stat(COPY_PATH, &status) < 0 ? 0 : sr_nanoseconds(status.st_mtim);
+}
+
 /* Call with the lock. The copy goes first, since a request may work although its reply is lost. */
 static int write_mark(const struct sr_config *config, bool *is_in_service, struct sr_error *err)
 {
@@ -100,7 +110,7 @@ int sr_unsent_announce(const struct sr_config *config, const struct sr_run *run,
     if (!sr_run_has_flag(run, ANNOUNCED_FLAG))
         return sr_fail(err, "cannot write in \"%s\"; the OS disk may be full", run->state_dir);
     SR_CLOSE int lock = sr_progress_lock(COPY_DIR, COPY_NAME, err);
-    if (lock < 0 || access(COPY_PATH, F_OK) == 0)
+    if (lock < 0 || utimensat(AT_FDCWD, COPY_PATH, NULL, 0) == 0)
         return lock < 0 ? -1 : 0;
     sr_slurm_start();
     for (int failures = 1; write_mark(config, NULL, err) < 0; failures++)

@@ -20,5 +20,8 @@ char *sr_unsent_jobs(void);
 /* The jobs that it listed when this node last looked. NULL if it had no mark then. */
 char *sr_unsent_marked_jobs(void);
 
+/* Changes whenever a job is announced. */
+int64_t sr_unsent_last_use(void);
+
 /* Makes the mark agree with sr_unsent_jobs(). Call after libslurm is started. */
 int sr_unsent_update(const struct sr_config *config, bool *is_in_service, struct sr_error *err);

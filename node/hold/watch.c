@@ -13,6 +13,7 @@
 
 enum {
     TICK_MS = 1000,
+    LASTING_TICKS = 2,   /* a job that is gone by then need never be listed in the mark */
     SETTLE_MS = 3000,    /* after a job, for which the mark stays in case another follows */
     LEAST_GAP_MS = 5000, /* between checks, however many jobs come and go */
     RECHECK_MS = 20000,  /* while there is a mark */
@@ -20,8 +21,10 @@ enum {
 
 struct watch {
     int64_t checked_ms;
-    int64_t busy_ms; /* when a job last needed the mark */
-    bool is_unsure;  /* of what slurmctld has: after a boot, or a check that failed */
+    int64_t busy_ms;           /* when a job last needed the mark */
+    int64_t last_use;          /* which shows a job that came and went between two ticks */
+    char *seen[LASTING_TICKS]; /* the jobs at the last ticks, the latest first */
+    bool is_unsure;            /* of what slurmctld has: after a boot, or a check that failed */
 };
 
 static int check_with_slurm(void *context, struct sr_error *err)
@@ -33,14 +36,38 @@ static int check_with_slurm(void *context, struct sr_error *err)
     return sr_end_abandoned_runs(config, is_in_service, err);
 }
 
+static bool lists(const char *jobs, const char *job)
+{
+    SR_STRV struct sr_strv items = {0};
+    return jobs && sr_strv_split(&items, jobs, ',') == 0 && sr_strv_has(&items, job);
+}
+
+/* While only short jobs come and go, the mark keeps the VM whichever jobs it lists. */
+static bool has_lasting_job(struct watch *watch, const char *jobs)
+{
+    SR_STRV struct sr_strv items = {0};
+    SR_FREE char *earlier = watch->seen[LASTING_TICKS - 1];
+    memmove(watch->seen + 1, watch->seen, (LASTING_TICKS - 1) * sizeof(*watch->seen));
+    watch->seen[0] = jobs ? strdup(jobs) : NULL;
+    if (!jobs || !*jobs || sr_strv_split(&items, jobs, ',') < 0)
+        return false;
+    sr_strv_foreach (job, &items)
+        if (lists(earlier, job))
+            return true;
+    return false;
+}
+
 /* A node whose jobs leave no output asks slurmctld once, after its boot. */
 static bool is_check_due(struct watch *watch, int64_t now)
 {
     SR_FREE char *jobs = sr_unsent_jobs();
     SR_FREE char *marked = sr_unsent_marked_jobs();
-    if (!jobs || *jobs)
+    int64_t use = sr_unsent_last_use();
+    if (!jobs || *jobs || use != watch->last_use)
         watch->busy_ms = now;
-    if (watch->is_unsure || (jobs && *jobs && !sr_equal(jobs, marked)))
+    watch->last_use = use;
+    bool is_out_of_date = has_lasting_job(watch, jobs) && !sr_equal(jobs, marked);
+    if (watch->is_unsure || is_out_of_date)
         return now - watch->checked_ms >= LEAST_GAP_MS;
     return marked && (now - watch->busy_ms >= SETTLE_MS || now - watch->checked_ms >= RECHECK_MS);
 }

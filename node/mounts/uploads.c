@@ -162,7 +162,7 @@ static int finish_one(const struct sr_run_mount *mount, void *context, struct sr
     if (!holds_writes(&mount->share) || waiting->result == SR_JOB_HAS_ENDED)
         return 0;
     waiting->mount = mount;
-    const struct sr_supervision limits = {timeout_ms(mount), waiting->job_id};
+    const struct sr_supervision limits = {timeout_ms(mount), .job_id = waiting->job_id};
     int result = sr_supervise(finish_in_child, waiting, limits, &cause);
     if (result == -1) {
         sr_run_raise_flag(mount->run, SR_MOUNT_FAILED_FLAG);

@@ -20,6 +20,7 @@
 #include "node/process/progress.h"
 
 enum { LEAST_STALL_MS = 20000, CHECK_MS = 3000, REAP_MS = 2000, LONGEST_PAUSE_MS = 10000 };
+enum { SLOW_MS = 500 };
 
 struct report {
     atomic_ulong progress;
@@ -36,7 +37,8 @@ static void report_unmapp(struct report **report)
 
 struct sr_supervision sr_usual_supervision(const struct sr_config *config, uint32_t job_id)
 {
-    return (struct sr_supervision){MAX(config->node.deliver_retry * 1000, LEAST_STALL_MS), job_id};
+    return (struct sr_supervision){
+        .stall_ms = MAX(config->node.deliver_retry * 1000, LEAST_STALL_MS), .job_id = job_id};
 }
 
 bool sr_job_may_be_running(uint32_t job_id)
@@ -74,6 +76,8 @@ static int watch(pid_t child, int alive, const struct report *report, struct sr_
 {
     unsigned long seen = 0;
     int64_t last_progress = sr_now_ms();
+    if (limits.when_slow && poll(&(struct pollfd){.fd = alive}, 1, SLOW_MS) <= 0)
+        limits.when_slow(limits.slow_context);
     while (poll(&(struct pollfd){.fd = alive}, 1, CHECK_MS) <= 0) {
         if (report->progress != seen || report->grace_until > sr_now_ms()) {
             seen = report->progress;
@@ -136,6 +140,8 @@ int sr_supervise_with_retries(sr_work *work, void *context, struct sr_supervisio
             give_up_at = sr_now_ms() + retry_seconds * 1000;
         if (result != -1 || sr_now_ms() >= give_up_at)
             return result;
+        if (limits.when_slow)
+            limits.when_slow(limits.slow_context);
         sr_log(LOG_WARNING, "will try again: %s", err->text);
         sr_sleep_ms(MIN(MIN(sr_backoff_ms(failures), LONGEST_PAUSE_MS), give_up_at - sr_now_ms()));
         if (limits.job_id && !sr_job_may_be_running(limits.job_id))

@@ -19,6 +19,10 @@ struct sr_supervision {
     /* If set, the work stops when this job is no longer running. Slurm drains a node whose step
      * outlasts a cancel, whereas the epilog may take its time. */
     uint32_t job_id;
+
+    /* If set, it is called when the work has taken half a second, or has failed. */
+    void (*when_slow)(void *context);
+    void *slow_context;
 };
 
 /* False only if slurmctld says so. */

@@ -1,5 +1,5 @@
-/* Starts a warden, the process that looks after a FUSE daemon. Slurm finds a step's processes by
- * their parents, so it is nobody's child. */
+/* Starts a warden, the process that looks after a FUSE daemon. It outlives its caller, which
+ * must be no descendant of a slurmstepd: Slurm finds a step's processes by their parents. */
 #pragma once
 
 #include "lib/util/error.h"

@@ -1,4 +1,5 @@
-/* Builds a job's events, and sends them to slurmctld from a detached process. */
+/* Builds a job's events, and hands them to the step server. Where there is none, a detached
+ * process sends them to slurmctld. */
 #include "node/report/timeline.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "node/process/program.h"
+#include "node/report/outbox.h"
 
 #define REPORTER_FLAG "teller"
 
@@ -21,6 +23,7 @@ struct report {
     uid_t uid;
     struct sr_event *events;
     size_t count;
+    bool is_routine;        /* it may wait for others */
     const char *controller; /* where slurmd has yet to fetch Slurm's settings */
 };
 
@@ -31,32 +34,43 @@ static void leave_step(void)
     sr_leave_cgroups(&ignored);
 }
 
-static void send_later(struct report report)
+static void send_detached(const struct report *report, size_t first)
 {
     struct sr_error err;
-    char node[HOST_NAME_MAX + 1] = "";
-    if (report.count == 0 || !sr_detach_after(leave_step, TIMEOUT_SECONDS))
+    if (!sr_detach_after(leave_step, TIMEOUT_SECONDS))
         return;
     sr_log_to_file(SR_NODE_LOG, &err);
+    if (!report->controller || sr_slurm_start_bare(report->controller, &err) < 0)
+        sr_slurm_start();
+    for (size_t i = first; i < report->count; i++)
+        if (sr_event_send(&report->events[i], &err) < 0)
+            sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", report->job_id, err.text,
+                   report->events[i].kind);
+    _exit(EXIT_SUCCESS);
+}
+
+static void send_later(struct report report)
+{
+    static char node[HOST_NAME_MAX + 1];
     gethostname(node, sizeof(node) - 1);
     node[strcspn(node, ".")] = '\0';
-    if (!report.controller || sr_slurm_start_bare(report.controller, &err) < 0)
-        sr_slurm_start();
     for (struct sr_event *event = report.events; event < report.events + report.count; event++) {
         event->job = report.job_id;
         event->has_uid = true;
         event->uid = report.uid;
         event->node = node;
-        if (sr_event_send(event, &err) < 0)
-            sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", report.job_id, err.text, event->kind);
     }
-    _exit(EXIT_SUCCESS);
+    size_t taken = 0;
+    while (taken < report.count && sr_outbox_put(&report.events[taken], !report.is_routine))
+        taken++;
+    if (taken < report.count)
+        send_detached(&report, taken);
 }
 
 static void tell(const struct sr_run *run, struct sr_event *events, size_t count)
 {
     if (run->node_count == 1 || sr_run_has_flag(run, REPORTER_FLAG))
-        send_later((struct report){run->job_id, run->user.uid, events, .count = count});
+        send_later((struct report){run->job_id, run->user.uid, events, count, .is_routine = true});
 }
 
 void sr_timeline_choose_reporter(const struct sr_config *config, const struct sr_job *job,

@@ -5,13 +5,13 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "lib/job/step_call.h"
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "node/fs/mount.h"
 #include "node/process/progress.h"
 
-#define RUN_DIR "/run/sregion-node"
-#define PINS_DIR RUN_DIR "/namespaces"
+#define PINS_DIR SR_NODE_RUN_DIR "/namespaces"
 #define OWN_NAMESPACE "/proc/self/ns/mnt"
 
 static int outside = -1;
@@ -31,7 +31,7 @@ static int prepare_pins_dir(struct sr_error *err)
 {
     if (sr_make_directories(PINS_DIR, 0700, err) < 0)
         return -1;
-    SR_CLOSE int lock = sr_progress_lock(RUN_DIR, "namespaces", err);
+    SR_CLOSE int lock = sr_progress_lock(SR_NODE_RUN_DIR, "namespaces", err);
     if (lock < 0 || sr_is_mount_point(PINS_DIR))
         return lock < 0 ? -1 : 0;
     return sr_mount(&(struct sr_mount_call){PINS_DIR, PINS_DIR, "none", "bind,private"}, err);

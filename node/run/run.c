@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "lib/util/file.h"
 #include "lib/util/json.h"
@@ -12,7 +13,7 @@
 #include "node/fs/path.h"
 #include "node/process/role_lock.h"
 
-enum { FORMAT = 1, RECORD_LIMIT = 4 << 20 };
+enum { FORMAT = 1, RECORD_LIMIT = 4 << 20, SHALLOW_LEVELS = 8 };
 
 #define RECORD "run.json"
 #define STEPS_FILE "steps.lock"
@@ -185,9 +186,38 @@ bool sr_has_running_step(const struct sr_run *run)
     return sr_role_lock_owner(run->state_dir, STEPS_FILE) > 0;
 }
 
-/* rm goes by descriptors, at any depth, and notices a directory that is swapped for a link. */
+/* Follows no link, and enters no other file system. Gives up at the first obstacle. */
+static bool remove_shallow(int parent, const char *name, dev_t device,
+                           int levels) // NOLINT: bounded
+{
+    struct stat status;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
+    SR_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || levels == 0 || fstat(fd, &status) < 0 || status.st_dev != device)
+        return false;
+    SR_CLOSEDIR DIR *directory = fdopendir(fd);
+    if (!directory)
+        return false;
+    int inside = sr_take_fd(&fd);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (sr_equal(entry->d_name, ".") || sr_equal(entry->d_name, "..") ||
+            (entry->d_type != DT_DIR && unlinkat(inside, entry->d_name, 0) == 0))
+            continue;
+        if (!remove_shallow(inside, entry->d_name, device, levels - 1))
+            return false;
+    }
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+/* rm goes by descriptors, at any depth, and notices a directory that is swapped for a link. But
+ * starting it takes longer than removing what most jobs leave. */
 int sr_remove_tree(const char *path, struct sr_error *err)
 {
+    struct stat top;
+    if (lstat(path, &top) < 0 ? errno == ENOENT
+                              : remove_shallow(AT_FDCWD, path, top.st_dev, SHALLOW_LEVELS))
+        return 0;
     const char *argv[] = {"rm", "-rf", "--one-file-system", "--", path, NULL};
     return sr_command_run(&(struct sr_command){.argv = argv}, NULL, err);
 }

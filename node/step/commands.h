@@ -16,6 +16,12 @@ int64_t sr_number_argument(const struct sr_call *call, const char *name);
 /* Adds the values of all arguments of this name. */
 int sr_all_arguments(const struct sr_call *call, const char *name, struct sr_strv *values);
 
+bool sr_is_batch_step(const struct sr_call *call);
+/* For a script whose own output file will never be seen. */
+void sr_explain_at_home(const struct sr_call *call, const struct sr_error *cause);
+/* If the result is a failure, has the step's tasks fail with its cause. Returns 0. */
+int sr_refuse_on_failure(const struct sr_call *call, int result, const struct sr_error *cause);
+
 int sr_step_start(const struct sr_call *call, struct sr_error *err);
 int sr_step_output(const struct sr_call *call, struct sr_error *err);
 int sr_step_finish(const struct sr_call *call, struct sr_error *err);

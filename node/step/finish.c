@@ -2,6 +2,7 @@
  * tasks have ended. It is the last moment at which the job can still be failed. */
 #include "lib/job/step.h"
 #include "lib/slurm/client.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 #include "node/mounts/uploads.h"
 #include "node/output/collect.h"
@@ -80,9 +81,14 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     if (run.is_batch && !is_batch_step && !sr_equal(role, SR_ROLE_COLLECT))
         return 0;
     sr_slurm_start();
-    bool has_output = sr_run_stages(&run) || sr_uploads_matter(call->config, &run);
-    SR_SUSPENDED_LIMIT pid_t suspension =
-        has_output && ends_jobs_work(&run, role) ? sr_time_limit_suspend(&run) : 0;
+    bool has_uploads = sr_uploads_matter(call->config, &run);
+    bool has_output = sr_run_stages(&run) || has_uploads;
+    SR_SUSPENDED_LIMIT struct sr_suspended_limit limit = {
+        has_output && ends_jobs_work(&run, role) ? &run : NULL, .work_ended_ms = sr_now_ms()};
+    /* A mode that sends while the job runs is mostly done at once. slurmctld looks at time limits
+     * only every 30 s, so that is not worth a request. */
+    if (sr_run_has_tree(&run) || has_uploads)
+        sr_time_limit_suspend(&limit);
     if (!sr_number_argument(call, "opened_output"))
         sr_comment_on_job(call->job_id, "Slurm could not open the job's input or output file; "
                                         "check that its directory exists and is writable");
@@ -95,8 +101,10 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     struct sr_sending sending = {call->config, &run, SR_AT_LAST_STEP};
     if (is_batch_step || sr_equal(role, SR_ROLE_STEP))
         sending.occasion = is_batch_step ? SR_AT_SCRIPT_END : SR_AT_STEP_END;
-    int result = sr_supervise_with_retries(sr_send_home, &sending,
-                                           sr_usual_supervision(call->config, call->job_id),
+    struct sr_supervision supervision = sr_usual_supervision(call->config, call->job_id);
+    supervision.when_slow = sr_time_limit_suspend;
+    supervision.slow_context = &limit;
+    int result = sr_supervise_with_retries(sr_send_home, &sending, supervision,
                                            call->config->node.deliver_retry, err);
     return result == 0 || result == SR_JOB_HAS_ENDED ? 0 : fail_job(call, &run, is_batch_step, err);
 }

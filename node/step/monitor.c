@@ -1,4 +1,4 @@
-/* Forks the step monitor and runs its loop. A lock picks the one monitor of a run that does the
+/* Runs the step monitor's loop. A lock picks the one monitor of a run that does the
  * work, and another takes over when its step ends. */
 #include "node/step/monitor.h"
 
@@ -17,7 +17,9 @@
 #include "node/process/tasks.h"
 #include "node/report/fail_job.h"
 #include "node/report/notices.h"
+#include "node/report/reply.h"
 #include "node/run/scratch_disk.h"
+#include "node/step/pool.h"
 #include "node/step/workers.h"
 #include "node/workdir/append_watch.h"
 #include "node/workdir/mode.h"
@@ -82,12 +84,13 @@ static bool must_end_now(const struct sr_run *run)
 
 /* Only the workers touch home, so that the disk is guarded even when home hangs. */
 static _Noreturn void monitor_run(const struct sr_config *config, const struct sr_run *run,
-                                  pid_t stepd)
+                                  pid_t stepd, int64_t delay_ms)
 {
     struct sr_worker workers[SR_WORKER_KINDS] = {0};
     sr_workers_register(run);
     if (stepd != WHOLE_RUN)
         sr_run_note_step(run);
+    sr_sleep_ms(delay_ms);
     for (bool is_working = false; is_needed(run, stepd); sr_sleep_ms(GUARD_MS)) {
         if (stepd != WHOLE_RUN && must_end_now(run))
             sr_kill_tasks(stepd);
@@ -119,14 +122,14 @@ static int monitor_between_steps(const struct sr_config *config, const struct sr
         return 0;
     pid_t monitor = fork_group(err);
     if (monitor == 0)
-        monitor_run(config, run, WHOLE_RUN);
+        monitor_run(config, run, WHOLE_RUN, 0);
     if (monitor > 0)
         sr_run_raise_flag(run, MONITORED_FLAG);
     return monitor < 0 ? -1 : 0;
 }
 
-pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
-                            bool is_batch, struct sr_error *err)
+int sr_step_monitor_run(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                        bool is_batch, struct sr_error *err)
 {
     if (monitor_between_steps(config, run, err) < 0)
         return -1;
@@ -136,9 +139,8 @@ pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run 
     SR_CLOSE int watch = merges_appends ? sr_append_watch_start(run, err) : -1;
     if (merges_appends && watch < 0)
         sr_log(LOG_WARNING, "job %s: appends will not be merged: %s", run->label, err->text);
-    pid_t monitor = fork_group(err);
-    if (monitor != 0)
-        return monitor;
+    sr_reply(SR_REPLY_MONITOR, "%d", getpgrp());
+    sr_pool_leave();
     /* It is not started again: having missed an open, it could take a rewrite for an append. */
     pid_t watcher = watch < 0 ? 1 : fork();
     if (watcher == 0)
@@ -146,7 +148,8 @@ pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run 
     if (watcher < 0)
         sr_log(LOG_ERR, "job %s: appends will not be merged: cannot fork: %m", run->label);
     sr_closep(&watch);
-    monitor_run(config, run, stepd);
+    /* A script that is over by then needs no workers, and its end runs the guards. */
+    monitor_run(config, run, stepd, is_batch ? GUARD_MS : 0);
 }
 
 void sr_await_requeue(uint32_t job_id)

@@ -5,9 +5,10 @@
 
 #include "node/run/run.h"
 
-/* Returns its process group, which the plugin ends with the step. */
-pid_t sr_step_monitor_start(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
-                            bool is_batch, struct sr_error *err);
+/* Ends the reply to step-start with the caller's process group, which the plugin kills with the
+ * step, and turns the caller into the monitor. Returns only if it fails. */
+int sr_step_monitor_run(const struct sr_config *config, const struct sr_run *run, pid_t stepd,
+                        bool is_batch, struct sr_error *err);
 
 /* For a step's end. If the step monitor may have killed its tasks, waits until the eviction watch
  * has reached slurmctld, which would take them for a failure of the job's own. */

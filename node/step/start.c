@@ -1,5 +1,5 @@
-/* `sregion-step step-start` and `step-output`, which run before a step's tasks. The first makes
- * the run, if this is its first step on the node. The second takes over Slurm's output files. */
+/* `sregion-step step-start`, which runs before a step's tasks. It makes the run, if this is its
+ * first step on the node, and then stays as the step monitor. */
 #include <fcntl.h>
 
 #include "lib/config/nodes.h"
@@ -16,24 +16,22 @@
 #include "node/hold/unsent.h"
 #include "node/homefs/launch.h"
 #include "node/mounts/choice.h"
-#include "node/mounts/list.h"
 #include "node/mounts/mounts.h"
-#include "node/output/logs.h"
 #include "node/process/progress.h"
 #include "node/report/notices.h"
 #include "node/report/reply.h"
 #include "node/report/timeline.h"
 #include "node/run/list.h"
 #include "node/run/namespace.h"
-#include "node/run/private_tmp.h"
 #include "node/run/scratch_disk.h"
+#include "node/step/array_memo.h"
 #include "node/step/commands.h"
 #include "node/step/monitor.h"
 #include "node/workdir/destination.h"
 #include "node/workdir/mode.h"
 #include "node/workdir/workdir.h"
 
-static bool is_batch_step(const struct sr_call *call)
+bool sr_is_batch_step(const struct sr_call *call)
 {
     return sr_equal(sr_argument(call, "role"), SR_ROLE_BATCH);
 }
@@ -142,11 +140,10 @@ static int build_run(const struct sr_call *call, const struct sr_job *job, struc
     return 0;
 }
 
-/* For a script whose own output file will never be seen. */
-static void explain_at_home(const struct sr_call *call, const struct sr_error *cause)
+void sr_explain_at_home(const struct sr_call *call, const struct sr_error *cause)
 {
     struct sr_error ignored;
-    if (!is_batch_step(call))
+    if (!sr_is_batch_step(call))
         return;
     SR_FREE char *directory =
         sr_find_shared_directory(call->config, sr_argument(call, "submit_dir"));
@@ -167,6 +164,45 @@ static int discard_unready_run(const struct sr_call *call, struct sr_error *err)
     return sr_run_remove(&run, err);
 }
 
+/* Inputs are taken from the working directory before it could be checked. */
+static bool has_inputs(const struct sr_call *call)
+{
+    for (char **argument = call->arguments; *argument; argument++)
+        if (sr_after_prefix(*argument, "option=stage-in="))
+            return true;
+    return false;
+}
+
+static struct sr_array_task array_task_of(const struct sr_call *call)
+{
+    return (struct sr_array_task){
+        .array_id = has_inputs(call) ? 0 : sr_number_argument(call, "array"),
+        .job_id = call->job_id,
+        .uid = sr_number_argument(call, "uid"),
+        .gid = sr_number_argument(call, "gid"),
+        .partition = sr_argument(call, "partition"),
+    };
+}
+
+static int load_job(uint32_t job_id, struct sr_job *job, struct sr_error *err)
+{
+    for (int failures = 1; sr_slurm_job_load(job_id, job, err) < 0; failures++) {
+        sr_job_clear(job);
+        if (!sr_await_controller(job_id, failures, err))
+            return -1;
+    }
+    return 0;
+}
+
+static int reply_with_assumption(const struct sr_run *run, struct sr_error *err)
+{
+    SR_FREE char *digits = sr_to_hex(run->work_dir);
+    if (!digits)
+        return sr_fail_memory(err);
+    sr_reply(SR_REPLY_ASSUMED_DIR, "%s", digits);
+    return 0;
+}
+
 static int prepare_once(const struct sr_call *call, struct sr_error *err)
 {
     struct sr_error ignored;
@@ -179,17 +215,21 @@ static int prepare_once(const struct sr_call *call, struct sr_error *err)
         return lock < 0 ? -1 : 0;
     if (discard_unready_run(call, err) < 0)
         return -1;
-    for (int failures = 1; sr_slurm_job_load(call->job_id, &job, err) < 0; failures++) {
-        sr_job_clear(&job);
-        if (!sr_await_controller(call->job_id, failures, err))
-            return -1;
-    }
+    const struct sr_array_task task = array_task_of(call);
+    bool is_recalled = sr_array_memo_recall(&task, &job);
+    if (!is_recalled && load_job(call->job_id, &job, err) < 0)
+        return -1;
     if (sr_equal(job.partition, SR_HELD_PARTITION))
         return 0;
-    if (sr_make_directories(run.state_dir, 0700, err) == 0 && build_run(call, &job, &run, err) == 0)
-        return 0;
+    if (sr_make_directories(run.state_dir, 0700, err) == 0 &&
+        build_run(call, &job, &run, err) == 0) {
+        if (!is_recalled)
+            sr_array_memo_keep(&task, &job, &run);
+        if (!is_recalled || reply_with_assumption(&run, err) == 0)
+            return 0;
+    }
     if (run.user.groups && (!run.work_dir || !run.destination || sr_works_in_tmp(&run)))
-        explain_at_home(call, err);
+        sr_explain_at_home(call, err);
     sr_homefs_kill(run.state_dir);
     sr_mounts_end(call->config, &run);
     sr_run_remove(&run, &ignored);
@@ -215,7 +255,7 @@ static int prepare(void *context, struct sr_error *err)
         return errno == ENOENT ? 0 : -1;
     if (check_step(call, &run, err) < 0)
         return -1;
-    return is_batch_step(call) ? 0 : sr_workdir_extend(&run, sr_argument(call, "step_dir"), err);
+    return sr_is_batch_step(call) ? 0 : sr_workdir_extend(&run, sr_argument(call, "step_dir"), err);
 }
 
 static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
@@ -236,14 +276,11 @@ static int reply_with_run(const struct sr_call *call, const struct sr_run *run,
     if (sr_mode_of(run)->is_scratch && !sr_works_in_tmp(run)) {
         sr_reply(SR_REPLY_LOCAL_DIR, "%s", run->view);
         /* A script that has gone back to the submit directory means its steps to run there. */
-        if (is_batch_step(call) || !run->is_batch)
+        if (sr_is_batch_step(call) || !run->is_batch)
             sr_reply(SR_REPLY_USUAL_DIR, "%s", usual);
     }
-    pid_t monitor = sr_step_monitor_start(
-        call->config, run, (pid_t)sr_number_argument(call, "stepd"), is_batch_step(call), err);
-    if (monitor > 0)
-        sr_reply(SR_REPLY_MONITOR, "%d", monitor);
-    return monitor < 0 ? -1 : 0;
+    return sr_step_monitor_run(call->config, run, (pid_t)sr_number_argument(call, "stepd"),
+                               sr_is_batch_step(call), err);
 }
 
 static int start(const struct sr_call *call, struct sr_error *err)
@@ -254,12 +291,12 @@ static int start(const struct sr_call *call, struct sr_error *err)
         return -1;
     if (sr_run_load_job(call->job_id, &run, err) < 0)
         return errno == ENOENT ? 0 : -1;
-    if (is_batch_step(call))
+    if (sr_is_batch_step(call))
         sr_run_raise_flag(&run, SR_SCRIPT_FLAG);
     return reply_with_run(call, &run, err);
 }
 
-static int refuse_on_failure(const struct sr_call *call, int result, const struct sr_error *cause)
+int sr_refuse_on_failure(const struct sr_call *call, int result, const struct sr_error *cause)
 {
     if (result < 0) {
         sr_reply(SR_REPLY_FAIL, "%s", cause->text);
@@ -271,79 +308,5 @@ static int refuse_on_failure(const struct sr_call *call, int result, const struc
 int sr_step_start(const struct sr_call *call, struct sr_error *err)
 {
     sr_slurm_start();
-    return refuse_on_failure(call, start(call, err), err);
-}
-
-/* A script's log gets our last lines, when its mounts are gone. */
-static int adopt_on_mount(const struct sr_call *call, const struct sr_mount *mount, long fd,
-                          const char *path, struct sr_error *err)
-{
-    if (sr_share_is_fuse(mount) && (fd == STDERR_FILENO || is_batch_step(call)))
-        sr_reply(SR_REPLY_RELEASE, "%s", "");
-    if (is_batch_step(call)) {
-        sr_error_set(err,
-                     "the script's output file \"%s\" cannot be on the mount \"%s\"; give --output "
-                     "a directory at home",
-                     path, mount->section.name);
-        explain_at_home(call, err);
-        return -1;
-    }
-    return 0;
-}
-
-static int adopt_output(const struct sr_call *call, const struct sr_run *run, long fd,
-                        const char *path, struct sr_error *err)
-{
-    const struct sr_mount *mount = sr_mount_containing(call->config, run, path);
-    if (mount)
-        return adopt_on_mount(call, mount, fd, path, err);
-    SR_FREE char *reopen = NULL;
-    const struct sr_new_log log = {
-        .path = path,
-        .is_batch = is_batch_step(call),
-        .appends = !is_batch_step(call) || sr_number_argument(call, "append"),
-        .is_on_shared_disk = sr_is_shared(call->config, path),
-    };
-    if ((sr_below_private_tmp(path) && sr_unsent_announce(call->config, run, err) < 0) ||
-        sr_log_adopt(run, &log, &reopen, err) < 0) {
-        explain_at_home(call, err);
-        return -1;
-    }
-    if (!reopen)
-        return 0;
-    SR_FREE char *digits = sr_to_hex(reopen);
-    if (!digits)
-        return sr_fail_memory(err);
-    sr_reply(SR_REPLY_REOPEN, "%ld %s", fd, digits);
-    return 0;
-}
-
-static int adopt_outputs(void *context, struct sr_error *err)
-{
-    const struct sr_call *call = context;
-    SR_RUN struct sr_run run = {0};
-    SR_STRV struct sr_strv outputs = {0};
-    if (sr_run_load_job(call->job_id, &run, err) < 0)
-        return -1;
-    if (sr_all_arguments(call, "output", &outputs) < 0)
-        return sr_fail_memory(err);
-    /* slurmstepd's standard error is a copy of one of the others, and its number says nothing
-     * about which file is the standard output. */
-    for (int wants_stderr = 0; wants_stderr <= 1; wants_stderr++) {
-        sr_strv_foreach (output, &outputs) {
-            char *path;
-            long fd = strtol(output, &path, 10);
-            if ((fd == STDERR_FILENO) == wants_stderr &&
-                adopt_output(call, &run, fd, path + 1, err) < 0)
-                return -1;
-        }
-    }
-    return 0;
-}
-
-int sr_step_output(const struct sr_call *call, struct sr_error *err)
-{
-    int result = sr_supervise(adopt_outputs, (void *)call,
-                              sr_usual_supervision(call->config, call->job_id), err);
-    return refuse_on_failure(call, result, err);
+    return sr_refuse_on_failure(call, start(call, err), err);
 }

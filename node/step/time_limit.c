@@ -67,21 +67,25 @@ static void keep_looking(struct suspension suspension)
     }
 }
 
-pid_t sr_time_limit_suspend(const struct sr_run *run)
+void sr_time_limit_suspend(void *context)
 {
+    struct sr_suspended_limit *limit = context;
+    if (!limit->run || limit->child > 0)
+        return;
     pid_t parent = getpid();
-    pid_t child = fork();
-    if (child < 0)
-        sr_log(LOG_WARNING, "job %s: cannot start a process to put off its end: %m", run->label);
-    if (child != 0)
-        return MAX(child, 0);
+    limit->child = fork();
+    if (limit->child < 0)
+        sr_log(LOG_WARNING, "job %s: cannot start a process to put off its end: %m",
+               limit->run->label);
+    if (limit->child != 0)
+        return;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        keep_looking((struct suspension){run, .began_ms = sr_now_ms()});
+        keep_looking((struct suspension){limit->run, .began_ms = limit->work_ended_ms});
     _exit(EXIT_SUCCESS);
 }
 
-void sr_time_limit_resume(const pid_t *child)
+void sr_time_limit_resume(const struct sr_suspended_limit *limit)
 {
-    if (*child > 0 && kill(*child, SIGKILL) == 0)
-        waitpid(*child, NULL, 0);
+    if (limit->child > 0 && kill(limit->child, SIGKILL) == 0)
+        waitpid(limit->child, NULL, 0);
 }

@@ -82,9 +82,34 @@ static int add_variable(spank_t spank, const char *name, const char *variable,
     return sr_strv_take(arguments, sr_format("%s=%s", name, value));
 }
 
+/* Slurm sets these variables for every script, but SLURM_RESTART_COUNT only after a requeue. A
+ * job that inherits it from its submitter merely costs a request more. */
+static int add_array_task(spank_t spank, struct sr_strv *arguments)
+{
+    uint32_t array_id = 0;
+    uid_t uid;
+    gid_t gid;
+    char nodes[8], partition[256];
+    if (!sr_equal(sr_step_role(spank), SR_ROLE_BATCH) ||
+        spank_get_item(spank, S_JOB_ARRAY_ID, &array_id) != ESPANK_SUCCESS || array_id == 0 ||
+        array_id == NO_VAL || spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_GID, &gid) != ESPANK_SUCCESS ||
+        spank_getenv(spank, "SLURM_RESTART_COUNT", nodes, sizeof(nodes)) != ESPANK_ENV_NOEXIST ||
+        spank_getenv(spank, "SLURM_JOB_NUM_NODES", nodes, sizeof(nodes)) != ESPANK_SUCCESS ||
+        !sr_equal(nodes, "1") ||
+        spank_getenv(spank, "SLURM_JOB_PARTITION", partition, sizeof(partition)) != ESPANK_SUCCESS)
+        return 0;
+    if (sr_strv_take(arguments, sr_format("array=%u", array_id)) < 0 ||
+        sr_strv_take(arguments, sr_format("uid=%u", uid)) < 0 ||
+        sr_strv_take(arguments, sr_format("gid=%u", gid)) < 0)
+        return -1;
+    return sr_strv_take(arguments, sr_format("partition=%s", partition));
+}
+
 int sr_add_step_facts(spank_t spank, struct sr_strv *arguments)
 {
-    if (add_variable(spank, "submit_dir", "SLURM_SUBMIT_DIR", arguments) < 0 ||
+    if (add_array_task(spank, arguments) < 0 ||
+        add_variable(spank, "submit_dir", "SLURM_SUBMIT_DIR", arguments) < 0 ||
         add_variable(spank, "step_dir", SR_STEP_DIR_VARIABLE, arguments) < 0 ||
         add_variable(spank, "submit_host", SR_SUBMIT_HOST_VARIABLE, arguments) < 0 ||
         sr_strv_take(arguments, sr_format("append=%d", appends_to_output(spank))) < 0 ||

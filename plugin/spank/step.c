@@ -10,15 +10,13 @@
 
 #include "lib/job/homefs.h"
 #include "lib/job/step.h"
+#include "lib/job/step_call.h"
 #include "lib/slurm/version.h"
 #include "lib/util/cgroups.h"
 #include "lib/util/text.h"
 #include "plugin/spank/facts.h"
 #include "plugin/spank/helper.h"
 #include "plugin/spank/output.h"
-
-/* The helper may be killed with the step's processes; its work is safe to repeat. */
-enum { HELPER_TRIES = 3 };
 
 enum { CONTROLLER_RETRY_SECONDS = 2 };
 
@@ -77,7 +75,7 @@ static int start(spank_t spank, struct sr_error *err)
 {
     if (sr_add_step_facts(spank, &step.arguments) < 0)
         return sr_fail_memory(err);
-    if (sr_call_helper(spank, "step-start", &step.arguments, &step.setup, err) < 0)
+    if (sr_step_call("step-start", sr_job_id_of(spank), &step.arguments, &step.setup, err) < 0)
         return -1;
     const char *monitor = sr_reply_text(&step.setup, SR_REPLY_MONITOR);
     const char *refusal = sr_reply_text(&step.setup, SR_REPLY_FAIL);
@@ -118,7 +116,7 @@ static int call_from_host(spank_t spank, const char *command, struct sr_strv *re
     SR_CLOSE int directory = open(".", O_PATH | O_CLOEXEC);
     if (seteuid(0) < 0 || switch_namespace(step.host_namespace) < 0)
         sr_error_set(err, "cannot leave the job's mount namespace: %m");
-    else if (sr_call_helper(spank, command, &step.arguments, reply, err) == 0)
+    else if (sr_step_call(command, sr_job_id_of(spank), &step.arguments, reply, err) == 0)
         err = NULL;
     /* The tasks are forked next, and must get none of this wrong. */
     int entered = switch_namespace(step.job_namespace);
@@ -129,6 +127,17 @@ static int call_from_host(spank_t spank, const char *command, struct sr_strv *re
     return err ? -1 : 0;
 }
 
+/* Slurm has gone to the job's true working directory by now, or to /tmp if it could not. */
+static int add_other_directory(struct sr_strv *arguments)
+{
+    const char *assumed = sr_reply_text(&step.setup, SR_REPLY_ASSUMED_DIR);
+    SR_FREE char *current = assumed ? getcwd(NULL, 0) : NULL;
+    SR_FREE char *digits = current ? sr_to_hex(current) : NULL;
+    if (!assumed || sr_equal(digits, assumed))
+        return 0;
+    return current ? sr_strv_take(arguments, sr_format("work_dir=%s", current)) : -1;
+}
+
 static int adopt_output(spank_t spank, struct sr_error *err)
 {
     SR_STRV struct sr_strv files = {0};
@@ -136,6 +145,8 @@ static int adopt_output(spank_t spank, struct sr_error *err)
     size_t before = step.arguments.count;
     if (sr_list_output_files(&files) < 0)
         return sr_fail(err, "cannot find the output files: %m");
+    if (add_other_directory(&step.arguments) < 0)
+        return sr_fail(err, "cannot find the working directory: %m");
     sr_strv_foreach (file, &files)
         if (!sr_strv_has(&step.files_before_output, file) && sr_strv_add(&step.arguments, file) < 0)
             return sr_fail_memory(err);
@@ -225,12 +236,11 @@ static int status_in(const struct sr_strv *reply)
 static int call_with_retries(spank_t spank, const char *command)
 {
     struct sr_error err;
-    for (int try = 0; try < HELPER_TRIES; try++) {
-        SR_STRV struct sr_strv reply = {0};
-        if (sr_call_helper(spank, command, &step.arguments, &reply, &err) == 0) {
-            sr_reply_say(&reply);
-            return status_in(&reply);
-        }
+    SR_STRV struct sr_strv reply = {0};
+    if (sr_step_call_with_retries(command, sr_job_id_of(spank), &step.arguments, &reply, &err) ==
+        0) {
+        sr_reply_say(&reply);
+        return status_in(&reply);
     }
     slurm_error("sregion: cannot send the job's output home: %s", err.text);
     return SR_EXIT_UNDELIVERED;
@@ -271,16 +281,15 @@ static bool has_failed_job(uint32_t job_id, int status)
  * The controller is often away just when home is. */
 static void fail_job(spank_t spank, int status)
 {
-    uint32_t job_id = 0;
-    spank_get_item(spank, S_JOB_ID, &job_id);
+    uint32_t job_id = sr_job_id_of(spank);
     while (!has_failed_job(job_id, status)) {
         slurm_info("sregion: job %u cannot be failed yet: %s", job_id, slurm_strerror(errno));
         sleep(CONTROLLER_RETRY_SECONDS);
     }
 }
 
-/* The tasks may have left the job's memory full, as with files in /dev/shm. Under that limit no
- * helper could start, and slurmstepd would hang or be killed. */
+/* The tasks may have left the job's memory full, as with files in /dev/shm. Under that limit
+ * slurmstepd would hang or be killed. */
 static void leave_memory_limit(void)
 {
     struct sr_error err;

@@ -37,20 +37,43 @@ static int64_t number(const struct sr_worker_request *request, const char *prefi
     return strtoll(field(request, prefix) ?: "0", NULL, 10);
 }
 
-static struct sr_event event_of(const struct sr_worker_request *request)
+/* An event's fields reach from its kind to the next one's. */
+static const char *event_field(char *const *kind, const char *prefix)
 {
-    return (struct sr_event){
-        .time = request->time,
-        .kind = field(request, "kind=") ?: "",
-        .job = number(request, "job="),
-        .has_uid = field(request, "uid="),
-        .uid = number(request, "uid="),
-        .node = field(request, "node="),
-        .pool = field(request, "pool="),
-        .region = field(request, "region="),
-        .text = field(request, "text="),
-        .took_ms = number(request, "took_ms="),
+    for (char *const *entry = kind; *entry && (entry == kind || !sr_after_prefix(*entry, "kind="));
+         entry++)
+        if (sr_after_prefix(*entry, prefix))
+            return *entry + strlen(prefix);
+    return NULL;
+}
+
+static int64_t event_number(char *const *kind, const char *prefix)
+{
+    return strtoll(event_field(kind, prefix) ?: "0", NULL, 10);
+}
+
+/* Start with *next at 0. Returns false after the last. */
+static bool next_event(const struct sr_worker_request *request, size_t *next,
+                       struct sr_event *event)
+{
+    while (*next < request->fields.count && !sr_after_prefix(request->fields.items[*next], "kind="))
+        ++*next;
+    if (*next == request->fields.count)
+        return false;
+    char *const *kind = &request->fields.items[(*next)++];
+    *event = (struct sr_event){
+        .time = request->time - event_number(kind, "age_ms=") / 1000,
+        .kind = event_field(kind, "kind="),
+        .job = event_number(kind, "job="),
+        .has_uid = event_field(kind, "uid="),
+        .uid = event_number(kind, "uid="),
+        .node = event_field(kind, "node="),
+        .pool = event_field(kind, "pool="),
+        .region = event_field(kind, "region="),
+        .text = event_field(kind, "text="),
+        .took_ms = event_number(kind, "took_ms="),
     };
+    return true;
 }
 
 static const struct sr_config *config_for(const struct sr_worker_request *request,
@@ -62,24 +85,25 @@ static const struct sr_config *config_for(const struct sr_worker_request *reques
     return cache.config;
 }
 
-static void log_instead(const struct sr_worker_request *request, const char *cause)
+static void log_instead(const struct sr_event *event, const char *cause)
 {
-    const struct sr_event event = event_of(request);
-    SR_FREE char *text = sr_printable(event.text ?: "");
+    SR_FREE char *text = sr_printable(event->text ?: "");
     slurm_error("sregion: cannot record an event: %s; it was, for job %u: %s (%s)", cause,
-                event.job, text ?: "", event.kind);
+                event->job, text ?: "", event->kind);
 }
 
 static void record(struct sr_worker_request *request)
 {
     struct sr_error err;
+    struct sr_event event;
     const struct sr_config *config = config_for(request, &err);
-    const struct sr_event event = event_of(request);
     request->result = SR_EVENT_RECORDED;
-    if (config && sr_history_add(config->cluster.state_dir, &event, &err) == 0)
-        return;
-    request->result = ESLURM_WRITING_TO_FILE;
-    log_instead(request, err.text);
+    for (size_t next = 0; next_event(request, &next, &event);) {
+        if (config && sr_history_add(config->cluster.state_dir, &event, &err) == 0)
+            continue;
+        request->result = ESLURM_WRITING_TO_FILE;
+        log_instead(&event, err.text);
+    }
 }
 
 static int add_price(const struct sr_prices *prices, struct sr_pool_region where,
@@ -154,7 +178,8 @@ static int copy_fields(const job_desc_msg_t *job, const char *config_path,
                        struct sr_worker_request *request)
 {
     bool is_admin = request->sender == 0 || request->sender == slurm_conf.slurm_user_id;
-    if (job->spank_job_env_size > MAX_FIELDS || !config_path ||
+    uint32_t most = MAX_FIELDS * (request->sender == 0 ? SR_MAX_EVENT_BATCH : 1);
+    if (job->spank_job_env_size > most || !config_path ||
         sr_strv_take(&request->fields, sr_format("config=%s", config_path)) < 0 ||
         sr_strv_take(&request->fields, sr_format("slurm_conf=%s", slurm_conf.slurm_conf)) < 0 ||
         sr_strv_take(&request->fields, sr_format("is_admin=%d", is_admin)) < 0)
@@ -187,8 +212,10 @@ int sr_event_server_handle(const job_desc_msg_t *job, uint32_t sender, const cha
         return request.result;
     if (ticket)
         return SR_EVENT_NOT_YET;
-    if (is_event && state == SR_WORKER_REFUSED)
-        log_instead(&request, "too many are waiting for the disk of state_dir");
+    struct sr_event event;
+    for (size_t next = 0;
+         is_event && state == SR_WORKER_REFUSED && next_event(&request, &next, &event);)
+        log_instead(&event, "too many are waiting for the disk of state_dir");
     return is_event ? SR_EVENT_RECORDED : SR_EVENT_UNANSWERED;
 }
 

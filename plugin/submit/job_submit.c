@@ -147,14 +147,26 @@ static void apply(const struct sr_placement *placement, job_desc_msg_t *job)
         job->pn_min_tmp_disk = NO_VAL;
 }
 
-/* In any partition, since the job before it may run in a pool. */
-static void mark_singleton(job_desc_msg_t *job)
+/* Slurm adds "SPANK_" to the names that a submitter sends, and none may pass for ours. */
+static void tell_prolog(job_desc_msg_t *job, const char *name, const char *value)
 {
-    if (!job->dependency || !strcasestr(job->dependency, "singleton"))
-        return;
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++)
+        if (sr_after_prefix(job->spank_job_env[i], name) ||
+            sr_after_prefix(job->spank_job_env[i], name + strlen("SPANK_")))
+            replace(&job->spank_job_env[i], "SPANK_SREGION_IGNORED=");
     slurm_xrecalloc((void **)&job->spank_job_env, job->spank_job_env_size + 2, sizeof(char *), true,
                     false, __FILE__, __LINE__, __func__);
-    job->spank_job_env[job->spank_job_env_size++] = slurm_xstrdup(SR_SINGLETON_VARIABLE "=1");
+    slurm_xstrfmtcat(&job->spank_job_env[job->spank_job_env_size++], "%s=%s", name, value);
+}
+
+static void describe_to_prolog(const struct sr_placement *placement, job_desc_msg_t *job)
+{
+    SR_FREE char *submission =
+        sr_format("%jd:%s", (intmax_t)time(NULL), placement->asked_regions ?: "");
+    tell_prolog(job, SR_SUBMISSION_VARIABLE, submission ?: "");
+    /* In any partition, since the job before it may run in a pool. */
+    if (job->dependency && strcasestr(job->dependency, "singleton"))
+        tell_prolog(job, SR_SINGLETON_VARIABLE, "1");
 }
 
 static int place(struct sr_submission *submission, struct sr_placement *placement,
@@ -201,7 +213,7 @@ int job_submit(job_desc_msg_t *job, uint32_t submit_uid, char **message)
     if (result < 0)
         return ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
     apply(&placement, job);
-    mark_singleton(job);
+    describe_to_prolog(&placement, job);
     if (placement.mounts && strlen(job->admin_comment) > MAX_NOTES) {
         tell_user(message, "the job's mounts, regions and excluded nodes are too many for its "
                            "AdminComment; shorten --mount, --region or --exclude");

@@ -9,6 +9,7 @@ export KEEP_IDLE_NODES=yes
 STACK=/etc/slurm/plugstack.conf
 
 # Another plugin, which sets SITE_PLUGIN to its argument, once for each time that it is loaded.
+# Its epilog leaves a file.
 build_site_plugin() {
     cc -shared -fPIC -x c -o "$1" - <<'END'
 #include <slurm/spank.h>
@@ -20,6 +21,10 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
     spank_getenv(spank, "SITE_PLUGIN", before, sizeof(before));
     snprintf(after, sizeof(after), "%s%s", before, argv[argc - 1]);
     return spank_setenv(spank, "SITE_PLUGIN", after, 1);
+}
+int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
+{
+    return fclose(fopen("/run/site-epilog", "w"));
 }
 END
 }
@@ -49,6 +54,7 @@ runs_in_scratch() {
     has keep "$1"
     # Only the epilog does that, which slurmd runs only if it has loaded the plugin itself.
     wait_until is_cleaned_up "$job"
+    [[ -z $1 ]] || on_node "$job" rm /run/site-epilog
 }
 
 @test "with an absolute PlugStackConfig, nodes load our plugin and the site's that they have" {

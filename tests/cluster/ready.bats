@@ -12,9 +12,10 @@ ready_is_done() {
 }
 
 @test "it neither links libcurl nor loads it" {
-    grep --quiet libcares.so "$LIBEXEC/sregion-ready"
+    grep --quiet libcares.so "$LIBEXEC/sregion-ready-wait"
     grep --quiet libcurl.so "$LIBEXEC/sregion-resume"
-    run -1 grep --quiet libcurl.so "$LIBEXEC/sregion-ready"
+    run -1 grep --quiet libcurl.so "$LIBEXEC/sregion-ready" "$LIBEXEC/sregion-ready-wait"
+    run -1 grep --quiet libslurm.so "$LIBEXEC/sregion-ready"
 }
 
 @test "a job on fresh nodes is started by its exit, not by Slurm's tick, and so is one on warm nodes" {

@@ -1,0 +1,28 @@
+/* Has the node's step server run a command of sregion-step. Starting that program for each call
+ * would cost a short job more than all that Slurm does for it.
+ *
+ * The request is the command's words, each ending with a NUL. The answer is SR_CALL_TAKEN at once,
+ * and at the end the command's output, a NUL and SR_CALL_SUCCEEDED or SR_CALL_FAILED. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/util/error.h"
+#include "lib/util/strv.h"
+
+#define SR_NODE_RUN_DIR "/run/sregion-node" /* root's alone */
+#define SR_STEP_SOCKET SR_NODE_RUN_DIR "/step.socket"
+
+enum { SR_CALL_TAKEN = 'T', SR_CALL_SUCCEEDED = '0', SR_CALL_FAILED = '1' };
+
+/* Returns the connection, or -1 with errno set. */
+int sr_step_server_connect(void);
+
+/* Starts the server if there is none, and adds the lines of the reply. There is no deadline: a copy
+ * takes as long as it takes, and the command watches for stalls. */
+int sr_step_call(const char *command, uint32_t job_id, const struct sr_strv *arguments,
+                 struct sr_strv *reply, struct sr_error *err);
+
+/* The same, repeated if it fails. The command may have been killed, and is safe to repeat. */
+int sr_step_call_with_retries(const char *command, uint32_t job_id, const struct sr_strv *arguments,
+                              struct sr_strv *reply, struct sr_error *err);

@@ -1,0 +1,12 @@
+/* What ps shows for a process that was forked to do something else than its parent. */
+#pragma once
+
+#include "lib/util/error.h"
+#include "lib/util/strv.h"
+
+/* A title is written over the program's arguments. So for a program with one argument, this
+ * executes it again with a long second one, and returns there. `argv` is of no use afterwards. */
+int sr_title_make_room(const char *program, char **argv, struct sr_error *err);
+
+/* Also sets the process's name. Words that do not fit are cut off. */
+void sr_title_set(const char *name, const struct sr_strv *words);

@@ -1,0 +1,123 @@
+# What a job on a warm node costs slurmctld, and that the shortcuts change no result.
+
+load common
+load jobs
+
+NODE=htc-westus2-1
+
+setup_file() {
+    keep_idle_nodes
+}
+
+on_warm_node() {
+    submit --nodelist=$NODE "$@"
+}
+
+# requests_except PATTERN: how many slurmctld has had of the kinds that do not match.
+requests_except() {
+    sdiag | sed '/statistics by user/,$d' | grep -Ev "$1" |
+        awk -F 'count:' 'NF == 2 { sum += $2 } END { print sum + 0 }'
+}
+
+has_events() {
+    (($(grep -c "\"kind\":\"$1\"" /var/lib/sregion/events.jsonl) == $2))
+}
+
+server() {
+    azsim exec $NODE pgrep --oldest --exact sregion-server
+}
+
+server_is_not() {
+    local pid
+    pid=$(server) && ((pid != $1))
+}
+
+# So that the next task relies on it, however slow the machine is.
+prolong_array_memos() {
+    azsim exec $NODE sh -c 'sed -i -E "s/(until_ms\":)[0-9]+/\1999999999999/" /run/sregion-node/array-*'
+}
+
+@test "a task costs slurmctld one request, for its epilog, and still has its whole timeline" {
+    local job began others tasks=48
+    finish "$(on_warm_node --wrap=true)"
+    wait_until has_events sent-home 1
+    sdiag --reset
+    began=$SECONDS
+    job=$(on_warm_node --array=1-$tasks --wrap='echo $SLURM_ARRAY_TASK_ID | tee $SLURM_ARRAY_TASK_ID')
+    wait_until has_events sent-home $((tasks + 1))
+    wait_until prints $((tasks + 1)) grep -c JobState=COMPLETED /var/log/slurm/jobcomp.log
+    others=$(requests_except 'STATS_INFO|SUBMIT_BATCH_JOB|COMPLETE_BATCH_SCRIPT|EPILOG_COMPLETE')
+    echo "$others other requests in $((SECONDS - began)) s"
+    # A node's other requests go by the clock, and not by its tasks.
+    ((others > 0 && others <= 12 + 2 * (SECONDS - began)))
+
+    has $tasks $tasks
+    has "slurm-${job}_7.out" 7
+    for kind in submitted allocated prepared; do
+        wait_until has_events $kind $((tasks + 1))
+    done
+    run -0 as_user sregion why "${job}_30"
+    [[ $output == *Submitted*"Slurm chose $NODE"*'working directory (cached)'*'sent home'* ]]
+}
+
+@test "a task whose WorkDir is changed runs there, or fails rather than lose its output" {
+    local job
+    as_user mkdir other
+    job=$(on_warm_node --hold --array=1-3 --output="$PWD/slurm-%A_%a.out" --wrap='pwd >place')
+    as_user scontrol release "${job}_1"
+    wait_until has place "$PWD"
+    prolong_array_memos
+    as_user scontrol update job="${job}_2" workdir="$PWD/other"
+    as_user scontrol update job="${job}_3" workdir=/tmp
+    as_user scontrol release "${job}_2" "${job}_3"
+    wait_until job_is_gone "$job"
+    job_is "${job}_2" COMPLETED
+    has other/place "$PWD/other"
+    job_is "${job}_3" FAILED
+    grep "WorkDir was changed while its array ran" "slurm-${job}_3.out"
+}
+
+@test "a job outlasts the step server, whose successor takes nothing from that job" {
+    local job pid
+    job=$(as_user bash -c "ulimit -S -f 1000 -t 1000; sbatch --parsable --nodelist=$NODE \
+        --wrap='touch started; until test -e /dev/shm/go; do sleep 0.1; done; echo saved >result'")
+    wait_until test -e started
+    azsim exec $NODE kill -KILL "$(server)"
+    azsim exec $NODE touch /dev/shm/go
+    finish "$job"
+    has result saved
+    pid=$(server)
+    prints 2 azsim exec $NODE grep -cE '^Max (file size|cpu time) +unlimited' "/proc/$pid/limits"
+    prints 3 azsim exec $NODE grep -cE '^(.id:(\s0){4}|Groups:\s*)$' "/proc/$pid/status"
+    run ! azsim exec $NODE runuser -u user1 -- test -e /run/sregion-node/step.socket
+}
+
+@test "a reconfigure replaces the step server" {
+    local before
+    finish "$(on_warm_node --wrap=true)"
+    before=$(server)
+    echo MessageTimeout=11 >>/etc/slurm/local.conf
+    scontrol reconfigure
+    wait_until azsim exec $NODE grep MessageTimeout=11 /run/slurm/conf/local.conf
+    finish "$(on_warm_node --wrap=true)"
+    wait_until server_is_not "$before"
+}
+
+@test "a job is kept from a region that it has not asked for, also on a node that is known to be up" {
+    local job
+    finish "$(on_warm_node --wrap=true)"
+    wait_until test -e /var/lib/sregion/up/$NODE
+    job=$(submit --hold --region=eastus --wrap='touch ran')
+    as_user scontrol update job="$job" features='westus2&small' reqnodelist=$NODE
+    touch /var/lib/sregion/up/$NODE
+    as_user scontrol release "$job"
+    finish "$job" CANCELLED
+    [[ ! -e ran ]]
+}
+
+@test "a suspended node is no longer known to be up" {
+    finish "$(on_warm_node --wrap=true)"
+    wait_until test -e /var/lib/sregion/up/$NODE
+    scontrol update nodename=$NODE state=power_down_force
+    wait_until test ! -e /var/lib/sregion/up/$NODE
+}
