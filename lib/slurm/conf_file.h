@@ -5,6 +5,9 @@
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
 
+/* Where a configless slurmd has the files that it was sent. */
+#define SR_SLURMD_CONF_DIR "/run/slurm/conf"
+
 enum { SR_MAX_SLURM_FILE_BYTES = 16 << 20 };
 
 /* SLURM_CONF, or where Slurm was built to look. */

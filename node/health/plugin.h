@@ -6,9 +6,6 @@
 
 #include "lib/util/error.h"
 
-/* Where a configless slurmd has the files that it was sent. */
-#define SR_SLURMD_CONF_DIR "/run/slurm/conf"
-
 /* Whether the files that slurmd has require the plugin, without sr_plugin_restore()'s line.
  * Passes while it has none. Work for sr_supervise(), since they may include files at home. */
 int sr_plugin_check(void *unused, struct sr_error *err);

@@ -23,7 +23,6 @@
 #include "lib/util/file.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
-#include "node/health/plugin.h"
 #include "node/process/progress.h"
 #include "node/process/title.h"
 #include "node/report/outbox.h"
