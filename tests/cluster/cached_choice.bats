@@ -8,6 +8,11 @@ load cached
 setup_file() {
     set_key 'pool hpc' workdir_mode cached
     set_key 'pool hpc' regions southcentralus
+    set_key node software_paths '/home/apps, ~/opt/*'
+    for user in user1 user2; do
+        as_user -u $user sh -c "cd /home/$user; mkdir -p opt/tool; echo $user >opt/tool/name"
+    done
+    as_user sh -c 'head -c 20M /dev/zero >/home/user1/opt/tool/large'
     { bind_section results; bind_section reference 'read_only = yes'; } | define_mounts
 }
 
@@ -112,6 +117,50 @@ END
     proceed "$job"
     finish "$job"
     wait_until leaves_nothing "$job"
+}
+
+# copy_on NODE USER: the path of that user's copy of ~/opt/tool/name.
+copy_on() {
+    azsim exec "$1" sh -c "grep -lx $2 /mnt/sregion/software/$(id -u "$2")-*/*"
+}
+
+@test "each user's software is cached for their next job, where no job can reach it" {
+    local user copy node=htc-westus2-1
+    local on_node=(srun --region=westus2 --nodelist="$node")
+    cd /home
+    for user in user1 user2; do
+        prints $user as_user -u $user "${on_node[@]}" cat $user/opt/tool/name
+        copy=$(copy_on $node $user)
+        run -1 as_user -u $user "${on_node[@]}" cat "$copy" user1/opt/tool/name user2/opt/tool/name
+        prints 2 grep -c 'Permission denied$' <<<"$output"
+    done
+    # Only a job that reads the copy can see this.
+    azsim exec $node sh -c 'echo COPY2 >"$0"' "$copy"
+    prints COPY2 as_user -u user2 "${on_node[@]}" cat user2/opt/tool/name
+    as_user -u user2 sh -c 'echo newer >/home/user2/opt/tool/name'
+    prints newer as_user -u user2 "${on_node[@]}" cat user2/opt/tool/name
+}
+
+@test "the software cache gives way to --tmp, to a download, and to a job in another mode" {
+    local job node=htc-westus2-1
+    has_large_copy() { [[ $(azsim exec $node find /mnt/sregion/software -size +19M) ]]; }
+    fill_cache() {
+        as_user srun --region=westus2 --nodelist=$node cksum /home/user1/opt/tool/large
+        has_large_copy
+    }
+    finish "$(remote --nodelist=$node <<<true)"
+    azsim exec $node mount -o remount,size=200M /mnt
+    truncate -s 125M "$SHARES/reference/input"
+    fill_cache
+    finish "$(remote --nodelist=$node --tmp=125M <<<'fallocate -l 125M $TMPDIR/big')"
+    fill_cache
+    finish "$(remote --nodelist=$node --stage-in=reference:input <<<true)"
+    fill_cache
+    job=$(paused_job --nodelist=$node --workdir-mode=shared <<<'fallocate -l 125M $TMPDIR/big; pause')
+    wait_until eval '! has_large_copy'
+    proceed "$job"
+    finish "$job"
+    azsim exec $node mount -o remount,size=4G /mnt
 }
 
 @test "on a node without /dev/fuse, auto is shared, and a job that asks for cached is told why not" {

@@ -14,14 +14,16 @@ import errno
 import fcntl
 import itertools
 import os
+import shutil
 from pathlib import Path
 from typing import Iterator
 
 import tree
-from harness import (APPEND, DAEMON, REWRITE, UNDELIVERED, Actor, Answer, Job, linux, make_home,
-                     wait_until)
+from harness import (APPEND, BUILD, DAEMON, REWRITE, TOP, UNDELIVERED, Actor, Answer, Job, linux,
+                     make_home, wait_until)
 from random_calls import DIRECTORIES, RandomCalls, Request
 
+RECEIVER = TOP / "episode-receiver"
 CHANGES_DATA = {"write", "pwrite", "ftruncate", "write_mapped", "allocate"}
 READS_DATA = {"read", "pread", "read_mapped", "write_mapped", "seek"}
 NAMES_ONLY = {"rename", "link", "unlink", "symlink", "mkdir", "rmdir", "umask", "listdir"}
@@ -64,7 +66,10 @@ class Episode:
         self.home, self.plain = make_home(), make_home()
         self.history: list[str] = []
         self.players: list[Player] = []
+        self.options: list[str] = []
         self.tokens = itertools.count()
+        if not RECEIVER.exists():
+            shutil.copy(BUILD / "node/sregion-receive", RECEIVER)
 
     def play(self, turns: int) -> None:
         with self.running():
@@ -81,12 +86,12 @@ class Episode:
             self.compare_trees()
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, jobs: str = "AB") -> Iterator[None]:
         try:
             self.players.append(Player("home", Actor(self.home), Actor(self.plain)))
             for name in (*DIRECTORIES, "signals"):
                 self.compare(self.players[0], ("mkdir", name))
-            self.players += [self.start_job(name) for name in "AB"]
+            self.players += [self.start_job(name) for name in jobs]
             yield
             for player in self.players[1:]:
                 self.end_job(player)
@@ -102,7 +107,8 @@ class Episode:
             linux.unmount(self.plain)
 
     def start_job(self, name: str) -> Player:
-        job = Job(self.home, name, is_slow=self.is_slow, daemon=self.daemon)
+        stream = ["--stream", str(RECEIVER)] * self.calls.chance(0.5)
+        job = Job(self.home, name, *self.options, *stream, is_slow=self.is_slow, daemon=self.daemon)
         job.put(f"signals/{next(self.tokens)}", b"so that later flags are spooled")
         job.call("syncfs")
         return Player(name, job, Actor(self.plain))
@@ -320,7 +326,9 @@ class Episode:
             if self.calls.chance(0.5):
                 self.kill_later(player, 20)
         job.end()
-        if player.link and player.link.kills > kills_before:
+        # A sender's last call may come when recovery is over, too late for the kill to count.
+        is_done = job.process.returncode != UNDELIVERED and job.backlog() == 0
+        if player.link and player.link.kills > kills_before and not is_done:
             self.counts["kills in recovery"] += 1
             assert job.process.returncode == UNDELIVERED, "a killed recovery was not reported"
             assert job.recover() == 0, "the second recovery has failed"

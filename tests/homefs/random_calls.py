@@ -10,7 +10,9 @@ from tree import PAGE
 
 Request = tuple[Any, ...]
 DIRECTORIES = ("tree", "tree/d", "tree/e", "tree/d/e")
+NAMES = "abcfgh"
 MOST_HANDLES = 5
+BURST_FILES = 14
 
 
 class RandomCalls:
@@ -19,19 +21,24 @@ class RandomCalls:
     def __init__(self, seed: str) -> None:
         self.random = random.Random(seed)
         self._last_handle = 0
-        self._last_path = "tree/a"
+        self.move_to(DIRECTORIES)
+
+    def move_to(self, directories: tuple[str, ...]) -> None:
+        """Only the first is never renamed or removed."""
+        self.directories = directories
+        self._last_path = f"{directories[0]}/a"
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
     def directory(self) -> str:
-        return self.random.choices(DIRECTORIES, (6, 3, 1, 1))[0]
+        return self.random.choices(self.directories, (6, 3, 1, 1))[0]
 
     def path(self) -> str:
         if self.chance(0.04):
-            return self.random.choice(DIRECTORIES[1:])
+            return self.random.choice(self.directories[1:])
         if self.chance(0.6):
-            self._last_path = f"{self.directory()}/{self.random.choice('abcfgh')}"
+            self._last_path = f"{self.directory()}/{self.random.choice(NAMES)}"
         return self._last_path
 
     def size(self) -> int:
@@ -60,13 +67,13 @@ class RandomCalls:
             flags |= flag * self.chance(probability)
         return flags
 
-    def opening(self, flags: int) -> Request:
+    def opening(self, flags: int, path: str = "") -> Request:
         self._last_handle += 1
         mode = 0o666 if self.chance(0.9) else self.mode()
-        return ("open", self._last_handle, self.path(), flags, mode)
+        return ("open", self._last_handle, path or self.path(), flags, mode)
 
-    def whole_file(self, flags: int) -> Iterator[Request]:
-        opening = self.opening(flags)
+    def whole_file(self, flags: int, path: str = "") -> Iterator[Request]:
+        opening = self.opening(flags, path)
         handle = opening[1]
         yield opening
         if flags == os.O_RDONLY:
@@ -79,6 +86,14 @@ class RandomCalls:
             if self.chance(0.15):
                 yield ("futimes", handle, self.time())
         yield ("close", handle)
+
+    def burst(self) -> Iterator[Request]:
+        """Enough new files to be sent as a run. Later calls may meet the last."""
+        directory = self.directory()
+        flags = self.random.choice((REWRITE, REWRITE, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+        for _ in range(BURST_FILES):
+            self._last_path = f"{directory}/n{self.random.randrange(10 * BURST_FILES)}"
+            yield from self.whole_file(flags, self._last_path)
 
     def _pick(self, *choices: tuple[Any, ...]) -> Request:
         """Each is a weight, a call, and its arguments or the functions that draw them."""
@@ -109,7 +124,7 @@ class RandomCalls:
 
     def on_name(self, waits: float) -> Request:
         path, key = self.path, self._one_of("user.one", "user.two")
-        subdirectory = self._one_of(*DIRECTORIES[1:])
+        subdirectory = self._one_of(*self.directories[1:])
         return self._pick(
             (5, "stat", path), (2, "lstat", path), (2, "chmod", path, self.mode),
             (2, "utimes", path, self.time), (1, "readlink", path),
@@ -129,14 +144,16 @@ class RandomCalls:
 
     def draw(self, handles: list[int], waits: float) -> Iterator[Request]:
         """`waits` scales the calls that wait for the backlog, and so keep it short."""
-        kind = self.random.choices(("rewrite", "append", "read", "open", "handle", "name"),
-                                   (4, 1.5, 1.5, 3, 14 if handles else 0, 8))[0]
+        kind = self.random.choices(("rewrite", "append", "read", "open", "handle", "name", "burst"),
+                                   (4, 1.5, 1.5, 3, 14 if handles else 0, 8, 0.4))[0]
         if kind == "open" and len(handles) >= MOST_HANDLES:
             yield ("close", self.random.choice(handles))
         if kind == "open":
             yield self.opening(self.flags())
         elif kind == "handle":
             yield self.on_handle(self.random.choice(handles), waits)
+        elif kind == "burst":
+            yield from self.burst()
         elif kind == "name":
             yield self.on_name(waits)
         else:

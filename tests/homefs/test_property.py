@@ -13,6 +13,7 @@ import unittest
 import harness
 from episode import Episode
 from harness import APPEND, REWRITE
+from software_episode import SoftwareEpisode
 
 SEED = int(os.environ.get("HOMEFS_SEED", 1))
 RUNS = int(os.environ.get("HOMEFS_RUNS", 3))
@@ -42,6 +43,12 @@ class Property(unittest.TestCase):
 
     def test_kills_with_a_fast_home(self) -> None:
         self.assertGreater(self.play(3, 6, is_slow=False, kills=True)["kills"], 0)
+
+    def test_software(self) -> None:
+        counts: collections.Counter = collections.Counter()
+        SoftwareEpisode(SEED, counts, self.daemon).play(2 * self.runs)
+        print(f"{self.id()}: {dict(counts)}", flush=True)
+        self.assertGreater(counts["copies"], 9 * self.runs)
 
 
 class RareSequences(unittest.TestCase):
