@@ -1,5 +1,6 @@
 /* Gives a node the files of plugstack.conf that Slurm does not send it. */
 #include "lib/slurm/plugstack.h"
+#include "lib/slurm/conf_file.h"
 
 #include "lib/slurm/client.h"
 #include "lib/slurm/controller.h"

@@ -7,6 +7,7 @@
 
 #include "lib/failover/failover.h"
 #include "lib/slurm/client.h"
+#include "lib/slurm/conf_file.h"
 #include "lib/slurm/node.h"
 #include "lib/slurm/node_state.h"
 #include "lib/slurm/retire.h"
