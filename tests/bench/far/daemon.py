@@ -11,12 +11,13 @@ from jobs import ADD_EXT4_DISK, Job, run, start_nodes
 from .figures import NODE, REPEATS, figure, require
 
 MEBIBYTES, FILES = 128, 3000
-# Makes that many directories of that many files, and prints when it began and ended.
+# Makes that many directories of that many files, and prints the times of the first and the last.
 MAKE_FILES = """/usr/bin/python3 -I -c '
 import os, sys, time
-began = time.time()
 for directory in range(int(sys.argv[1])):
     os.mkdir(str(directory))
+    if directory == 0:
+        began = time.time()
     for number in range(int(sys.argv[2])):
         file = os.open(f"{directory}/{number}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
         os.write(file, b"%4096d" % number)
