@@ -44,7 +44,10 @@ static void get_status(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     if (sr_software_stat(sr_inode_of(number), &status, &timeout) == 0)
         fuse_reply_attr(request, &status, timeout);
     else
-        reply_with_status(request, sr_inode_of(number), 0, info ? SR_FOR_READ : SR_AS_STAT);
+        reply_with_status(request, sr_inode_of(number), 0,
+                          info                                 ? SR_FOR_READ
+                          : S_ISDIR(sr_inode_of(number)->type) ? SR_BUT_ATIME
+                                                               : SR_AS_STAT);
 }
 
 static void forget_sample(struct sr_inode *inode)

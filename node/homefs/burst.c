@@ -18,6 +18,7 @@ enum {
     BYTES_PER_MISS = 8192, /* of the directory, which take about as long to list */
     LEAST_ANSWERS = 4,     /* for a listing to have paid */
     BURST_FILES = 3,
+    LONG_BURST_FILES = 6, /* more than a short task makes, with its logs */
     BURST_GAP_MS = 2000,
     MOST_DOUBTS = 64,
     DOUBT_MS = 5,
@@ -74,7 +75,7 @@ static struct sr_burst *burst_of(struct sr_inode *directory)
     return directory->burst;
 }
 
-void sr_burst_note_making(struct sr_inode *directory, const char *name)
+bool sr_burst_note_making(struct sr_inode *directory, const char *name)
 {
     uint64_t *doubt = find_doubt(key_of(directory, name));
     struct sr_burst *burst = burst_of(directory);
@@ -84,13 +85,15 @@ void sr_burst_note_making(struct sr_inode *directory, const char *name)
         burst->misses += doubt != NULL;
         sr_name_set_add(&burst->names, name);
     }
-    files_made = sr_now_ms() - made_ms > BURST_GAP_MS ? 1 : MIN(files_made + 1, BURST_FILES);
-    made_ms = sr_now_ms();
+    int64_t now = sr_now_ms();
+    files_made = now - made_ms > BURST_GAP_MS ? 1 : MIN(files_made + 1, LONG_BURST_FILES);
+    made_ms = now;
+    return files_made == LONG_BURST_FILES;
 }
 
-static bool is_trusted(const struct sr_burst *burst)
+static bool is_trusted(const struct sr_burst *burst, int64_t now)
 {
-    return burst && sr_now_ms() < burst->trusted_until_ms && !sr_has_any_news_since(&burst->mark);
+    return burst && now < burst->trusted_until_ms && !sr_has_any_news_since(&burst->mark);
 }
 
 static void trust(struct sr_inode *directory, const struct sr_news_mark *mark, int64_t ctime)
@@ -188,27 +191,31 @@ bool sr_burst_rules_out(struct sr_inode *directory, const char *name)
     struct sr_burst *burst = directory->burst;
     if (!burst || !sr_is_caching() || !sr_name_set_rules_out(&burst->names, name))
         return false;
-    if (is_trusted(burst))
+    if (doubt_count && is_trusted(burst, sr_now_ms()))
         await_doubts();
-    if (!is_trusted(burst) && is_worth_listing(directory))
+    int64_t now = sr_now_ms();
+    if (!is_trusted(burst, now) && is_worth_listing(directory)) {
         list(directory, burst);
-    if (!is_trusted(burst) || !sr_name_set_rules_out(&burst->names, name))
+        now = sr_now_ms();
+    }
+    if (!is_trusted(burst, now) || !sr_name_set_rules_out(&burst->names, name))
         return false;
     burst->answers++;
-    for (int64_t until_ms = sr_now_ms() + WALK_MS; directory; directory = directory->parent)
-        directory->is_walked_until_ms = until_ms;
+    for (; directory; directory = directory->parent)
+        directory->is_walked_until_ms = now + WALK_MS;
     return true;
 }
 
 const char *sr_burst_path(const struct sr_inode *directory)
 {
     const struct sr_burst *burst = directory->burst;
-    return is_trusted(burst) && burst->path_answers == sr_news.answers ? burst->path : NULL;
+    return is_trusted(burst, made_ms) && burst->path_answers == sr_news.answers ? burst->path
+                                                                                : NULL;
 }
 
 bool sr_burst_is_on(void)
 {
-    return files_made == BURST_FILES && sr_now_ms() - made_ms <= BURST_GAP_MS;
+    return files_made >= BURST_FILES && sr_now_ms() - made_ms <= BURST_GAP_MS;
 }
 
 void sr_burst_end(void)

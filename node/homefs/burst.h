@@ -10,8 +10,8 @@ bool sr_burst_rules_out(struct sr_inode *directory, const char *name);
 
 /* Home has no such name. That is news, unless the job was only about to make it. */
 void sr_burst_note_missing(const struct sr_inode *directory, const char *name);
-/* Call before the job makes a name in any way. */
-void sr_burst_note_making(struct sr_inode *directory, const char *name);
+/* Call before the job makes a name in any way. Returns whether the burst is a long one. */
+bool sr_burst_note_making(struct sr_inode *directory, const char *name);
 void sr_burst_note_new_directory(struct sr_inode *directory, const struct stat *status,
                                  const struct sr_news_mark *before);
 
@@ -20,7 +20,8 @@ void sr_burst_note_new_directory(struct sr_inode *directory, const struct stat *
 void sr_burst_note_claim(struct sr_inode *directory, const struct sr_news_mark *before,
                          int64_t ctime_before, int64_t ctime_after);
 
-/* The directory's path if the job was just seen to have the right to make files there, or NULL. */
+/* After sr_burst_note_making(): the directory's path, if the job was just seen to have the right to
+ * make files there; or NULL. */
 const char *sr_burst_path(const struct sr_inode *directory);
 
 /* Whether the job is making files one after the other, and removes or renames none in between. */

@@ -141,8 +141,9 @@ static char *path_of_new(struct sr_inode *parent, const char *name, bool is_clai
 /* Gives up the lock, unless the directory has just been listed. */
 static char *find_path(struct sr_inode *parent, const char *name, bool is_claim)
 {
-    if (sr_burst_path(parent))
-        return sr_path_join(sr_burst_path(parent), name);
+    const char *directory = sr_burst_path(parent);
+    if (directory)
+        return sr_path_join(directory, name);
     pthread_mutex_unlock(&sr_homefs_lock);
     char *path = path_of_new(parent, name, is_claim);
     pthread_mutex_lock(&sr_homefs_lock);
@@ -228,10 +229,10 @@ int sr_cache_create(struct sr_inode *parent, const char *name, mode_t mode, int 
 {
     SR_LOCKED;
     parent->is_changed = true;
-    sr_burst_note_making(parent, name);
+    bool is_long_burst = sr_burst_note_making(parent, name);
     if (flags & (O_APPEND | SYNCHRONOUS) || !(flags & (O_TRUNC | O_EXCL)))
         return SR_NOT_SPOOLED;
-    if (sr_is_caching() && sr_burst_is_on())
+    if (sr_is_caching() && is_long_burst)
         sr_stream_ask();
     return flags & O_EXCL ? claim(parent, name, mode, flags, caller, handle)
                           : create_later(parent, name, mode, flags, caller, handle);

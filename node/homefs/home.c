@@ -90,6 +90,7 @@ int sr_stat_at_home(int fd, enum sr_freshness freshness, struct stat *status)
     unsigned mask = !sr_home.is_nfs             ? STATX_BASIC_STATS
                     : freshness == SR_FOR_READ  ? STATX_SIZE
                     : freshness == SR_FOR_TIMES ? STATX_SIZE | STATX_MTIME | STATX_CTIME
+                    : freshness == SR_BUT_ATIME ? STATX_BASIC_STATS & ~STATX_ATIME
                                                 : STATX_BASIC_STATS;
     if (statx(fd, "", AT_EMPTY_PATH | flags, mask, &x) < 0)
         return -errno;

@@ -73,6 +73,7 @@ enum sr_freshness {
     SR_AS_CACHED, /* never asks the server */
     SR_FOR_READ,  /* as read() checks the size, which leaves dirty pages alone */
     SR_FOR_TIMES, /* and the size, which NFS knows after a write without asking again */
+    SR_BUT_ATIME, /* which NFS asks for again after each read or listing */
     SR_AS_STAT,
     SR_FROM_SERVER,
 };

@@ -136,9 +136,11 @@ static int prepare(int lane, const char *name, const struct sr_whole *whole, ino
         sr_write_all(fd, data, whole->batch.bytes) < 0 || fsync(fd) < 0 || futimens(fd, times) < 0)
         return -errno;
     *number = made.st_ino;
+    int held = sr_reopen(fd, O_PATH);
+    sr_closep(&fd);
     /* link() asks this, and would hold the others up while NFS finds out. */
-    faccessat(AT_FDCWD, sr_proc_path(fd).text, R_OK | W_OK, 0);
-    return sr_reopen(fd, O_PATH);
+    faccessat(AT_FDCWD, sr_proc_path(held).text, R_OK | W_OK, 0);
+    return held;
 }
 
 static bool await_turn(uint64_t ticket)

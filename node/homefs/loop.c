@@ -1,5 +1,6 @@
 /* One thread at a time reads a request, notes it in the list of those in progress, and then carries
- * it out while the next thread reads.
+ * it out while the next thread reads. Waking that thread costs more than most requests do. So a
+ * lone request's thread goes back to reading by itself, unless a standby finds it slow.
  *
  * The kernel does not let a process die while the daemon has a request of its. So a watchdog
  * answers such a request in place of a thread that is waiting for home. */
@@ -13,25 +14,31 @@
 #include "node/homefs/processes.h"
 #include "node/homefs/spool.h"
 
-enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500 };
+enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500, STANDBY_MS = 2 };
 
 struct request {
     struct fuse_in_header header;
     uint64_t number; /* in the order of reading */
-    int64_t began_ms;
     atomic_bool is_abandoned;
     TAILQ_ENTRY(request) link;
 };
 
 struct fuse_session *sr_session;
 
-static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER, listing = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER;
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER, at_end = PTHREAD_COND_INITIALIZER;
 static TAILQ_HEAD(, request) requests = TAILQ_HEAD_INITIALIZER(requests);
 static uint64_t last_number;
 static _Thread_local const struct request *own_request;
 static int idle_threads, abandoned;
 static bool has_ended;
+
+static struct {
+    bool is_taken;
+    const struct request *kept_by; /* whose thread is to read again */
+    bool has_standby, is_standby_asleep;
+    pthread_cond_t for_standby, for_others;
+} turn = {.for_standby = PTHREAD_COND_INITIALIZER, .for_others = PTHREAD_COND_INITIALIZER};
 
 static void refuse(const struct fuse_in_header *header, int error)
 {
@@ -104,7 +111,7 @@ void sr_await_releases(void)
     SR_HOLDING(&listing);
     for (uint64_t number = own_request ? own_request->number : last_number + 1;
          is_releasing_before(number);)
-        pthread_cond_wait(&has_changed, &listing);
+        sr_wait(&has_changed, &listing);
 }
 
 static void work(void *unused);
@@ -117,38 +124,52 @@ static bool keep_a_reader(void)
     return idle_threads > 0;
 }
 
+/* Call with the list's lock. */
+static void take_turn(void)
+{
+    while (turn.has_standby)
+        sr_wait(&turn.for_others, &listing);
+    turn.has_standby = true;
+    for (uint64_t seen = 0; turn.is_taken && !(turn.kept_by && turn.kept_by->number == seen);) {
+        turn.is_standby_asleep = !turn.kept_by && seen == last_number;
+        seen = last_number;
+        sr_wait_until(&turn.for_standby, &listing,
+                      turn.is_standby_asleep ? INT64_MAX : sr_now_ms() + STANDBY_MS);
+    }
+    turn.is_taken = true;
+    turn.kept_by = NULL;
+    turn.has_standby = turn.is_standby_asleep = false;
+    pthread_cond_signal(&turn.for_others);
+}
+
 static bool receive(struct request *request, struct fuse_buf *buffer)
 {
     ssize_t length;
-    SR_HOLDING(&reading);
     do
         length = read(fuse_session_fd(sr_session), buffer->mem, BUFFER_BYTES);
     while (length < 0 && (errno == EINTR || errno == ENOENT || errno == EAGAIN));
-    pthread_mutex_lock(&listing);
-    bool has_request = length >= (ssize_t)sizeof(request->header);
-    if (has_request) {
-        buffer->size = length;
-        *request = (struct request){*(struct fuse_in_header *)buffer->mem, ++last_number,
-                                    .began_ms = sr_now_ms()};
-        TAILQ_INSERT_TAIL(&requests, request, link);
-        idle_threads--;
-        keep_a_reader();
-    } else {
-        has_ended = true;
-        pthread_cond_broadcast(&has_changed);
-    }
-    pthread_mutex_unlock(&listing);
-    return has_request;
-}
-
-static void wait_if_unsafe(const struct request *request)
-{
     SR_HOLDING(&listing);
+    if (length < (ssize_t)sizeof(request->header)) {
+        has_ended = true;
+        pthread_cond_broadcast(&at_end);
+        return false;
+    }
+    buffer->size = length;
+    *request = (struct request){*(struct fuse_in_header *)buffer->mem, .number = ++last_number};
+    turn.is_taken = TAILQ_EMPTY(&requests);
+    turn.kept_by = turn.is_taken ? request : NULL;
+    if (!turn.is_taken || turn.is_standby_asleep)
+        pthread_cond_signal(&turn.for_standby);
+    turn.is_standby_asleep = false;
+    TAILQ_INSERT_TAIL(&requests, request, link);
+    idle_threads--;
+    keep_a_reader();
     while (frees_what_is_in_use(request))
-        pthread_cond_wait(&has_changed, &listing);
+        sr_wait(&has_changed, &listing);
+    return true;
 }
 
-/* Returns whether the thread is still needed. */
+/* Returns whether the thread is still needed, once it is its turn to read. */
 static bool finish(struct request *request)
 {
     SR_HOLDING(&listing);
@@ -156,7 +177,14 @@ static bool finish(struct request *request)
     abandoned -= request->is_abandoned;
     if (request->is_abandoned || request->header.opcode == FUSE_RELEASE)
         pthread_cond_broadcast(&has_changed);
-    return idle_threads < MOST_IDLE && ++idle_threads;
+    if (turn.kept_by != request && idle_threads >= MOST_IDLE)
+        return false;
+    idle_threads++;
+    if (turn.kept_by == request)
+        turn.kept_by = NULL;
+    else
+        take_turn();
+    return true;
 }
 
 static void work(void *unused)
@@ -169,8 +197,10 @@ static void work(void *unused)
     if (!memory)
         abort();
     own_request = &request;
+    pthread_mutex_lock(&listing);
+    take_turn();
+    pthread_mutex_unlock(&listing);
     for (bool is_needed = true; is_needed && receive(&request, &buffer);) {
-        wait_if_unsafe(&request);
         if (is_allowed(&request.header))
             fuse_session_process_buf(sr_session, &buffer);
         else
@@ -181,12 +211,12 @@ static void work(void *unused)
 }
 
 /* Nobody waits for the answer to a forget or a release. */
-static bool is_slow(const struct request *request)
+static bool is_slow(const struct request *request, uint64_t old_number)
 {
     uint32_t opcode = request->header.opcode;
-    return !request->is_abandoned && request->header.pid &&
-           sr_now_ms() - request->began_ms > WATCH_MS && opcode != FUSE_FORGET &&
-           opcode != FUSE_BATCH_FORGET && opcode != FUSE_RELEASE && opcode != FUSE_RELEASEDIR;
+    return !request->is_abandoned && request->header.pid && request->number <= old_number &&
+           opcode != FUSE_FORGET && opcode != FUSE_BATCH_FORGET && opcode != FUSE_RELEASE &&
+           opcode != FUSE_RELEASEDIR;
 }
 
 static void abandon(uint64_t number)
@@ -202,13 +232,13 @@ static void abandon(uint64_t number)
 }
 
 /* Returns whether a request is waiting for home, and not for a lock. Call with the list's lock. */
-static bool free_dying_callers(void)
+static bool free_dying_callers(uint64_t old_number)
 {
     const struct request *request;
     bool has_slow = false;
     for (uint64_t seen = 0;;) {
         TAILQ_FOREACH (request, &requests, link)
-            if (request->number > seen && is_slow(request))
+            if (request->number > seen && is_slow(request, old_number))
                 break;
         if (!request)
             return has_slow;
@@ -226,13 +256,14 @@ static bool free_dying_callers(void)
 static void watch_requests(void)
 {
     SR_HOLDING(&listing);
-    for (uint64_t progress = 0; !has_ended;) {
+    for (uint64_t progress = 0, old_number = 0; !has_ended;) {
         int64_t wake_ms = sr_now_ms() + WATCH_MS;
-        bool has_slow = free_dying_callers();
+        bool has_slow = free_dying_callers(old_number);
+        old_number = last_number;
         if (keep_a_reader() && (!has_slow || progress != sr_status->progress))
             sr_status->responsive_ms = sr_now_ms();
         progress = sr_status->progress;
-        while (!has_ended && sr_wait_until(&has_changed, &listing, wake_ms))
+        while (!has_ended && sr_wait_until(&at_end, &listing, wake_ms))
             continue;
     }
 }

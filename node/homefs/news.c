@@ -37,9 +37,10 @@ bool sr_has_any_news_since(const struct sr_news_mark *mark)
 
 double sr_grant_timeout(int64_t wanted_ms)
 {
-    if (sr_now_ms() < refused_until_ms)
+    int64_t now = sr_now_ms();
+    if (now < refused_until_ms)
         return 0;
-    granted_until_ms = MAX(granted_until_ms, sr_now_ms() + wanted_ms + KERNEL_TICKS_MS);
+    granted_until_ms = MAX(granted_until_ms, now + wanted_ms + KERNEL_TICKS_MS);
     return (double)wanted_ms / 1000;
 }
 

@@ -140,7 +140,7 @@ bool sr_spool_has_room(size_t length, size_t allowance)
     struct statvfs disk;
     if (sr_status->logged - last.logged >= MEASURE_BYTES ||
         sr_status->retired - last.retired >= MEASURE_BYTES ||
-        sr_now_ms() - last.at_ms >= MEASURE_MS) {
+        (length && sr_now_ms() - last.at_ms >= MEASURE_MS) || last.at_ms < 0) {
         last.free = fstatvfs(SR_LOG_FD, &disk) < 0 ? 0 : (int64_t)(disk.f_bavail * disk.f_frsize);
         last.at_ms = sr_now_ms();
         last.logged = sr_status->logged;

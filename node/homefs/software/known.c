@@ -73,22 +73,30 @@ static void begin_round(void)
     current.began = sr_news_mark();
 }
 
-static bool is_round_over(void)
+static bool is_round_over(int64_t now)
 {
     const struct sr_news_mark *began = &current.began;
     bool may_have_heard = sr_watch.has_socket || sr_watch.steps ||
                           sr_news.messages != began->news.messages ||
                           sr_has_seen_change_since(began);
-    return sr_now_ms() - began->ms > ROUND_MS || sr_news.locks != began->news.locks ||
-           (may_have_heard && !current.uses && sr_now_ms() - current.used_ms > PAUSE_MS);
+    return now - began->ms > ROUND_MS || sr_news.locks != began->news.locks ||
+           (may_have_heard && !current.uses && now - current.used_ms > PAUSE_MS);
 }
 
-void sr_round_note_use(bool is_over)
+void sr_round_begin_use(void)
 {
-    if (!is_over && is_round_over())
+    int64_t now = sr_now_ms();
+    if (is_round_over(now))
         begin_round();
-    current.uses += is_over ? -1 : 1;
-    current.used_ms = sr_now_ms();
+    current.uses++;
+    current.used_ms = now;
+}
+
+void sr_round_end_use(bool has_waited)
+{
+    current.uses--;
+    if (has_waited)
+        current.used_ms = sr_now_ms();
 }
 
 uint64_t sr_round_number(void)
@@ -140,7 +148,7 @@ static int learn_status(struct sr_inode *inode, int fd, enum sr_freshness freshn
 static enum sr_freshness freshness_of(const struct sr_inode *inode, uint64_t round)
 {
     return round == 1 && sr_home.starts_fresh && inode->id.device == sr_home.device
-               ? SR_AS_STAT
+               ? SR_BUT_ATIME
                : SR_FROM_SERVER;
 }
 

@@ -60,8 +60,10 @@ extern pthread_cond_t sr_known_has_grown;
 
 /* The first round begins with the job. */
 void sr_round_start(void);
-/* Locked. Call before and after the job's use of software; ends the round if that is due. */
-void sr_round_note_use(bool is_over);
+/* Locked. Call before and after the job's use of software. The first ends the round if that is due.
+ */
+void sr_round_begin_use(void);
+void sr_round_end_use(bool has_waited);
 uint64_t sr_round_number(void); /* locked */
 
 /* Locked. NULL unless it may be remembered. */

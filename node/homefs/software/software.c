@@ -10,11 +10,13 @@ struct use {
     enum sr_use kind;
 };
 
+static _Thread_local bool has_waited;
+
 static struct use begin_use(struct sr_inode *inode, enum sr_use kind)
 {
     SR_LOCKED;
     if (inode->is_software)
-        sr_round_note_use(false);
+        sr_round_begin_use();
     return (struct use){inode->is_software ? inode : NULL, kind};
 }
 
@@ -24,7 +26,8 @@ static void end_use(const struct use *use)
         return;
     SR_LOCKED;
     sr_record_use(use->inode, use->kind);
-    sr_round_note_use(true);
+    sr_round_end_use(has_waited);
+    has_waited = false;
 }
 
 #define USE SR_CLEANUP(end_use) const struct use
@@ -40,6 +43,7 @@ void sr_software_start(void)
 static void note_wait(struct sr_inode *directory)
 {
     SR_LOCKED;
+    has_waited = true;
     if (!sr_record_note_wait(directory))
         sr_ahead_explore(directory);
 }
@@ -96,6 +100,7 @@ int sr_software_access(struct sr_inode *inode, int rights)
 static void note_fetch(struct sr_inode *inode)
 {
     SR_LOCKED;
+    has_waited = true;
     sr_record_note_wait(inode);
     sr_ahead_explore(inode->parent);
 }
