@@ -430,19 +430,23 @@ int sr_cache_flush(struct sr_handle *handle, bool may_wait)
     return result < 0 || !may_wait || sr_is_caching() ? result : sr_backlog_await_file(file);
 }
 
-int sr_cache_rename(struct sr_inode *inode, const char *name, const char *new_name)
+int sr_cache_rename(struct sr_inode *inode, const char *name, const char *new_name,
+                    const struct sr_inode *replaced)
 {
-    const size_t length = strlen(new_name);
+    struct sr_rename rename = {0};
+    const size_t length = offsetof(struct sr_rename, name) + strlen(new_name);
     SR_LOCKED;
     struct sr_spooled *file = inode->spooled;
     if (!sr_is_caching() || !sr_is_unsent(file) || file->handles || file->has_changed ||
         file->error || file->append_fd >= 0 || file->shown.st_nlink != 1 ||
         file->shown.st_uid != sr_home.uid || !sr_equal(sr_path_name(file->path), name) ||
-        length > NAME_MAX || sr_caller_is_gone() || !sr_renames_add(file, name, new_name))
+        length >= sizeof(rename) || sr_caller_is_gone() || !sr_renames_add(file, name, new_name))
         return SR_NOT_SPOOLED;
     const struct sr_file_change change = {
         .kind = SR_RENAME, .length = length, .offset = sr_home_now()};
-    int result = log_change(file, change, new_name, sr_spool_hash(new_name, length));
+    rename.replaced = replaced ? replaced->id.number : 0;
+    snprintf(rename.name, sizeof(rename.name), "%s", new_name);
+    int result = log_change(file, change, (const char *)&rename, sr_spool_hash(&rename, length));
     if (result != 0)
         sr_renames_remove(file);
     return result;

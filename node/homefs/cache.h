@@ -34,7 +34,8 @@ int sr_cache_set_times(struct sr_inode *inode, const struct timespec times[2]);
 int sr_cache_flush(struct sr_handle *handle, bool may_wait);
 
 /* Within the file's directory, which the job may change, and over nothing but a file of its own. */
-int sr_cache_rename(struct sr_inode *inode, const char *name, const char *new_name);
+int sr_cache_rename(struct sr_inode *inode, const char *name, const char *new_name,
+                    const struct sr_inode *replaced);
 
 /* After the job has renamed or removed something, so that recovery finds the open files. */
 void sr_cache_update_paths(void);

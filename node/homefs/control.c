@@ -21,6 +21,7 @@
 enum { TICK_MS = 1000, LOOKS_WITHOUT_SOCKET = 2, PAUSE_MS = 100 };
 
 static int calls_held;
+static bool is_watching;
 static bool has_refused_socket; /* so the next one must wait too */
 static uint64_t socket_calls;
 
@@ -40,11 +41,27 @@ static int send_everything(void)
     return sr_await_backlog() ?: sr_handles_write_back(true);
 }
 
+static void watch_sockets(void *unused)
+{
+    uint64_t seen = 0;
+    (void)unused;
+    for (int looks = 0;; sr_sleep_ms(TICK_MS)) {
+        pthread_mutex_lock(&sr_homefs_lock);
+        bool is_quiet = sr_watch.has_socket && !calls_held && seen == socket_calls;
+        if (is_quiet && looks >= LOOKS_WITHOUT_SOCKET)
+            sr_watch.has_socket = is_quiet = false, sr_news.messages++;
+        seen = socket_calls;
+        pthread_mutex_unlock(&sr_homefs_lock);
+        looks = is_quiet && !sr_user_may_have_socket() ? looks + 1 : 0;
+    }
+}
+
 /* Returns whether the backlog may have anything that the job has been told is closed. */
 static bool note_socket(void)
 {
     SR_LOCKED;
     bool is_first = !sr_watch.has_socket || calls_held || has_refused_socket;
+    is_watching = is_watching || sr_start_thread(watch_sockets, NULL) == 0;
     sr_watch.has_socket = true;
     socket_calls++;
     sr_news.messages++;
@@ -164,33 +181,7 @@ static void accept_forever(void *unused)
     }
 }
 
-static void watch_sockets(void *unused)
-{
-    uint64_t seen = 0;
-    (void)unused;
-    for (int looks = 0;; sr_sleep_ms(TICK_MS)) {
-        pthread_mutex_lock(&sr_homefs_lock);
-        bool is_quiet = sr_watch.has_socket && !calls_held && seen == socket_calls;
-        if (is_quiet && looks >= LOOKS_WITHOUT_SOCKET)
-            sr_watch.has_socket = is_quiet = false, sr_news.messages++;
-        seen = socket_calls;
-        pthread_mutex_unlock(&sr_homefs_lock);
-        looks = is_quiet && !sr_user_may_have_socket() ? looks + 1 : 0;
-    }
-}
-
-/* NFS keeps written pages to itself for half a minute, and `tail -f` at home would not see them. */
-static void write_back_forever(void *unused)
-{
-    (void)unused;
-    for (;; sr_sleep_ms(TICK_MS)) {
-        sr_record_save(false);
-        sr_handles_write_back(false);
-    }
-}
-
 int sr_control_start(void)
 {
-    return sr_start_thread(accept_forever, NULL)
-               ?: sr_start_thread(watch_sockets, NULL) ?: sr_start_thread(write_back_forever, NULL);
+    return sr_start_thread(accept_forever, NULL);
 }

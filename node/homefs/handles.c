@@ -1,7 +1,10 @@
 /* Makes and frees handles, and keeps a list of those that have written straight to home. */
 #include "node/homefs/handles.h"
 
+#include "lib/util/clock.h"
 #include "node/homefs/backlog.h"
+
+enum { WRITE_BACK_MS = 1000 };
 
 static TAILQ_HEAD(, sr_handle) writers = TAILQ_HEAD_INITIALIZER(writers);
 static pthread_cond_t flusher_has_left = PTHREAD_COND_INITIALIZER;
@@ -131,9 +134,21 @@ int sr_handle_reach_in_order(struct sr_handle *handle)
     return sr_prepare_change(handle->inode) ?: sr_handle_reach(handle);
 }
 
+/* NFS keeps written pages to itself for half a minute, and `tail -f` at home would not see them. */
+static void write_back_forever(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        sr_sleep_ms(WRITE_BACK_MS);
+        sr_handles_write_back(false);
+    }
+}
+
 void sr_handle_note_write(struct sr_handle *handle)
 {
+    static bool has_started;
     SR_LOCKED;
+    has_started = has_started || sr_start_thread(write_back_forever, NULL) == 0;
     handle->is_dirty = handle->needs_flush = true;
     handle->inode->cached_ctime = 0;
     if (!handle->link.tqe_prev)

@@ -186,7 +186,7 @@ static enum sr_fate deliver(struct sr_whole *whole, uint64_t ticket)
     if (lane >= 0)
         unlinkat(lane, name, 0);
     if (result < 0)
-        return result == -ECANCELED ? SR_UNTRIED : SR_REFUSED;
+        return result == -ECANCELED ? SR_UNTRIED : SR_IN_DOUBT;
     /* Somebody may have taken it away already. */
     if (fd < 0 || sr_stat_at_home(fd, SR_FOR_TIMES, &whole->batch.at_home) < 0 ||
         whole->batch.at_home.st_ino != number)

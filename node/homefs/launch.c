@@ -13,6 +13,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lib/job/homefs.h"
@@ -344,10 +345,11 @@ int sr_homefs_send_all(const struct sr_homefs *homefs, struct sr_error *err)
 void sr_homefs_kill(const char *state_dir)
 {
     pid_t parent = sr_role_lock_owner(state_dir, PARENT_FILE);
+    SR_CLOSE int ended = parent <= 1 ? -1 : (int)syscall(SYS_pidfd_open, parent, 0);
     if (parent <= 1 || kill(-parent, SIGKILL) < 0)
         return;
     for (int64_t end = sr_now_ms() + KILL_MS; sr_homefs_is_running(state_dir) && sr_now_ms() < end;)
-        sr_sleep_ms(KILL_POLL_MS);
+        poll(&(struct pollfd){ended, POLLIN, 0}, 1, KILL_POLL_MS);
 }
 
 void sr_homefs_abort(const char *home)

@@ -14,7 +14,7 @@
 #include "node/homefs/processes.h"
 #include "node/homefs/spool.h"
 
-enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500, STANDBY_MS = 2 };
+enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500, STANDBY_MS = 5 };
 
 struct request {
     struct fuse_in_header header;

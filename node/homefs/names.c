@@ -343,7 +343,7 @@ static int rename_later(struct sr_inode *parent, struct sr_inode *inode, const c
         sr_inode_access(parent, W_OK | X_OK) < 0)
         return SR_NOT_SPOOLED;
     sr_await_releases();
-    return sr_cache_rename(inode, name, new_name);
+    return sr_cache_rename(inode, name, new_name, found == 0 ? replaced : NULL);
 }
 
 /* As on NFS, a file that is still open is sent before it gets its new name. */

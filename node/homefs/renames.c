@@ -9,21 +9,21 @@
 #include "node/homefs/versions.h"
 #include "node/stage/plan.h"
 
-struct rename {
+struct pending {
     const struct sr_spooled *file;
     struct sr_inode *directory;
     char name[NAME_MAX + 1], new_name[NAME_MAX + 1];
-    LIST_ENTRY(rename) link;
+    LIST_ENTRY(pending) link;
 };
 
-static LIST_HEAD(, rename) renames;
+static LIST_HEAD(, pending) renames;
 
 bool sr_renames_add(const struct sr_spooled *file, const char *name, const char *new_name)
 {
-    struct rename *rename = malloc(sizeof(*rename));
+    struct pending *rename = malloc(sizeof(*rename));
     if (!rename)
         return false;
-    *rename = (struct rename){file, .directory = file->inode->parent};
+    *rename = (struct pending){file, .directory = file->inode->parent};
     snprintf(rename->name, sizeof(rename->name), "%s", name);
     snprintf(rename->new_name, sizeof(rename->new_name), "%s", new_name);
     rename->directory->references++;
@@ -31,9 +31,9 @@ bool sr_renames_add(const struct sr_spooled *file, const char *name, const char 
     return true;
 }
 
-static struct rename *rename_of(const struct sr_spooled *file)
+static struct pending *rename_of(const struct sr_spooled *file)
 {
-    struct rename *rename;
+    struct pending *rename;
     LIST_FOREACH(rename, &renames, link)
     if (rename->file == file)
         break;
@@ -42,7 +42,7 @@ static struct rename *rename_of(const struct sr_spooled *file)
 
 void sr_renames_remove(const struct sr_spooled *file)
 {
-    SR_FREE struct rename *rename = rename_of(file);
+    SR_FREE struct pending *rename = rename_of(file);
     if (!rename)
         return;
     LIST_REMOVE(rename, link);
@@ -51,7 +51,7 @@ void sr_renames_remove(const struct sr_spooled *file)
 
 bool sr_is_being_renamed(const struct sr_inode *directory, const char *name)
 {
-    const struct rename *rename;
+    const struct pending *rename;
     LIST_FOREACH(rename, &renames, link)
     if (rename->directory == directory &&
         (sr_equal(rename->name, name) || sr_equal(rename->new_name, name)))
@@ -62,7 +62,7 @@ bool sr_is_being_renamed(const struct sr_inode *directory, const char *name)
 static int open_directory(const struct sr_batch *batch)
 {
     pthread_mutex_lock(&sr_homefs_lock);
-    const struct rename *rename = rename_of(batch->file);
+    const struct pending *rename = rename_of(batch->file);
     pthread_mutex_unlock(&sr_homefs_lock);
     if (rename)
         return sr_inode_open(rename->directory, O_PATH);
@@ -94,9 +94,19 @@ static int set_aside(const struct sr_batch *batch, int directory, const char *ne
     return result;
 }
 
-/* After a kill, the rename may have been done already. */
-static int rename_at_home(struct sr_batch *batch, const char *new_name)
+/* A new link or mode does not make the old checkpoint a new one. */
+static bool is_later_version(const struct stat *theirs, const struct sr_rename *rename,
+                             int64_t time)
 {
+    return !S_ISREG(theirs->st_mode) ||
+           (sr_to_nanoseconds(theirs->st_ctim) > time &&
+            (theirs->st_ino != rename->replaced || sr_to_nanoseconds(theirs->st_mtim) > time));
+}
+
+/* After a kill, the rename may have been done already. */
+static int rename_at_home(struct sr_batch *batch, const struct sr_rename *rename)
+{
+    const char *new_name = rename->name;
     struct stat ours, theirs;
     ino_t number = batch->file->slot.inode;
     SR_CLOSE int directory = open_directory(batch);
@@ -113,8 +123,7 @@ static int rename_at_home(struct sr_batch *batch, const char *new_name)
                              batch->path, new_name);
         return 0;
     }
-    if (target == 0 &&
-        (!S_ISREG(theirs.st_mode) || sr_to_nanoseconds(theirs.st_ctim) > batch->changes->offset))
+    if (target == 0 && is_later_version(&theirs, rename, batch->changes->offset))
         return set_aside(batch, directory, new_name);
     if (renameat(directory, sr_path_name(batch->path), directory, new_name) < 0)
         return -errno;
@@ -126,13 +135,13 @@ static int rename_at_home(struct sr_batch *batch, const char *new_name)
 
 int sr_send_rename(struct sr_batch *batch)
 {
-    char new_name[NAME_MAX + 1] = "";
-    if (batch->changes->length > NAME_MAX)
+    struct sr_rename rename = {0};
+    if (batch->changes->length >= sizeof(rename))
         return -EBADMSG;
-    int result = sr_spool_read(batch->changes, 0, new_name, batch->changes->length);
-    if (result < 0 || !sr_path_is_name(new_name))
+    int result = sr_spool_read(batch->changes, 0, &rename, batch->changes->length);
+    if (result < 0 || !sr_path_is_name(rename.name))
         return result ?: -EBADMSG;
-    if (*batch->path && (result = rename_at_home(batch, new_name)) < 0)
+    if (*batch->path && (result = rename_at_home(batch, &rename)) < 0)
         return result;
     if (batch->fd < 0 || sr_stat_at_home(batch->fd, SR_FOR_TIMES, &batch->at_home) < 0)
         batch->at_home = (struct stat){0};

@@ -105,10 +105,8 @@ void sr_run_settle(struct sr_whole *whole, enum sr_fate fate)
     struct sr_spooled *file = whole->batch.file;
     if (fate == SR_DELIVERED)
         note_delivery(&whole->batch);
-    if (fate == SR_REFUSED) {
-        file->is_plain = false;
-        file->may_be_at_home = true;
-    }
+    file->is_plain &= fate == SR_UNTRIED;
+    file->may_be_at_home |= fate == SR_IN_DOUBT;
     if (last_taken && last_taken->file == file)
         last_taken = NULL;
     sr_batch_clear(&whole->batch);

@@ -19,7 +19,8 @@ struct sr_whole {
 
 enum sr_fate {
     SR_UNTRIED,
-    SR_REFUSED,  /* or in doubt; home may have some or all of it */
+    SR_REFUSED,
+    SR_IN_DOUBT, /* home may have some or all of it */
     SR_DELIVERED /* and the batch has its status */
 };
 

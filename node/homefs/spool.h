@@ -4,6 +4,7 @@
  * file has got. docs/dev/staging-formats.md describes both. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,7 +19,7 @@ enum sr_change_kind {
     SR_SET_MODE,  /* to `offset` */
     SR_SET_TIMES, /* with the access time in `offset` */
     SR_CLOSED,    /* nothing that follows may show at home before this file is whole */
-    SR_RENAME,    /* to the name that is its data, at the time in `offset`; the file's last */
+    SR_RENAME,    /* at the time in `offset`, as a struct sr_rename says; the file's last */
 };
 
 /* The same in the log and in memory. */
@@ -29,6 +30,12 @@ struct sr_file_change {
     int64_t offset;
     int64_t size;     /* of the file afterwards, as the job sees it */
     int64_t modified; /* the file's mtime afterwards */
+};
+
+/* Stored up to the end of the name. */
+struct sr_rename {
+    uint64_t replaced; /* the inode number of the file that the job saw under that name, or 0 */
+    char name[NAME_MAX + 1];
 };
 
 struct sr_record {

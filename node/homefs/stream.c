@@ -174,6 +174,7 @@ static bool send_whole(const struct sr_whole *whole)
 struct exchange {
     struct sr_whole *files;
     size_t count, delivered;
+    bool has_begun_next;
     struct sr_claim *claim;
     int64_t verifier; /* the claimed file's first mtime, by which it is known to be ours */
     bool is_claimed;
@@ -211,6 +212,7 @@ static void exchange_messages(struct exchange *exchange)
         exchange->ctime_after = reply->numbers[SR_DONE_CTIME_AFTER];
         reply = sr_wire_receive(wire);
     }
+    exchange->has_begun_next = reply->numbers[1];
     if (hear_clock("end", reply))
         sr_status->lease_ends_ms = 0;
     sr_stream_await_lease();
@@ -246,15 +248,22 @@ static int find_claim(const struct exchange *exchange)
     }
 }
 
+static enum sr_fate fate_of(const struct exchange *exchange, size_t index, bool is_broken)
+{
+    if (index < exchange->delivered)
+        return SR_DELIVERED;
+    if (is_broken || (index == exchange->delivered && exchange->has_begun_next))
+        return SR_IN_DOUBT;
+    return index == exchange->delivered ? SR_REFUSED : SR_UNTRIED;
+}
+
 static void settle_all(struct exchange *exchange, bool is_broken)
 {
     for (size_t i = 0; i < exchange->count; i++)
-        if (is_broken || i <= exchange->delivered)
+        if (fate_of(exchange, i, is_broken) != SR_UNTRIED)
             sr_inode_fall_behind(exchange->files[i].directory);
     for (size_t i = 0; i < exchange->count; i++)
-        sr_run_settle(&exchange->files[i], i < exchange->delivered                 ? SR_DELIVERED
-                                           : is_broken || i == exchange->delivered ? SR_REFUSED
-                                                                                   : SR_UNTRIED);
+        sr_run_settle(&exchange->files[i], fate_of(exchange, i, is_broken));
 }
 
 /* A claim goes only behind all `most` files. */

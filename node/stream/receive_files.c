@@ -17,6 +17,7 @@ struct files_run {
     struct sr_wire *wire;
     int64_t lease_ends_ms;
     bool has_stopped;
+    bool has_begun; /* on the file that it stopped at */
     char *directory_path;
     int directory;
     struct sr_message replies[SR_MOST_RUN_FILES];
@@ -106,6 +107,7 @@ static bool complete(struct files_run *run, int fd, const int64_t *numbers)
         futimens(fd, times) < 0 || fsync(fd) < 0 || fstat(fd, &status) < 0)
         return false;
     run->replies[run->count++] = sr_status_message("done", &status);
+    run->has_begun = false;
     return true;
 }
 
@@ -118,6 +120,7 @@ static void take_file(struct files_run *run, const struct sr_message *message)
                           ? open_file(run, numbers, path)
                           : -1;
     run->has_stopped |= fd < 0;
+    run->has_begun |= fd >= 0;
     for (int64_t left = numbers[SR_FILE_SIZE]; left > 0; left -= (int64_t)message->length) {
         if (!sr_wire_expect(run->wire, message = sr_wire_receive(run->wire), "data"))
             return;
@@ -166,7 +169,7 @@ static void take_run(struct files_run *run)
     free(SR_TAKE(run->directory_path));
     for (size_t i = 0; i < run->count; i++)
         sr_wire_send(run->wire, &run->replies[i]);
-    sr_wire_send(run->wire, &(struct sr_message){"end", .numbers = {sr_now_ms()}});
+    sr_wire_send(run->wire, &(struct sr_message){"end", .numbers = {sr_now_ms(), run->has_begun}});
 }
 
 void sr_receive_files(struct sr_receiver *receiver)
@@ -176,7 +179,7 @@ void sr_receive_files(struct sr_receiver *receiver)
     sr_wire_send(run.wire, &(struct sr_message){"ready", .numbers = {sr_now_ms(), getegid()}});
     for (const struct sr_message *message; *(message = sr_wire_receive(run.wire))->verb;) {
         run.lease_ends_ms = message->numbers[0];
-        run.has_stopped = false;
+        run.has_stopped = run.has_begun = false;
         run.count = 0;
         if (!sr_wire_expect(run.wire, message, "run"))
             sr_receiver_quit(receiver, NULL);

@@ -120,6 +120,8 @@ static int copy_contents(int to, int from, off_t size)
     struct sr_read_ahead ahead = {0};
     size_t piece = MIN(size + 1, PIECE);
     SR_FREE char *data = malloc(piece);
+    /* While anybody on this node has the file open for writing, NFS keeps pages that are old. */
+    posix_fadvise(from, 0, 0, POSIX_FADV_DONTNEED);
     for (off_t done = 0; done < size;) {
         sr_read_ahead(&ahead, from, done, piece);
         ssize_t got = data ? pread(from, data, piece, done) : -1;

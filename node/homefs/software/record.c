@@ -19,6 +19,7 @@
 enum {
     MOST_BYTES = 2 << 20,
     MOST_ROOTS = 1000,
+    SAVE_MS = 2000,
     WAITS_BEFORE_REPEAT = 8, /* one late import is no reason to check all that came before */
 };
 
@@ -61,6 +62,15 @@ static void add(struct record *record, const char *text)
     *record = (struct record){grown, record->length + size};
 }
 
+static void save_forever(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        sr_sleep_ms(SAVE_MS);
+        sr_record_save(false);
+    }
+}
+
 static struct root *root_at(const struct sr_inode *top)
 {
     SR_FREE char *path = sr_inode_path(top, &sr_root_inode);
@@ -74,7 +84,8 @@ static struct root *root_at(const struct sr_inode *top)
         return NULL;
     *root = (struct root){SR_TAKE(path), file, .earlier = load(file), .next = roots};
     file = NULL;
-    root_count++;
+    if (root_count++ == 0)
+        sr_start_thread(save_forever, NULL);
     return roots = root;
 }
 
