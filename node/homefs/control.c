@@ -15,7 +15,7 @@
 #include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
 #include "node/homefs/processes.h"
-#include "node/homefs/software/record.h"
+#include "node/homefs/software_record.h"
 
 /* A socket may pass to a child while /proc is being read, so one look proves nothing. */
 enum { TICK_MS = 1000, LOOKS_WITHOUT_SOCKET = 2, PAUSE_MS = 100 };

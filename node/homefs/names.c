@@ -10,7 +10,7 @@
 #include "node/homefs/renames.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
-#include "node/homefs/software/roots.h"
+#include "node/homefs/software_roots.h"
 
 #define CLAIM_NANOSECONDS (24 * 3600 * INT64_C(1000000000))
 

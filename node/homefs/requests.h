@@ -7,7 +7,7 @@
 
 #include "node/homefs/cache.h"
 #include "node/homefs/loop.h"
-#include "node/homefs/software/software.h"
+#include "node/homefs/software.h"
 #include "node/homefs/view.h"
 
 void sr_add_name_operations(struct fuse_lowlevel_ops *table);

@@ -1,6 +1,6 @@
 /* A record is a series of uses, each a letter, a path below the root, and a NUL. The file "last"
  * has the roots' own paths in the same way, without the letter. */
-#include "node/homefs/software/record.h"
+#include "node/homefs/software_record.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,9 +9,9 @@
 #include "lib/util/file.h"
 #include "lib/util/hash.h"
 #include "lib/util/text.h"
-#include "node/homefs/software/copies.h"
-#include "node/homefs/software/known.h"
-#include "node/homefs/software/roots.h"
+#include "node/homefs/software_copies.h"
+#include "node/homefs/software_known.h"
+#include "node/homefs/software_roots.h"
 #include "node/homefs/status.h"
 
 #define LAST_FILE "last"

@@ -2,7 +2,7 @@
  * fetch ahead. */
 #pragma once
 
-#include "node/homefs/software/ahead.h"
+#include "node/homefs/software_ahead.h"
 
 /* Begins on the roots that the last job used. */
 void sr_record_start(void);

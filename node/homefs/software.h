@@ -3,7 +3,7 @@
 #pragma once
 
 #include "node/homefs/handles.h"
-#include "node/homefs/software/known.h"
+#include "node/homefs/software_known.h"
 
 enum { SR_SOFTWARE_TIMEOUT_MS = 1000 }; /* for which the kernel may keep a name or a status */
 

@@ -1,13 +1,13 @@
 /* A queue of tasks, the threads that carry them out, and the guesses at what a job will read. */
-#include "node/homefs/software/ahead.h"
+#include "node/homefs/software_ahead.h"
 
 #include <fnmatch.h>
 #include <sys/queue.h>
 
 #include "lib/util/text.h"
-#include "node/homefs/software/copies.h"
-#include "node/homefs/software/known.h"
-#include "node/homefs/software/roots.h"
+#include "node/homefs/software_copies.h"
+#include "node/homefs/software_known.h"
+#include "node/homefs/software_roots.h"
 
 enum {
     MOST_THREADS = 26, /* Linux's NFS 4.1 server takes 30 calls at once, and the job needs some */

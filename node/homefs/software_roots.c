@@ -1,5 +1,5 @@
 /* Knows software by the layouts of conda, Python, R and Julia, and by the admin's patterns. */
-#include "node/homefs/software/roots.h"
+#include "node/homefs/software_roots.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

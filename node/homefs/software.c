@@ -1,9 +1,9 @@
 /* Each request is a use of software: it may end the round, goes into the record, and sets off
  * fetching ahead if it has had to wait. */
-#include "node/homefs/software/software.h"
+#include "node/homefs/software.h"
 
-#include "node/homefs/software/copies.h"
-#include "node/homefs/software/record.h"
+#include "node/homefs/software_copies.h"
+#include "node/homefs/software_record.h"
 
 struct use {
     struct sr_inode *inode; /* NULL if that is not software */

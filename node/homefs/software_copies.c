@@ -1,5 +1,5 @@
 /* Fetches files into the user's cache directory, and keeps that within its limit. */
-#include "node/homefs/software/copies.h"
+#include "node/homefs/software_copies.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,7 +14,7 @@
 #include "lib/util/text.h"
 #include "node/fs/path.h"
 #include "node/homefs/read_ahead.h"
-#include "node/homefs/software/known.h"
+#include "node/homefs/software_known.h"
 #include "node/homefs/spool.h"
 
 #define USAGE_FILE "usage"

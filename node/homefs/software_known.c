@@ -1,6 +1,6 @@
 /* Keeps the rounds, and fills in each inode's struct sr_known from home. An answer that comes after
  * its round has ended is given to the caller, and not kept. */
-#include "node/homefs/software/known.h"
+#include "node/homefs/software_known.h"
 
 #include <limits.h>
 #include <search.h>
