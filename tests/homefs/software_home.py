@@ -116,9 +116,14 @@ class SoftwareTest(HomeTest):
 
     def assert_cached(self, script: str, *options: str) -> None:
         """A job gets what home gives, and so does the next one, without reading there."""
+        self.reads.take()
+        wanted = self.user.shell(script)
+        needed = self.reads.take()
+        self.assertTrue(needed)
         for _ in range(2):
-            self.assert_as_at_home(script, *options)
-        self.assertEqual(self.reads.take(), set())
+            self.assertEqual(self.run_job(script, *options), wanted)
+        # It may fetch others ahead, which the first job had no time for.
+        self.assertEqual(self.reads.take() & needed, set())
 
     def copies(self, cache: Path | None = None) -> dict[Path, bytes]:
         """No daemon may be removing any."""

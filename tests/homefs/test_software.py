@@ -77,7 +77,7 @@ class Use(SoftwareTest):
         # An R library of any name is known only once a job has looked into its package.
         for _ in range(3):
             self.assert_as_at_home(script, "--software", f"{self.home}/apps/[0-9]*")
-        self.assertEqual(self.reads.take(), set(self.DATA))
+        self.assertEqual(self.reads.take() & {*self.SOFTWARE, *self.DATA}, {*self.DATA})
 
     def test_nothing_is_copied_without_a_cache(self) -> None:
         for _ in range(2):
@@ -335,6 +335,9 @@ class Space(SoftwareTest):
 
     @at_home(FILES)
     def test_a_disk_that_is_short_full_or_read_only(self) -> None:
+        linux.mount("", self.cache, flags=linux.MS_REMOUNT | linux.MS_RDONLY)
+        self.assert_as_at_home(self.READ)
+        linux.mount("", self.cache, flags=linux.MS_REMOUNT)
         free = shutil.disk_usage(self.cache).free
         with open(self.cache / "new-filler", "wb") as filler:
             os.posix_fallocate(filler.fileno(), 0, free)
@@ -344,9 +347,6 @@ class Space(SoftwareTest):
             filler.truncate(free - 32 * MIB)
             self.assert_as_at_home(self.READ, "--reserve", str(32 * MIB))
             self.assertEqual(self.held(), 0)
-        os.unlink(filler.name)
-        linux.mount("", self.cache, flags=linux.MS_REMOUNT | linux.MS_RDONLY)
-        self.assert_as_at_home(self.READ)
 
     def cut_first_copy(self, action) -> Job:
         """Acts just before the daemon's first write to a copy."""
