@@ -2,9 +2,12 @@
  * when it is free again. It ends when the server closes the socket. */
 #include "node/step/pool.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "lib/job/step_call.h"
@@ -80,13 +83,31 @@ void sr_pool_leave(void)
     answer(SR_CALL_SUCCEEDED);
 }
 
+static bool is_root(struct ucred *peer)
+{
+    return getsockopt(caller, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof(*peer)}) == 0 &&
+           peer->uid == 0;
+}
+
+/* Another plugin may have given slurmstepd mounts of its own, which its job must see and no other
+ * may. Returns 1 if this process had to change its namespace. */
+static int take_mounts_of(pid_t peer, struct sr_error *err)
+{
+    struct stat own, other;
+    SR_FREE char *path = sr_format("/proc/%d/ns/mnt", peer);
+    SR_CLOSE int namespace = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (namespace < 0 || fstat(namespace, &other) < 0 || stat("/proc/self/ns/mnt", &own) < 0)
+        return sr_fail(err, "cannot find the mount namespace of process %d: %m", peer);
+    if (own.st_ino == other.st_ino)
+        return 0;
+    if (setns(namespace, CLONE_NEWNS) < 0)
+        return sr_fail(err, "cannot enter the mount namespace of process %d: %m", peer);
+    return 1;
+}
+
 static int read_request(struct sr_strv *words)
 {
     size_t length = 0;
-    struct ucred peer;
-    if (getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
-        peer.uid != 0)
-        return -1;
     SR_FREE char *request = sr_file_read_fd(caller, REQUEST_LIMIT, &length);
     if (!request || length == 0 || request[length - 1] != '\0')
         return -1;
@@ -108,20 +129,22 @@ static bool take_call(const struct sr_pool_setup *setup)
 {
     struct sr_error err;
     SR_STRV struct sr_strv words = {0};
-    if (capture_output() < 0 || read_request(&words) < 0 || !words.items ||
+    struct ucred peer;
+    if (!is_root(&peer) || capture_output() < 0 || read_request(&words) < 0 || !words.items ||
         send(caller, &(char){SR_CALL_TAKEN}, 1, MSG_NOSIGNAL) < 0)
         return false;
     sr_title_set("sregion-step", &words);
     sr_log_to_file(SR_NODE_LOG, &err); /* it may have been rotated */
-    int result = setup->handler(setup->config, words.items, &err);
+    int moved = take_mounts_of(peer.pid, &err);
+    int result = moved < 0 ? -1 : setup->handler(setup->config, words.items, &err);
     if (result < 0) {
         sr_log(LOG_ERR, "%s: %s", words.items[0], err.text);
         dprintf(STDERR_FILENO, "%s", err.text);
     }
     sr_title_set(SR_SERVER_NAME, &(struct sr_strv){0});
     /* A child of its own is one that could not be killed, and only our end would get it reaped. */
-    bool is_free = result == 0 && sr_user_deselect() == 0 && waitpid(-1, NULL, WNOHANG) < 0 &&
-                   send(server, "", 1, MSG_NOSIGNAL) > 0;
+    bool is_free = result == 0 && !moved && sr_user_deselect() == 0 &&
+                   waitpid(-1, NULL, WNOHANG) < 0 && send(server, "", 1, MSG_NOSIGNAL) > 0;
     answer(result < 0 ? SR_CALL_FAILED : SR_CALL_SUCCEEDED);
     return is_free;
 }

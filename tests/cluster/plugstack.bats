@@ -9,12 +9,23 @@ export KEEP_IDLE_NODES=yes
 STACK=/etc/slurm/plugstack.conf
 
 # Another plugin, which sets SITE_PLUGIN to its argument, once for each time that it is loaded.
-# Its epilog leaves a file.
+# Its epilog leaves a file, and it gives a job that sets SITE_MOUNT a private mount there.
 build_site_plugin() {
     cc -shared -fPIC -x c -o "$1" - <<'END'
+#define _GNU_SOURCE
+#include <sched.h>
 #include <slurm/spank.h>
 #include <stdio.h>
+#include <sys/mount.h>
 SPANK_PLUGIN(site, 1)
+int slurm_spank_init(spank_t spank, int argc, char **argv)
+{
+    char path[32];
+    if (spank_getenv(spank, "SITE_MOUNT", path, sizeof(path)) != ESPANK_SUCCESS)
+        return 0;
+    return unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) ||
+           mount("site", path, "tmpfs", 0, NULL);
+}
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     char before[32] = "", after[64];
@@ -57,11 +68,22 @@ runs_in_scratch() {
     [[ -z $1 ]] || on_node "$job" rm /run/site-epilog
 }
 
+# sees_site_mount yes|no SBATCH_OPTION...
+sees_site_mount() {
+    local job
+    job=$(remote --nodelist=htc-westus2-1 --workdir-mode=shared "${@:2}" \
+        <<<'if grep -q "^site /opt " /proc/mounts; then echo yes; else echo no; fi')
+    finish "$job"
+    has "slurm-$job.out" "$1"
+}
+
 @test "with an absolute PlugStackConfig, nodes load our plugin and the site's that they have" {
     start_over
     site_lines >>$STACK
     echo PlugStackConfig=$STACK >/etc/slurm/local.conf
     testbed restart 3>&-
+    sees_site_mount yes --export=SITE_MOUNT=/opt
+    sees_site_mount no
     runs_in_scratch kept
     grep 'without the plugin "/opt/head-only.so"' "$(node_log htc-westus2-1)"
     reboot_and_rejoin htc-westus2-1
