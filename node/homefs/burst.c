@@ -91,9 +91,15 @@ bool sr_burst_note_making(struct sr_inode *directory, const char *name)
     return files_made == LONG_BURST_FILES;
 }
 
+static bool is_on(int64_t now)
+{
+    return files_made >= BURST_FILES && now - made_ms <= BURST_GAP_MS;
+}
+
 static bool is_trusted(const struct sr_burst *burst, int64_t now)
 {
-    return burst && now < burst->trusted_until_ms && !sr_has_any_news_since(&burst->mark);
+    return burst && is_on(now) && now < burst->trusted_until_ms &&
+           !sr_has_any_news_since(&burst->mark);
 }
 
 static void trust(struct sr_inode *directory, const struct sr_news_mark *mark, int64_t ctime)
@@ -111,7 +117,6 @@ void sr_burst_note_new_directory(struct sr_inode *directory, const struct stat *
     if (!burst_of(directory))
         return;
     directory->burst->listed_ms = before->ms;
-    directory->burst->answers = LEAST_ANSWERS;
     trust(directory, before, sr_to_nanoseconds(status->st_ctim));
 }
 
@@ -127,15 +132,13 @@ void sr_burst_note_claim(struct sr_inode *directory, const struct sr_news_mark *
 }
 
 /* Without the lock. Opening a directory makes NFS ask the server whether it has changed. */
-static int read_directory(struct sr_inode *directory, struct sr_strv *names, struct stat *status,
-                          char **path)
+static int read_directory(struct sr_inode *directory, struct sr_strv *names, struct stat *status)
 {
     SR_CLOSE int fd = sr_inode_open_listing(directory);
     int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, status);
-    if (result < 0 || status->st_nlink == 0 || status->st_dev != sr_home.device ||
-        faccessat(fd, ".", W_OK | X_OK, 0) < 0)
+    if (result < 0 || status->st_nlink == 0 || faccessat(fd, ".", X_OK, 0) < 0)
         return result ?: -EACCES;
-    SR_CLOSEDIR DIR *stream = (*path = sr_path_of(fd)) ? fdopendir(fd) : NULL;
+    SR_CLOSEDIR DIR *stream = fdopendir(fd);
     if (!stream)
         return -errno;
     sr_take_fd(&fd);
@@ -149,17 +152,16 @@ static int read_directory(struct sr_inode *directory, struct sr_strv *names, str
 static void list(struct sr_inode *directory, struct sr_burst *burst)
 {
     SR_STRV struct sr_strv names = {0};
-    SR_FREE char *path = NULL;
     struct stat status;
-    burst->misses_needed = burst->answers >= LEAST_ANSWERS || !burst->listed_ms
+    burst->misses_needed = burst->answers >= LEAST_ANSWERS || !burst->has_listed
                                ? LEAST_MISSES
                                : MIN(burst->misses_needed * 2, MOST_MISSES);
     burst->misses = burst->answers = 0;
-    burst->is_listing = true;
+    burst->is_listing = burst->has_listed = true;
     take_doubts_for_news();
     const struct sr_news_mark mark = sr_news_mark();
     pthread_mutex_unlock(&sr_homefs_lock);
-    int result = read_directory(directory, &names, &status, &path);
+    int result = read_directory(directory, &names, &status);
     pthread_mutex_lock(&sr_homefs_lock);
     burst->is_listing = false;
     burst->listed_ms = mark.ms;
@@ -167,9 +169,7 @@ static void list(struct sr_inode *directory, struct sr_burst *burst)
         return;
     sr_strv_foreach (name, &names)
         sr_name_set_add(&burst->names, name);
-    free(burst->path);
-    burst->path = SR_TAKE(path);
-    burst->path_answers = mark.news.answers;
+    burst->path_answers = UINT64_MAX;
     trust(directory, &mark, sr_to_nanoseconds(status.st_ctim));
 }
 
@@ -179,7 +179,7 @@ static bool is_worth_listing(struct sr_inode *directory)
     const struct sr_burst *burst = directory->burst;
     if (burst->is_listing || !sr_burst_is_on())
         return false;
-    if (burst->answers >= LEAST_ANSWERS && burst->path && !sr_has_any_news_since(&burst->mark))
+    if (burst->answers >= LEAST_ANSWERS && !sr_has_any_news_since(&burst->mark))
         return true;
     if (burst->misses >= burst->misses_needed && directory->fd >= 0)
         sr_stat_at_home(directory->fd, SR_AS_CACHED, &status);
@@ -213,9 +213,18 @@ const char *sr_burst_path(const struct sr_inode *directory)
                                                                                 : NULL;
 }
 
+void sr_burst_note_path(struct sr_inode *directory, const char *path, uint64_t answers_before)
+{
+    if (!directory->burst)
+        return;
+    free(directory->burst->path);
+    directory->burst->path = strdup(path);
+    directory->burst->path_answers = answers_before;
+}
+
 bool sr_burst_is_on(void)
 {
-    return files_made >= BURST_FILES && sr_now_ms() - made_ms <= BURST_GAP_MS;
+    return is_on(sr_now_ms());
 }
 
 void sr_burst_end(void)

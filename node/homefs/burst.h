@@ -23,6 +23,7 @@ void sr_burst_note_claim(struct sr_inode *directory, const struct sr_news_mark *
 /* After sr_burst_note_making(): the directory's path, if the job was just seen to have the right to
  * make files there; or NULL. */
 const char *sr_burst_path(const struct sr_inode *directory);
+void sr_burst_note_path(struct sr_inode *directory, const char *path, uint64_t answers_before);
 
 /* Whether the job is making files one after the other, and removes or renames none in between. */
 bool sr_burst_is_on(void);

@@ -125,7 +125,7 @@ static bool can_foresee(const struct sr_inode *parent, mode_t mode, struct sr_ca
 }
 
 /* For a claim, home itself is about to check the rest. */
-static char *path_of_new(struct sr_inode *parent, const char *name, bool is_claim)
+static char *path_to_create_in(struct sr_inode *parent, bool is_claim)
 {
     struct stat status;
     SR_CLOSE int directory = is_claim ? sr_inode_open_as_is(parent) : sr_inode_open(parent, O_PATH);
@@ -135,19 +135,22 @@ static char *path_of_new(struct sr_inode *parent, const char *name, bool is_clai
     SR_FREE char *path = sr_path_of(directory);
     bool is_there = sr_stat_at_home(directory, SR_AS_CACHED, &status) == 0 && status.st_nlink > 0 &&
                     status.st_dev == sr_home.device;
-    return path && is_there ? sr_path_join(path, name) : NULL;
+    return is_there ? SR_TAKE(path) : NULL;
 }
 
-/* Gives up the lock, unless the directory has just been listed. */
+/* Gives up the lock, unless the job has just made another file there. */
 static char *find_path(struct sr_inode *parent, const char *name, bool is_claim)
 {
     const char *directory = sr_burst_path(parent);
     if (directory)
         return sr_path_join(directory, name);
+    uint64_t answers = sr_news.answers;
     pthread_mutex_unlock(&sr_homefs_lock);
-    char *path = path_of_new(parent, name, is_claim);
+    SR_FREE char *path = path_to_create_in(parent, is_claim);
     pthread_mutex_lock(&sr_homefs_lock);
-    return path;
+    if (path && !is_claim)
+        sr_burst_note_path(parent, path, answers);
+    return path ? sr_path_join(path, name) : NULL;
 }
 
 /* `made` has what home has made of the file, or will. */

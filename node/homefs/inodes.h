@@ -36,7 +36,7 @@ struct sr_burst {
     char *path;
     uint64_t path_answers; /* the count of those news when the path was read */
     int misses, misses_needed, answers;
-    bool is_listing;
+    bool is_listing, has_listed;
 };
 
 struct sr_inode {
