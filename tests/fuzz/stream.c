@@ -1,7 +1,9 @@
 /* The staging stream: its framing, and each side against a script (script.h) of the other. */
 #include <setjmp.h>
 
+#include "lib/util/text.h"
 #include "node/fs/user.h"
+#include "node/stage/ledger.h"
 #include "node/stage/stage_in.h"
 #include "node/stream/fetch.h"
 #include "node/stream/receiver.h"
@@ -93,6 +95,7 @@ void fuzz_fetch(char *text, size_t length)
 }
 
 static jmp_buf quitting;
+static bool is_receiving;
 
 /* In place of the program's, which exits, and so leaves memory and descriptors behind. */
 _Noreturn void sr_receiver_quit(struct sr_receiver *receiver, const char *problem)
@@ -102,26 +105,78 @@ _Noreturn void sr_receiver_quit(struct sr_receiver *receiver, const char *proble
     longjmp(quitting, 1);
 }
 
-static void receive_as_user(struct sr_receiver *receiver)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+FAKE(_exit);
+
+/* The "files" request ends the program. */
+void __wrap__exit(int status)
+{
+    if (is_receiving)
+        longjmp(quitting, 1);
+    __real__exit(status);
+    abort();
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void receive_as_user(struct sr_receiver *receiver, void (*receive)(struct sr_receiver *))
 {
     int first_free = dup(STDIN_FILENO);
+    mode_t mask = umask(022);
     CHECK(first_free >= 0 && setegid(USER) == 0 && seteuid(USER) == 0);
     sr_user_select_self();
     count_leaks(false);
+    is_receiving = true;
     if (setjmp(quitting) == 0)
-        sr_receive_pass(receiver);
+        receive(receiver);
+    is_receiving = false;
     count_leaks(true);
     closefrom(first_free);
+    umask(mask);
     CHECK(seteuid(0) == 0 && setegid(0) == 0);
 }
 
-/* What a node sends home. */
+static struct stat status_of(const char *name)
+{
+    struct stat status;
+    CHECK(lstat(scratch_path(name), &status) == 0);
+    return status;
+}
+
+/* A run names its files by whole paths and inode numbers, which a seed cannot know. So "~" stands
+ * for home, "#" for its number, and "%" for that of a file that is there. */
+static char *fill_in(const char *text)
+{
+    char *filled = strdup("");
+    for (size_t length; filled && *text; text += length ?: 1) {
+        length = strcspn(text, "~#%");
+        CHECK((length ? sr_append(&filled, "%.*s", (int)length, text)
+               : *text == '~'
+                   ? sr_append(&filled, "%s", scratch_path("home"))
+                   : sr_append(&filled, "%ju",
+                               (uintmax_t)status_of(*text == '#' ? "home" : "home/old").st_ino)) ==
+              0);
+    }
+    CHECK(filled);
+    return filled;
+}
+
+/* What a node sends home: the runs of a cached job, or else a pass. */
 void fuzz_receiver(char *text, size_t length)
 {
-    SR_CLOSE int requests = script_encode(text);
-    SR_WIRE struct sr_wire *wire = wire_from(requests);
+    bool has_runs = sr_after_prefix(text, "run");
     WORLD struct world world;
     (void)length;
     world_begin(&world);
-    receive_as_user(&(struct sr_receiver){wire, (char *)world.plan.destination, .journal = -1});
+    SR_FREE char *filled = has_runs ? fill_in(text) : NULL;
+    SR_CLOSE int requests = script_encode(filled ?: text);
+    SR_WIRE struct sr_wire *wire = wire_from(requests);
+    const struct stat before = status_of("home/old");
+    receive_as_user(&(struct sr_receiver){wire, (char *)world.plan.destination, .journal = -1},
+                    has_runs ? sr_receive_files : sr_receive_pass);
+    if (!has_runs)
+        return;
+    const struct stat after = status_of("home/old");
+    CHECK(after.st_ino == before.st_ino && after.st_size == before.st_size &&
+          after.st_mode == before.st_mode &&
+          sr_nanoseconds(after.st_mtim) == sr_nanoseconds(before.st_mtim));
 }
