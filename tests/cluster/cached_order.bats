@@ -95,6 +95,28 @@ END
     wait_until cmp count successor
 }
 
+@test "files that go by the stream are whole before a flag, and as the archive has them" {
+    local job
+    as_user bash -ec 'mkdir -p source/data; cd source; for n in {1..30}; do echo $n >data/$n; done
+        chmod 400 data/7; touch -d @1000000000 data/*; tar -cf ../source.tar data'
+    job=$(paused_job <<'END'
+for n in {1..8}; do echo >first$n; done
+pause
+tar -xf source.tar
+for n in {31..90}; do echo $n >data/$n; done
+echo >flag
+END
+    )
+    wait_until pgrep --uid user1 --exact sregion-receive
+    proceed "$job"
+    POLL_SECONDS=0.02 wait_until test -e flag
+    data_is_whole 90
+    finish "$job"
+    tar --compare -f source.tar data/{1..30}
+    as_user sregion why "$job" | tr -s ' \n' ' ' | grep 'by the stream'
+    [[ ! -s slurm-$job.out && ! -e ~user1/.sregion-spool ]]
+}
+
 @test "a host that the job connects to finds what was closed before, and while it is connected" {
     local job
     as_user mkdir data

@@ -91,6 +91,7 @@ ON_HANDLES = {
     "futimes": lambda fd, time: os.utime(fd, ns=(time, time)),
     "set_flags": lambda fd, flags: fcntl.fcntl(fd, fcntl.F_SETFL, flags),
     "read_mapped": read_mapped, "write_mapped": write_mapped, "allocate": os.posix_fallocate,
+    "close_copy": lambda fd: os.close(os.dup(fd)),
 }
 OTHERS = {
     "open": open_handle, "close": lambda handle: os.close(handles.pop(handle)),

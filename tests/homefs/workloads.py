@@ -1,6 +1,7 @@
 """Loops that must run at full speed, as the user: workloads.py FUNCTION [NUMBER...]."""
 
 import concurrent.futures
+import contextlib
 import errno
 import fcntl
 import mmap
@@ -8,6 +9,7 @@ import os
 import random
 import socket
 import sys
+import time
 from pathlib import Path
 
 
@@ -94,6 +96,38 @@ def work(name, rounds):
 def many_threads(job, threads, rounds):
     with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, [f"{job}-{n}" for n in range(threads)], [rounds] * threads))
+
+
+def make_files(thread, count):
+    """Mostly files that can go in a run. Now and then it turns to one that may be on its way."""
+    draw = random.Random(thread)
+    for number in range(count):
+        with open(f"d/{thread}-{number}", "xb" if number % 20 > 16 else "wb") as file:
+            file.write(version(number))
+        path = Path(f"d/{thread}-{(earlier := max(number - draw.randrange(9), 0))}")
+        assert path.stat().st_size == len(version(earlier)), f"the size of {path}"
+        if number % 3 == 0:
+            assert path.read_bytes() == version(earlier), f"the contents of {path}"
+        if number % 25 == 24:
+            path.write_bytes(version(earlier))
+            assert path.name in os.listdir("d"), f"the name {path}"
+
+
+def many_files(threads, count):
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+        list(pool.map(make_files, range(threads), [count] * threads))
+
+
+def claim_all(job, jobs, count):
+    """Prints the names that it has won. The jobs start together, and meet again now and then."""
+    for number in range(count):
+        if number % 30 == 0:
+            Path(f"{number}.{job}.ready").write_bytes(b"")
+            while sum(name.startswith(f"{number}.") for name in os.listdir()) < jobs:
+                time.sleep(0.001)
+        with contextlib.suppress(FileExistsError), open(f"claims/{number}", "xb") as file:
+            file.write(b"%d" % job)
+            print(number)
 
 
 if __name__ == "__main__":
