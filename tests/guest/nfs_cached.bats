@@ -12,10 +12,31 @@ setup_file() {
     move_home_to_ext4
     # Shorter than the wait before a hold, so that a process that cannot be killed would show.
     echo UnkillableStepTimeout=35 >>/etc/slurm/local.conf
+    make_software
     start_nodes "$ONE,$TWO"
     # The caches never expire, so that no test passes by being slow.
     cache_for_ever "$ONE"
     azsim exec "$TWO" sh -c 'umount /home && mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home'
+    change_watched_software
+}
+
+make_software() {
+    at_home "cd /home/user1; mkdir -p {watched,env}/site-packages/{pkg,gone}
+        echo old | tee {watched,env}/site-packages/{pkg/{edited,held,replaced},gone/file}"
+}
+
+# The test of this comes late in the file, so that the minute passes while the others run.
+change_watched_software() {
+    local cache=/mnt/watcher-cache file=/home/user1/watched/site-packages/pkg/edited
+    azsim exec "$TWO" install -d -o user1 $cache
+    on_homefs "$TWO" watcher --cache $cache --cache-size 1000000 -- bash -ec '
+        read -r word <$0; echo $word; exec 5<> <(:)
+        while read -r word <$0; [[ $word == old ]]; do read -rt 1 -u 5 || true; done
+        echo $word $EPOCHSECONDS' $file >"$BATS_FILE_TMPDIR/watched" 2>&1 &
+    wait_until grep -q old "$BATS_FILE_TMPDIR/watched"
+    azsim exec "$TWO" grep -rx old $cache
+    echo new 1<>$file
+    export CHANGED_AT=$EPOCHSECONDS
 }
 
 setup() {
@@ -134,6 +155,40 @@ teardown() {
         [[ $(ls -A) == $'first\nflag\nlarge' ]]
         cmp large <(printf %300000s '')
     done
+}
+
+# A job's start has NFS forget only the names that nothing on the node is using.
+@test "the next job sees software that has just changed, also beside a job that is using it" {
+    local site=/home/user1/env/site-packages user job
+    local look="cd $site; echo \$(cat pkg/{edited,held,replaced} {new,gone}/file 2>/dev/null) *"
+    # sees TEXT JOB...
+    sees() {
+        local job
+        for job in "${@:2}"; do
+            wait_until grep -q 'pkg$' "slurm-$job.out"
+            grep -x "$1" "slurm-$job.out"
+        done
+    }
+    job=$(submit_to "$ONE" <<<"$look")
+    user=$(submit_to "$TWO" --mem=100 <<<"exec 5<>$site/pkg/held; $look; pause using")
+    sees 'old old old old gone pkg' "$job" "$user"
+    for node in "$ONE" "$TWO"; do azsim exec "$node" grep -rqx old /mnt/sregion/software; done
+    wait_until job_is_gone "$job"
+    at_home "cd $site; touch -r pkg/edited ~/time; mv gone new
+        for file in pkg/{edited,held,temporary} new/file; do echo NEW 1<>\$file; done
+        touch -r ~/time pkg/{edited,held}; mv pkg/temporary pkg/replaced"
+    # Newer files would not be copied at all.
+    wait_until eval "((EPOCHSECONDS > $EPOCHSECONDS + 2))"
+    sees 'NEW NEW NEW NEW new pkg' "$(submit_to "$ONE" <<<"$look")" \
+        "$(submit_to "$TWO" --mem=100 <<<"$look")"
+    resume "$user"
+}
+
+@test "a running job sees a change to its software within a minute" {
+    local word seen_at
+    wait_until grep -q new "$BATS_FILE_TMPDIR/watched"
+    read -r word seen_at < <(tail -n 1 "$BATS_FILE_TMPDIR/watched")
+    [[ $word == new ]] && ((seen_at - CHANGED_AT <= 60))
 }
 
 @test "without the server a job waits and goes on; scancel drains no node and loses nothing" {
