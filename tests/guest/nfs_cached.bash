@@ -24,12 +24,12 @@ on_homefs() {
         "$BUILD/node/sregion-homefs" /home "$spool/state" "$spool/log" "$@" 3>&-
 }
 
-# start_shell NODE: it stops at its first error.
+# start_shell NODE [OPTION...]: it stops at its first error.
 start_shell() {
     local name=$RANDOM$RANDOM to from
     local pipe=$BATS_TEST_TMPDIR/$name
     mkfifo "$pipe".{to,from}
-    on_homefs "$1" "$name" -- bash -e <"$pipe.to" >"$pipe.from" &
+    on_homefs "$1" "$name" "${@:2}" -- bash -e <"$pipe.to" >"$pipe.from" &
     SHELL_PROCESS[$1]=$!
     exec {to}>"$pipe.to" {from}<"$pipe.from"
     TO_SHELL[$1]=$to FROM_SHELL[$1]=$from
