@@ -214,9 +214,10 @@ static int claim(struct sr_inode *parent, const char *name, mode_t mode, int fla
     SR_FREE char *path = find_path(parent, name, true);
     struct sr_claim wish = {parent, path, mode, .umask = caller.umask};
     int result = path ? sr_backlog_await_room(0, false) : SR_NOT_SPOOLED;
-    if (result == 0 && !sr_stream_can_claim())
-        result = sr_backlog_await_events();
-    if (result != 0 || !sr_stream_can_claim() || (result = sr_stream_claim(&wish)) != 0)
+    if (result == 0 && !sr_stream_can_claim() && (result = sr_backlog_await_events()) == 0)
+        sr_run_await_end();
+    if (result != 0 || sr_caller_is_gone() || !sr_stream_can_claim() ||
+        (result = sr_stream_claim(&wish)) != 0)
         return result ?: SR_NOT_SPOOLED;
     const struct sr_slot slot = {.mode = mode,
                                  .umask = caller.umask,

@@ -6,6 +6,7 @@
 #include "node/homefs/versions.h"
 
 static bool is_on;
+static uint64_t runs_ended;
 static uint64_t taken_up_to;
 static const struct sr_event *last_taken; /* while its file is not settled */
 
@@ -23,7 +24,15 @@ void sr_run_begin(void)
 void sr_run_end(void)
 {
     is_on = false;
+    runs_ended++;
     pthread_cond_signal(&sr_queue.has_work);
+    pthread_cond_broadcast(&sr_queue.has_sent);
+}
+
+void sr_run_await_end(void)
+{
+    for (uint64_t before = runs_ended; is_on && runs_ended == before;)
+        sr_wait(&sr_queue.has_sent, &sr_homefs_lock);
 }
 
 /* A shell closes a copy of the descriptor before it writes. */

@@ -28,6 +28,7 @@ enum sr_fate {
 bool sr_run_is_on(void);
 void sr_run_begin(void);
 void sr_run_end(void);
+void sr_run_await_end(void);
 
 /* Whether the event can be taken once those before it have been. */
 bool sr_run_may_take(const struct sr_event *event);
