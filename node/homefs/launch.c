@@ -110,7 +110,8 @@ static void start_stream(const struct sr_homefs *homefs, int socket)
     struct sr_error ignored;
     sigset_t none;
     char byte;
-    if (recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 1 || fork() != 0)
+    if (!homefs->become_stream || recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 1 ||
+        fork() != 0)
         return;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

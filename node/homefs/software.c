@@ -117,7 +117,7 @@ int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handl
     struct sr_known *known = inode->known;
     int64_t changed = fd < 0 ? 0 : sr_to_nanoseconds(status.st_ctim);
     *is_newer = known && known->told_ctime && known->told_ctime != changed;
-    if (fd < 0 || inode->is_changed || !(*handle = sr_handle_make(inode, flags))) {
+    if (fd < 0 || !known || inode->is_changed || !(*handle = sr_handle_make(inode, flags))) {
         if (known)
             known->now.has_status = false, known->told_ctime = 0;
         return SR_NOT_CACHED;

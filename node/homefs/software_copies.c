@@ -103,7 +103,7 @@ static bool take_room(int64_t bytes, bool is_awaited)
         return false;
     if (is_awaited && *usage + bytes > limit)
         remove_oldest(limit * 3 / 4 - bytes);
-    if ((*usage += bytes) <= limit)
+    if (atomic_fetch_add(usage, bytes) + bytes <= limit)
         return true;
     *usage -= bytes;
     return false;

@@ -155,7 +155,8 @@ void sr_spool_discard(uint64_t retired)
 {
     static atomic_ullong discarded;
     uint64_t end = retired - retired % DISCARD_BYTES;
-    if (sr_spool_sync_table() == 0 && end > discarded)
-        fallocate(SR_LOG_FD, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  (off_t)(discarded = end));
+    if (sr_spool_sync_table() < 0 || end <= discarded)
+        return;
+    discarded = end;
+    fallocate(SR_LOG_FD, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)end);
 }

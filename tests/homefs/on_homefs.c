@@ -58,7 +58,7 @@ static char **read_arguments(int argc, char **argv)
             give_up(usage, CANNOT_START);
         if (letter == 'g')
             groups[(user.group_count = 2) - 1] = number;
-        if (letter == 'c' && (homefs.software = open(optarg, O_RDONLY | O_CLOEXEC)) < 0)
+        if (letter == 'c' && optarg && (homefs.software = open(optarg, O_RDONLY | O_CLOEXEC)) < 0)
             give_up(strerror(errno), CANNOT_START);
         if (letter == 'w')
             sr_strv_add(&homefs.software_paths, optarg);
