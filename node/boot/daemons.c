@@ -69,14 +69,16 @@ int sr_start_munged(struct sr_error *err)
 }
 
 /* The packaged unit wants a local slurm.conf. Its other settings, such as Delegate, stay.
- * Files under /run are gone after a reboot, so slurmd never starts before home is mounted. */
+ * Files under /run are gone after a reboot, so slurmd never starts before home is mounted. Steps
+ * need the config that slurmd keeps there, also while it restarts. */
 static int start_slurmd_unit(const char *name, const char *controller, struct sr_error *err)
 {
-    SR_FREE char *text = sr_format(
-        "[Unit]\nConditionPathExists=\n"
-        "[Service]\nType=simple\nRestart=on-failure\nRestartSec=10\nExecStart=\n"
-        "ExecStart=/usr/bin/env slurmd -D -b -d \"" STEPD_PROGRAM "\" -N %s --conf-server %s\n",
-        name, controller);
+    SR_FREE char *text = sr_format("[Unit]\nConditionPathExists=\n"
+                                   "[Service]\nType=simple\nRestart=on-failure\nRestartSec=10\n"
+                                   "RuntimeDirectoryPreserve=yes\nExecStart=\n"
+                                   "ExecStart=/usr/bin/env slurmd -D -b -d \"" STEPD_PROGRAM
+                                   "\" -N %s --conf-server %s\n",
+                                   name, controller);
     if (!text)
         return sr_fail_memory(err);
     if (sr_make_directories(SLURMD_DROP_IN_DIR, 0755, err) < 0 ||

@@ -12,6 +12,7 @@
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 #include "node/process/program.h"
+#include "node/report/node_name.h"
 #include "node/report/outbox.h"
 
 #define REPORTER_FLAG "teller"
@@ -51,9 +52,7 @@ static void send_detached(const struct report *report, size_t first)
 
 static void send_later(struct report report)
 {
-    static char node[HOST_NAME_MAX + 1];
-    gethostname(node, sizeof(node) - 1);
-    node[strcspn(node, ".")] = '\0';
+    const char *node = sr_node_name();
     for (struct sr_event *event = report.events; event < report.events + report.count; event++) {
         event->job = report.job_id;
         event->has_uid = true;

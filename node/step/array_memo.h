@@ -5,7 +5,7 @@
 #include "lib/slurm/job.h"
 #include "node/run/run.h"
 
-/* A batch job on one node that has not been requeued, as its slurmstepd describes it. */
+/* A batch job on one node, as its slurmstepd describes it. */
 struct sr_array_task {
     uint32_t array_id; /* 0 for any other job */
     uint32_t job_id;

@@ -66,9 +66,8 @@ static int correct_work_dir(const struct sr_call *call, struct sr_run *run, stru
         return 0;
     sr_nfs_forget_names(work_dir);
     if (!sr_is_shared(call->config, work_dir)) {
-        sr_error_set(err,
-                     "this task's WorkDir was changed while its array ran, to a directory that is "
-                     "missing or not on a shared file system; requeue the task");
+        sr_error_set(err, "this task's WorkDir is missing, or was changed while its array ran to a "
+                          "directory that is not on a shared file system; requeue the task");
         sr_explain_at_home(call, err);
         return -1;
     }

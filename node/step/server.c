@@ -113,6 +113,9 @@ static int shed_job(struct sr_error *err)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
     }
     setpriority(PRIO_PROCESS, 0, 0);
+    /* As slurmstepd has it, also if an epilog starts the server. */
+    SR_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    sr_write_all(score, "-1000", strlen("-1000"));
     if (sr_leave_cgroups(err) < 0)
         sr_log(LOG_WARNING, "%s", err->text);
     if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)

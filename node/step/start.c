@@ -173,10 +173,13 @@ static bool has_inputs(const struct sr_call *call)
     return false;
 }
 
+/* A task that was requeued needs a label of its own if its first run's output is held here. */
 static struct sr_array_task array_task_of(const struct sr_call *call)
 {
+    SR_FREE char *held = sr_format(SR_HELD_DIR "/%u", call->job_id);
+    bool must_ask = has_inputs(call) || !held || access(held, F_OK) == 0;
     return (struct sr_array_task){
-        .array_id = has_inputs(call) ? 0 : sr_number_argument(call, "array"),
+        .array_id = must_ask ? 0 : sr_number_argument(call, "array"),
         .job_id = call->job_id,
         .uid = sr_number_argument(call, "uid"),
         .gid = sr_number_argument(call, "gid"),

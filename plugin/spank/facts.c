@@ -82,8 +82,7 @@ static int add_variable(spank_t spank, const char *name, const char *variable,
     return sr_strv_take(arguments, sr_format("%s=%s", name, value));
 }
 
-/* Slurm sets these variables for every script, but SLURM_RESTART_COUNT only after a requeue. A
- * job that inherits it from its submitter merely costs a request more. */
+/* Whether the task has been requeued, slurmstepd does not tell until it starts the script. */
 static int add_array_task(spank_t spank, struct sr_strv *arguments)
 {
     uint32_t array_id = 0;
@@ -94,7 +93,6 @@ static int add_array_task(spank_t spank, struct sr_strv *arguments)
         spank_get_item(spank, S_JOB_ARRAY_ID, &array_id) != ESPANK_SUCCESS || array_id == 0 ||
         array_id == NO_VAL || spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_GID, &gid) != ESPANK_SUCCESS ||
-        spank_getenv(spank, "SLURM_RESTART_COUNT", nodes, sizeof(nodes)) != ESPANK_ENV_NOEXIST ||
         spank_getenv(spank, "SLURM_JOB_NUM_NODES", nodes, sizeof(nodes)) != ESPANK_SUCCESS ||
         !sr_equal(nodes, "1") ||
         spank_getenv(spank, "SLURM_JOB_PARTITION", partition, sizeof(partition)) != ESPANK_SUCCESS)

@@ -74,7 +74,26 @@ prolong_array_memos() {
     job_is "${job}_2" COMPLETED
     has other/place "$PWD/other"
     job_is "${job}_3" FAILED
-    grep "WorkDir was changed while its array ran" "slurm-${job}_3.out"
+    grep "was changed while its array ran" "slurm-${job}_3.out"
+}
+
+@test "a requeued task that goes by its array's memo is still failed when it loses its home" {
+    local job task
+    job=$(on_warm_node --hold --array=1-2 --wrap='echo $SLURM_JOB_ID >id-$SLURM_ARRAY_TASK_ID-${SLURM_RESTART_COUNT:-0}
+        test $SLURM_ARRAY_TASK_ID = 2 || sleep 600')
+    as_user scontrol release "${job}_1"
+    wait_until test -s id-1-0
+    task=$(<id-1-0)
+    scontrol requeuehold "$task"
+    wait_until job_is "$task" PENDING
+    as_user scontrol release "${job}_2"
+    wait_until test -s id-2-0
+    prolong_array_memos
+    scontrol update job="$task" starttime=now
+    scontrol release "$task"
+    wait_until test -s id-1-1
+    azsim exec $NODE kill -KILL "$(azsim exec $NODE pgrep --full "^sregion-homefs serve .* $task $NODE ")"
+    wait_until job_is "$task" FAILED
 }
 
 @test "a job outlasts the step server, whose successor takes nothing from that job" {
