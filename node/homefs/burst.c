@@ -7,6 +7,7 @@
 #include "lib/util/clock.h"
 #include "lib/util/hash.h"
 #include "node/fs/path.h"
+#include "node/homefs/loop.h"
 #include "node/homefs/policy.h"
 
 enum {
@@ -63,6 +64,7 @@ void sr_burst_note_missing(const struct sr_inode *directory, const char *name)
 static void await_doubts(void)
 {
     int64_t end_ms = sr_now_ms() + DOUBT_MS;
+    sr_expect_wait();
     while (doubt_count && sr_wait_until(&has_no_doubts, &sr_homefs_lock, end_ms))
         continue;
     take_doubts_for_news();

@@ -16,7 +16,9 @@ static ssize_t read_fully(int fd, char *data, size_t length, off_t offset)
 
 static ssize_t read_at_home(struct sr_handle *handle, char *data, size_t length, off_t offset)
 {
-    int fd = sr_software_has_copy(handle) ? handle->copy_fd : sr_handle_reach(handle);
+    if (sr_software_has_copy(handle))
+        return sr_checked(pread(handle->copy_fd, data, length, offset));
+    int fd = sr_handle_reach(handle);
     if (fd >= 0 && fd != handle->copy_fd)
         sr_read_ahead(&handle->ahead, fd, offset, length);
     return fd < 0 ? fd : read_fully(fd, data, length, offset);

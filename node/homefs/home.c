@@ -160,13 +160,19 @@ void sr_home_advance_clock(const struct stat *seen)
 {
     int64_t stamp = sr_to_nanoseconds(seen->st_ctim);
     SR_HOLDING(&clock_lock);
-    if (seen->st_dev == sr_home.device && stamp < sr_wall_clock() + server_clock.offset + MOST_LEAD)
+    if (seen->st_dev == sr_home.device && stamp > server_clock.latest &&
+        stamp < sr_wall_clock() + server_clock.offset + MOST_LEAD)
         server_clock.latest = MAX(server_clock.latest, stamp);
 }
 
 bool sr_is_settled(const struct stat *status)
 {
-    return sr_to_nanoseconds(status->st_ctim) < sr_home_now() - CTIME_DOUBT;
+    int64_t settles =
+        MIN(sr_to_nanoseconds(status->st_ctim), INT64_MAX - CTIME_DOUBT) + CTIME_DOUBT;
+    pthread_mutex_lock(&clock_lock);
+    bool is_long_ago = settles < server_clock.latest;
+    pthread_mutex_unlock(&clock_lock);
+    return is_long_ago || settles < sr_home_now();
 }
 
 struct start {

@@ -14,7 +14,7 @@
 #include "node/homefs/processes.h"
 #include "node/homefs/spool.h"
 
-enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500, STANDBY_MS = 5 };
+enum { BUFFER_BYTES = SR_MAX_WRITE + (64 << 10), MOST_IDLE = 8, WATCH_MS = 500, STANDBY_MS = 10 };
 
 struct request {
     struct fuse_in_header header;
@@ -112,6 +112,16 @@ void sr_await_releases(void)
     for (uint64_t number = own_request ? own_request->number : last_number + 1;
          is_releasing_before(number);)
         sr_wait(&has_changed, &listing);
+}
+
+void sr_expect_wait(void)
+{
+    SR_HOLDING(&listing);
+    if (!own_request || turn.kept_by != own_request)
+        return;
+    turn.is_taken = false;
+    turn.kept_by = NULL;
+    pthread_cond_signal(&turn.for_standby);
 }
 
 static void work(void *unused);

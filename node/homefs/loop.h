@@ -15,6 +15,9 @@ int sr_serve(const struct fuse_lowlevel_ops *operations);
  * then change nothing more: the script has gone on. */
 bool sr_caller_is_gone(void);
 
+/* Lets another thread read the next request at once, since this one is about to wait. */
+void sr_expect_wait(void);
+
 /* close() returns before the daemon has let go of the file and its flock. This waits for those
  * that came before the caller's request. */
 void sr_await_releases(void);

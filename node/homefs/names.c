@@ -69,9 +69,10 @@ static bool is_ruled_out(struct sr_inode *parent, const char *name)
 
 static double timeout_of(const struct sr_inode *directory)
 {
+    int64_t now = sr_now_ms();
     if (directory->is_software || directory->leads_to_software)
-        return sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS);
-    return sr_now_ms() < directory->is_walked_until_ms ? sr_grant_timeout(BURST_TIMEOUT_MS) : 0;
+        return sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS, now);
+    return now < directory->is_walked_until_ms ? sr_grant_timeout(BURST_TIMEOUT_MS, now) : 0;
 }
 
 static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_inode **inode,
@@ -98,14 +99,9 @@ static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_
 static int look_up_software(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                             struct fuse_entry_param *entry)
 {
-    int result = sr_software_look_up(parent, name, inode);
-    if (result != 0)
-        return result;
-    sr_software_classify(parent, *inode, name);
-    if (sr_software_stat(*inode, &entry->attr, &entry->attr_timeout) != 0)
-        return sr_view_stat(*inode, SR_FOR_READ, &entry->attr);
+    int result = sr_software_look_up(parent, name, inode, &entry->attr, &entry->attr_timeout);
     entry->entry_timeout = entry->attr_timeout;
-    return 0;
+    return result;
 }
 
 static int await_rename(const struct sr_inode *parent, const char *name)

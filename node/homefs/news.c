@@ -35,9 +35,8 @@ bool sr_has_any_news_since(const struct sr_news_mark *mark)
            sr_news.locks != mark->news.locks || sr_has_seen_change_since(mark);
 }
 
-double sr_grant_timeout(int64_t wanted_ms)
+double sr_grant_timeout(int64_t wanted_ms, int64_t now)
 {
-    int64_t now = sr_now_ms();
     if (now < refused_until_ms)
         return 0;
     granted_until_ms = MAX(granted_until_ms, now + wanted_ms + KERNEL_TICKS_MS);

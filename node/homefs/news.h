@@ -29,7 +29,7 @@ bool sr_has_seen_change_since(const struct sr_news_mark *mark);
 bool sr_has_any_news_since(const struct sr_news_mark *mark);
 
 /* Returns for how many seconds the kernel may keep a name or a status: so long, or not at all. */
-double sr_grant_timeout(int64_t wanted_ms);
+double sr_grant_timeout(int64_t wanted_ms, int64_t now);
 /* Without the lock. Waits until the kernel has nothing left that it may keep. A job that needs this
  * tends to do so again, so for a while it gets no more. */
 void sr_await_timeouts(void);

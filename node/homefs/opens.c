@@ -34,6 +34,10 @@ static void describe(struct sr_handle *handle, struct fuse_file_info *info)
 {
     info->fh = (uintptr_t)handle;
     info->direct_io = sr_skips_page_cache(handle);
+#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 11)
+    /* Any lock on it then lasts until its last close. */
+    info->noflush = handle->copy_fd >= 0;
+#endif
     info->keep_cache = may_keep_pages(handle);
 }
 
@@ -214,9 +218,12 @@ static void flush_file(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
 
 static void release_file(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
 {
+    struct sr_handle *handle = sr_handle_of(info);
     (void)number;
+    if (handle->fd >= 0 || (handle->copy_fd >= 0 && handle->source_fd >= 0))
+        sr_expect_wait();
     sr_reply_result(request, 0);
-    release(sr_handle_of(info));
+    release(handle);
 }
 
 void sr_add_open_operations(struct fuse_lowlevel_ops *table)

@@ -4,6 +4,8 @@
 
 #include "node/homefs/software_copies.h"
 #include "node/homefs/software_record.h"
+#include "node/homefs/software_roots.h"
+#include "node/homefs/view.h"
 
 struct use {
     struct sr_inode *inode; /* NULL if that is not software */
@@ -48,27 +50,41 @@ static void note_wait(struct sr_inode *directory)
         sr_ahead_explore(directory);
 }
 
+static int tell_status(struct sr_inode *inode, struct stat *status, double *timeout)
+{
+    pthread_mutex_lock(&sr_homefs_lock);
+    const struct sr_known *known = sr_known_of(inode);
+    has_waited |= known && !known->now.has_status;
+    pthread_mutex_unlock(&sr_homefs_lock);
+    if (sr_known_stat(inode, status) != 0)
+        return SR_NOT_CACHED;
+    SR_LOCKED;
+    *timeout = sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS, sr_round_now(has_waited));
+    inode->known->told_ctime = sr_to_nanoseconds(status->st_ctim);
+    sr_record_use(inode, SR_USE_STATUS);
+    return 0;
+}
+
 /* A miss makes the directory's listing worth having next time. */
-int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode)
+int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode,
+                        struct stat *status, double *timeout)
 {
     bool had_to_ask = false;
     USE use = begin_use(parent, SR_USE_LISTING);
     int result = use.inode ? sr_known_look_up(parent, name, inode, &had_to_ask) : SR_NOT_CACHED;
     if (had_to_ask)
         note_wait(parent);
-    return result;
+    if (result != 0)
+        return result;
+    sr_software_classify(parent, *inode, name);
+    return tell_status(*inode, status, timeout) == 0 ? 0
+                                                     : sr_view_stat(*inode, SR_FOR_READ, status);
 }
 
 int sr_software_stat(struct sr_inode *inode, struct stat *status, double *timeout)
 {
     USE use = begin_use(inode, SR_USE_STATUS);
-    int result = use.inode ? sr_known_stat(inode, status) : SR_NOT_CACHED;
-    if (result != 0)
-        return SR_NOT_CACHED;
-    SR_LOCKED;
-    *timeout = sr_grant_timeout(SR_SOFTWARE_TIMEOUT_MS);
-    inode->known->told_ctime = sr_to_nanoseconds(status->st_ctim);
-    return 0;
+    return use.inode ? tell_status(inode, status, timeout) : SR_NOT_CACHED;
 }
 
 int sr_software_list(struct sr_inode *directory, struct sr_entries **entries)
@@ -114,6 +130,11 @@ int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handl
     if (use.inode && !(flags & (O_ACCMODE | O_TRUNC | O_DIRECT)))
         fd = sr_copies_open(inode, note_fetch, &status, &source);
     SR_LOCKED;
+    static uint64_t noted_round;
+    if (fd >= 0 && noted_round != sr_round_number()) {
+        noted_round = sr_round_number();
+        sr_copies_note_use();
+    }
     struct sr_known *known = inode->known;
     int64_t changed = fd < 0 ? 0 : sr_to_nanoseconds(status.st_ctim);
     *is_newer = known && known->told_ctime && known->told_ctime != changed;

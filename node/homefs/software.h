@@ -10,7 +10,8 @@ enum { SR_SOFTWARE_TIMEOUT_MS = 1000 }; /* for which the kernel may keep a name 
 void sr_software_start(void);
 
 /* Gives a reference. */
-int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode);
+int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode,
+                        struct stat *status, double *timeout);
 int sr_software_stat(struct sr_inode *inode, struct stat *status, double *timeout);
 int sr_software_list(struct sr_inode *directory, struct sr_entries **entries);
 int sr_software_read_link(struct sr_inode *inode, char **target);

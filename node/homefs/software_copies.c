@@ -8,7 +8,6 @@
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
-#include "lib/util/clock.h"
 #include "lib/util/file.h"
 #include "lib/util/grow.h"
 #include "lib/util/text.h"
@@ -19,7 +18,7 @@
 
 #define USAGE_FILE "usage"
 
-enum { BLOCK = 4096, PIECE = 4 << 20, TOUCH_MS = 60000 };
+enum { BLOCK = 4096, PIECE = 4 << 20 };
 
 struct copy_name {
     char text[5 * sizeof("0123456789abcdef")];
@@ -32,6 +31,11 @@ struct old_copy {
 
 static atomic_llong *usage;
 static int usage_fd;
+
+void sr_copies_note_use(void)
+{
+    futimens(usage_fd, NULL);
+}
 
 void sr_copies_start(void)
 {
@@ -169,9 +173,6 @@ static bool may_read(struct sr_inode *inode, const struct stat *status)
 int sr_copies_open(struct sr_inode *inode, void (*before_wait)(struct sr_inode *inode),
                    struct stat *status, int *source)
 {
-    static atomic_llong touched_ms = -TOUCH_MS;
-    if (sr_now_ms() - touched_ms >= TOUCH_MS && futimens(usage_fd, NULL) == 0)
-        touched_ms = sr_now_ms();
     do {
         if (sr_known_stat(inode, status) != 0 || !S_ISREG(status->st_mode) ||
             !sr_is_settled(status) || !may_read(inode, status))

@@ -7,6 +7,8 @@
 
 /* Turns the software cache off if the directory cannot be used. */
 void sr_copies_start(void);
+/* Root empties the cache that was used longest ago first. */
+void sr_copies_note_use(void);
 
 /* Opens the copy of the file, with its status, and fetches it first if need be. A job that is
  * waiting passes a function to call before that; only its files may push older copies out. A

@@ -95,8 +95,14 @@ void sr_round_begin_use(void)
 void sr_round_end_use(bool has_waited)
 {
     current.uses--;
+    sr_round_now(has_waited);
+}
+
+int64_t sr_round_now(bool has_waited)
+{
     if (has_waited)
         current.used_ms = sr_now_ms();
+    return current.used_ms;
 }
 
 uint64_t sr_round_number(void)

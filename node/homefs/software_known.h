@@ -64,6 +64,8 @@ void sr_round_start(void);
  */
 void sr_round_begin_use(void);
 void sr_round_end_use(bool has_waited);
+/* Locked. The time, without a look at the clock unless the use has waited for home. */
+int64_t sr_round_now(bool has_waited);
 uint64_t sr_round_number(void); /* locked */
 
 /* Locked. NULL unless it may be remembered. */
