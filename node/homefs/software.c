@@ -118,7 +118,7 @@ static void note_fetch(struct sr_inode *inode)
     SR_LOCKED;
     has_waited = true;
     sr_record_note_wait(inode);
-    sr_ahead_explore(inode->parent);
+    sr_ahead_explore_around(inode);
 }
 
 int sr_software_open(struct sr_inode *inode, int flags, struct sr_handle **handle, bool *is_newer)

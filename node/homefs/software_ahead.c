@@ -15,6 +15,7 @@ enum {
     SMALL_DIRECTORY = 16 << 10,
     MOST_GUESSED_BYTES = 4 << 20,
     MOST_MODULE_BYTES = 64 << 20,
+    SOURCE_SCAN = 3,   /* Python source files that are waited for, before all are fetched */
     METADATA_SCAN = 3, /* packages whose metadata is read, before that of all is fetched */
 };
 
@@ -39,13 +40,18 @@ static const char *const unread_files[] = {
     "*.h",         "*.hpp", "*.c",   "*.cpp", "*.a",    "*.f",    "*.f90",
     "*.pyi",       "*.pxd", "*.pyx", "*.md",  "*.html", "*.rst",  "*.png",
     "*.opt-?.pyc", "*.svg", "*.pdf", "*.afm", "*.ttf",  "RECORD", NULL};
-static const char *const python_directories[] = {"python3*",  "site-packages", "lib-dynload",
-                                                 "encodings", "__pycache__",   NULL};
+static const char *const python_directories[] = {"python3*",    "site-packages",
+                                                 "lib-dynload", "__pycache__",
+                                                 "encodings",   "collections",
+                                                 "ctypes",      "importlib",
+                                                 "json",        "logging",
+                                                 "pathlib",     "re",
+                                                 "sysconfig",   NULL};
 static const char *const modules[] = {"*.pyc", "*.cpython-*.so", "*.abi3.so", "*.pth", NULL};
 
 static TAILQ_HEAD(, task) tasks = TAILQ_HEAD_INITIALIZER(tasks);
 static size_t task_count, preparing;
-static int threads;
+static int threads, sources_read;
 
 static void work(void *unused);
 
@@ -77,7 +83,8 @@ static bool matches(const char *name, const char *const *patterns)
     return *patterns;
 }
 
-/* Python only compares a source file's status with what its .pyc says. */
+/* As a rule Python only compares a source file's status with what its .pyc says. But a .pyc may
+ * have a hash of the source instead. */
 static int guess_use(const struct sr_entry *entry, const struct sr_entries *entries,
                      bool in_package)
 {
@@ -86,12 +93,24 @@ static int guess_use(const struct sr_entry *entry, const struct sr_entries *entr
                            : matches(entry->name, python_directories))
                    ? EXPLORE
                    : 0;
-    if (fnmatch("*.py", entry->name, 0) == 0 &&
-        sr_name_set_may_have(&entries->names, "__pycache__"))
-        return SR_USE_STATUS;
+    if (fnmatch("*.py", entry->name, 0) == 0)
+        return sources_read < SOURCE_SCAN && sr_name_set_may_have(&entries->names, "__pycache__")
+                   ? SR_USE_STATUS
+                   : GUESS;
     return !matches(entry->name, unread_files) && (in_package || matches(entry->name, modules))
                ? GUESS
                : 0;
+}
+
+/* What was explored without source files must be so again, once the job turns out to read them. */
+static struct sr_known *known_to_explore(struct sr_inode *directory)
+{
+    struct sr_known *known = sr_known_of(directory);
+    if (known && sources_read == SOURCE_SCAN && !known->now.with_sources) {
+        known->now.with_sources = true;
+        known->now.urgency = known->now.explored = UNASKED;
+    }
+    return known;
 }
 
 static void explore(struct sr_inode *directory, enum urgency urgency)
@@ -100,7 +119,7 @@ static void explore(struct sr_inode *directory, enum urgency urgency)
     if (sr_known_list(directory, &entries) != 0)
         return;
     SR_LOCKED;
-    struct sr_known *known = sr_known_of(directory);
+    struct sr_known *known = known_to_explore(directory);
     if (!known || known->now.explored >= urgency)
         return;
     known->now.explored = urgency;
@@ -229,7 +248,7 @@ void sr_ahead_find(const char *path, void (*found)(struct sr_inode *directory))
 
 static bool ask_to_explore(struct sr_inode *directory, enum urgency urgency)
 {
-    struct sr_known *known = sr_known_of(directory);
+    struct sr_known *known = known_to_explore(directory);
     if (!known || known->now.urgency >= urgency)
         return false;
     known->now.urgency = urgency;
@@ -261,6 +280,12 @@ void sr_ahead_explore(struct sr_inode *directory)
     ask_to_explore(package, LATER);
     if (package == directory && fnmatch("*-info", package->name, 0) == 0)
         explore_metadata(package->parent);
+}
+
+void sr_ahead_explore_around(const struct sr_inode *file)
+{
+    sources_read += sources_read < SOURCE_SCAN && fnmatch("*.py", file->name, 0) == 0;
+    sr_ahead_explore(file->parent);
 }
 
 void sr_ahead_await_visitors(struct sr_inode *directory)

@@ -17,6 +17,8 @@ void sr_ahead_find(const char *path, void (*found)(struct sr_inode *directory));
 /* For when the job has had to wait in a directory: first its files, and then the rest of its
  * package. */
 void sr_ahead_explore(struct sr_inode *directory);
+/* The same for when it has had to wait for a file's contents. */
+void sr_ahead_explore_around(const struct sr_inode *file);
 
 /* NFS would keep a removed file that we have open under another name. Call this once the directory
  * is marked as changed. */

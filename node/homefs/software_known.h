@@ -48,6 +48,7 @@ struct sr_known {
         bool has_status;
         unsigned char asked_rights, granted_rights; /* a bit for each combination */
         unsigned char urgency, explored;            /* with which its files were asked for */
+        bool with_sources;
         int metadata_read;
         char *target;
         void *children;
