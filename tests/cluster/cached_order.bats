@@ -10,12 +10,14 @@ setup_file() {
 }
 
 # far SBATCH_OPTION... <<SCRIPT: it may call `get_ahead`, which writes data/1, data/2 and so on up
-# to data/$n, until home lacks at least the last 6. /srv/home is home without the daemon.
+# to data/$n, until home lacks at least the last 6. /srv/home is home without the daemon. The first
+# of each 6 is written twice, which keeps it off the stream: that is as quick as a look at /srv/home.
 far() {
     {
         cat <<'END'
 get_ahead() {
     for _ in {1..20}; do
+        : >data/$((n + 1))
         for _ in {1..6}; do n=$((n + 1)); echo $n >data/$n; done
         [[ -s /srv$PWD/data/$((n - 5)) ]] || return 0
     done
