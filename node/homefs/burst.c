@@ -138,16 +138,10 @@ static int read_directory(struct sr_inode *directory, struct sr_strv *names, str
 {
     SR_CLOSE int fd = sr_inode_open_listing(directory);
     int result = fd < 0 ? fd : sr_stat_at_home(fd, SR_AS_CACHED, status);
-    if (result < 0 || status->st_nlink == 0 || faccessat(fd, ".", X_OK, 0) < 0)
+    if (result < 0 || status->st_nlink == 0)
         return result ?: -EACCES;
-    SR_CLOSEDIR DIR *stream = fdopendir(fd);
-    if (!stream)
-        return -errno;
-    sr_take_fd(&fd);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(stream));)
-        if (sr_strv_add(names, entry->d_name) < 0)
-            return -ENOMEM;
-    return -errno;
+    /* This also needs the right to search it, without which no name is merely missing. */
+    return sr_checked(sr_list_names(fd, names));
 }
 
 /* Names are only ever added, since those on their way home are not in the listing. */

@@ -162,7 +162,7 @@ void sr_home_advance_clock(const struct stat *seen)
     SR_HOLDING(&clock_lock);
     if (seen->st_dev == sr_home.device && stamp > server_clock.latest &&
         stamp < sr_wall_clock() + server_clock.offset + MOST_LEAD)
-        server_clock.latest = MAX(server_clock.latest, stamp);
+        server_clock.latest = stamp;
 }
 
 bool sr_is_settled(const struct stat *status)

@@ -8,6 +8,7 @@
 #include "lib/util/file.h"
 #include "lib/util/text.h"
 #include "node/fs/path.h"
+#include "node/stage/ledger.h"
 #include "node/stream/files.h"
 #include "node/stream/receiver.h"
 
@@ -87,7 +88,7 @@ static int open_file(struct files_run *run, const int64_t *numbers, const char *
                (mode_t)numbers[SR_FILE_MODE] & ACCESSPERMS);
     if (fd >= 0 && claimed &&
         (fstat(fd, &status) < 0 || (int64_t)status.st_ino != claimed || status.st_size != 0 ||
-         status.st_mtim.tv_sec * BILLION + status.st_mtim.tv_nsec != numbers[SR_FILE_VERIFIER]))
+         sr_nanoseconds(status.st_mtim) != numbers[SR_FILE_VERIFIER]))
         return -1;
     return sr_take_fd(&fd);
 }

@@ -140,11 +140,9 @@ static int send_cached(const struct sr_config *config, const struct sr_run *run,
     *written = (struct sr_written){
         .files = status.files, .bytes = status.bytes, .streamed = status.streamed};
     memcpy(written->why_through, status.why_through, sizeof(written->why_through));
-    struct sr_error why_not = {0};
     SR_FREE char *failure = sr_homefs_why_no_stream(run->state_dir, &status);
-    sr_route_may_stream(config, run, &why_not);
     snprintf(written->why_no_stream, sizeof(written->why_no_stream), "%.*s",
-             (int)sizeof(written->why_no_stream) - 1, failure ?: why_not.text);
+             (int)sizeof(written->why_no_stream) - 1, failure ?: "");
     return 0;
 }
 
