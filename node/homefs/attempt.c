@@ -22,6 +22,14 @@ bool sr_has_unfinished_attempt(const struct sr_batch *batch)
     return slot->is_sending && slot->begun_position == batch->changes->position;
 }
 
+bool sr_changed_with_attempt(const struct sr_batch *batch, const struct stat *status)
+{
+    const struct sr_slot *slot = &batch->file->slot;
+    return sr_has_unfinished_attempt(batch) &&
+           sr_to_nanoseconds(status->st_ctim) <=
+               (slot->refused ?: slot->active + SR_OWN_WRITE_NANOSECONDS);
+}
+
 /* The slot has only its count of bytes. Changes without data may have followed those, also some
  * that this batch lacks. */
 static struct sr_file_change *copy_attempt(const struct sr_spooled *file, size_t *count)
@@ -131,8 +139,7 @@ int sr_is_from_attempt(const struct sr_batch *batch, const struct stat *status)
     const struct sr_slot *slot = &batch->file->slot;
     if (!sr_has_unfinished_attempt(batch))
         return 0;
-    bool is_recent = sr_to_nanoseconds(status->st_ctim) <=
-                     (slot->refused ?: slot->active + SR_OWN_WRITE_NANOSECONDS);
+    bool is_recent = sr_changed_with_attempt(batch, status);
     SR_CLOSE int fd = sr_reopen_despite_mode(batch->fd, O_RDONLY);
     /* Of another's file that the user may only write, nothing but the time can be known. */
     if (fd < 0)

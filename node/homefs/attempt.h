@@ -9,6 +9,9 @@
 
 bool sr_has_unfinished_attempt(const struct sr_batch *batch);
 
+/* Whether the file's last change is early enough to be that attempt's. */
+bool sr_changed_with_attempt(const struct sr_batch *batch, const struct stat *status);
+
 /* 1 if some or all of that attempt's writes, in any order, explain the batch's open file. Else 0,
  * or an error if it could not be read. */
 int sr_is_from_attempt(const struct sr_batch *batch, const struct stat *status);

@@ -98,6 +98,8 @@ static int log_change(struct sr_spooled *file, struct sr_file_change change, con
     file->has_unsent_mode |= change.kind == SR_SET_MODE;
     file->has_unsent_atime |= change.kind == SR_SET_TIMES;
     file->inode->cached_ctime = 0;
+    if (change.kind == SR_REWRITE || change.kind == SR_APPEND)
+        file->inode->lacks_checksums = change.kind == SR_APPEND;
     return sr_backlog_add(file, &record.change);
 }
 
@@ -284,6 +286,18 @@ static bool may_spool(const struct sr_handle *handle, bool appends, bool is_user
            !(file && file->is_bypassed);
 }
 
+/* They no longer hold if the file has changed at home since the last batch. */
+static void check_checksums(struct sr_spooled *file, const struct stat *at_home)
+{
+    struct sr_slot *slot = &file->slot;
+    bool has_changed =
+        at_home->st_size != slot->size || sr_to_nanoseconds(at_home->st_mtim) != slot->modified;
+    bool *lacks = &file->inode->lacks_checksums;
+    *lacks = at_home->st_size > 0 && (*lacks || (has_changed && slot->checksums.extents->to));
+    if (*lacks || has_changed)
+        slot->checksums = (struct sr_checksums){0};
+}
+
 /* A file whose changes are all at home starts again from what home has. */
 static struct sr_spooled *file_for(struct sr_handle *handle, const struct stat *at_home,
                                    const char *path)
@@ -299,9 +313,7 @@ static struct sr_spooled *file_for(struct sr_handle *handle, const struct stat *
     if (!sr_is_unsent(file) && at_home->st_ino) {
         file->shown = *at_home;
         sr_shown_apply(&file->shown);
-        if (file->has_direct_change || sr_to_nanoseconds(at_home->st_mtim) != file->slot.modified)
-            file->slot.checksums.unknown = UINT32_MAX;
-        file->has_direct_change = false;
+        check_checksums(file, at_home);
         file->slot.size = at_home->st_size;
         file->slot.modified = sr_to_nanoseconds(at_home->st_mtim);
         sr_spool_save_slot(file->slot_number, &file->slot);
@@ -352,7 +364,12 @@ static int spool(struct sr_handle *handle, struct sr_file_change change, const c
         ((!appends && status.st_uid != sr_home.uid) || status.st_mode & (S_ISUID | S_ISGID)))
         return SR_NOT_SPOOLED;
     struct sr_spooled *file = file_for(handle, &status, path);
-    return !file ? SR_NOT_SPOOLED : file->is_gone ? -ESTALE : log_change(file, change, data, hash);
+    if (file && file->is_gone)
+        return -ESTALE;
+    bool needs_checksums = change.kind == SR_WRITE || change.kind == SR_RESIZE;
+    if (!file || (needs_checksums && handle->inode->lacks_checksums))
+        return SR_NOT_SPOOLED;
+    return log_change(file, change, data, hash);
 }
 
 int sr_cache_empty(struct sr_handle *handle)

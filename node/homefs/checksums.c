@@ -1,91 +1,266 @@
-/* A block's checksum is a sum of its bytes, each weighted by its offset. So writes can be added in
- * any pieces. A block that is overwritten has no checksum, nor one with a hole, which another job
- * may fill. The blocks double in size, so that a new header costs little. */
+/* An extent's checksum is a sum of its words, each weighted by its offset. So writes can be added
+ * in any pieces, extents can be joined, and what is overwritten can be taken out again. */
 #include "node/homefs/checksums.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/param.h>
 
-#include "lib/util/cleanup.h"
+#include "node/homefs/attempt.h"
 #include "node/homefs/home.h"
+#include "node/homefs/spans.h"
 
-enum { FIRST_BLOCK = 16, COVERED = FIRST_BLOCK << (SR_CHECKSUM_BLOCKS - 1) };
+enum { WORD = sizeof(uint64_t), SPANS_AHEAD = 64 };
 
-static int64_t end_of(int block)
+/* More than another host could replace unnoticed: within a refused try, and just after a kill. */
+#define MOST_IN_A_TRY (INT64_C(16) << 20)
+#define MOST_AFTER_A_KILL (INT64_C(4) << 30)
+
+static sr_sum term_of(int64_t offset, const char *data, size_t length)
 {
-    return block < 0 ? 0 : FIRST_BLOCK << block;
+    uint64_t word = 0, mixed = ((uint64_t)offset / WORD + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    memcpy((char *)&word + (length < WORD ? offset % WORD : 0), data, length);
+    return (sr_sum)word * ((mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) | 1);
 }
 
-static uint32_t blocks_between(int64_t one, int64_t other)
+static sr_sum sum_of(int64_t offset, const char *data, int64_t length)
 {
-    int64_t from = MIN(one, other), to = MAX(one, other);
-    uint32_t blocks = 0;
-    for (int block = 0; block < SR_CHECKSUM_BLOCKS; block++)
-        if (MAX(from, end_of(block - 1)) < MIN(to, end_of(block)))
-            blocks |= 1U << block;
-    return blocks;
+    int64_t done = MIN(length, (WORD - offset % WORD) % WORD);
+    sr_sum sum = term_of(offset, data, done);
+    for (; length - done >= WORD; done += WORD)
+        sum += term_of(offset + done, data + done, WORD);
+    return sum + term_of(offset + done, data + done, length - done);
 }
 
-static uint32_t weight_of(uint64_t offset)
+static void add(struct sr_checksums *sums, int sign, int64_t offset, const char *data,
+                int64_t length)
 {
-    uint64_t mixed = (offset + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    return (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32 | 1;
-}
-
-void sr_checksums_add(struct sr_checksums *sums, int64_t offset, const char *data, size_t length)
-{
-    for (int block = 0; block < SR_CHECKSUM_BLOCKS; block++) {
-        uint32_t sum = sums->blocks[block];
-        int64_t end = MIN(offset + (int64_t)length, end_of(block));
-        for (int64_t at = MAX(offset, end_of(block - 1)); at < end; at++)
-            sum += (unsigned char)data[at - offset] * weight_of(at);
-        sums->blocks[block] = sum;
+    for (size_t i = 0; i < SR_MOST_EXTENTS; i++) {
+        struct sr_extent *extent = &sums->extents[i];
+        int64_t from = MAX(offset, extent->from), to = MIN(offset + length, extent->to);
+        if (from < to)
+            extent->sum += sign * sum_of(from, data + (from - offset), to - from);
     }
 }
 
-struct sr_checksums sr_checksums_begin(const struct sr_batch *batch)
+/* Adds or subtracts what the batch's file has in those spans. */
+static int add_from_home(struct sr_checksums *sums, int sign, const struct sr_batch *batch,
+                         const struct sr_spans *spans)
 {
-    struct sr_slot *slot = &batch->file->slot;
-    if (slot->size == 0 || slot->checksums.size != slot->size)
-        slot->checksums =
-            (struct sr_checksums){slot->size, .unknown = blocks_between(0, slot->size)};
-    struct sr_checksums after = slot->checksums;
-    for (size_t i = batch->first; i < batch->count; i++) {
-        const struct sr_file_change *change = &batch->changes[i];
-        int64_t end = change->offset + change->length;
-        if (change->kind == SR_REWRITE) {
-            slot->checksums.unknown = UINT32_MAX;
-            after = (struct sr_checksums){0};
-        } else if (change->kind == SR_RESIZE) {
-            after.unknown |= blocks_between(change->size, after.size);
-            after.size = change->size;
-        } else if (change->kind == SR_WRITE) {
-            after.unknown |= blocks_between(change->offset, MIN(end, after.size));
-            after.size = MAX(after.size, end);
+    if (spans->is_incomplete || !spans->count)
+        return spans->is_incomplete ? -ENOMEM : 0;
+    SR_CLOSE int fd = sr_reopen_despite_mode(batch->fd, O_RDONLY);
+    SR_FREE char *data = malloc(SR_MAX_WRITE);
+    if (fd < 0 || !data)
+        return fd < 0 ? fd : -ENOMEM;
+    for (size_t i = 0, asked = 0; i < spans->count; i++) {
+        struct sr_span span = spans->items[i];
+        /* Each would otherwise take a round trip of its own. */
+        for (; asked < MIN(i + SPANS_AHEAD, spans->count); asked++) {
+            const struct sr_span *next = &spans->items[asked];
+            posix_fadvise(fd, next->from, MIN(next->to - next->from, SR_MAX_WRITE),
+                          POSIX_FADV_WILLNEED);
+        }
+        for (ssize_t got = 1; got > 0 && span.from < span.to; span.from += got) {
+            if ((got = pread(fd, data, MIN(span.to - span.from, SR_MAX_WRITE), span.from)) < 0)
+                return -errno;
+            add(sums, sign, span.from, data, got);
+            sr_status->progress++;
         }
     }
-    slot->checksums.unknown |= after.unknown;
-    return after;
+    return 0;
 }
 
-int sr_checksums_match(const struct sr_batch *batch)
+static struct sr_spans spans_of(const struct sr_checksums *sums)
 {
-    const struct sr_checksums *sent = &batch->file->slot.checksums;
-    struct sr_checksums found = {0};
-    uint32_t known = blocks_between(0, sent->size) & ~sent->unknown;
-    if (!known || sent->size != batch->file->slot.size)
-        return 1;
-    SR_CLOSE int fd = sr_reopen_despite_mode(batch->fd, O_RDONLY);
-    SR_FREE char *data = malloc(COVERED);
-    ssize_t got = fd < 0  ? fd
-                  : !data ? -ENOMEM
-                          : sr_checked(pread(fd, data, MIN(sent->size, COVERED), 0));
-    /* A file that the user may not read is another's. */
-    if (got < 0)
-        return got == -EACCES || got == -EPERM ? 0 : sr_retry_if_stale((int)got);
-    sr_checksums_add(&found, 0, data, got);
-    for (int block = 0; block < SR_CHECKSUM_BLOCKS; block++)
-        if (known & 1U << block && found.blocks[block] != sent->blocks[block])
+    struct sr_spans spans = {0};
+    for (size_t i = 0; i < SR_MOST_EXTENTS; i++)
+        sr_spans_add(&spans, sums->extents[i].from, sums->extents[i].to);
+    return spans;
+}
+
+static struct sr_spans written_by(const struct sr_file_change *changes, size_t count)
+{
+    struct sr_spans spans = {0};
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].kind == SR_WRITE)
+            sr_spans_add(&spans, changes[i].offset, changes[i].offset + changes[i].length);
+    sr_spans_sort(&spans);
+    return spans;
+}
+
+static int64_t lowest_cut(const struct sr_file_change *changes, size_t count)
+{
+    int64_t size = INT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].kind == SR_RESIZE)
+            size = MIN(size, changes[i].size);
+    return size;
+}
+
+static struct sr_spans changed_by(const struct sr_file_change *changes, size_t count)
+{
+    struct sr_spans spans = written_by(changes, count);
+    sr_spans_add(&spans, lowest_cut(changes, count), INT64_MAX);
+    sr_spans_sort(&spans);
+    return spans;
+}
+
+/* What the slot's checksums leave out. A batch is at least as long as the attempt before it. */
+static struct sr_spans attempted(const struct sr_batch *batch)
+{
+    size_t count = 0;
+    int64_t left = sr_has_unfinished_attempt(batch) ? batch->file->slot.begun_length : 0;
+    while (count < batch->count && left > 0)
+        left -= batch->changes[count++].length;
+    return written_by(batch->changes, count);
+}
+
+static int leave_out(struct sr_checksums *sums, const struct sr_batch *batch, int64_t cut)
+{
+    for (size_t i = 0; i < SR_MOST_EXTENTS; i++)
+        if (sums->extents[i].from >= cut)
+            sums->extents[i] = (struct sr_extent){0};
+    SR_SPANS struct sr_spans sent = spans_of(sums), left_out = attempted(batch);
+    SR_SPANS struct sr_spans changed = changed_by(batch->changes, batch->count);
+    SR_SPANS struct sr_spans summed = sr_spans_without(&sent, &left_out);
+    SR_SPANS struct sr_spans old = sr_spans_within(&changed, &summed);
+    int result = add_from_home(sums, -1, batch, &old);
+    for (size_t i = 0; i < SR_MOST_EXTENTS; i++)
+        sums->extents[i].to = MIN(sums->extents[i].to, cut);
+    return result;
+}
+
+static int extend(struct sr_checksums *sums, const struct sr_spans *written, int64_t size)
+{
+    struct sr_checksums wider = {0};
+    SR_SPANS struct sr_spans all = spans_of(sums);
+    for (size_t i = 0; i < written->count; i++)
+        sr_spans_add(&all, written->items[i].from, MIN(written->items[i].to, size));
+    sr_spans_sort(&all);
+    sr_spans_limit(&all, SR_MOST_EXTENTS);
+    for (size_t i = 0; i < all.count; i++) {
+        struct sr_extent *extent = &wider.extents[i];
+        *extent = (struct sr_extent){all.items[i].from, .to = all.items[i].to};
+        for (size_t old = 0; old < SR_MOST_EXTENTS; old++)
+            if (sums->extents[old].from >= extent->from && sums->extents[old].from < extent->to)
+                extent->sum += sums->extents[old].sum;
+    }
+    *sums = wider;
+    return all.is_incomplete || written->is_incomplete ? -ENOMEM : 0;
+}
+
+/* Nothing is summed for a file's last batch, which for most files is the only one. */
+static bool needs_sums(const struct sr_batch *batch)
+{
+    const struct sr_spooled *file = batch->file;
+    SR_LOCKED;
+    bool goes_on = file->handles || file->changes.count - file->first_unsent > batch->count;
+    if (!goes_on && file->inode)
+        file->inode->lacks_checksums = true;
+    return goes_on && *batch->path;
+}
+
+/* Without a name, the file can have no second version. And some homes then cannot open it again. */
+static int give_up_if_nameless(struct sr_batch *batch, int result)
+{
+    if (result != -ENOENT)
+        return result;
+    batch->checksums = batch->file->slot.checksums = (struct sr_checksums){0};
+    batch->summing = SR_SUM_NOTHING;
+    return 0;
+}
+
+int sr_checksums_begin(struct sr_batch *batch)
+{
+    struct sr_slot *slot = &batch->file->slot;
+    const struct sr_file_change *changes = batch->changes + batch->first;
+    size_t count = batch->count - batch->first;
+    int64_t cut = lowest_cut(changes, count), bytes = 0;
+    bool starts_anew = changes->kind == SR_REWRITE || slot->size == 0 || !*batch->path;
+    struct sr_checksums before = starts_anew ? (struct sr_checksums){0} : slot->checksums;
+    int result = leave_out(&before, batch, cut);
+    if (result < 0)
+        return give_up_if_nameless(batch, result);
+    if (needs_sums(batch)) {
+        SR_SPANS struct sr_spans written = written_by(changes, count);
+        for (size_t i = 0; i < count; i++)
+            bytes += changes[i].kind == SR_WRITE ? changes[i].length : 0;
+        bool is_each_kept = bytes == sr_spans_bytes(&written) &&
+                            (!written.count || written.items[written.count - 1].to <= cut);
+        batch->summing = is_each_kept ? SR_SUM_WRITES : SR_SUM_AT_HOME;
+        batch->checksums = before;
+        result = extend(&batch->checksums, &written, changes[count - 1].size);
+    }
+    if (result == 0)
+        slot->checksums = before;
+    return result;
+}
+
+void sr_checksums_add(struct sr_batch *batch, int64_t offset, const char *data, size_t length)
+{
+    if (batch->summing == SR_SUM_WRITES)
+        add(&batch->checksums, 1, offset, data, (int64_t)length);
+}
+
+int sr_checksums_end(struct sr_batch *batch)
+{
+    if (batch->summing != SR_SUM_AT_HOME)
+        return 0;
+    SR_SPANS struct sr_spans written =
+        written_by(batch->changes + batch->first, batch->count - batch->first);
+    return give_up_if_nameless(batch, add_from_home(&batch->checksums, 1, batch, &written));
+}
+
+struct sr_checksums sr_checksums_of(const char *data, size_t length)
+{
+    return (struct sr_checksums){{{0, (int64_t)length, sum_of(0, data, (int64_t)length)}}};
+}
+
+/* Later batches count too: once this one is sent, the file is as we left it. */
+static struct sr_spans still_to_change(const struct sr_spooled *file)
+{
+    size_t count = 0;
+    SR_LOCKED;
+    const struct sr_file_change *changes = file->changes.items + file->first_unsent;
+    while (count < file->changes.count - file->first_unsent && changes[count].kind != SR_REWRITE)
+        count++;
+    return changed_by(changes, count);
+}
+
+static int holes_are_empty(const struct sr_batch *batch, const struct sr_spans *sent,
+                           const struct sr_spans *left_out, int64_t end)
+{
+    const struct sr_spans file = {&(struct sr_span){0, end}, .count = end > 0};
+    struct sr_checksums found = {{{.to = end}}};
+    SR_SPANS struct sr_spans holes = sr_spans_without(&file, sent);
+    SR_SPANS struct sr_spans untried = sr_spans_without(&holes, left_out);
+    SR_SPANS struct sr_spans changed = still_to_change(batch->file);
+    SR_SPANS struct sr_spans wanted = sr_spans_within(&changed, &untried);
+    return add_from_home(&found, 1, batch, &wanted) ?: found.extents->sum == 0;
+}
+
+static int extents_match(const struct sr_batch *batch, const struct sr_spans *summed)
+{
+    struct sr_checksums difference = batch->file->slot.checksums;
+    int result = add_from_home(&difference, -1, batch, summed);
+    for (size_t i = 0; result == 0 && i < SR_MOST_EXTENTS; i++)
+        if (difference.extents[i].sum)
             return 0;
-    return 1;
+    return result ?: 1;
+}
+
+int sr_checksums_match(const struct sr_batch *batch, const struct stat *status, int64_t end)
+{
+    const struct sr_slot *slot = &batch->file->slot;
+    SR_SPANS struct sr_spans sent = spans_of(&slot->checksums), left_out = attempted(batch);
+    SR_SPANS struct sr_spans summed = sr_spans_without(&sent, &left_out);
+    bool is_known_by_time =
+        sr_changed_with_attempt(batch, status) &&
+        sr_spans_bytes(&summed) > (slot->refused ? MOST_IN_A_TRY : MOST_AFTER_A_KILL);
+    int result = holes_are_empty(batch, &sent, &left_out, MIN(end, status->st_size));
+    if (result == 1 && !is_known_by_time)
+        result = extents_match(batch, &summed);
+    /* A file that the user may not read is another's. */
+    return result == -EACCES || result == -EPERM ? 0 : sr_retry_if_stale(result);
 }

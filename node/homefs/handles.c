@@ -116,8 +116,6 @@ int sr_prepare_change(struct sr_inode *inode)
     SR_LOCKED;
     inode->is_changed = true;
     int result = sr_backlog_await_events() ?: sr_backlog_await_file(inode->spooled);
-    if (inode->spooled)
-        inode->spooled->has_direct_change = true;
     if (inode->spooled && !sr_is_unsent(inode->spooled))
         inode->spooled->has_changed = false;
     return result;
@@ -144,6 +142,7 @@ void sr_handle_note_write(struct sr_handle *handle)
     SR_LOCKED;
     has_started = has_started || sr_start_thread(write_back_forever, NULL) == 0;
     handle->is_dirty = handle->needs_flush = true;
+    handle->inode->lacks_checksums = true;
     handle->inode->cached_ctime = 0;
     if (!handle->link.tqe_prev)
         TAILQ_INSERT_TAIL(&writers, handle, link);

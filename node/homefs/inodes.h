@@ -72,6 +72,7 @@ struct sr_inode {
     struct sr_spooled *spooled;
     uint64_t batches; /* that have been sent */
     bool was_written;
+    bool lacks_checksums; /* of some of its bytes, so it is written through until it is emptied */
     struct sr_lock_owner *lock_owners;
     int flocks;
 };

@@ -90,23 +90,15 @@ struct stat sr_run_status_in(const struct sr_message *done)
     return status;
 }
 
-static void note_checksums(const struct sr_whole *whole, struct sr_slot *slot)
-{
-    SR_FREE char *data = sr_whole_read(whole);
-    if (!data)
-        return;
-    slot->checksums = (struct sr_checksums){.size = (int64_t)whole->batch.bytes};
-    sr_checksums_add(&slot->checksums, 0, data, whole->batch.bytes);
-}
-
 static void note_delivery(struct sr_whole *whole)
 {
     struct sr_batch *batch = &whole->batch;
     struct sr_spooled *file = batch->file;
     struct sr_slot *slot = &file->slot;
     bool goes_on = file->handles || file->changes.count > batch->count;
-    if (goes_on)
-        note_checksums(whole, slot);
+    SR_FREE char *data = goes_on ? sr_whole_read(whole) : NULL;
+    if (data)
+        slot->checksums = sr_checksums_of(data, batch->bytes);
     slot->is_at_home = true;
     slot->inode = batch->at_home.st_ino;
     slot->size = batch->at_home.st_size;

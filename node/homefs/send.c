@@ -49,7 +49,7 @@ static void note_refusal(struct sr_batch *batch)
 
 static int empty_buffer(struct sr_batch *batch, struct buffer *buffer)
 {
-    sr_checksums_add(&batch->checksums, buffer->offset, buffer->data, buffer->length);
+    sr_checksums_add(batch, buffer->offset, buffer->data, buffer->length);
     for (size_t done = 0; done < buffer->length;) {
         ssize_t written = pwrite(batch->fd, buffer->data + done, buffer->length - done,
                                  buffer->offset + (off_t)done);
@@ -136,17 +136,16 @@ static int apply(struct sr_batch *batch)
     for (size_t i = 0; i < batch->count; i++)
         if (batch->changes[i].kind == SR_REWRITE)
             batch->first = i;
-    int result = sr_choose_version(batch);
+    int result = sr_choose_version(batch) ?: sr_checksums_begin(batch);
     if (result < 0)
         return result;
     if (!batch->appends) {
         slot->begun_position = batch->changes->position;
         slot->begun_length = (int64_t)batch->bytes;
     }
-    batch->checksums = sr_checksums_begin(batch);
     result = note_activity(batch)
                  ?: (batch->appends && batch->bytes ? sr_send_appends(batch) : send_data(batch))
-                        ?: send_attributes(batch);
+                        ?: sr_checksums_end(batch) ?: send_attributes(batch);
     if (result < 0) {
         note_refusal(batch);
         return result;

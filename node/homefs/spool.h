@@ -45,13 +45,16 @@ struct sr_record {
     struct sr_file_change change;
 };
 
-enum { SR_CHECKSUM_BLOCKS = 17 };
+enum { SR_MOST_EXTENTS = 12 };
 
-/* See checksums.h. They hold only while their size is the slot's. */
+typedef __uint128_t sr_sum;
+
+/* See checksums.h. The extents are in order, and unused ones are empty. */
 struct sr_checksums {
-    int64_t size;
-    uint32_t unknown; /* a bit for each block */
-    uint32_t blocks[SR_CHECKSUM_BLOCKS];
+    struct sr_extent {
+        int64_t from, to;
+        sr_sum sum;
+    } extents[SR_MOST_EXTENTS];
 };
 
 /* In the table it is followed by the file's path, which is empty once the job has removed it. */
@@ -71,12 +74,13 @@ struct sr_slot {
     int64_t modified;
     int64_t active;  /* when it was last written to, on home's clock */
     int64_t refused; /* its ctime after the last try, if home refused that and then told; or 0 */
-    struct sr_checksums checksums;
 
     /* The last batch that was begun: its first record, its bytes, and the size before an append. */
     uint64_t begun_position;
     int64_t begun_length;
     int64_t append_offset;
+
+    struct sr_checksums checksums;
 };
 
 enum { SR_SLOT_PATH_BYTES = SR_SLOT_BYTES - sizeof(struct sr_slot), SR_MAX_WRITE = 1 << 20 };

@@ -36,8 +36,7 @@ struct sr_spooled {
     struct stat shown;
     bool has_unsent_mode;
     bool has_unsent_atime;
-    bool has_changed;       /* since it was last closed */
-    bool has_direct_change; /* one that the slot's checksums lack */
+    bool has_changed;    /* since it was last closed */
     bool is_bypassed;    /* the job reads what it writes, which home's page cache serves better */
     bool is_plain;       /* new, small, written from front to back, and not tried yet */
     bool may_be_at_home; /* from a run that failed */
@@ -76,8 +75,9 @@ struct sr_batch {
 
     size_t first;    /* the last rewrite, which makes the data before it needless; or 0 */
     bool must_empty; /* the file at home, before the changes */
-    struct sr_checksums checksums; /* afterwards */
-    struct stat at_home;           /* afterwards; all zeroes if the changes were dropped */
+    enum { SR_SUM_NOTHING, SR_SUM_WRITES, SR_SUM_AT_HOME } summing; /* the last if they overlap */
+    struct sr_checksums checksums;                                  /* afterwards */
+    struct stat at_home; /* afterwards; all zeroes if the changes were dropped */
 };
 
 /* For a check of a batch's file. After ESTALE the sender would drop the batch, whereas its next try

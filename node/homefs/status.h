@@ -12,7 +12,7 @@ enum { SR_TABLE_FD = 3, SR_LOG_FD, SR_FUSE_FD, SR_CONTROL_FD, SR_STREAM_FD, SR_S
 /* With a share's name after it: where that shows below the top of the mount. */
 #define SR_TREE_PREFIX ".sregion-share-"
 
-enum { SR_SPOOL_FORMAT = 2, SR_SLOT_BYTES = 4096 };
+enum { SR_SPOOL_FORMAT = 3, SR_SLOT_BYTES = 4096 };
 
 /* Stored: held output has it. */
 struct sr_homefs_status {

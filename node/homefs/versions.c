@@ -229,7 +229,7 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
 static int is_still_ours(const struct sr_batch *batch, const struct stat *status)
 {
     int64_t sent = batch->file->slot.size;
-    int matches = sr_checksums_match(batch);
+    int matches = sr_checksums_match(batch, status, sent);
     if (matches <= 0)
         return matches;
     if (status->st_size >= sent && sr_holds_only_ours(batch, sent, status->st_size))
@@ -260,9 +260,11 @@ static int judge_rest(struct sr_batch *batch)
     if (result < 0 || is_as_we_left_it(slot, &status) ||
         sr_to_nanoseconds(status.st_ctim) <= outlook_of(batch).modified)
         return result;
-    bool grows = first->kind == SR_WRITE && first->offset == slot->size;
+    bool grows =
+        first->kind == SR_WRITE && first->offset == slot->size && status.st_size > slot->size;
     int is_ours = grows || sr_has_unfinished_attempt(batch) ? is_still_ours(batch, &status)
-                                                            : sr_checksums_match(batch);
+                  : status.st_size < slot->size             ? 0
+                                                : sr_checksums_match(batch, &status, INT64_MAX);
     return is_ours != 0 ? MIN(is_ours, 0) : set_ours_aside(batch, "changed at home");
 }
 

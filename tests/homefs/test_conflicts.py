@@ -2,6 +2,7 @@
 """Somebody changes a name at home while the job's version is on its way. Neither is lost."""
 
 import os
+import random
 
 import harness
 from harness import REWRITE, HomeTest, let_clock_tick, wait_until
@@ -194,16 +195,85 @@ class PartlySentFile(Conflict):
     def test_nor_is_that_version_cut_short(self) -> None:
         self.assert_goes_aside(("ftruncate", 1, 3), bytes(3))
 
-    def test_a_touch_at_home_is_no_conflict(self) -> None:
-        self.write_rest(("write", 1, b"end"))
-        self.at_home("touch f")
-        self.assert_ends_with({"f": self.sent + b"end"})
+    def assert_tells_apart(self, earlier: tuple, offset: int, *rest: tuple) -> None:
+        """The other's version differs from what was sent in just that byte."""
+        self.write_rest(*rest, earlier=earlier)
+        self.at_home(f"cp f g; printf '?' | dd of=g bs=1 seek={offset} conv=notrunc status=none;"
+                     "cat g >f")
+        self.job.link.resume()
+        self.assertEqual(self.job.end(), 0)
+        files = self.files()
+        self.assertEqual(sorted(files), ["f", f"{OURS}.partial", "g"])
+        self.assertTrue(files["f"] == files["g"])
 
-    def test_nor_is_it_after_the_job_has_written_in_place(self) -> None:
-        script = "printf HEADER 1<>f"
-        self.write_rest(("write", 1, b"end"), earlier=("shell", script))
+    def test_a_version_is_told_apart_far_into_the_file(self) -> None:
+        self.assert_tells_apart(("write", 1, self.sent * 600), 3000000, ("write", 1, b"end"))
+
+    def test_and_by_what_the_job_has_overwritten(self) -> None:
+        self.assert_tells_apart(("pwrite", 1, b"HEADER", 0), 2, ("write", 1, b"end"))
+
+    def test_and_by_what_is_left_after_a_cut(self) -> None:
+        self.assert_tells_apart(("ftruncate", 1, 3001), 3000, ("pwrite", 1, b"end", 3001))
+
+    def test_and_by_what_is_next_to_a_hole(self) -> None:
+        self.assert_tells_apart(("pwrite", 1, b"far", 30000), 30001, ("pwrite", 1, b"HEADER", 0))
+
+    def test_and_by_a_hole_that_the_job_has_yet_to_fill(self) -> None:
+        self.assert_tells_apart(("ftruncate", 1, 40000), 20001, ("pwrite", 1, b"ours", 20000))
+
+    def test_and_by_a_hole_that_the_job_has_yet_to_cut_off(self) -> None:
+        self.assert_tells_apart(("ftruncate", 1, 40000), 20001, ("ftruncate", 1, 10000))
+
+    def test_and_by_what_lies_beyond_the_end(self) -> None:
+        self.assert_tells_apart(("fsync", 1), len(self.sent) + 1, ("pwrite", 1, b"HEADER", 0),
+                                ("write", 1, b"end"))
+
+    def test_a_version_that_lacks_the_last_hole_is_told_apart(self) -> None:
+        self.write_rest(("pwrite", 1, b"HEADER", 0), earlier=("ftruncate", 1, 40000))
+        self.at_home(f"truncate -s {len(self.sent)} f")
+        self.assert_ends_with({"f": self.sent, f"{OURS}.partial": b"HEADER"}, "still to come")
+
+    def test_a_touch_is_no_conflict_after_any_writes_and_cuts(self) -> None:
+        for seed in range(25):
+            with self.subTest(seed=seed):
+                dice = random.Random(seed)
+                self.job.link.resume()
+                self.job.call("open", 1, "f", REWRITE)
+                self.user.call("open", 1, "model", REWRITE)
+                for _ in range(4):
+                    self.job.link.resume()
+                    self.job.call("fsync", 1)
+                    self.block(self.job)
+                    for _ in range(dice.choice((1, 3, 20))):
+                        at, data = dice.randrange(9000), dice.randbytes(dice.choice((5, 60, 3000)))
+                        request = ("pwrite", 1, data, at) if dice.random() < 0.9 else \
+                            ("ftruncate", 1, at)
+                        for actor in (self.job, self.user):
+                            actor.call(*request)
+                for actor in (self.job, self.user):
+                    actor.call("close", 1)
+                self.at_home("touch f")
+                self.job.link.resume()
+                self.job.call("syncfs")
+                files = self.files()
+                self.assertEqual(sorted(files), ["f", "model"])
+                self.assertTrue(files["f"] == files["model"])
+
+    def test_a_touch_at_home_is_no_conflict(self) -> None:
+        self.write_rest(("write", 1, b"end"), ("pwrite", 1, b"HEADER", 0))
         self.at_home("touch f")
         self.assert_ends_with({"f": b"HEADER" + self.sent[6:] + b"end"})
+
+    def test_it_is_written_through_once_it_has_bytes_that_the_spool_never_had(self) -> None:
+        for script in ("printf HEADER 1<>f", "printf more >>f", "truncate -s 100 f"):
+            with self.subTest(script):
+                self.job.link.resume()
+                for request in (("open", 1, "f", REWRITE), ("write", 1, self.sent), ("fsync", 1),
+                                ("shell", script), ("fsync", 1), ("pwrite", 1, b"end", 50),
+                                ("close", 1)):
+                    self.job.call(*request)
+                    if request[0] == "pwrite":
+                        self.assertEqual((self.home / "f").read_bytes()[50:53], b"end")
 
     def test_another_may_fill_a_hole(self) -> None:
         for earlier in (("ftruncate", 1, 40000), ("pwrite", 1, b"\0", 39999)):
