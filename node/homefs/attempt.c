@@ -30,17 +30,22 @@ bool sr_changed_with_attempt(const struct sr_batch *batch, const struct stat *st
                (slot->refused ?: slot->active + SR_OWN_WRITE_NANOSECONDS);
 }
 
-/* The slot has only its count of bytes. Changes without data may have followed those, also some
- * that this batch lacks. */
+size_t sr_attempt_length(const struct sr_spooled *file)
+{
+    const struct sr_file_change *changes = file->changes.items + file->first_unsent;
+    size_t count = 0, unsent = file->changes.count - file->first_unsent;
+    for (int64_t left = file->slot.begun_length; count < unsent && changes[count].length <= left;)
+        left -= changes[count++].length;
+    return count;
+}
+
 static struct sr_file_change *copy_attempt(const struct sr_spooled *file, size_t *count)
 {
     SR_LOCKED;
-    const struct sr_file_change *changes = file->changes.items + file->first_unsent;
-    size_t unsent = file->changes.count - file->first_unsent;
-    for (int64_t left = file->slot.begun_length; *count < unsent && changes[*count].length <= left;)
-        left -= changes[(*count)++].length;
+    *count = sr_attempt_length(file);
     struct sr_file_change *copy = calloc(*count + 1, sizeof(*copy));
-    return copy ? memcpy(copy, changes, *count * sizeof(*copy)) : NULL;
+    return copy ? memcpy(copy, file->changes.items + file->first_unsent, *count * sizeof(*copy))
+                : NULL;
 }
 
 static int64_t end_of(const struct sr_file_change *write)
@@ -143,7 +148,9 @@ int sr_is_from_attempt(const struct sr_batch *batch, const struct stat *status)
     SR_CLOSE int fd = sr_reopen_despite_mode(batch->fd, O_RDONLY);
     /* Of another's file that the user may only write, nothing but the time can be known. */
     if (fd < 0)
-        return fd == -EACCES || fd == -EPERM ? is_recent : sr_retry_if_stale(fd);
+        return fd == -EACCES || fd == -EPERM ? is_recent
+               : fd == -ENOENT               ? 0
+                                             : sr_retry_if_stale(fd);
     size_t count = 0;
     SR_FREE struct sr_file_change *changes = copy_attempt(batch->file, &count);
     SR_FREE char *ours = malloc(SR_MAX_WRITE);

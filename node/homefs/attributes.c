@@ -65,6 +65,7 @@ static int set_size(struct sr_inode *inode, struct sr_handle *handle, off_t size
         int fd = sr_handle_reach_in_order(handle);
         return fd < 0 ? fd : sr_checked(ftruncate(fd, size));
     }
+    sr_give_up_checksums(inode);
     SR_CLOSE int fd = sr_reach_in_order(inode);
     return fd < 0 ? fd : sr_checked(truncate(sr_proc_path(fd).text, size));
 }

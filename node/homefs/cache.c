@@ -286,16 +286,18 @@ static bool may_spool(const struct sr_handle *handle, bool appends, bool is_user
            !(file && file->is_bypassed);
 }
 
-/* They no longer hold if the file has changed at home since the last batch. */
+/* They may no longer hold if somebody else has changed the file since the last batch. */
 static void check_checksums(struct sr_spooled *file, const struct stat *at_home)
 {
     struct sr_slot *slot = &file->slot;
     bool has_changed =
         at_home->st_size != slot->size || sr_to_nanoseconds(at_home->st_mtim) != slot->modified;
-    bool *lacks = &file->inode->lacks_checksums;
-    *lacks = at_home->st_size > 0 && (*lacks || (has_changed && slot->checksums.extents->to));
-    if (*lacks || has_changed)
+    if (has_changed && !file->has_direct_change && slot->checksums.extents->to)
+        file->inode->lacks_checksums = true;
+    if (file->inode->lacks_checksums || at_home->st_size == 0)
         slot->checksums = (struct sr_checksums){0};
+    file->inode->lacks_checksums &= at_home->st_size > 0;
+    file->has_direct_change = false;
 }
 
 /* A file whose changes are all at home starts again from what home has. */

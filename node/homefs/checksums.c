@@ -10,9 +10,9 @@
 #include "node/homefs/home.h"
 #include "node/homefs/spans.h"
 
-enum { WORD = sizeof(uint64_t), SPANS_AHEAD = 64 };
+enum { WORD = sizeof(uint64_t), SPANS_AHEAD = 64, LONG_SPAN = 16 << 20 };
 
-/* More than another host could replace unnoticed: within a refused try, and just after a kill. */
+/* Too much to read for a file that last changed with our own attempt. Refusals come each second. */
 #define MOST_IN_A_TRY (INT64_C(16) << 20)
 #define MOST_AFTER_A_KILL (INT64_C(4) << 30)
 
@@ -43,6 +43,14 @@ static void add(struct sr_checksums *sums, int sign, int64_t offset, const char 
     }
 }
 
+/* Zeros add nothing. Returns whether any of the span is left. */
+static bool skip_hole(int fd, struct sr_span *span)
+{
+    off_t data = span->to - span->from > LONG_SPAN ? lseek(fd, span->from, SEEK_DATA) : span->from;
+    span->from = data < 0 && errno == ENXIO ? span->to : MAX(span->from, data);
+    return span->from < span->to;
+}
+
 /* Adds or subtracts what the batch's file has in those spans. */
 static int add_from_home(struct sr_checksums *sums, int sign, const struct sr_batch *batch,
                          const struct sr_spans *spans)
@@ -61,7 +69,9 @@ static int add_from_home(struct sr_checksums *sums, int sign, const struct sr_ba
             posix_fadvise(fd, next->from, MIN(next->to - next->from, SR_MAX_WRITE),
                           POSIX_FADV_WILLNEED);
         }
-        for (ssize_t got = 1; got > 0 && span.from < span.to; span.from += got) {
+        for (ssize_t got = 1, done = 0; got > 0 && span.from < span.to; span.from += got) {
+            if (done++ % (LONG_SPAN / SR_MAX_WRITE) == 0 && !skip_hole(fd, &span))
+                break;
             if ((got = pread(fd, data, MIN(span.to - span.from, SR_MAX_WRITE), span.from)) < 0)
                 return -errno;
             add(sums, sign, span.from, data, got);
@@ -161,6 +171,21 @@ static bool needs_sums(const struct sr_batch *batch)
     return goes_on && *batch->path;
 }
 
+static bool keeps_each_byte(const struct sr_file_change *changes, size_t count,
+                            const struct sr_spans *written)
+{
+    int64_t bytes = 0, end = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i].kind == SR_RESIZE && changes[i].size < end)
+            return false;
+        if (changes[i].kind == SR_WRITE) {
+            bytes += changes[i].length;
+            end = MAX(end, changes[i].offset + changes[i].length);
+        }
+    }
+    return bytes == sr_spans_bytes(written);
+}
+
 /* Without a name, the file can have no second version. And some homes then cannot open it again. */
 static int give_up_if_nameless(struct sr_batch *batch, int result)
 {
@@ -176,19 +201,14 @@ int sr_checksums_begin(struct sr_batch *batch)
     struct sr_slot *slot = &batch->file->slot;
     const struct sr_file_change *changes = batch->changes + batch->first;
     size_t count = batch->count - batch->first;
-    int64_t cut = lowest_cut(changes, count), bytes = 0;
     bool starts_anew = changes->kind == SR_REWRITE || slot->size == 0 || !*batch->path;
     struct sr_checksums before = starts_anew ? (struct sr_checksums){0} : slot->checksums;
-    int result = leave_out(&before, batch, cut);
+    int result = leave_out(&before, batch, lowest_cut(changes, count));
     if (result < 0)
         return give_up_if_nameless(batch, result);
     if (needs_sums(batch)) {
         SR_SPANS struct sr_spans written = written_by(changes, count);
-        for (size_t i = 0; i < count; i++)
-            bytes += changes[i].kind == SR_WRITE ? changes[i].length : 0;
-        bool is_each_kept = bytes == sr_spans_bytes(&written) &&
-                            (!written.count || written.items[written.count - 1].to <= cut);
-        batch->summing = is_each_kept ? SR_SUM_WRITES : SR_SUM_AT_HOME;
+        batch->summing = keeps_each_byte(changes, count, &written) ? SR_SUM_WRITES : SR_SUM_AT_HOME;
         batch->checksums = before;
         result = extend(&batch->checksums, &written, changes[count - 1].size);
     }
@@ -217,27 +237,35 @@ struct sr_checksums sr_checksums_of(const char *data, size_t length)
     return (struct sr_checksums){{{0, (int64_t)length, sum_of(0, data, (int64_t)length)}}};
 }
 
-/* Later batches count too: once this one is sent, the file is as we left it. */
-static struct sr_spans still_to_change(const struct sr_spooled *file)
+/* Later batches count too: once this one is sent, the file is as we left it. What an unfinished
+ * attempt was to cut off has no checksums any more, and may still be there. */
+static struct sr_spans still_to_change(const struct sr_batch *batch)
 {
+    const struct sr_spooled *file = batch->file;
     size_t count = 0;
     SR_LOCKED;
     const struct sr_file_change *changes = file->changes.items + file->first_unsent;
     while (count < file->changes.count - file->first_unsent && changes[count].kind != SR_REWRITE)
         count++;
-    return changed_by(changes, count);
+    SR_SPANS struct sr_spans all = changed_by(changes, count);
+    SR_SPANS struct sr_spans tried =
+        changed_by(changes, sr_has_unfinished_attempt(batch) ? sr_attempt_length(file) : 0);
+    return sr_spans_without(&all, &tried);
 }
 
-static int holes_are_empty(const struct sr_batch *batch, const struct sr_spans *sent,
-                           const struct sr_spans *left_out, int64_t end)
+static struct sr_spans holes_to_change(const struct sr_batch *batch, const struct sr_spans *sent,
+                                       int64_t end)
 {
     const struct sr_spans file = {&(struct sr_span){0, end}, .count = end > 0};
-    struct sr_checksums found = {{{.to = end}}};
     SR_SPANS struct sr_spans holes = sr_spans_without(&file, sent);
-    SR_SPANS struct sr_spans untried = sr_spans_without(&holes, left_out);
-    SR_SPANS struct sr_spans changed = still_to_change(batch->file);
-    SR_SPANS struct sr_spans wanted = sr_spans_within(&changed, &untried);
-    return add_from_home(&found, 1, batch, &wanted) ?: found.extents->sum == 0;
+    SR_SPANS struct sr_spans changed = still_to_change(batch);
+    return sr_spans_within(&changed, &holes);
+}
+
+static int is_blank(const struct sr_batch *batch, const struct sr_spans *spans)
+{
+    struct sr_checksums found = {{{.to = INT64_MAX}}};
+    return add_from_home(&found, 1, batch, spans) ?: found.extents->sum == 0;
 }
 
 static int extents_match(const struct sr_batch *batch, const struct sr_spans *summed)
@@ -255,12 +283,15 @@ int sr_checksums_match(const struct sr_batch *batch, const struct stat *status, 
     const struct sr_slot *slot = &batch->file->slot;
     SR_SPANS struct sr_spans sent = spans_of(&slot->checksums), left_out = attempted(batch);
     SR_SPANS struct sr_spans summed = sr_spans_without(&sent, &left_out);
-    bool is_known_by_time =
-        sr_changed_with_attempt(batch, status) &&
-        sr_spans_bytes(&summed) > (slot->refused ? MOST_IN_A_TRY : MOST_AFTER_A_KILL);
-    int result = holes_are_empty(batch, &sent, &left_out, MIN(end, status->st_size));
-    if (result == 1 && !is_known_by_time)
+    SR_SPANS struct sr_spans holes = holes_to_change(batch, &sent, MIN(end, status->st_size));
+    int64_t bytes = sr_spans_bytes(&summed) + sr_spans_bytes(&holes);
+    if (sr_changed_with_attempt(batch, status) &&
+        bytes > (slot->refused ? MOST_IN_A_TRY : MOST_AFTER_A_KILL))
+        return 1;
+    int result = is_blank(batch, &holes);
+    if (result == 1)
         result = extents_match(batch, &summed);
-    /* A file that the user may not read is another's. */
-    return result == -EACCES || result == -EPERM ? 0 : sr_retry_if_stale(result);
+    /* A file that the user may not read is another's, and one that has no name is nobody's. */
+    return result == -EACCES || result == -EPERM || result == -ENOENT ? 0
+                                                                      : sr_retry_if_stale(result);
 }

@@ -129,8 +129,9 @@ static void sync_file(fuse_req_t request, fuse_ino_t number, int data_only,
 static void allocate(fuse_req_t request, fuse_ino_t number, int mode, off_t offset, off_t length,
                      struct fuse_file_info *info)
 {
-    (void)number;
-    int fd = sr_handle_reach_in_order(sr_handle_of(info));
+    if (mode & ~FALLOC_FL_KEEP_SIZE)
+        sr_give_up_checksums(sr_inode_of(number));
+    int fd = sr_prepare_change(sr_inode_of(number)) ?: sr_handle_reach(sr_handle_of(info));
     sr_reply_result(request, fd < 0 ? fd : sr_checked(fallocate(fd, mode, offset, length)));
 }
 

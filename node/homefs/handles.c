@@ -116,13 +116,23 @@ int sr_prepare_change(struct sr_inode *inode)
     SR_LOCKED;
     inode->is_changed = true;
     int result = sr_backlog_await_events() ?: sr_backlog_await_file(inode->spooled);
+    if (inode->spooled)
+        inode->spooled->has_direct_change = true;
     if (inode->spooled && !sr_is_unsent(inode->spooled))
         inode->spooled->has_changed = false;
     return result;
 }
 
+/* Before the wait, or another of the job's writers would spool more meanwhile. */
+void sr_give_up_checksums(struct sr_inode *inode)
+{
+    SR_LOCKED;
+    inode->lacks_checksums = true;
+}
+
 int sr_handle_reach_in_order(struct sr_handle *handle)
 {
+    sr_give_up_checksums(handle->inode);
     return sr_prepare_change(handle->inode) ?: sr_handle_reach(handle);
 }
 
@@ -142,7 +152,6 @@ void sr_handle_note_write(struct sr_handle *handle)
     SR_LOCKED;
     has_started = has_started || sr_start_thread(write_back_forever, NULL) == 0;
     handle->is_dirty = handle->needs_flush = true;
-    handle->inode->lacks_checksums = true;
     handle->inode->cached_ctime = 0;
     if (!handle->link.tqe_prev)
         TAILQ_INSERT_TAIL(&writers, handle, link);

@@ -59,10 +59,13 @@ int sr_await_closed_files(void);
 int sr_await_backlog(void);
 
 /* Both waits, before a change that goes straight home: it could be a flag for what was closed
- * before, and it outdates what the spool knows of the file. The second is sr_handle_reach() then.
- */
+ * before, and it outdates what the spool knows of the file. The second is for a change of
+ * contents, and is sr_handle_reach() then. */
 int sr_prepare_change(struct sr_inode *inode);
 int sr_handle_reach_in_order(struct sr_handle *handle);
+
+/* For another change of contents, before sr_prepare_change(). */
+void sr_give_up_checksums(struct sr_inode *inode);
 
 void sr_handle_note_write(struct sr_handle *handle);
 

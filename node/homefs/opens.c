@@ -79,6 +79,8 @@ static int open_at_home(struct sr_inode *inode, int flags, struct sr_handle **ha
 {
     bool rewrites = flags & O_TRUNC && flags & O_ACCMODE && !(flags & O_APPEND);
     bool defers = rewrites && is_caching();
+    if (flags & O_TRUNC && !defers)
+        sr_give_up_checksums(inode);
     int result =
         flags & O_TRUNC && !defers ? sr_prepare_change(inode) : await_for_open(inode, flags);
     int fd =

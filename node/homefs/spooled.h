@@ -36,7 +36,8 @@ struct sr_spooled {
     struct stat shown;
     bool has_unsent_mode;
     bool has_unsent_atime;
-    bool has_changed;    /* since it was last closed */
+    bool has_changed;       /* since it was last closed */
+    bool has_direct_change; /* which explains another size or mtime than the slot's */
     bool is_bypassed;    /* the job reads what it writes, which home's page cache serves better */
     bool is_plain;       /* new, small, written from front to back, and not tried yet */
     bool may_be_at_home; /* from a run that failed */

@@ -195,6 +195,12 @@ static struct outlook outlook_of(const struct sr_batch *batch)
     return (struct outlook){file->handles > 0, change < end, end[-1].modified};
 }
 
+/* NFS keeps the pages of a file that is open for writing, whatever the server has by now. */
+static void forget_pages(const struct sr_batch *batch)
+{
+    posix_fadvise(batch->fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
 {
     int64_t changed = sr_to_nanoseconds(status->st_ctim);
@@ -202,6 +208,7 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
     if (!batch->must_empty || !*batch->path || is_as_we_left_it(&batch->file->slot, status) ||
         changed < batch->changes[batch->first].modified)
         return 0;
+    forget_pages(batch);
     /* Files that came after it may show already, so it is not emptied even for a moment. */
     if (sr_holds_only_ours(batch, 0, status->st_size)) {
         batch->must_empty = false;
@@ -225,10 +232,14 @@ static int judge_rewrite(struct sr_batch *batch, const struct stat *status)
                                                    : set_ours_aside(batch, "changed at home");
 }
 
-/* For a batch that goes on with a file that is not as we left it. */
-static int is_still_ours(const struct sr_batch *batch, const struct stat *status)
+/* For a batch that goes on with a file that is not as we left it. `may_share` lets another have
+ * written beyond the job's part. */
+static int is_still_ours(const struct sr_batch *batch, const struct stat *status, bool may_share)
 {
     int64_t sent = batch->file->slot.size;
+    forget_pages(batch);
+    if (!sr_has_unfinished_attempt(batch) && (may_share || status->st_size <= sent))
+        return status->st_size < sent ? 0 : sr_checksums_match(batch, status, INT64_MAX);
     int matches = sr_checksums_match(batch, status, sent);
     if (matches <= 0)
         return matches;
@@ -237,12 +248,18 @@ static int is_still_ours(const struct sr_batch *batch, const struct stat *status
     return sr_is_from_attempt(batch, status);
 }
 
-static const struct sr_file_change *first_of_contents(const struct sr_batch *batch)
+/* Also of a later batch, for which the file would be as this one leaves it. */
+static struct sr_file_change next_of_contents(const struct sr_spooled *file)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->changes[i].kind == SR_WRITE || batch->changes[i].kind == SR_RESIZE)
-            return &batch->changes[i];
-    return NULL;
+    SR_LOCKED;
+    for (size_t i = file->first_unsent; i < file->changes.count; i++) {
+        const struct sr_file_change *change = &file->changes.items[i];
+        if (change->kind == SR_WRITE || change->kind == SR_RESIZE)
+            return *change;
+        if (change->kind == SR_REWRITE || change->kind == SR_APPEND)
+            break;
+    }
+    return (struct sr_file_change){0};
 }
 
 /* The rest of a file that the job has closed must not land in another that has been written since.
@@ -250,21 +267,19 @@ static const struct sr_file_change *first_of_contents(const struct sr_batch *bat
 static int judge_rest(struct sr_batch *batch)
 {
     const struct sr_slot *slot = &batch->file->slot;
-    const struct sr_file_change *first = first_of_contents(batch);
+    const struct sr_file_change first = next_of_contents(batch->file);
     struct stat status;
-    if (!*batch->path || !first || outlook_of(batch).is_open)
+    if (!*batch->path || !first.kind || outlook_of(batch).is_open)
         return 0;
-    bool is_recent = !slot->is_sending && batch->bytes < SR_MAX_WRITE &&
+    /* A small file that has just been created is not worth a round trip more. */
+    bool is_recent = !slot->is_sending && slot->size == 0 && batch->bytes < SR_MAX_WRITE &&
                      sr_home_now() - slot->active < SR_OWN_WRITE_NANOSECONDS / 2;
     int result = sr_stat_at_home(batch->fd, is_recent ? SR_AS_CACHED : SR_FROM_SERVER, &status);
     if (result < 0 || is_as_we_left_it(slot, &status) ||
         sr_to_nanoseconds(status.st_ctim) <= outlook_of(batch).modified)
         return result;
-    bool grows =
-        first->kind == SR_WRITE && first->offset == slot->size && status.st_size > slot->size;
-    int is_ours = grows || sr_has_unfinished_attempt(batch) ? is_still_ours(batch, &status)
-                  : status.st_size < slot->size             ? 0
-                                                : sr_checksums_match(batch, &status, INT64_MAX);
+    bool grows = first.kind == SR_WRITE && first.offset == slot->size;
+    int is_ours = is_still_ours(batch, &status, !grows);
     return is_ours != 0 ? MIN(is_ours, 0) : set_ours_aside(batch, "changed at home");
 }
 
@@ -365,7 +380,7 @@ static int find_again(struct sr_batch *batch)
         return has_data ? set_ours_aside(batch, "was removed or replaced at home") : -ESTALE;
     batch->fd = fd;
     bool is_intact = batch->appends || rewrites(batch) || is_as_we_left_it(slot, &status);
-    int is_ours = is_intact ? 1 : is_still_ours(batch, &status);
+    int is_ours = is_intact ? 1 : is_still_ours(batch, &status, false);
     if (is_ours < 0)
         return is_ours;
     if (!is_ours)

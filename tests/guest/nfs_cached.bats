@@ -157,6 +157,21 @@ teardown() {
     done
 }
 
+@test "the rest of a closed file stays out of another's version, though NFS has the job's pages" {
+    for node in "$ONE" "$TWO"; do
+        enter_new_directory
+        set_quota $(($(du -sk /home/user1 | cut -f1) + 100))
+        start_shell "$node"
+        run_on "$node" 'echo >first; exec 5>file; printf %8192s ours >&5; sync file
+            printf %300000s >large; printf end >&5; exec 5>&-'
+        printf %8192s theirs 1<>file
+        set_quota 0
+        end_shell "$node"
+        cmp file <(printf %8192s theirs)
+        [[ $(tr -d '\0' <file.sregion-1-node.partial) == end ]]
+    done
+}
+
 # A job's start has NFS forget only the names that nothing on the node is using.
 @test "the next job sees software that has just changed, also beside a job that is using it" {
     local site=/home/user1/env/site-packages user job

@@ -228,6 +228,27 @@ class PartlySentFile(Conflict):
         self.assert_tells_apart(("fsync", 1), len(self.sent) + 1, ("pwrite", 1, b"HEADER", 0),
                                 ("write", 1, b"end"))
 
+    def test_a_close_that_travels_alone_does_not_make_their_version_ours(self) -> None:
+        self.job.link.resume()
+        for request in (("open", 1, "f", REWRITE), ("write", 1, self.sent), ("fsync", 1)):
+            self.job.call(*request)
+        self.block(self.job)
+        self.job.call("close_copy", 1)
+        self.job.put("between", b"")
+        self.job.call("write", 1, b"end")
+        self.job.call("close", 1)
+        let_clock_tick()
+        self.user.put("f", self.sent.upper())
+        rest = bytes(len(self.sent)) + b"end"
+        self.assert_ends_with({"f": self.sent.upper(), "between": b"", f"{OURS}.partial": rest},
+                              "still to come")
+
+    def test_the_jobs_own_touch_or_allocation_does_not_end_caching(self) -> None:
+        for earlier in (("futimes", 1, 10**9), ("allocate", 1, 0, 40000)):
+            with self.subTest(earlier[0]):
+                self.write_rest(("pwrite", 1, b"HEADER", 0), earlier=earlier)
+                self.assertEqual((self.home / "f").read_bytes()[:6], b"header")
+
     def test_a_version_that_lacks_the_last_hole_is_told_apart(self) -> None:
         self.write_rest(("pwrite", 1, b"HEADER", 0), earlier=("ftruncate", 1, 40000))
         self.at_home(f"truncate -s {len(self.sent)} f")

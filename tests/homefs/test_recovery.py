@@ -185,6 +185,14 @@ class Recovery(HomeTest):
                                             ("write", 1, b"123456"), ("fsync", 1)):
             yield job, b"OUrs5mid\0end"
 
+        def write_and_cut(job: Job) -> None:
+            for request in (("pwrite", 1, b"ours", 0), ("ftruncate", 1, 6), ("close", 1)):
+                job.call(*request)
+
+        for job in self.killed_at_each_call(":", write_and_cut, ("open", 1, "f", REWRITE),
+                                            ("write", 1, b"123456789"), ("fsync", 1)):
+            yield job, b"ours56"
+
     def test_a_batch_that_was_cut_off_anywhere_is_no_conflict(self) -> None:
         for job, whole in self.cut_off_batches():
             self.assert_recovers(job, {"f": whole})
