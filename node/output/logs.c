@@ -248,6 +248,23 @@ int sr_logs_send(const struct sr_run *run, bool is_final, bool *has_sent, struct
     return 0;
 }
 
+static bool has_local_bytes(const struct sr_run *run, const struct sr_entry *entry)
+{
+    struct stat status;
+    SR_FREE char *path = local_path(run, entry);
+    return !path || (stat(path, &status) < 0 ? errno != ENOENT : status.st_size > 0);
+}
+
+bool sr_logs_are_at_home(const struct sr_run *run)
+{
+    struct sr_error ignored;
+    SR_LEDGER struct sr_ledger *ledger = sr_ledger_open(run->state_dir, LEDGER, false, &ignored);
+    for (size_t i = 0; ledger && i < sr_ledger_count(ledger); i++)
+        if (has_local_bytes(run, sr_ledger_at(ledger, i)))
+            return false;
+    return ledger && !has_local_bytes(run, &(struct sr_entry){.path = SR_NOTICES});
+}
+
 int sr_logs_paths(const struct sr_run *run, struct sr_strv *paths, struct sr_error *err)
 {
     SR_LEDGER struct sr_ledger *ledger = sr_ledger_open(run->state_dir, LEDGER, false, err);

@@ -23,3 +23,6 @@ int sr_logs_paths(const struct sr_run *run, struct sr_strv *paths, struct sr_err
 
 /* The path at home of the batch script's first output file, or NULL. */
 char *sr_logs_main_path(const struct sr_run *run);
+
+/* Whether the node has never had a byte of the logs, or a notice. */
+bool sr_logs_are_at_home(const struct sr_run *run);

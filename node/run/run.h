@@ -81,6 +81,7 @@ char *sr_run_data(const struct sr_run *run, const char *part);
 #define SR_PARTS_FLAG "parts"               /* the job is heterogeneous */
 #define SR_UNLIKE_FLAG "unlike"             /* not all of its nodes are in this pool */
 #define SR_LOG_ON_MOUNT_FLAG "log-on-mount" /* the script's output file is on one of its mounts */
+#define SR_FINISHED_FLAG "finished"         /* a plain run's script has ended, with all at home */
 #define SR_ENDING_FLAG "ending"             /* its mounts are being ended */
 
 /* Flags are empty files beside the record. Raising one returns false if it was up already. */

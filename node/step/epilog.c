@@ -7,6 +7,7 @@
 #include "node/homefs/launch.h"
 #include "node/mounts/mounts.h"
 #include "node/mounts/uploads.h"
+#include "node/output/logs.h"
 #include "node/output/send.h"
 #include "node/process/eviction_notice.h"
 #include "node/process/supervise.h"
@@ -41,6 +42,17 @@ static void end_daemon(const struct sr_config *config, const struct sr_run *run)
     sr_homefs_kill(run->state_dir);
 }
 
+/* Most jobs have sent everything when their script ends, and nothing is left to hang on the mount.
+ * That can be told without a look at home. Ends the daemon if so. */
+static bool ends_with_nothing_left(const struct sr_run *run)
+{
+    if (!sr_run_has_flag(run, SR_FINISHED_FLAG) || sr_has_running_step(run) ||
+        sr_homefs_has_backlog(run->state_dir))
+        return false;
+    sr_homefs_kill(run->state_dir);
+    return !sr_homefs_has_backlog(run->state_dir) && sr_logs_are_at_home(run);
+}
+
 int sr_job_end(const struct sr_call *call, struct sr_error *err)
 {
     const struct sr_config *config = call->config;
@@ -60,6 +72,10 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     sr_slurm_start();
     sr_run_raise_flag(&run, SR_ENDING_FLAG);
     sr_workers_stop_all(&run);
+    if (ends_with_nothing_left(&run)) {
+        sr_namespace_remove(call->job_id);
+        return sr_run_remove(&run, err);
+    }
     end_daemon(config, &run);
     sr_namespace_remove(call->job_id);
     end_mounts(config, &run);

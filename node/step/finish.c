@@ -105,5 +105,7 @@ int sr_step_finish(const struct sr_call *call, struct sr_error *err)
     supervision.when_slow = sr_time_limit_suspend;
     supervision.slow_context = &limit;
     int result = sr_send_supervised(&sending, supervision, call->config->node.deliver_retry, err);
+    if (result == 0 && is_batch_step && sr_is_plain_run(&run))
+        sr_run_raise_flag(&run, SR_FINISHED_FLAG);
     return result == 0 || result == SR_JOB_HAS_ENDED ? 0 : fail_job(call, &run, is_batch_step, err);
 }

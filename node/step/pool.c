@@ -19,7 +19,6 @@
 #include "node/process/program.h"
 #include "node/process/standby.h"
 #include "node/process/title.h"
-#include "node/report/outbox.h"
 
 enum { KEPT_CHILDREN = 8, REQUEST_LIMIT = 4 << 20 };
 
@@ -135,7 +134,6 @@ static _Noreturn void be_child(const struct sr_pool_setup *setup, int connection
         close(setup->private_fds[i]);
     while (child_count)
         close(children[--child_count]);
-    sr_outbox_leave_to_parent();
     server = to_server;
     if (setsid() < 0 || pthread_atfork(NULL, NULL, hang_up) != 0)
         _exit(EXIT_FAILURE);

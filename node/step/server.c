@@ -35,6 +35,7 @@ struct server {
     char *sources; /* describes the files that it was made from */
     int listener;
     int signals;
+    pid_t sender; /* of events */
 };
 
 /* slurmd renames each file that it is sent into its directory, so that stands for included ones. */
@@ -67,14 +68,15 @@ static bool accept_call(struct server *server)
     return true;
 }
 
-/* Returns false if the server is to end. */
+/* Returns false if the server is to end, also for want of its sender. A call starts the next. */
 static bool take_signal(const struct server *server)
 {
     struct signalfd_siginfo signal;
     if (read(server->signals, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGTERM)
         return false;
-    while (waitpid(-1, NULL, WNOHANG) > 0)
-        continue;
+    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) > 0;)
+        if (ended == server->sender)
+            return false;
     return true;
 }
 
@@ -89,16 +91,14 @@ static _Noreturn void serve(struct server *server)
     server->setup.private_fds[1] = server->signals;
     sr_title_set(SR_SERVER_NAME, &(struct sr_strv){0});
     malloc_trim(0); /* or each child would tidy up after the parsers, and copy their pages */
-    struct pollfd ready[] = {
-        {server->signals, POLLIN, 0}, {sr_outbox_open(), POLLIN, 0}, {server->listener, POLLIN, 0}};
+    server->sender = sr_outbox_open();
+    struct pollfd ready[] = {{server->signals, POLLIN, 0}, {server->listener, POLLIN, 0}};
     for (bool goes_on = server->signals >= 0; goes_on;) {
-        if (poll(ready, SR_COUNT(ready), sr_outbox_tend()) <= 0)
+        if (poll(ready, SR_COUNT(ready), -1) <= 0)
             continue;
         goes_on = (!ready[0].revents || take_signal(server)) &&
-                  (!ready[2].revents || accept_call(server));
+                  (!ready[1].revents || accept_call(server));
     }
-    sr_closep(&server->listener);
-    sr_outbox_close();
     _exit(EXIT_SUCCESS);
 }
 

@@ -153,6 +153,15 @@ leftovers_of_jobs() {
     has result saved
 }
 
+@test "jobs have their timelines after the sender of events was killed" {
+    local job
+    finish "$(on_warm_node --wrap=true)"
+    azsim exec $NODE kill -KILL "$(azsim exec $NODE pgrep --parent "$(server)" --exact sregion-events)"
+    job=$(on_warm_node --wrap=true)
+    wait_until grep "\"kind\":\"sent-home\",\"job\":$job," /var/lib/sregion/events.jsonl
+    azsim exec $NODE pgrep --parent "$(server)" --exact sregion-events
+}
+
 @test "a reconfigure replaces the step server" {
     local before
     finish "$(on_warm_node --wrap=true)"
