@@ -61,11 +61,13 @@ static int set_size(struct sr_inode *inode, struct sr_handle *handle, off_t size
     int result = handle ? sr_cache_resize(handle, size) : SR_NOT_SPOOLED;
     if (result != SR_NOT_SPOOLED)
         return result;
+    struct stat status;
+    if (sr_view_stat(inode, SR_AS_CACHED, &status) < 0 || size < status.st_size)
+        sr_give_up_checksums(inode);
     if (handle) {
-        int fd = sr_handle_reach_in_order(handle);
+        int fd = sr_prepare_change(inode) ?: sr_handle_reach(handle);
         return fd < 0 ? fd : sr_checked(ftruncate(fd, size));
     }
-    sr_give_up_checksums(inode);
     SR_CLOSE int fd = sr_reach_in_order(inode);
     return fd < 0 ? fd : sr_checked(truncate(sr_proc_path(fd).text, size));
 }

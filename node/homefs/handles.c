@@ -152,6 +152,7 @@ void sr_handle_note_write(struct sr_handle *handle)
     SR_LOCKED;
     has_started = has_started || sr_start_thread(write_back_forever, NULL) == 0;
     handle->is_dirty = handle->needs_flush = true;
+    handle->inode->lacks_checksums = true; /* again, if the file was emptied during the wait */
     handle->inode->cached_ctime = 0;
     if (!handle->link.tqe_prev)
         TAILQ_INSERT_TAIL(&writers, handle, link);

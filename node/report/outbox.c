@@ -2,6 +2,7 @@
 #include "node/report/outbox.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,7 +16,7 @@
 #include "node/process/title.h"
 
 /* A request is allowed every GAP_MS, and up to BURST of them can be saved up. */
-enum { GAP_MS = 2000, BURST = 6, MESSAGE_BYTES = 64 << 10 };
+enum { GAP_MS = 2000, BURST = 6, TIMEOUT_SECONDS = 60, MESSAGE_BYTES = 64 << 10 };
 
 struct message {
     int64_t came_ms; /* it may wait on the socket while slurmctld is slow */
@@ -62,12 +63,14 @@ static void send_all(void)
     for (size_t i = 0; i < box.count; i++)
         if (sr_event_from_json(box.events[i], &events[count]))
             ages_ms[count++] = now - box.came_ms[i];
+    alarm(TIMEOUT_SECONDS);
     if (count && sr_events_send(events, ages_ms, count, &err) < 0) {
         sr_log_to_file(SR_NODE_LOG, &(struct sr_error){0}); /* it may have been rotated */
         for (size_t i = 0; i < count; i++)
             sr_log(LOG_WARNING, "job %u: %s; it was \"%s\"", events[i].job, err.text,
                    events[i].kind);
     }
+    alarm(0);
     while (box.count > 0)
         cJSON_Delete(box.events[--box.count]);
     box.allowed_ms = MIN(MAX(box.allowed_ms, now - (int64_t)(BURST - 1) * GAP_MS), now) + GAP_MS;
@@ -76,6 +79,11 @@ static void send_all(void)
 static _Noreturn void be_sender(int socket)
 {
     static struct message message;
+    sigset_t timeout;
+    sigemptyset(&timeout);
+    sigaddset(&timeout, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &timeout, NULL);
     sr_title_set("sregion-events", &(struct sr_strv){0});
     for (ssize_t length = -1; length != 0;) {
         bool is_urgent = false;

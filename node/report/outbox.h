@@ -7,7 +7,7 @@
 #include "lib/state/event.h"
 
 /* For the server. Returns the sender's process id, or -1. The sender ends after the server and all
- * of its children. */
+ * of its children, or when a request is stuck for a minute. */
 pid_t sr_outbox_open(void);
 
 /* In a child of the server. An urgent event leaves at once, behind all that wait. Returns false

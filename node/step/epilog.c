@@ -42,15 +42,11 @@ static void end_daemon(const struct sr_config *config, const struct sr_run *run)
     sr_homefs_kill(run->state_dir);
 }
 
-/* Most jobs have sent everything when their script ends, and nothing is left to hang on the mount.
- * That can be told without a look at home. Ends the daemon if so. */
-static bool ends_with_nothing_left(const struct sr_run *run)
+/* That holds for most jobs, and can be told without a round trip to home. */
+static bool has_nothing_left(const struct sr_run *run)
 {
-    if (!sr_run_has_flag(run, SR_FINISHED_FLAG) || sr_has_running_step(run) ||
-        sr_homefs_has_backlog(run->state_dir))
-        return false;
-    sr_homefs_kill(run->state_dir);
-    return !sr_homefs_has_backlog(run->state_dir) && sr_logs_are_at_home(run);
+    return sr_run_has_flag(run, SR_FINISHED_FLAG) && !sr_homefs_has_backlog(run->state_dir) &&
+           sr_logs_are_at_home(run);
 }
 
 int sr_job_end(const struct sr_call *call, struct sr_error *err)
@@ -72,13 +68,11 @@ int sr_job_end(const struct sr_call *call, struct sr_error *err)
     sr_slurm_start();
     sr_run_raise_flag(&run, SR_ENDING_FLAG);
     sr_workers_stop_all(&run);
-    if (ends_with_nothing_left(&run)) {
-        sr_namespace_remove(call->job_id);
-        return sr_run_remove(&run, err);
-    }
     end_daemon(config, &run);
     sr_namespace_remove(call->job_id);
     end_mounts(config, &run);
+    if (has_nothing_left(&run))
+        return sr_run_remove(&run, err);
     struct sr_sending sending = {config, &run, SR_AFTER_JOB};
     /* Held output is tried again too, and gets a copy that outlasts a move to another host. */
     bool holds_at_once = sr_run_has_flag(&run, SR_GAVE_UP_FLAG) || sr_is_being_evicted();

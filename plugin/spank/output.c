@@ -9,9 +9,12 @@
 
 static bool is_output_file(int fd)
 {
-    struct stat status;
+    struct statx status;
     int flags = fcntl(fd, F_GETFL);
-    return flags >= 0 && (flags & O_APPEND) && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    /* A file's type never changes, so home need not be asked. */
+    return flags >= 0 && (flags & O_APPEND) &&
+           statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+           S_ISREG(status.stx_mode);
 }
 
 int sr_list_output_files(struct sr_strv *files)

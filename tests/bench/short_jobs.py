@@ -1,9 +1,10 @@
 #!/usr/bin/python3 -B
 """An array of tasks that each write one line to two files, with and without sregion's plugins.
 
-Runs on a sandbox's head node. With the plugins, the tasks run on the twelve warm nodes of the pool
-htc, in three regions. sregion's VMs run no job without its plugin, so the baseline is twelve static
-nodes. Rounds of both take turns, so that a change in the machine's load falls on both.
+With the plugins, the tasks run on the twelve warm nodes of the pool htc, in three regions.
+sregion's VMs run no job without its plugin, so the baseline is twelve static nodes. Rounds of both
+take turns, so that a change in the machine's load falls on both. Each array has a new sandbox,
+since Slurm's scheduler slows down with each ended job that it still keeps.
 
 The column "empty" is the static nodes with /bin/true as PrologSlurmctld and Epilog: what Slurm
 itself spends on the two hooks that sregion needs.
@@ -11,16 +12,18 @@ itself spends on the two hooks that sregion needs.
 
 import argparse
 import collections
+import json
 import os
 import re
 import shutil
 import statistics
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from overhead import ETC, HOME, configure, run, sbatch, wait_for
+from overhead import HOME, configure, run, sbatch, wait_for
 
 POOL = "htc-southcentralus-[1-4],htc-westus2-[1-4],htc-eastus-[1-4]"
 STATIC = [f"stock{number}" for number in range(1, 13)]
@@ -28,7 +31,8 @@ WORK = HOME / "array"
 ENDINGS = Path("/var/log/slurm/jobcomp.log")
 SCRIPT = "echo $SLURM_ARRAY_TASK_ID; echo $SLURM_ARRAY_TASK_ID >result-$SLURM_ARRAY_TASK_ID"
 EMPTY_HOOKS = "PrologSlurmctld=/bin/true\nEpilog=/bin/true\n"
-ROOM = "MaxJobCount=100000\n"  # the sandbox keeps ended jobs for a day, and a round has 3,000
+SETUPS = {"stock": (False, ""), "empty": (False, EMPTY_HOOKS), "sregion": (True, "")}
+SANDBOX = Path(__file__).resolve().parents[2] / "contrib" / "sandbox"
 WARM_UP_TASKS = 24  # one for each CPU
 SETTLE_SECONDS = 6  # for what follows the last task: its events, and the clearing of nodes' marks
 
@@ -98,34 +102,40 @@ def run_array(tasks: int, partition: str, nodes: str) -> Round:
 
 
 def measure(tasks: int, has_plugins: bool, settings: str = "") -> Round:
-    local = "".join(re.findall(r"(?m)^.*onprem.*\n", (ETC / "local.conf").read_text()))
-    configure(4, has_plugins, ROOM + settings + local)
+    """On a new sandbox's head node."""
+    configure(4, has_plugins, settings)
     if has_plugins:
         run("scontrol", "update", f"nodename={POOL}", "state=power_up")
-    elif "onprem" in local:
-        run("scontrol", "reconfigure")
     else:
         run("testbed", "add-node", *STATIC)
     partition, nodes = ("htc", POOL) if has_plugins else ("onprem", ",".join(STATIC))
     wait_for(lambda: states_of(nodes) == {"idle"})
     run_array(WARM_UP_TASKS, partition, nodes)
-    result = run_array(tasks, partition, nodes)
-    if has_plugins:
-        run("scontrol", "update", f"nodename={POOL}", "state=power_down_force")
-        wait_for(lambda: states_of(POOL) == {"idle~"})
-    return result
+    return run_array(tasks, partition, nodes)
+
+
+def measure_in_sandbox(tasks: int, setup: str) -> Round:
+    command = [SANDBOX, "--", Path(__file__).resolve(), f"--tasks={tasks}", f"--inside={setup}"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        sys.exit(done.returncode)
+    seconds, cpu_seconds, requests = json.loads(done.stdout)
+    print(f"  {setup}: {seconds:.2f} s", file=sys.stderr, flush=True)
+    return Round(seconds, cpu_seconds, collections.Counter(requests))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--inside", choices=SETUPS, help="run one array in this sandbox")
     options = parser.parse_args()
-    stock, empty, ours = [], [], []
-    for _ in range(options.rounds):
-        stock.append(measure(options.tasks, False))
-        empty.append(measure(options.tasks, False, EMPTY_HOOKS))
-        ours.append(measure(options.tasks, True))
+    if options.inside:
+        one = measure(options.tasks, *SETUPS[options.inside])
+        print(json.dumps([one.seconds, one.cpu_seconds, one.requests]))
+        return
+    stock, empty, ours = zip(*([measure_in_sandbox(options.tasks, setup) for setup in SETUPS]
+                               for _ in range(options.rounds)))
 
     def print_row(name, figure, target=""):
         before, floor, after = (statistics.median(map(figure, rounds))

@@ -155,6 +155,8 @@ copy_on() {
     finish "$(remote --nodelist=$node --tmp=125M <<<'fallocate -l 125M $TMPDIR/big')"
     fill_cache
     finish "$(remote --nodelist=$node --stage-in=reference:input <<<true)"
+    # The share's own namespace goes too, though the job ended without a mount.
+    wait_until prints '' azsim exec $node ls /run/sregion-node/namespaces
     fill_cache
     job=$(paused_job --nodelist=$node --workdir-mode=shared <<<'fallocate -l 125M $TMPDIR/big; pause')
     wait_until eval '! has_large_copy'

@@ -244,7 +244,8 @@ class PartlySentFile(Conflict):
                               "still to come")
 
     def test_the_jobs_own_touch_or_allocation_does_not_end_caching(self) -> None:
-        for earlier in (("futimes", 1, 10**9), ("allocate", 1, 0, 40000)):
+        for earlier in (("futimes", 1, 10**9), ("allocate", 1, 0, 40000),
+                        ("truncate", "f", 40000)):
             with self.subTest(earlier[0]):
                 self.write_rest(("pwrite", 1, b"HEADER", 0), earlier=earlier)
                 self.assertEqual((self.home / "f").read_bytes()[:6], b"header")
