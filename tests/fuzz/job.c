@@ -6,6 +6,19 @@
 #include "plugin/submit/placement.h"
 #include "tests/fuzz/target.h"
 
+/* As a user would write it. */
+static char *list_text(const struct sr_strv *list)
+{
+    char *text = NULL;
+    sr_strv_foreach (item, list) {
+        SR_STRV struct sr_strv pieces = {0};
+        CHECK(sr_strv_split(&pieces, item, ',') == 0);
+        SR_FREE char *escaped = sr_strv_join(&pieces, "\\,");
+        CHECK(escaped && sr_append(&text, "%s%s", text ? "," : "", escaped) == 0);
+    }
+    return text;
+}
+
 static void check_list_again(const char *name, const struct sr_options *options, size_t offset)
 {
     struct sr_error err;
@@ -13,9 +26,9 @@ static void check_list_again(const char *name, const struct sr_options *options,
     const struct sr_strv *list = (const void *)((const char *)options + offset);
     if (!list->count)
         return;
-    SR_FREE char *text = sr_strv_join(list, ",");
+    SR_FREE char *text = list_text(list);
     CHECK(sr_options_set(&again, name, text, &err) == 0);
-    SR_FREE char *same = sr_strv_join((const void *)((const char *)&again + offset), ",");
+    SR_FREE char *same = list_text((const void *)((const char *)&again + offset));
     CHECK_SAME(text, same);
 }
 
