@@ -30,8 +30,11 @@ bool sr_changed_with_attempt(const struct sr_batch *batch, const struct stat *st
                (slot->refused ?: slot->active + SR_OWN_WRITE_NANOSECONDS);
 }
 
-size_t sr_attempt_length(const struct sr_spooled *file)
+size_t sr_attempt_length(const struct sr_batch *batch)
 {
+    const struct sr_spooled *file = batch->file;
+    if (!sr_has_unfinished_attempt(batch))
+        return 0;
     const struct sr_file_change *changes = file->changes.items + file->first_unsent;
     size_t count = 0, unsent = file->changes.count - file->first_unsent;
     for (int64_t left = file->slot.begun_length; count < unsent && changes[count].length <= left;)
@@ -39,10 +42,11 @@ size_t sr_attempt_length(const struct sr_spooled *file)
     return count;
 }
 
-static struct sr_file_change *copy_attempt(const struct sr_spooled *file, size_t *count)
+static struct sr_file_change *copy_attempt(const struct sr_batch *batch, size_t *count)
 {
+    const struct sr_spooled *file = batch->file;
     SR_LOCKED;
-    *count = sr_attempt_length(file);
+    *count = sr_attempt_length(batch);
     struct sr_file_change *copy = calloc(*count + 1, sizeof(*copy));
     return copy ? memcpy(copy, file->changes.items + file->first_unsent, *count * sizeof(*copy))
                 : NULL;
@@ -152,7 +156,7 @@ int sr_is_from_attempt(const struct sr_batch *batch, const struct stat *status)
                : fd == -ENOENT               ? 0
                                              : sr_retry_if_stale(fd);
     size_t count = 0;
-    SR_FREE struct sr_file_change *changes = copy_attempt(batch->file, &count);
+    SR_FREE struct sr_file_change *changes = copy_attempt(batch, &count);
     SR_FREE char *ours = malloc(SR_MAX_WRITE);
     SR_FREE char *theirs = malloc(SR_MAX_WRITE);
     const struct comparison with = {fd, status->st_size, is_recent, ours, theirs};

@@ -9,9 +9,9 @@
 
 bool sr_has_unfinished_attempt(const struct sr_batch *batch);
 
-/* In unsent changes; call it with the daemon's lock. The slot has only the attempt's count of
+/* In unsent changes, or 0; call it with the daemon's lock. The slot has only the attempt's count of
  * bytes. Changes without data may have followed those, also some that the present batch lacks. */
-size_t sr_attempt_length(const struct sr_spooled *file);
+size_t sr_attempt_length(const struct sr_batch *batch);
 
 /* Whether the file's last change is early enough to be that attempt's. */
 bool sr_changed_with_attempt(const struct sr_batch *batch, const struct stat *status);

@@ -119,11 +119,8 @@ static struct sr_spans changed_by(const struct sr_file_change *changes, size_t c
 /* What the slot's checksums leave out. A batch is at least as long as the attempt before it. */
 static struct sr_spans attempted(const struct sr_batch *batch)
 {
-    size_t count = 0;
-    int64_t left = sr_has_unfinished_attempt(batch) ? batch->file->slot.begun_length : 0;
-    while (count < batch->count && left > 0)
-        left -= batch->changes[count++].length;
-    return written_by(batch->changes, count);
+    SR_LOCKED;
+    return written_by(batch->changes, MIN(sr_attempt_length(batch), batch->count));
 }
 
 static int leave_out(struct sr_checksums *sums, const struct sr_batch *batch, int64_t cut)
@@ -248,8 +245,7 @@ static struct sr_spans still_to_change(const struct sr_batch *batch)
     while (count < file->changes.count - file->first_unsent && changes[count].kind != SR_REWRITE)
         count++;
     SR_SPANS struct sr_spans all = changed_by(changes, count);
-    SR_SPANS struct sr_spans tried =
-        changed_by(changes, sr_has_unfinished_attempt(batch) ? sr_attempt_length(file) : 0);
+    SR_SPANS struct sr_spans tried = changed_by(changes, sr_attempt_length(batch));
     return sr_spans_without(&all, &tried);
 }
 

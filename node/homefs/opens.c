@@ -79,10 +79,10 @@ static int open_at_home(struct sr_inode *inode, int flags, struct sr_handle **ha
 {
     bool rewrites = flags & O_TRUNC && flags & O_ACCMODE && !(flags & O_APPEND);
     bool defers = rewrites && is_caching();
-    if (flags & O_TRUNC && !defers)
+    bool empties_now = flags & O_TRUNC && !defers;
+    if (empties_now)
         sr_give_up_checksums(inode);
-    int result =
-        flags & O_TRUNC && !defers ? sr_prepare_change(inode) : await_for_open(inode, flags);
+    int result = empties_now ? sr_prepare_change(inode) : await_for_open(inode, flags);
     int fd =
         result ?: sr_inode_open(inode, flags_at_home(flags) & ~(defers ? O_TRUNC : 0) & ~O_EXCL);
     if (fd < 0 || (result = sr_handle_open(inode, fd, flags, handle)) < 0)

@@ -109,7 +109,6 @@ pid_t sr_outbox_open(void)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     SR_CLOSE int out = ends[1];
-    sr_closep(&box.in);
     box.in = ends[0];
     box.in_inode = inode_of(box.in);
     pid_t sender = fork();

@@ -130,15 +130,12 @@ static bool notes_outputs_at_home(const struct sr_call *call)
         sr_all_arguments(call, "output", &outputs) < 0)
         return false;
     SR_FREE char *other = sr_mount_below(home);
-    const char *only = outputs.count ? strchr(outputs.items[0], '=') + 1 : NULL;
     sr_strv_foreach (output, &outputs) {
         const char *path = strchr(output, '=') + 1;
         if (other || !sr_path_below(path, home) || sr_below_private_tmp(path))
             return false;
-        only = sr_equal(only, path) ? only : NULL;
     }
-    return (only ? note_at_home(call, &run, 0, only, &ignored)
-                 : visit_outputs(call, &run, note_at_home, &ignored)) == 0;
+    return visit_outputs(call, &run, note_at_home, &ignored) == 0;
 }
 
 int sr_step_output(const struct sr_call *call, struct sr_error *err)
