@@ -113,25 +113,24 @@ static int read_file(struct reading *reading, const char *path)
     if (reading->depth > MAX_INCLUDE_DEPTH || ++reading->files > MAX_FILES)
         return sr_fail(reading->err, "cannot read \"%s\": the Include lines do not end", path);
     SR_FREE char *text = sr_file_read(path, SR_MAX_SLURM_FILE_BYTES, NULL, reading->err);
-    SR_FREE char *whole = NULL;
     if (!text)
         return errno == ENOENT ? 0 : -1;
-    for (char *rest = text; rest;) {
+    /* The parts of each line are joined at the start of the text, which has been read by then. */
+    for (char *rest = text, *end = text; rest;) {
         char *part = strsep(&rest, "\n");
         if (sr_after_prefix(part, "#" SR_TAKEN_MARK))
             part++;
         bool is_continued = trim_line(part);
-        if (sr_append(&whole, "%s", part) < 0)
-            return sr_fail_memory(reading->err);
+        end = strchr(memmove(end, part, strlen(part) + 1), '\0');
         if (is_continued && rest)
             continue;
-        const char *line = whole + strspn(whole, BLANKS);
+        const char *line = text + strspn(text, BLANKS);
         if (*line && sr_strv_add(reading->lines, line) < 0)
             return sr_fail_memory(reading->err);
         if (!reading->is_alone && sr_slurm_conf_included(line) &&
             read_included(reading, path, sr_slurm_conf_included(line)) < 0)
             return -1;
-        *whole = '\0';
+        end = text;
     }
     return 0;
 }

@@ -73,47 +73,45 @@ static int correct_work_dir(const struct sr_call *call, struct sr_run *run, stru
     return run->work_dir && run->destination ? sr_run_save(run, err) : sr_fail_memory(err);
 }
 
-typedef int output_visitor(const struct sr_call *call, const struct sr_run *run, long fd,
-                           const char *path, struct sr_error *err);
-
-static int visit_outputs(const struct sr_call *call, const struct sr_run *run,
-                         output_visitor *visit, struct sr_error *err)
+/* Each is FD=PATH. slurmstepd's standard error comes last: it is a copy of one of the others, and
+ * its number says nothing about which file is the standard output. */
+static int list_outputs(const struct sr_call *call, struct sr_strv *outputs)
 {
-    SR_STRV struct sr_strv outputs = {0};
-    if (sr_all_arguments(call, "output", &outputs) < 0)
-        return sr_fail_memory(err);
-    /* slurmstepd's standard error is a copy of one of the others, and its number says nothing
-     * about which file is the standard output. */
-    for (int wants_stderr = 0; wants_stderr <= 1; wants_stderr++) {
-        sr_strv_foreach (output, &outputs) {
-            char *path;
-            long fd = strtol(output, &path, 10);
-            if ((fd == STDERR_FILENO) == wants_stderr && visit(call, run, fd, path + 1, err) < 0)
-                return -1;
-        }
-    }
-    return 0;
+    SR_STRV struct sr_strv given = {0};
+    int result = sr_all_arguments(call, "output", &given);
+    for (int wants_stderr = 0; wants_stderr <= 1; wants_stderr++)
+        sr_strv_foreach (output, &given)
+            if ((strtol(output, NULL, 10) == STDERR_FILENO) == wants_stderr)
+                result |= sr_strv_add(outputs, output);
+    return result;
 }
 
 static int adopt_outputs(void *context, struct sr_error *err)
 {
     const struct sr_call *call = context;
     SR_RUN struct sr_run run = {0};
+    SR_STRV struct sr_strv outputs = {0};
+    if (list_outputs(call, &outputs) < 0)
+        return sr_fail_memory(err);
     if (sr_run_load_job(call->job_id, &run, err) < 0 || correct_work_dir(call, &run, err) < 0)
         return -1;
-    return visit_outputs(call, &run, adopt_output, err);
+    sr_strv_foreach (output, &outputs) {
+        char *path;
+        long fd = strtol(output, &path, 10);
+        if (adopt_output(call, &run, fd, path + 1, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
-static int note_at_home(const struct sr_call *call, const struct sr_run *run, long fd,
-                        const char *path, struct sr_error *err)
+static int note_at_home(const struct sr_call *call, const struct sr_run *run, const char *path)
 {
-    (void)fd;
     SR_FREE char *reopen = NULL;
     const struct sr_new_log log = {.path = path,
                                    .is_batch = true,
                                    .appends = sr_number_argument(call, "append"),
                                    .is_on_shared_disk = true};
-    return sr_log_adopt(run, &log, &reopen, err);
+    return sr_log_adopt(run, &log, &reopen, &(struct sr_error){0});
 }
 
 /* A script's output file that is on the same file system as its directory at home stays where it
@@ -123,19 +121,24 @@ static bool notes_outputs_at_home(const struct sr_call *call)
     struct sr_error ignored;
     SR_RUN struct sr_run run = {0};
     SR_STRV struct sr_strv outputs = {0};
+    SR_STRV struct sr_strv paths = {0};
     const char *home = call->config->node.home_path;
     if (!sr_is_batch_step(call) || sr_argument(call, "work_dir") ||
         sr_run_load_job(call->job_id, &run, &ignored) < 0 || run.mounts || run.view ||
         sr_run_has_tree(&run) || !run.destination || !sr_path_below(run.destination, home) ||
-        sr_all_arguments(call, "output", &outputs) < 0)
+        list_outputs(call, &outputs) < 0)
         return false;
     SR_FREE char *other = sr_mount_below(home);
     sr_strv_foreach (output, &outputs) {
         const char *path = strchr(output, '=') + 1;
-        if (other || !sr_path_below(path, home) || sr_below_private_tmp(path))
+        if (other || !sr_path_below(path, home) || sr_below_private_tmp(path) ||
+            sr_strv_add_unique(&paths, path) < 0)
             return false;
     }
-    return visit_outputs(call, &run, note_at_home, &ignored) == 0;
+    sr_strv_foreach (path, &paths)
+        if (note_at_home(call, &run, path) < 0)
+            return false;
+    return true;
 }
 
 int sr_step_output(const struct sr_call *call, struct sr_error *err)
