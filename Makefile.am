@@ -1,6 +1,7 @@
 # Each directory adds its targets to these in its Makemodule.am.
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
+pkglibexec_SCRIPTS =
 pkglib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_PROGRAMS =
@@ -10,12 +11,22 @@ CLEANFILES =
 EXTRA_DIST = contrib/check contrib/demo contrib/demo-tour contrib/install-packages \
 	contrib/packages tests/summary
 
-AM_CPPFLAGS = -include config.h -I$(top_srcdir) \
-	-DSR_PKGLIBDIR='"$(pkglibdir)"' -DSR_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(CURL_CFLAGS) $(CJSON_CFLAGS) $(CARES_CFLAGS) $(MOUNT_CFLAGS) $(INIH_CFLAGS) \
-	$(ARCHIVE_CFLAGS) $(FUSE_CFLAGS) $(XXHASH_CFLAGS) $(CMOCKA_CFLAGS)
+OWN_CPPFLAGS = -include config.h -I$(top_srcdir) \
+	-DSR_PKGLIBDIR='"$(pkglibdir)"' -DSR_PKGLIBEXECDIR='"$(pkglibexecdir)"'
+AM_CPPFLAGS = $(OWN_CPPFLAGS) $(CURL_CFLAGS) $(CJSON_CFLAGS) $(CARES_CFLAGS) $(MOUNT_CFLAGS) \
+	$(INIH_CFLAGS) $(ARCHIVE_CFLAGS) $(FUSE_CFLAGS) $(XXHASH_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
+
+# Automake has one compiler, so the programs for HOOK_CC are listed as scripts, and each is made
+# from its sources in one call. The libraries that have the same sources stand for their headers.
+HOOK_LINK = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(HOOK_CC) $(DEFS) -I. $(OWN_CPPFLAGS) $(CPPFLAGS) \
+	$(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@
+HOOK_UTIL_FILES = lib/util/error.c lib/util/file.c lib/util/log.c lib/util/text.c \
+	lib/util/usage.c
+HOOK_INPUTS = lib/util/musl.h lib/libjob.la lib/libutil.la
+EXTRA_DIST += lib/util/musl.h
+CLEANFILES += $(pkglibexec_SCRIPTS)
 
 include lib/Makemodule.am
 include lib/azure/Makemodule.am

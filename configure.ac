@@ -68,5 +68,25 @@ AS_IF([test "$enable_sanitizers" = yes],
       [AC_SUBST([SANITIZER_CFLAGS],
                 ['-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'])])
 
+dnl sregion-ready and sregion-slurmstepd start three times for each job, and do little. Linked
+dnl statically with musl, they start in a fifth of the time that glibc takes to probe the processor
+dnl and load itself. musl-gcc searches only its own headers, and needs Slurm's too.
+AC_ARG_WITH([musl],
+  [AS_HELP_STRING([--without-musl], [link all programs with the system's C library])])
+hook_cc=$CC
+AS_IF([test "$with_musl" != no && test "$enable_sanitizers" != yes &&
+       test "$cross_compiling" != yes], [
+  AC_MSG_CHECKING([for musl-gcc])
+  system_cc=$CC
+  CC="musl-gcc -static -idirafter /usr/local/include -idirafter /usr/include \
+-D_GNU_SOURCE -include $srcdir/lib/util/musl.h -Wno-discarded-qualifiers"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([@%:@include <slurm/slurm.h>], [closefrom(3);])],
+                 [hook_cc=$CC have_musl=yes], [have_musl=no])
+  CC=$system_cc
+  AC_MSG_RESULT([$have_musl])
+  AS_IF([test "$with_musl,$have_musl" = yes,no],
+        [AC_MSG_ERROR([musl-gcc is missing, or older than 1.2.2 (Debian: musl-tools)])])])
+AC_SUBST([HOOK_CC], ["$hook_cc"])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

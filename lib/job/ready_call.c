@@ -2,8 +2,8 @@
  * can use such a name, so each end checks the other's user. */
 #include "lib/job/ready_call.h"
 
-#include <argz.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -42,11 +42,12 @@ int sr_ready_accept(int listener)
 /* After the shutdown a late answer fails, so only one side records the job's events. */
 bool sr_ready_ask(const char *cluster, char *const *variables)
 {
-    SR_FREE char *question = NULL;
-    size_t length = 0;
+    char question[SR_READY_CALL_BYTES], *end = question;
+    for (; *variables; variables++)
+        if (!(end = memccpy(end, *variables, '\0', question + sizeof(question) - end)))
+            return false;
     SR_CLOSE int fd = open_socket(cluster, false);
-    if (fd < 0 || !has_trusted_peer(fd) || argz_create(variables, &question, &length) != 0 ||
-        length > SR_READY_CALL_BYTES || send(fd, question, length, MSG_NOSIGNAL) < 0)
+    if (fd < 0 || !has_trusted_peer(fd) || send(fd, question, end - question, MSG_NOSIGNAL) < 0)
         return false;
     if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, SR_READY_CALL_MS) <= 0)
         shutdown(fd, SHUT_RD);

@@ -54,9 +54,18 @@ settings_in() {
 @test "what runs for every job starts without libcurl and libarchive" {
     local libexec
     libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
-    run -0 ldd "$libexec/sregion-step" "$libexec/sregion-ready"
+    run -0 ldd "$libexec/sregion-step" "$libexec/sregion-ready-wait"
     [[ $output == *libc.so* && $output != *curl* && $output != *libarchive* ]]
     run -1 grep --quiet libcurl.so "$libexec/sregion-step" "$libexec/sregion-ready"
+}
+
+@test "with musl, the programs of each job's hooks load no library" {
+    local libexec
+    command -v musl-gcc || skip 'musl-tools is not installed'
+    [[ -z ${SREGION_SANITIZERS-} ]] || skip 'the sanitizers need glibc'
+    libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
+    run -0 readelf --program-headers "$libexec/sregion-ready" "$libexec/sregion-slurmstepd"
+    [[ $output == *LOAD* && $output != *INTERP* ]]
 }
 
 @test "sregion explains itself and its errors" {

@@ -46,8 +46,8 @@ def listed(variables: str) -> list[str]:
 
 
 def programs() -> list[Path]:
-    return [BUILD / path
-            for path in listed("$(bin_PROGRAMS) $(sbin_SCRIPTS) $(pkglibexec_PROGRAMS)")]
+    return [BUILD / path for path in
+            listed("$(bin_PROGRAMS) $(sbin_SCRIPTS) $(pkglibexec_PROGRAMS) $(pkglibexec_SCRIPTS)")]
 
 
 class ManPages(unittest.TestCase):
