@@ -19,6 +19,7 @@
 #include "node/homefs/senders.h"
 #include "node/homefs/stream.h"
 #include "node/homefs/trees.h"
+#include "node/homefs/warden.h"
 
 enum {
     COMMAND = 1,
@@ -40,6 +41,7 @@ static const char usage[] =
     "Usage: sregion-homefs serve|recover HOME WORK_DIR UID GID JOB NODE RESERVE NODES\n"
     "                      FRESH SOFTWARE_LIMIT [SOFTWARE_PATH...]\n"
     "                      [-- [NAME SOURCE PATH]...]\n"
+    "       sregion-homefs warden\n"
     "Shows a job its home, with new files on local disk. sregion-step runs this.\n";
 
 /* The user can signal the daemon, but neither trace it nor reach its descriptors. */
@@ -136,6 +138,8 @@ int main(int argc, char **argv)
 {
     if (sr_usage_answered(argv, usage))
         return EXIT_SUCCESS;
+    if (argc > COMMAND && sr_equal(argv[COMMAND], SR_WARDEN_COMMAND))
+        argv = sr_warden_serve(argv, &argc);
     if (argc < SOFTWARE_PATHS) {
         fputs(usage, stderr);
         return EXIT_FAILURE;

@@ -5,15 +5,13 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-enum { ROOM_BYTES = 200 };
-
 static char *room;
 static size_t room_size;
 static struct sr_title shown;
 
 int sr_title_make_room(const char *program, char **argv, struct sr_error *err)
 {
-    char blanks[ROOM_BYTES] = {0};
+    char blanks[SR_TITLE_ROOM] = {0};
     if (argv[2]) {
         room = argv[0];
         room_size = strchr(argv[2], '\0') - room;

@@ -4,6 +4,8 @@
 #include "lib/util/error.h"
 #include "lib/util/strv.h"
 
+enum { SR_TITLE_ROOM = 200 };
+
 struct sr_title {
     char words[256]; /* each ends with a NUL */
 };

@@ -1,5 +1,7 @@
 /* The cached mode: the job sees all of home, and the node's shares, through sregion-homefs, which
  * takes its new files on the scratch disk and sends them home while it runs. */
+#include <inttypes.h>
+
 #include "lib/config/mount_copies.h"
 #include "lib/job/homefs.h"
 #include "lib/job/step.h"
@@ -100,17 +102,6 @@ static int prepare_cached(const struct sr_config *config, struct sr_run *run, st
     return 0;
 }
 
-struct stream_context {
-    const struct sr_config *config;
-    const struct sr_run *run;
-};
-
-static void become_stream(const void *context)
-{
-    const struct stream_context *stream = context;
-    sr_route_become_stream(stream->config, stream->run);
-}
-
 static int mount_cached(const struct sr_config *config, const struct sr_run *run,
                         struct sr_error *err)
 {
@@ -134,10 +125,10 @@ static int mount_cached(const struct sr_config *config, const struct sr_run *run
     }
     if (!may_cache)
         sr_run_raise_flag(run, SR_THROUGH_FLAG);
-    const struct stream_context stream = {config, run};
-    own.homefs.stream_context = &stream;
-    if (may_cache && sr_route_may_stream(config, run, &(struct sr_error){0}))
-        own.homefs.become_stream = become_stream;
+    SR_FREE char *job = sr_format("job=%" PRId64, run->job_id);
+    char *const stream_command[] = {SR_STEP_PROGRAM, "stream", job, NULL};
+    if (job && may_cache && sr_route_may_stream(config, run, &(struct sr_error){0}))
+        own.homefs.stream_command = stream_command;
     return sr_homefs_mount(&own.homefs, sr_namespace_outside(), may_cache ? NULL : why_not.text,
                            err);
 }

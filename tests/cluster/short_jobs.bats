@@ -143,6 +143,37 @@ leftovers_of_jobs() {
     wait_until prints '' leftovers_of_jobs
 }
 
+# start_waiting_job USER: prints the id of a job that has begun, and ends when its file go-ID is there.
+start_waiting_job() {
+    local job
+    job=$(cd "/home/$1" && as_user -u "$1" sbatch --parsable --nodelist=$NODE --wrap='
+        touch began-$SLURM_JOB_ID; until test -e go-$SLURM_JOB_ID; do sleep 0.1; done
+        for i in $(seq 20); do echo $i >$SLURM_JOB_ID-$i; done')
+    wait_until test -e "/home/$1/began-$job" >&2
+    echo "$job"
+}
+
+daemon_of() {
+    azsim exec $NODE pgrep --full "^sregion-homefs serve .* $1 $NODE "
+}
+
+warden_of() {
+    azsim exec $NODE ps -o ppid= "$(daemon_of "$1")" | tr -d ' '
+}
+
+@test "a job outlasts its warden, and the next job gets another" {
+    local job
+    finish "$(on_warm_node --wrap=true)"
+    job=$(start_waiting_job user1)
+    azsim exec $NODE kill -KILL "$(warden_of "$job")"
+    finish "$(on_warm_node --wrap='echo saved >result')"
+    has result saved
+    as_user touch "/home/user1/go-$job"
+    finish "$job"
+    has "/home/user1/$job-20" 20
+    wait_until prints '' leftovers_of_jobs
+}
+
 @test "a job runs after the idle standbys were killed" {
     local standbys
     finish "$(on_warm_node --wrap=true)"

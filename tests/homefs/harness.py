@@ -146,6 +146,19 @@ class Actor:
         self.process.stdout.close()
 
 
+def find_daemon(state: Path) -> int | None:
+    table = os.stat(state / "spool.table")
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            # Any other's descriptor may be on a mount that waits for this very thread.
+            if ((process / "cmdline").read_bytes().startswith(b"sregion-homefs\0")
+                    and os.path.samestat(os.stat(process / "fd/3"), table)):
+                return int(process.name)
+        except OSError:
+            continue
+    return None
+
+
 class Job(Actor):
     """An actor on a daemon of its own. With `is_slow`, self.link decides when home answers it."""
 
@@ -185,16 +198,7 @@ class Job(Actor):
         return logged - retired
 
     def daemon_pid(self) -> int | None:
-        table = os.stat(self.state / "spool.table")
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                # Any other's descriptor may be on a mount that waits for this very thread.
-                if ((process / "cmdline").read_bytes().startswith(b"sregion-homefs\0")
-                        and os.path.samestat(os.stat(process / "fd/3"), table)):
-                    return int(process.name)
-            except OSError:
-                continue
-        return None
+        return find_daemon(self.state)
 
     def kill_daemon(self) -> None:
         """Unless it has died already."""

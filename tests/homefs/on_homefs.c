@@ -21,7 +21,8 @@ enum { CANNOT_START = 125, SIGNALLED = 128 };
 static const char usage[] =
     "Usage: on_homefs [--uid N] [--group N] [--job LABEL] [--nodes N] [--reserve BYTES] [--step]\n"
     "                 [--cache DIR] [--cache-size BYTES] [--software GLOB]... [--stream COMMAND]\n"
-    "                 [--share DIR] DAEMON HOME STATE_DIR LOG_DIR COMMAND...\n"
+    "                 [--share DIR] [--after UID:GROUP:DIR]\n"
+    "                 DAEMON HOME STATE_DIR LOG_DIR COMMAND...\n"
     "       on_homefs --recover [OPTION...] DAEMON HOME STATE_DIR LOG_DIR\n";
 
 static gid_t groups[2];
@@ -29,6 +30,7 @@ static struct sr_user user = {.uid = 61001, .groups = groups, .group_count = 1};
 static struct sr_homefs homefs = {
     .job = "1", .node = "node", .user = &user, .node_count = 1, .notices = STDERR_FILENO};
 static struct sr_homefs_tree share = {.name = "share"};
+static char *earlier_job;
 static bool is_step, only_recovers;
 
 static _Noreturn void give_up(const char *text, int status)
@@ -38,30 +40,29 @@ static _Noreturn void give_up(const char *text, int status)
 }
 
 /* The shell command stands in for ssh. */
-static void become_stream(const void *command)
+static char **list_stream_command(char *command)
 {
-    if (setgid(user.gid) == 0 && setuid(user.uid) == 0)
-        execl("/bin/sh", "sh", "-c", (const char *)command, NULL);
+    static char *words[] = {
+        "/usr/bin/setpriv", "--keep-groups", NULL, NULL, "sh", "-c", NULL, NULL};
+    words[2] = sr_format("--reuid=%u", user.uid);
+    words[3] = sr_format("--regid=%u", user.gid);
+    words[6] = command;
+    return words;
 }
 
 static char **read_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"uid", 1, NULL, 'u'},
-        {"group", 1, NULL, 'g'},
-        {"job", 1, NULL, 'j'},
-        {"nodes", 1, NULL, 'n'},
-        {"reserve", 1, NULL, 'r'},
-        {"step", 0, NULL, 's'},
-        {"recover", 0, NULL, 'R'},
-        {"cache", 1, NULL, 'c'},
-        {"cache-size", 1, NULL, 'z'},
-        {"software", 1, NULL, 'w'},
-        {"stream", 1, NULL, 't'},
-        {"share", 1, NULL, 'S'},
-        {0},
+        {"uid", 1, NULL, 'u'},        {"group", 1, NULL, 'g'},
+        {"job", 1, NULL, 'j'},        {"nodes", 1, NULL, 'n'},
+        {"reserve", 1, NULL, 'r'},    {"step", 0, NULL, 's'},
+        {"recover", 0, NULL, 'R'},    {"cache", 1, NULL, 'c'},
+        {"cache-size", 1, NULL, 'z'}, {"software", 1, NULL, 'w'},
+        {"stream", 1, NULL, 't'},     {"share", 1, NULL, 'S'},
+        {"after", 1, NULL, 'a'},      {0},
     };
     int64_t limit = 1 << 30;
+    char *stream = NULL;
     for (int letter; (letter = getopt_long(argc, argv, "+", options, NULL)) >= 0;) {
         long long number = optarg ? strtoll(optarg, NULL, 10) : 0;
         if (letter == '?')
@@ -73,12 +74,13 @@ static char **read_arguments(int argc, char **argv)
         if (letter == 'w')
             sr_strv_add(&homefs.software_paths, optarg);
         if (letter == 't')
-            homefs.become_stream = become_stream, homefs.stream_context = optarg;
+            stream = optarg;
         if (letter == 'S') {
             share.path = share.source = optarg;
             homefs.trees = &share;
             homefs.tree_count = 1;
         }
+        earlier_job = letter == 'a' ? optarg : earlier_job;
         limit = letter == 'z' ? number : limit;
         user.uid = letter == 'u' ? number : user.uid;
         homefs.job = letter == 'j' ? optarg : homefs.job;
@@ -91,11 +93,34 @@ static char **read_arguments(int argc, char **argv)
         give_up(usage, CANNOT_START);
     homefs.software_limit = homefs.software ? limit : 0;
     groups[0] = user.gid = user.uid;
+    homefs.stream_command = stream ? list_stream_command(stream) : NULL;
     homefs.program = argv[optind];
     homefs.home = homefs.work_dir = argv[optind + 1];
     homefs.state_dir = argv[optind + 2];
     homefs.log_dir = argv[optind + 3];
     return argv + optind + 4;
+}
+
+static void mount_for(const struct sr_homefs *job, int outside)
+{
+    struct sr_error err;
+    if (setns(outside, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        give_up(strerror(errno), CANNOT_START);
+    const char *why_through = job->node_count > 1 ? "the job has several nodes" : NULL;
+    if (sr_user_select(job->user, &err) < 0 || sr_homefs_mount(job, outside, why_through, &err) < 0)
+        give_up(err.text, CANNOT_START);
+}
+
+/* One process of the step server starts many jobs' daemons. This one is left running. */
+static void start_earlier_daemon(int outside)
+{
+    uid_t uid = strtoul(strsep(&earlier_job, ":"), NULL, 10);
+    gid_t its_groups[] = {uid, strtoul(strsep(&earlier_job, ":"), NULL, 10)};
+    struct sr_homefs job = homefs;
+    job.user = &(struct sr_user){.uid = uid, .gid = uid, .groups = its_groups, .group_count = 2};
+    job.state_dir = job.log_dir = earlier_job;
+    mount_for(&job, outside);
 }
 
 static _Noreturn void become_job(char **command)
@@ -104,12 +129,12 @@ static _Noreturn void become_job(char **command)
     SR_FREE char *directory = getcwd(NULL, 0);
     SR_FREE char *socket_path = sr_homefs_socket_path(homefs.state_dir);
     SR_CLOSE int outside = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    if (!directory || unshare(CLONE_NEWNS) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+    if (!directory)
         give_up(strerror(errno), CANNOT_START);
-    const char *why_through = homefs.node_count > 1 ? "the job has several nodes" : NULL;
-    if (sr_homefs_mount(&homefs, outside, why_through, &err) < 0 ||
-        sr_homefs_watch_self(socket_path, !is_step, &err) < 0)
+    if (earlier_job)
+        start_earlier_daemon(outside);
+    mount_for(&homefs, outside);
+    if (sr_homefs_watch_self(socket_path, !is_step, &err) < 0)
         give_up(err.text, CANNOT_START);
     if (setgid(user.gid) == 0 && setuid(user.uid) == 0 && chdir(directory) == 0)
         execvp(command[0], command);

@@ -50,7 +50,7 @@ class Relay:
     def __init__(self, *wrapper: str, gid: int = USER) -> None:
         self._directory = Path(tempfile.mkdtemp(dir=TOP))
         self._directory.chmod(0o755)
-        self.link = SlowHome(self._directory / "held")
+        self.link = SlowHome(self._directory / "held", "sregion-receive")
         self.link.is_fast = True
         slow_homes.append(self.link)
         self.seen: list[str] = []

@@ -31,7 +31,8 @@ class Call(NamedTuple):
 
 
 class SlowHome:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, program: str = "sregion-homefs") -> None:
+        self._program = program
         self.held: list[Call] = []
         self.is_paused = False
         # Otherwise a call goes only when the test has had nothing else to wait for.
@@ -79,6 +80,10 @@ class SlowHome:
         number, thread, _, kind, _, _, first, *_ = NOTICE.unpack(notice)
         call = Call(listener, number, thread, self._names[kind],
                     first & 0xffffffff <= LAST_LOCAL_FD)
+        # The filter has passed to the daemon's warden and its stream too.
+        if not self._is_in_program(thread):
+            self._answer(call)
+            return
         # Other threads may get as far as a call before the signal ends them.
         if listener in self._killed:
             return
@@ -94,6 +99,12 @@ class SlowHome:
         else:
             self.is_paused |= self.stops_at(call)
             self.held.append(call)
+
+    def _is_in_program(self, thread: int) -> bool:
+        try:
+            return Path(f"/proc/{thread}/comm").read_text() == f"{self._program}\n"
+        except (FileNotFoundError, ProcessLookupError):
+            return False
 
     def _answer(self, call: Call) -> None:
         with contextlib.suppress(FileNotFoundError):
