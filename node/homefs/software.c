@@ -69,11 +69,8 @@ static int tell_status(struct sr_inode *inode, struct stat *status, double *time
 int sr_software_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                         struct stat *status, double *timeout)
 {
-    bool had_to_ask = false;
     USE use = begin_use(parent, SR_USE_LISTING);
-    int result = use.inode ? sr_known_look_up(parent, name, inode, &had_to_ask) : SR_NOT_CACHED;
-    if (had_to_ask)
-        note_wait(parent);
+    int result = use.inode ? sr_known_look_up(parent, name, inode, note_wait) : SR_NOT_CACHED;
     if (result != 0)
         return result;
     sr_software_classify(parent, *inode, name);

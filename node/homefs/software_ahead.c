@@ -179,7 +179,6 @@ static void end_visit(struct sr_inode *directory)
 static void walk(const struct task *task, struct sr_inode *directory, char *path)
 {
     SR_INODE struct sr_inode *inode = NULL;
-    bool had_to_ask;
     const char *name = strsep(&path, "/");
     bool is_for_file =
         !path && task->action != SR_USE_LISTING && task->action != EXPLORE && task->action != FIND;
@@ -189,7 +188,7 @@ static void walk(const struct task *task, struct sr_inode *directory, char *path
     if (sr_tree_look_up(directory, name, &inode) == 0) {
         result = 0;
     } else if (begin_visit(directory, is_for_file)) {
-        if ((result = sr_known_look_up(directory, name, &inode, &had_to_ask)) == 0 && !path)
+        if ((result = sr_known_look_up(directory, name, &inode, NULL)) == 0 && !path)
             act(task, inode, name);
         end_visit(directory);
     } else if (!is_for_file && (result = sr_inode_look_up(directory, name, &inode, NULL)) == 0) {
@@ -229,9 +228,9 @@ static void work(void *unused)
     threads--;
 }
 
-void sr_ahead_prepare(struct sr_inode *base, const char *path, enum sr_use use)
+void sr_ahead_prepare(struct sr_inode *base, const char *path, enum sr_use use, bool goes_first)
 {
-    struct task *task = add_task(base, path, use, LATER);
+    struct task *task = add_task(base, path, use, goes_first ? SOON : LATER);
     if (task)
         task->is_recorded = ++preparing;
 }

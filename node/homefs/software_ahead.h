@@ -8,7 +8,7 @@
 enum sr_use { SR_USE_STATUS = 's', SR_USE_LISTING = 'l', SR_USE_CONTENT = 'c', SR_USE_EXEC = 'x' };
 
 /* Prepares for that use of a path below `base`, which may be empty. */
-void sr_ahead_prepare(struct sr_inode *base, const char *path, enum sr_use use);
+void sr_ahead_prepare(struct sr_inode *base, const char *path, enum sr_use use, bool goes_first);
 bool sr_ahead_is_preparing(void);
 
 /* Has `found` called, with the lock, for the directory at a path below home if that is software. */

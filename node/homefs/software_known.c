@@ -221,7 +221,7 @@ static void keep_child(struct sr_known *known, const char *name, struct sr_inode
 
 /* The directory's status comes first: once NFS sees that it has changed, it checks its names. */
 int sr_known_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode,
-                     bool *had_to_ask)
+                     void (*before_wait)(struct sr_inode *parent))
 {
     struct stat status;
     SR_CLOSE int fd = -1;
@@ -232,8 +232,9 @@ int sr_known_look_up(struct sr_inode *parent, const char *name, struct sr_inode 
         return result ?: SR_NOT_CACHED;
     if ((result = recall_child(parent, name, inode)) != SR_NOT_CACHED)
         return result;
-    *had_to_ask = true;
     pthread_mutex_unlock(&sr_homefs_lock);
+    if (before_wait)
+        before_wait(parent);
     result = sr_inode_look_up(parent, name, inode, &fd);
     pthread_mutex_lock(&sr_homefs_lock);
     if (result == 0) {

@@ -73,9 +73,9 @@ uint64_t sr_round_number(void); /* locked */
 /* Locked. NULL unless it may be remembered. */
 struct sr_known *sr_known_of(struct sr_inode *inode);
 
-/* Gives a reference, and sets *had_to_ask if it went to home. */
+/* Gives a reference, and calls `before_wait`, unless that is NULL, before it goes to home. */
 int sr_known_look_up(struct sr_inode *parent, const char *name, struct sr_inode **inode,
-                     bool *had_to_ask);
+                     void (*before_wait)(struct sr_inode *parent));
 int sr_known_stat(struct sr_inode *inode, struct stat *status);
 /* For a file that has just been opened at home as `fd`, and so may be newer than was known. */
 int sr_known_stat_again(struct sr_inode *inode, int fd, struct stat *status);

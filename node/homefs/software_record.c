@@ -18,6 +18,7 @@
 
 enum {
     MOST_BYTES = 2 << 20,
+    SHORT_BYTES = 512,
     MOST_ROOTS = 1000,
     SAVE_MS = 2000,
     WAITS_BEFORE_REPEAT = 8, /* one late import is no reason to check all that came before */
@@ -94,14 +95,16 @@ static bool knows_less_than_earlier(const struct root *root)
     return root->own.length <= root->earlier.length / 2;
 }
 
-/* Listings go first, since they bring statuses with them. */
+/* Listings go first, since they bring statuses with them. A short record, as of an environment's
+ * bin, must not wait behind that of its libraries. */
 static void replay(struct sr_inode *top, struct root *root)
 {
     const struct record *record = knows_less_than_earlier(root) ? &root->earlier : &root->own;
     for (int listings = 1; listings >= 0; listings--)
         for (size_t at = 0; at < record->length; at += strlen(record->data + at) + 1)
             if (record->data[at] && (record->data[at] == SR_USE_LISTING) == listings)
-                sr_ahead_prepare(top, record->data + at + 1, (enum sr_use)record->data[at]);
+                sr_ahead_prepare(top, record->data + at + 1, (enum sr_use)record->data[at],
+                                 record->length <= SHORT_BYTES);
     root->round = sr_round_number();
     root->waits = WAITS_BEFORE_REPEAT;
 }
