@@ -53,8 +53,8 @@ struct sr_inode {
     bool is_new;     /* not at home yet, and indexed by its name */
 
     size_t new_children;
-    int64_t child_added;  /* when the last of those was, on home's clock */
-    int64_t rechecked_ms; /* of a directory: when home was last asked whether it has changed */
+    int64_t child_added;           /* when the last of those was, on home's clock */
+    struct sr_news_mark rechecked; /* of a directory: when home last said whether it has changed */
     int rechecks;
     uint64_t finds; /* lookups that have found something in it */
     bool had_statfs;

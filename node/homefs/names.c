@@ -8,6 +8,7 @@
 #include "node/homefs/backlog.h"
 #include "node/homefs/burst.h"
 #include "node/homefs/lanes.h"
+#include "node/homefs/policy.h"
 #include "node/homefs/renames.h"
 #include "node/homefs/requests.h"
 #include "node/homefs/shown.h"
@@ -20,6 +21,7 @@
 /* It spares a job that makes many files a lookup of each directory on their way. */
 enum { BURST_TIMEOUT_MS = 100 };
 enum { CLAIM_BYTES = 256, FREE_RECHECKS = 4, RECHECK_STEP_MS = 50, LONGEST_TRUST_MS = 1000 };
+enum { SAME_QUESTION_MS = 20 }; /* os.makedirs(), for one, looks at a name several times in a row */
 
 static int look_up_status(struct sr_inode *parent, const char *name, struct sr_inode **inode,
                           struct stat *status)
@@ -33,27 +35,44 @@ static int look_up_status(struct sr_inode *parent, const char *name, struct sr_i
 
 /* The kernel fails mkdir, link and O_EXCL by itself if a lookup finds the name, and does not say
  * that it is about to. NFS would go on finding a lock that another host has removed for up to a
- * minute. So the server is asked again about what may be such a lock: always at first, and once a
- * second where that comes up a lot or the job uses what is inside. */
-static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
+ * minute. So the server is asked again about what may be such a lock: at first and after news, and
+ * otherwise once a second where that comes up a lot or the job uses what is inside. */
+static bool needs_recheck(const struct sr_inode *parent, const struct sr_inode *inode,
                           const struct stat *status)
 {
     bool is_small =
         S_ISDIR(status->st_mode) ? status->st_nlink <= 2 : status->st_size <= CLAIM_BYTES;
-    if (!sr_home.is_nfs || !is_small ||
-        sr_home_now() - sr_to_nanoseconds(status->st_ctim) > CLAIM_NANOSECONDS)
+    int64_t changed = sr_to_nanoseconds(status->st_ctim);
+    if (!sr_home.is_nfs || !is_small || sr_home_now() - changed > CLAIM_NANOSECONDS)
         return false;
     SR_LOCKED;
-    int64_t pause =
-        inode->finds > FREE_RECHECKS
-            ? LONGEST_TRUST_MS
-            : MIN(MAX(parent->rechecks - FREE_RECHECKS, 0) * RECHECK_STEP_MS, LONGEST_TRUST_MS);
     if (inode->spooled || (inode->burst && inode->burst->names.count) || inode->is_software ||
-        inode->leads_to_software || sr_now_ms() - parent->rechecked_ms < pause)
+        inode->leads_to_software)
         return false;
-    parent->rechecked_ms = sr_now_ms();
-    parent->rechecks += pause < LONGEST_TRUST_MS;
-    return true;
+    bool is_in_use = inode->finds > FREE_RECHECKS;
+    int64_t trust =
+        is_in_use ? LONGEST_TRUST_MS : (parent->rechecks - FREE_RECHECKS) * RECHECK_STEP_MS;
+    /* It was still there at its own last change. And where the job writes is not another's lock. */
+    struct sr_news_mark known = parent->rechecked;
+    known.home_time = MAX(known.home_time, changed + 1);
+    return sr_now_ms() - known.ms >= MAX(trust, sr_is_caching() ? SAME_QUESTION_MS : 0) ||
+           (sr_has_heard_since(&known) && !(is_in_use && inode->is_changed));
+}
+
+/* It counts only once it is answered. Until then, NFS has the old names for other threads. */
+static void recheck(struct sr_inode *directory)
+{
+    struct stat status;
+    pthread_mutex_lock(&sr_homefs_lock);
+    const struct sr_news_mark asked = sr_news_mark();
+    pthread_mutex_unlock(&sr_homefs_lock);
+    SR_CLOSE int fd = sr_inode_open(directory, O_PATH);
+    sr_stat_at_home(fd, SR_FROM_SERVER, &status);
+    SR_LOCKED;
+    directory->rechecked = asked;
+    directory->rechecked.ms = sr_now_ms();
+    directory->rechecks =
+        MIN(directory->rechecks + 1, FREE_RECHECKS + LONGEST_TRUST_MS / RECHECK_STEP_MS);
 }
 
 /* Before MPI-IO creates a file, each rank looks for it and then asks for its directory's file
@@ -91,8 +110,7 @@ static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_
     if (result == 0 ? needs_recheck(parent, *inode, &entry->attr)
                     : result == -ENOENT && may_be_mpi_file(parent)) {
         SR_INODE struct sr_inode *former = SR_TAKE(*inode);
-        SR_CLOSE int directory = sr_inode_open(parent, O_PATH);
-        sr_stat_at_home(directory, SR_FROM_SERVER, &entry->attr);
+        recheck(parent);
         result = look_up_status(parent, name, inode, &entry->attr);
     }
     SR_LOCKED;

@@ -29,10 +29,15 @@ bool sr_has_seen_change_since(const struct sr_news_mark *mark)
     return sr_news.changed != mark->news.changed && sr_news.changed >= mark->home_time;
 }
 
+bool sr_has_heard_since(const struct sr_news_mark *mark)
+{
+    return sr_news.messages != mark->news.messages || sr_news.locks != mark->news.locks ||
+           sr_has_seen_change_since(mark);
+}
+
 bool sr_has_any_news_since(const struct sr_news_mark *mark)
 {
-    return sr_news.answers != mark->news.answers || sr_news.messages != mark->news.messages ||
-           sr_news.locks != mark->news.locks || sr_has_seen_change_since(mark);
+    return sr_news.answers != mark->news.answers || sr_has_heard_since(mark);
 }
 
 double sr_grant_timeout(int64_t wanted_ms, int64_t now)

@@ -26,6 +26,8 @@ struct sr_news_mark sr_news_mark(void);
 void sr_news_see_change(int64_t ctime);
 
 bool sr_has_seen_change_since(const struct sr_news_mark *mark);
+/* Leaves out home's answers, which some programs get all the time. */
+bool sr_has_heard_since(const struct sr_news_mark *mark);
 bool sr_has_any_news_since(const struct sr_news_mark *mark);
 
 /* Returns for how many seconds the kernel may keep a name or a status: so long, or not at all. */

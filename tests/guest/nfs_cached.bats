@@ -86,6 +86,28 @@ teardown() {
     both end_shell
 }
 
+# claims_after_flag PATH ROUNDS: a job looks at a lock until it has waited for the server so often,
+# by when an answer serves long. Then the lock is removed, and a flag says so.
+claims_after_flag() {
+    at_home 'mkdir -p busy/lock flags; touch busy/lock/owner'
+    start_shell "$TWO"
+    run_on "$TWO" "path=$1 rounds=$2"'; [[ -d flags ]]; for ((waits = 0; waits < rounds;)); do
+        began=${EPOCHREALTIME/./}; [[ -e $path ]]
+        ((${EPOCHREALTIME/./} - began < 55000 || ++waits)); done'
+    rm -r busy/lock
+    at_home 'touch flags/free'
+    run_on "$TWO" '[[ -e flags/free ]]; mkdir busy/lock'
+    end_shell "$TWO"
+}
+
+@test "a job that keeps finding a lock can claim it as soon as a flag says that it is free" {
+    claims_after_flag busy/lock 20
+}
+
+@test "a job that keeps looking inside a lock can claim it as soon as a flag says that it is free" {
+    claims_after_flag busy/lock/owner 7
+}
+
 @test "locks protect a counter between the nodes, and a database from the head node too" {
     at_home 'echo 0 >counter; sqlite3 db "create table t(n); insert into t values (0)"'
     local add='printf "%s\n" ".timeout 200000" "update t set n = n + 1;"{,,} | sqlite3 -bail db'
