@@ -5,11 +5,9 @@
 #include "lib/config/load.h"
 #include "lib/util/cgroups.h"
 #include "lib/util/log.h"
-#include "lib/util/signals.h"
 #include "lib/util/text.h"
 #include "node/hold/hold.h"
 #include "node/process/program.h"
-#include "node/route/route.h"
 #include "node/step/commands.h"
 #include "node/step/monitor.h"
 #include "node/step/server.h"
@@ -26,26 +24,14 @@ static int hold(const struct sr_call *call, struct sr_error *err)
     return sr_keep_alive_job_run(call->config, sr_argument(call, "run"), err);
 }
 
-static int become_stream(const struct sr_call *call, struct sr_error *err)
-{
-    SR_RUN struct sr_run run = {0};
-    sr_unblock_signals();
-    if (sr_run_load_job(call->job_id, &run, err) == 0)
-        sr_route_become_stream(call->config, &run);
-    return -1;
-}
-
 static const struct {
     const char *name;
     int (*run)(const struct sr_call *call, struct sr_error *err);
-    bool keeps_cgroups; /* as a job's own script must, and what the step server has started may */
+    bool is_task; /* a job's own script, and not the plugin's helper */
 } commands[] = {
-    {"step-start", .run = sr_step_start},
-    {"step-output", .run = sr_step_output},
-    {"step-finish", .run = finish_step},
-    {"job-end", .run = sr_job_end},
-    {"stream", .run = become_stream, .keeps_cgroups = true},
-    {"hold", .run = hold, .keeps_cgroups = true},
+    {"step-start", .run = sr_step_start},   {"step-output", .run = sr_step_output},
+    {"step-finish", .run = finish_step},    {"job-end", .run = sr_job_end},
+    {"hold", .run = hold, .is_task = true},
 };
 
 /* Signals meant for the job reach the children of its slurmstepd too. */
@@ -62,7 +48,7 @@ static int run_command(const struct sr_config *config, char **words, struct sr_e
     call.job_id = sr_number_argument(&call, "job");
     for (size_t i = 0; call.job_id && i < SR_COUNT(commands); i++) {
         if (sr_equal(words[0], commands[i].name)) {
-            if (!commands[i].keeps_cgroups && sr_leave_cgroups(err) < 0)
+            if (!commands[i].is_task && sr_leave_cgroups(err) < 0)
                 sr_log(LOG_WARNING, "job %u: %s", call.job_id, err->text);
             return commands[i].run(&call, err);
         }

@@ -33,34 +33,61 @@ static int look_up_status(struct sr_inode *parent, const char *name, struct sr_i
     return result ?: sr_view_stat_open(*inode, fd, SR_FOR_READ, status);
 }
 
+/* NFS has dropped the names from before a directory's last change that it knows of. */
+static bool has_news_after_change(struct sr_inode *directory, struct sr_news_mark mark)
+{
+    struct stat status;
+    SR_CLOSE int fd = sr_inode_open(directory, O_PATH);
+    if (sr_stat_at_home(fd, SR_AS_CACHED, &status) == 0)
+        mark.home_time = MAX(mark.home_time, sr_to_nanoseconds(status.st_ctim) + 1);
+    SR_LOCKED;
+    return sr_has_heard_since(&mark);
+}
+
+enum trust { TRUSTED, EXPIRED, HAS_NEWS };
+
+/* How the directory's last recheck stands for the inode, and from when on news counts. */
+static enum trust trust_in(const struct sr_inode *parent, const struct sr_inode *inode,
+                           int64_t changed, struct sr_news_mark *mark)
+{
+    SR_LOCKED;
+    if (inode->spooled || (inode->burst && inode->burst->names.count) || inode->is_software ||
+        inode->leads_to_software)
+        return TRUSTED;
+    bool is_in_use = inode->finds > FREE_RECHECKS;
+    int64_t most =
+        is_in_use ? LONGEST_TRUST_MS : (parent->rechecks - FREE_RECHECKS) * RECHECK_STEP_MS;
+    *mark = parent->rechecked;
+    if (sr_now_ms() - mark->ms >= MAX(most, sr_is_caching() ? SAME_QUESTION_MS : 0))
+        return EXPIRED;
+    /* The locks and changes in a directory that is in use, as of a database, are no news of it. */
+    if (is_in_use) {
+        mark->news.locks = sr_news.locks;
+        mark->home_time = MAX(mark->home_time, changed + 1);
+    }
+    return !(is_in_use && inode->is_changed) && sr_has_heard_since(mark) ? HAS_NEWS : TRUSTED;
+}
+
 /* The kernel fails mkdir, link and O_EXCL by itself if a lookup finds the name, and does not say
  * that it is about to. NFS would go on finding a lock that another host has removed for up to a
  * minute. So the server is asked again about what may be such a lock: at first and after news, and
  * otherwise once a second where that comes up a lot or the job uses what is inside. */
-static bool needs_recheck(const struct sr_inode *parent, const struct sr_inode *inode,
+static bool needs_recheck(struct sr_inode *parent, const struct sr_inode *inode,
                           const struct stat *status)
 {
+    struct sr_news_mark mark;
     bool is_small =
         S_ISDIR(status->st_mode) ? status->st_nlink <= 2 : status->st_size <= CLAIM_BYTES;
     int64_t changed = sr_to_nanoseconds(status->st_ctim);
     if (!sr_home.is_nfs || !is_small || sr_home_now() - changed > CLAIM_NANOSECONDS)
         return false;
-    SR_LOCKED;
-    if (inode->spooled || (inode->burst && inode->burst->names.count) || inode->is_software ||
-        inode->leads_to_software)
-        return false;
-    bool is_in_use = inode->finds > FREE_RECHECKS;
-    int64_t trust =
-        is_in_use ? LONGEST_TRUST_MS : (parent->rechecks - FREE_RECHECKS) * RECHECK_STEP_MS;
-    /* It was still there at its own last change. And where the job writes is not another's lock. */
-    struct sr_news_mark known = parent->rechecked;
-    known.home_time = MAX(known.home_time, changed + 1);
-    return sr_now_ms() - known.ms >= MAX(trust, sr_is_caching() ? SAME_QUESTION_MS : 0) ||
-           (sr_has_heard_since(&known) && !(is_in_use && inode->is_changed));
+    enum trust trust = trust_in(parent, inode, changed, &mark);
+    return trust == EXPIRED || (trust == HAS_NEWS && has_news_after_change(parent, mark));
 }
 
-/* It counts only once it is answered. Until then, NFS has the old names for other threads. */
-static void recheck(struct sr_inode *directory)
+/* It serves others only once it is answered. Until then, NFS has the old names for them. Only those
+ * for locks count towards a longer trust, and several at once count as one. */
+static void recheck(struct sr_inode *directory, bool is_for_lock)
 {
     struct stat status;
     pthread_mutex_lock(&sr_homefs_lock);
@@ -69,10 +96,11 @@ static void recheck(struct sr_inode *directory)
     SR_CLOSE int fd = sr_inode_open(directory, O_PATH);
     sr_stat_at_home(fd, SR_FROM_SERVER, &status);
     SR_LOCKED;
+    if (!is_for_lock || asked.ms < directory->rechecked.ms)
+        return;
     directory->rechecked = asked;
     directory->rechecked.ms = sr_now_ms();
-    directory->rechecks =
-        MIN(directory->rechecks + 1, FREE_RECHECKS + LONGEST_TRUST_MS / RECHECK_STEP_MS);
+    directory->rechecks += directory->rechecks < FREE_RECHECKS + LONGEST_TRUST_MS / RECHECK_STEP_MS;
 }
 
 /* Before MPI-IO creates a file, each rank looks for it and then asks for its directory's file
@@ -110,7 +138,7 @@ static int look_up_at_home(struct sr_inode *parent, const char *name, struct sr_
     if (result == 0 ? needs_recheck(parent, *inode, &entry->attr)
                     : result == -ENOENT && may_be_mpi_file(parent)) {
         SR_INODE struct sr_inode *former = SR_TAKE(*inode);
-        recheck(parent);
+        recheck(parent, result == 0);
         result = look_up_status(parent, name, inode, &entry->attr);
     }
     SR_LOCKED;

@@ -100,11 +100,13 @@ static bool knows_less_than_earlier(const struct root *root)
 static void replay(struct sr_inode *top, struct root *root)
 {
     const struct record *record = knows_less_than_earlier(root) ? &root->earlier : &root->own;
-    for (int listings = 1; listings >= 0; listings--)
+    bool goes_first = record->length <= SHORT_BYTES;
+    /* What goes first is queued from the back. */
+    for (int pass = 0, listings = !goes_first; pass < 2; pass++, listings = !listings)
         for (size_t at = 0; at < record->length; at += strlen(record->data + at) + 1)
             if (record->data[at] && (record->data[at] == SR_USE_LISTING) == listings)
                 sr_ahead_prepare(top, record->data + at + 1, (enum sr_use)record->data[at],
-                                 record->length <= SHORT_BYTES);
+                                 goes_first);
     root->round = sr_round_number();
     root->waits = WAITS_BEFORE_REPEAT;
 }

@@ -68,6 +68,14 @@ run_on_both() {
     both await_shell
 }
 
+# remount_with_nfs4 NODE: with caches that never expire.
+remount_with_nfs4() {
+    local delegations=/sys/module/nfsv4/parameters/directory_delegations
+    azsim exec "$1" sh -c 'umount /home && mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home'
+    # As the boot does when it has mounted NFS 4.
+    [[ ! -e $delegations ]] || azsim exec "$1" sh -c "echo N >$delegations"
+}
+
 # Before any node starts. The sandbox's own home is a tmpfs, which has no quotas.
 move_home_to_ext4() {
     modprobe --all loop ext4 quota_v2

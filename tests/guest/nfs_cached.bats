@@ -16,7 +16,7 @@ setup_file() {
     start_nodes "$ONE,$TWO"
     # The caches never expire, so that no test passes by being slow.
     cache_for_ever "$ONE"
-    azsim exec "$TWO" sh -c 'umount /home && mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home'
+    remount_with_nfs4 "$TWO"
     change_watched_software
 }
 

@@ -8,16 +8,13 @@ load nfs_cached
 
 # As on most clusters, the host that the jobs log in to is an NFS client itself.
 LOGIN_PORT=2222
-DELEGATIONS=/sys/module/nfsv4/parameters/directory_delegations
 
 setup_file() {
     USER_ID=$(id -u user1)
     export USER_ID
     start_nodes "$ONE,$TWO"
     cache_for_ever "$ONE"
-    azsim exec "$TWO" sh -c 'umount /home && mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home'
-    # As the boot does when it has mounted NFS 4.
-    [[ ! -e $DELEGATIONS ]] || azsim exec "$TWO" sh -c "echo N >$DELEGATIONS"
+    remount_with_nfs4 "$TWO"
     unshare --mount sh -c "mount -o vers=4.1,hard,actimeo=3600 10.0.0.4:/ /home &&
         /usr/sbin/sshd -p $LOGIN_PORT -o PidFile=none" 3>&-
     install "$BUILD/node/sregion-receive" /tmp
