@@ -35,7 +35,8 @@ struct sr_homefs {
     int64_t software_limit;
     struct sr_strv software_paths;
 
-    /* Run as root when the daemon asks for its stream. It runs the receiver on descriptors 0 and
-     * 1, or says on descriptor 2 why not. NULL if there is no stream. */
-    char *const *stream_command;
+    /* Run as the user when the daemon asks for its stream. It runs the receiver on descriptors 0
+     * and 1, or says on descriptor 2 why not. Empty if there is no stream. */
+    struct sr_strv stream_command;
+    const char *submit_host; /* for that command, or NULL */
 };

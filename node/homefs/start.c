@@ -116,8 +116,11 @@ static int pack_order(const struct sr_homefs *homefs, char **order, size_t *leng
 {
     SR_STRV struct sr_strv words = {0};
     int result = sr_strv_add(&words, homefs->state_dir);
-    for (char *const *word = homefs->stream_command; word && *word; word++)
-        result |= sr_strv_add(&words, *word);
+    result |= sr_strv_take(&words, sr_format("%u", homefs->user->uid));
+    result |= sr_strv_take(&words, sr_format("%u", homefs->user->gid));
+    result |= sr_strv_add(&words, homefs->submit_host ?: "");
+    sr_strv_foreach (word, &homefs->stream_command)
+        result |= sr_strv_add(&words, word);
     result |= sr_strv_add(&words, "");
     result |= list_arguments(homefs, "serve", &words);
     return result ?: argz_create(words.items, order, length);

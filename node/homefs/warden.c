@@ -18,10 +18,13 @@
 #include "node/homefs/status.h"
 #include "node/process/role_lock.h"
 #include "node/process/title.h"
+#include "node/stream/link.h"
 
 enum { ORDER_BYTES = 256 << 10, STREAM_BUFFER = 1 << 20, IDLE_MS = 1000 };
 enum { ORDERS_FD = STDIN_FILENO, NULL_FD, ANSWER_FD = SR_SOFTWARE_FD + 1 };
 enum { ANSWER, NOTICES, SOFTWARE = NOTICES + SR_CONTROL_FD - STDERR_FILENO + 1, ORDER_FDS };
+
+enum { STATE_DIR, UID, GID, SUBMIT_HOST, STREAM_COMMAND };
 
 struct order {
     char *text;
@@ -56,7 +59,7 @@ static int unpack(struct order *order, const char *message, size_t length)
     if (!(order->text = malloc(length)) || !(order->words = calloc(count + 1, sizeof(char *))))
         return -1;
     argz_extract(memcpy(order->text, message, length), length, order->words);
-    char **word = order->words;
+    char **word = order->words + STREAM_COMMAND;
     while (**word)
         word++;
     *word = NULL;
@@ -77,7 +80,7 @@ static void become_daemon(const struct order *order, const int *fds, int stream)
     dup2(fds[SOFTWARE], SR_SOFTWARE_FD);
     dup2(fds[ANSWER], ANSWER_FD);
     closefrom(ANSWER_FD + 1);
-    bool has_lock = sr_role_lock_take(order->words[0], SR_DAEMON_LOCK_FILE, &err) >= 0;
+    bool has_lock = sr_role_lock_take(order->words[STATE_DIR], SR_DAEMON_LOCK_FILE, &err) >= 0;
     /* If the starter was killed, whoever cleans up after it may have looked for the lock already.
      */
     if (answer(ANSWER_FD, has_lock ? "" : err.text) < 0 || !has_lock)
@@ -91,7 +94,7 @@ static void become_daemon(const struct order *order, const int *fds, int stream)
 static pid_t fork_daemon(struct order *order, const int *fds)
 {
     int ends[] = {-1, -1};
-    if (order->words[1] && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
+    if (order->words[STREAM_COMMAND] && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
         setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){STREAM_BUFFER}, sizeof(int));
     order->stream = ends[1];
     order->daemon = fork();
@@ -131,22 +134,30 @@ static bool take_order(int *orders, struct order *order)
     return false;
 }
 
+static void exec_command(const void *context)
+{
+    char *const *argv = context;
+    execv(argv[0], argv);
+}
+
 /* The daemon asks by writing its first message. The stream joins its group, to be killed with it.
  */
 static void start_stream(const struct order *order)
 {
     if (recv(order->stream, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) != 1 || fork() != 0)
         return;
+    char *const *words = order->words;
+    const char *path = sr_path_join(words[STATE_DIR], SR_STREAM_ERRORS_FILE);
+    const char *program = sr_format("/proc/%d/exe", order->daemon); /* gone if it was killed */
     sr_unblock_signals();
-    const char *path = sr_path_join(order->words[0], SR_STREAM_ERRORS_FILE);
-    const char *program =
-        sr_format("/proc/%d/exe", order->daemon); /* gone if it was killed first */
     if (path && program && setpgid(0, order->daemon) == 0 && access(program, F_OK) == 0 &&
         dup2(order->stream, STDIN_FILENO) >= 0 && dup2(order->stream, STDOUT_FILENO) >= 0 &&
         dup2(open(path, O_WRONLY | O_CREAT, 0600), STDERR_FILENO) >= 0) {
-        closefrom(STDERR_FILENO + 1);
-        execv(order->words[1], order->words + 1);
-        dprintf(STDERR_FILENO, "cannot run \"%s\": %m", order->words[1]);
+        const struct sr_route route = {exec_command, words + STREAM_COMMAND, .directory = "/",
+                                       .submit_host =
+                                           *words[SUBMIT_HOST] ? words[SUBMIT_HOST] : NULL};
+        sr_link_become_command(&route, strtoul(words[UID], NULL, 10),
+                               strtoul(words[GID], NULL, 10));
     }
     _exit(EXIT_FAILURE);
 }

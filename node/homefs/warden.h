@@ -4,10 +4,10 @@
  *
  * It starts with a socket for orders as descriptor 0, and /dev/null as 1 and from 3 to
  * SR_SOFTWARE_FD. An order is one message of words, each ending with a NUL: the run's state
- * directory, the stream's command if there is one, an empty word, and the daemon's arguments. Its
- * descriptors are a pipe for the answer, those from standard error to SR_CONTROL_FD, and the
- * software cache if there is one. The answer is the text of an error, or an empty one when the
- * daemon has its lock. */
+ * directory, the uid, the gid, the submit host, the stream's command if there is one, an empty
+ * word, and the daemon's arguments. Its descriptors are a pipe for the answer, those from standard
+ * error to SR_CONTROL_FD, and the software cache if there is one. The answer is the text of an
+ * error, or an empty one when the daemon has its lock. */
 #pragma once
 
 #define SR_WARDEN_COMMAND "warden"

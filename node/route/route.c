@@ -50,15 +50,24 @@ static void exec_receiver(const void *context)
     exec_ssh(config, "-oControlMaster=no", receiver_of(&config->node));
 }
 
-static void exec_connect(const void *context)
+int sr_route_list_connect(const struct sr_config *config, struct sr_strv *argv)
 {
-    const struct sr_config *config = context;
     const struct sr_node_config *node = &config->node;
-    if (node->stream_host)
-        execl(CONNECT_PROGRAM, CONNECT_PROGRAM, "host", node->stream_host, receiver_of(node), NULL);
-    else
-        execl(CONNECT_PROGRAM, CONNECT_PROGRAM, "auto", config->self.controller,
-              node->stream_receiver, NULL);
+    const char *to_named[] = {"host", node->stream_host, receiver_of(node), NULL};
+    const char *to_any[] = {"auto", config->self.controller, node->stream_receiver, NULL};
+    if (sr_strv_add(argv, CONNECT_PROGRAM) < 0)
+        return -1;
+    for (const char **word = node->stream_host ? to_named : to_any; *word; word++)
+        if (sr_strv_add(argv, *word) < 0)
+            return -1;
+    return 0;
+}
+
+static void exec_connect(const void *config)
+{
+    SR_STRV struct sr_strv argv = {0};
+    if (sr_route_list_connect(config, &argv) == 0)
+        execv(CONNECT_PROGRAM, argv.items);
 }
 
 void sr_route_offer_login(const void *context)
@@ -112,13 +121,6 @@ struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_
         route.exec = is_named ? exec_receiver : exec_connect;
     snprintf(route.directory, sizeof(route.directory), "%s/" SR_LOGIN_DIR, run->data_dir);
     return route;
-}
-
-/* Such a stream lasts, and jobs open theirs together, so a named host too gets the turns. */
-void sr_route_become_stream(const struct sr_config *config, const struct sr_run *run)
-{
-    sr_link_become_command(&(struct sr_route){exec_connect, config, .directory = "/",
-                                              .submit_host = run->submit_host});
 }
 
 void sr_route_report(const struct sr_config *config, const struct sr_run *run,

@@ -22,10 +22,9 @@ bool sr_route_may_stream(const struct sr_config *config, const struct sr_run *ru
 /* The stream route if it may be used, else the mount route. */
 struct sr_route sr_route_choose(const struct sr_config *config, const struct sr_run *run);
 
-/* For a daemon that keeps one stream for the whole run. In a fresh child of root's, with the run's
- * user selected: becomes the user, and runs the receiver on descriptors 0 and 1. If it cannot, it
- * prints one line that says why, and exits. Descriptor 2 also gets NUL bytes, as signs of life. */
-_Noreturn void sr_route_become_stream(const struct sr_config *config, const struct sr_run *run);
+/* Adds the command of sregion-connect. A daemon that keeps one stream for the whole run uses it for
+ * a named host too: such streams last, and jobs open theirs together, so they need its turns. */
+int sr_route_list_connect(const struct sr_config *config, struct sr_strv *argv);
 
 /* Each can take the place of `exec` in the route to a named host. The first logs in for that
  * route's later use, and lasts until the second has run and nothing uses the login. */

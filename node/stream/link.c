@@ -21,11 +21,11 @@ enum { SOCKET_BUFFER = 1 << 20, CANNOT_RUN = 127 };
 
 /* Unlike other children, it keeps the user's groups, and our blocked signals: a job that is being
  * cancelled must not lose its quickest way home. */
-void sr_link_become_command(const struct sr_route *route)
+void sr_link_become_command(const struct sr_route *route, uid_t uid, gid_t gid)
 {
     static const char *const environment[] = {SR_SYSTEM_PATH, NULL};
     environ = (char **)environment;
-    if (setgid(sr_user_gid()) == 0 && setuid(sr_user_uid()) == 0 &&
+    if (setgid(gid) == 0 && setuid(uid) == 0 &&
         (!route->submit_host || setenv(SR_SUBMIT_HOST_VARIABLE, route->submit_host, 1) == 0) &&
         (chdir(route->directory) == 0 || chdir("/") == 0)) {
         closefrom(STDERR_FILENO + 1);
@@ -39,7 +39,7 @@ static _Noreturn void become_command(const struct sr_route *route, int socket, i
 {
     if (dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
         dup2(errors, STDERR_FILENO) >= 0)
-        sr_link_become_command(route);
+        sr_link_become_command(route, sr_user_uid(), sr_user_gid());
     _exit(CANNOT_RUN);
 }
 

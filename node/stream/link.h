@@ -37,7 +37,7 @@ struct sr_link {
     }
 
 /* In a child of root's: becomes the user, and then the route's command. */
-_Noreturn void sr_link_become_command(const struct sr_route *route);
+_Noreturn void sr_link_become_command(const struct sr_route *route, uid_t uid, gid_t gid);
 /* Starts the route's command, unless it runs already. */
 int sr_link_start(struct sr_link *link, struct sr_route *route);
 /* Also names the directory to work in. Returns -1 if that cannot be seen through the mount, or

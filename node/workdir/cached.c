@@ -1,7 +1,5 @@
 /* The cached mode: the job sees all of home, and the node's shares, through sregion-homefs, which
  * takes its new files on the scratch disk and sends them home while it runs. */
-#include <inttypes.h>
-
 #include "lib/config/mount_copies.h"
 #include "lib/job/homefs.h"
 #include "lib/job/step.h"
@@ -39,6 +37,7 @@ static void description_clear(struct description *description)
     sr_closep(&description->homefs.notices);
     sr_closep(&description->homefs.software);
     sr_strv_clear(&description->homefs.software_paths);
+    sr_strv_clear(&description->homefs.stream_command);
 }
 
 #define DESCRIPTION(name)         \
@@ -125,10 +124,10 @@ static int mount_cached(const struct sr_config *config, const struct sr_run *run
     }
     if (!may_cache)
         sr_run_raise_flag(run, SR_THROUGH_FLAG);
-    SR_FREE char *job = sr_format("job=%" PRId64, run->job_id);
-    char *const stream_command[] = {SR_STEP_PROGRAM, "stream", job, NULL};
-    if (job && may_cache && sr_route_may_stream(config, run, &(struct sr_error){0}))
-        own.homefs.stream_command = stream_command;
+    own.homefs.submit_host = run->submit_host;
+    if (may_cache && sr_route_may_stream(config, run, &(struct sr_error){0}) &&
+        sr_route_list_connect(config, &own.homefs.stream_command) < 0)
+        return sr_fail_memory(err);
     return sr_homefs_mount(&own.homefs, sr_namespace_outside(), may_cache ? NULL : why_not.text,
                            err);
 }

@@ -61,8 +61,8 @@ settings_in() {
 
 @test "with musl, the programs of each job's hooks load no library" {
     local libexec
-    command -v musl-gcc || skip 'musl-tools is not installed'
-    [[ -z ${SREGION_SANITIZERS-} ]] || skip 'the sanitizers need glibc'
+    grep '^HOOK_CC = musl-gcc' "${SREGION_BUILD_DIR:-$BATS_TEST_DIRNAME/../../build}/Makefile" ||
+        skip 'this build does not use musl'
     libexec=$(dirname "$(sed -n 's/^ResumeProgram=//p' /etc/slurm/sregion-slurm.conf)")
     run -0 readelf --program-headers "$libexec/sregion-ready" "$libexec/sregion-slurmstepd"
     [[ $output == *LOAD* && $output != *INTERP* ]]

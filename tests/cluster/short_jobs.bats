@@ -161,13 +161,22 @@ warden_of() {
     azsim exec $NODE ps -o ppid= "$(daemon_of "$1")" | tr -d ' '
 }
 
+@test "a job has its daemon after the last job's warden has ended" {
+    local round
+    for round in {1..4}; do
+        finish "$(on_warm_node --wrap="stat -fc %T . >type-$round")"
+        grep fuse "type-$round"
+        wait_until prints '' leftovers_of_jobs
+    done
+}
+
 @test "a job outlasts its warden, and the next job gets another" {
     local job
     finish "$(on_warm_node --wrap=true)"
     job=$(start_waiting_job user1)
     azsim exec $NODE kill -KILL "$(warden_of "$job")"
-    finish "$(on_warm_node --wrap='echo saved >result')"
-    has result saved
+    finish "$(on_warm_node --wrap='stat -fc %T . >type')"
+    grep fuse type
     as_user touch "/home/user1/go-$job"
     finish "$job"
     has "/home/user1/$job-20" 20

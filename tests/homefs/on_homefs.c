@@ -40,14 +40,11 @@ static _Noreturn void give_up(const char *text, int status)
 }
 
 /* The shell command stands in for ssh. */
-static char **list_stream_command(char *command)
+static void set_stream_command(const char *command)
 {
-    static char *words[] = {
-        "/usr/bin/setpriv", "--keep-groups", NULL, NULL, "sh", "-c", NULL, NULL};
-    words[2] = sr_format("--reuid=%u", user.uid);
-    words[3] = sr_format("--regid=%u", user.gid);
-    words[6] = command;
-    return words;
+    const char *words[] = {"/bin/sh", "-c", command};
+    for (size_t i = 0; i < SR_COUNT(words); i++)
+        sr_strv_add(&homefs.stream_command, words[i]);
 }
 
 static char **read_arguments(int argc, char **argv)
@@ -62,7 +59,6 @@ static char **read_arguments(int argc, char **argv)
         {"after", 1, NULL, 'a'},      {0},
     };
     int64_t limit = 1 << 30;
-    char *stream = NULL;
     for (int letter; (letter = getopt_long(argc, argv, "+", options, NULL)) >= 0;) {
         long long number = optarg ? strtoll(optarg, NULL, 10) : 0;
         if (letter == '?')
@@ -74,7 +70,7 @@ static char **read_arguments(int argc, char **argv)
         if (letter == 'w')
             sr_strv_add(&homefs.software_paths, optarg);
         if (letter == 't')
-            stream = optarg;
+            set_stream_command(optarg);
         if (letter == 'S') {
             share.path = share.source = optarg;
             homefs.trees = &share;
@@ -93,7 +89,6 @@ static char **read_arguments(int argc, char **argv)
         give_up(usage, CANNOT_START);
     homefs.software_limit = homefs.software ? limit : 0;
     groups[0] = user.gid = user.uid;
-    homefs.stream_command = stream ? list_stream_command(stream) : NULL;
     homefs.program = argv[optind];
     homefs.home = homefs.work_dir = argv[optind + 1];
     homefs.state_dir = argv[optind + 2];
